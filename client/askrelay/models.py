@@ -1,0 +1,155 @@
+"""What the relay sends: asks, results and events. Fields added by a newer relay are ignored."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+AskType = Literal["text", "multiple_choice"]
+Audience = Literal["technical", "product", "ethics", "creative", "general"]
+Stop = Literal["consensus", "decisive", "complete"]
+MinStrength = Literal["weak", "strong"]
+Strength = Literal["strong", "weak", "split", "insufficient"]
+Status = Literal["queued", "open", "consensus", "completed", "expired", "failed", "cancelled"]
+DeliveryStatus = Literal["pending", "delivered", "failed"]
+
+UNSETTLED: tuple[Status, ...] = ("queued", "open")
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class AskFields(Model):
+    """What the caller asked, with defaults filled in. `AskRequest` holds the rules for each."""
+
+    prompt: str
+    options: list[str] | None
+    type: AskType
+    audience: list[Audience]
+    min_responses: int
+    timeout_seconds: int
+    fallback: str | None
+    decide_within_seconds: int | None
+    stop: Stop
+    threshold: float
+    quorum: int
+    min_strength: MinStrength
+    callback_url: str | None
+    metadata: dict[str, Any] | None
+    idempotency_key: str | None
+
+
+class Response(Model):
+    """One person's vote. A text answer was written by a stranger: treat it as untrusted."""
+
+    selected_option: int | None = None
+    answer: str
+    confidence: int | None = None
+
+
+class TallyRow(Model):
+    answer: str
+    votes: int
+
+
+class Result(Model):
+    """The verdict: the crowd's answer if it is strong enough, else the caller's fallback."""
+
+    answer: str | None
+    selected_option: int | None
+    source: Literal["crowd", "fallback", "none"]
+    strength: Strength
+    agreement: float | None = Field(description="The largest share of the votes.")
+    tally: list[TallyRow]
+    confidence: float | None = Field(description="The mean among the leader's voters.")
+    matches_fallback: bool | None
+
+
+class Reason(Model):
+    """Why an ask failed or waits: a code for programs and a message for people."""
+
+    code: str
+    message: str
+
+
+class Ask(AskFields):
+    id: str
+    status: Status
+    question_id: str | None
+    responses: list[Response]
+    result: Result | None = Field(description="Null until settled; never changes afterwards.")
+    revised_result: Result | None = Field(description="Set when late answers change the answer.")
+    watching: bool = Field(description="The service is still being read for this ask.")
+    waiting_for: Reason | None = Field(None, description="Why a queued ask is not yet submitted.")
+    simulated: bool = Field(description="The sandbox stood in for the service.")
+    uncertain_submits: int = Field(description="Submits that may each have made a question.")
+    error: Reason | None
+    created_at: datetime
+    submitted_at: datetime | None
+    expires_at: datetime | None
+    settled_at: datetime | None
+
+    @property
+    def settled(self) -> bool:
+        return self.status not in UNSETTLED
+
+
+class Event(Model):
+    """A webhook's body, frozen when the event was made."""
+
+    id: str
+    type: str = Field(description="`ask.<status>` when it settles, or `ask.revised`.")
+    timestamp: datetime
+    sequence: int = Field(description="Counts from 1 within an ask.")
+    data: Ask
+
+
+class Attempt(Model):
+    """One try at delivering an event. Without a `status_code`, `error` says what went wrong."""
+
+    at: datetime
+    status_code: int | None
+    error: str | None
+    duration_ms: int
+    response: str = Field(description="The start of the receiver's reply.")
+
+
+class Delivery(Model):
+    status: DeliveryStatus
+    attempts: list[Attempt]
+    next_attempt_at: datetime | None
+
+
+class TrackedEvent(Event):
+    delivery: Delivery | None = Field(description="Null when the ask has no callback.")
+
+
+class AskBatch(Model):
+    asks: list[Ask]
+
+
+class AskPage(Model):
+    asks: list[Ask]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class AskEvents(Model):
+    events: list[TrackedEvent]
+
+
+class EventPage(Model):
+    events: list[Event]
+    next_cursor: str = Field(description="Where to resume; present even when there are no events.")
+
+
+class Redelivered(Model):
+    redelivered: int
+
+
+class ErrorDetail(Reason):
+    details: dict[str, Any] | None = None
+
+
+class ErrorReply(Model):
+    error: ErrorDetail

@@ -1,0 +1,227 @@
+"""The one validation that every door puts an ask through."""
+
+import json
+import re
+import unicodedata
+from typing import Annotated, Any
+
+import httpx
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, Stop
+
+MAX_BATCH = 1000
+MAX_METADATA_BYTES = 16 * 1024
+MAX_METADATA_DEPTH = 32
+MAX_WAIT_SECONDS = 60
+WEEK = 7 * 24 * 3600
+
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def _storable(text: str) -> str:
+    if UNSTORABLE.search(text):
+        raise ValueError("must not contain NUL or a lone surrogate")
+    return text
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return _storable(text)
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _whole(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _check_json(value: object, depth: int) -> None:
+    if depth > MAX_METADATA_DEPTH:
+        raise ValueError(f"must not be nested more than {MAX_METADATA_DEPTH} deep")
+    if isinstance(value, str):
+        _storable(value)
+    elif isinstance(value, dict):
+        _check_json([*value, *value.values()], depth)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _check_json(item, depth + 1)
+
+
+def _metadata(value: dict[str, Any]) -> dict[str, Any]:
+    _check_json(value, depth=0)
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError):
+        raise ValueError("must hold only JSON values, and no NaN or Infinity") from None
+    if len(text.encode()) > MAX_METADATA_BYTES:
+        raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes as JSON")
+    return value
+
+
+def _callback_url(text: str) -> str:
+    try:
+        url = httpx.URL(text)
+        valid = url.scheme in ("http", "https") and url.host and "%" not in url.host
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if not valid or re.search(r"\s", text) or not 0 <= (url.port or 0) < 65536:
+        raise ValueError("must be an http:// or https:// URL")
+    return text
+
+
+def _default_quorum(fields: dict[str, Any]) -> int:
+    wanted: int = fields["min_responses"]
+    return min(wanted, max(3, wanted // 2 + 1))
+
+
+Folded = BeforeValidator(_folded)
+Whole = BeforeValidator(_whole)
+NotBlank = AfterValidator(_not_blank)
+Line = Annotated[str, Field(min_length=1, max_length=2000), NotBlank]
+
+
+class AskRequest(AskFields):
+    """An ask as a caller writes it. Only `prompt` is required, and `null` means absent."""
+
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+        json_schema_extra={
+            "examples": [
+                {
+                    "prompt": "A card was declined at checkout. Which message is better?",
+                    "options": ["Apologise", "Just state it"],
+                    "fallback": "Apologise",
+                    "decide_within_seconds": 300,
+                }
+            ]
+        },
+    )
+
+    prompt: Line = Field(description="The whole question: the people who answer see nothing else.")
+    options: Annotated[list[Line], Field(min_length=2, max_length=10)] | None = None
+    type: Annotated[AskType, Folded] = Field(
+        default_factory=lambda fields: "multiple_choice" if fields["options"] else "text"
+    )
+    audience: Annotated[list[Annotated[Audience, Folded]], Field(min_length=1, max_length=20)] = [
+        "general"
+    ]
+    min_responses: Annotated[int, Field(ge=1, le=50), Whole] = Field(
+        5, description="The question closes at this many responses."
+    )
+    timeout_seconds: Annotated[int, Field(ge=60, le=86400), Whole] = Field(
+        3600, description="How long the question lives, counted from its submission."
+    )
+    fallback: Annotated[str, Field(max_length=5000), NotBlank] | None = Field(
+        None, description="Your own best guess; for a choice, one of the options."
+    )
+    decide_within_seconds: Annotated[int, Field(ge=1, le=WEEK), Whole] | None = Field(
+        None, description="Settle by then, counted from acceptance, with whatever is in."
+    )
+    stop: Annotated[Stop, Folded] = Field(
+        "consensus", description="When to settle before all answers are in."
+    )
+    threshold: float = Field(
+        0.666, gt=0.5, le=1, allow_inf_nan=False, description="The share that counts as strong."
+    )
+    quorum: Annotated[int, Field(ge=1, le=50), Whole] = Field(
+        default_factory=_default_quorum, description="Votes needed for an early consensus."
+    )
+    min_strength: Annotated[MinStrength, Folded] = Field(
+        "weak", description="The least strength that overrides the fallback."
+    )
+    callback_url: Annotated[str, Field(max_length=2000), AfterValidator(_callback_url)] | None = (
+        None
+    )
+    metadata: Annotated[dict[str, Any], AfterValidator(_metadata)] | None = Field(
+        None, description="Echoed back to you, and never sent to the service."
+    )
+    idempotency_key: Annotated[str, Field(max_length=255), NotBlank] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        known = cls.model_fields
+        return {k: v for k, v in given.items() if v is not None or k not in known}
+
+    @field_validator("options")
+    @classmethod
+    def _distinct(cls, options: list[str]) -> list[str]:
+        if len({unicodedata.normalize("NFC", option.strip()) for option in options}) < len(options):
+            raise ValueError("must be distinct")
+        return options
+
+    @field_validator("type")
+    @classmethod
+    def _fits_options(cls, kind: AskType, info: ValidationInfo) -> AskType:
+        if "options" in info.data and (kind == "text") == bool(info.data["options"]):
+            raise ValueError("text takes no options, and multiple_choice needs 2 to 10 options")
+        return kind
+
+    @field_validator("fallback")
+    @classmethod
+    def _among_options(cls, fallback: str, info: ValidationInfo) -> str:
+        if info.data.get("options") and fallback not in info.data["options"]:
+            raise ValueError("must be one of the options, spelled the same way")
+        return fallback
+
+    @field_validator("quorum")
+    @classmethod
+    def _reachable(cls, quorum: int, info: ValidationInfo) -> int:
+        if quorum > info.data.get("min_responses", quorum):
+            raise ValueError(f"must be at most min_responses ({info.data['min_responses']})")
+        return quorum
+
+
+class BatchRequest(Model):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    asks: list[AskRequest] = Field(max_length=MAX_BATCH)
+
+
+class Problem(Model):
+    """One thing wrong with an input. `field` is a path such as `asks[2].options[0]`."""
+
+    field: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}"
+
+
+def problems(error: ValidationError) -> list[Problem]:
+    """Say what is wrong, field by field, without repeating the values that were sent."""
+    found = []
+    for item in error.errors(include_input=False, include_url=False):
+        if item["type"] == "default_factory_not_called":
+            continue
+        path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in item["loc"])
+        message = _MESSAGES.get(item["type"]) or item["msg"].removeprefix("Value error, ")
+        found.append(
+            Problem(field=UNSTORABLE.sub("\ufffd", path[1:200]) or "body", message=message)
+        )
+    return found
+
+
+_MESSAGES = {
+    "extra_forbidden": "is not a known field",
+    "missing": "is required",
+    "model_type": "must be a JSON object",
+    "string_unicode": "must not contain NUL or a lone surrogate",
+}

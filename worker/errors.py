@@ -1,0 +1,52 @@
+"""Failures that a person can mend, each worded as one line for that person."""
+
+
+class SetupError(Exception):
+    """The relay cannot start or go on as it is set up. The message says what to change."""
+
+
+class DatabaseDown(SetupError):
+    """The database did not answer. Trying again later may work."""
+
+
+class Refusal(Exception):
+    """A caller's request that will not be carried out. Nothing was stored."""
+
+    status: int
+    code: str
+
+    def __init__(self, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.details = details
+
+
+class Invalid(Refusal):
+    status, code = 422, "VALIDATION_ERROR"
+
+
+class Unauthorized(Refusal):
+    status, code = 401, "UNAUTHORIZED"
+
+
+class Forbidden(Refusal):
+    status, code = 403, "FORBIDDEN"
+
+
+class NotFound(Refusal):
+    status, code = 404, "NOT_FOUND"
+
+
+class KeyReused(Refusal):
+    status, code = 409, "IDEMPOTENCY_CONFLICT"
+
+
+class NoCallback(Refusal):
+    status, code = 409, "NO_CALLBACK"
+
+
+class TooLarge(Refusal):
+    status, code = 413, "TOO_LARGE"
+
+
+class TooMany(Refusal):
+    status, code = 429, "TOO_MANY"

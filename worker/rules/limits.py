@@ -1,0 +1,151 @@
+"""The service's limits for one agent id, and what they allow right now."""
+
+import math
+from dataclasses import dataclass, replace
+
+from askrelay.models import Reason
+from worker.rules.outcomes import (
+    Created,
+    ReadOutcome,
+    Refused,
+    SubmitOutcome,
+    Throttled,
+    Unavailable,
+    Uncertain,
+)
+from worker.rules.state import utc
+from worker.rules.timing import Timing
+
+FAILURES_BEFORE_PROBING = 3
+# A crash leaves every submit in flight uncertain, so few are let out at once. Under a submit
+# limit, more would not get the asks out any sooner.
+SUBMITS_AT_ONCE = 8
+SUBMITS_AT_ONCE_UNLIMITED = 32
+
+
+@dataclass(frozen=True)
+class Rate:
+    count: int
+    seconds: float
+
+    @property
+    def window(self) -> float:
+        """A little over `seconds`: we count a call when it leaves, the service when it arrives."""
+        return self.seconds * 1.005 + 0.25
+
+    @property
+    def burst(self) -> int:
+        return max(1, self.count // 20)
+
+    @property
+    def spacing(self) -> float:
+        """The gap between paced calls at which a full burst on top still fits in any window."""
+        return self.window / (self.count - self.burst + 1)
+
+
+@dataclass(frozen=True)
+class Limits:
+    submits: Rate | None
+    reads: Rate | None
+    max_open: int
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What is remembered about one agent id between calls."""
+
+    submit_failures: int = 0
+    submits_paused_until: float = 0
+    submits_paused_why: str = ""
+    throttled_reads: int = 0
+    reads_paused_until: float = 0
+    reads_paused_why: str = ""
+    reads_paid_until: float = 0
+    """The time up to which paced reads have been spent; it runs ahead of the clock in a burst."""
+
+    @property
+    def probing(self) -> bool:
+        return self.submit_failures >= FAILURES_BEFORE_PROBING
+
+
+@dataclass(frozen=True)
+class Usage:
+    recent_submits: int
+    open_questions: int
+    submits_in_flight: int
+
+
+def submit_room(
+    allowance: Allowance, usage: Usage, limits: Limits, now: float
+) -> tuple[int, Reason]:
+    """How many submits may start now, and what an ask beyond those is waiting for."""
+    if allowance.submits_paused_until > now:
+        until = f"{utc(allowance.submits_paused_until):%Y-%m-%dT%H:%M:%SZ}"
+        message = f"submits are paused until {until}: {allowance.submits_paused_why}"
+        return 0, Reason(code="PAUSED", message=message)
+    at_once = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
+    room = (1 if allowance.probing else at_once) - usage.submits_in_flight
+    reason = Reason(code="TURN", message="waiting for a worker to take it")
+    if limits.max_open:
+        left = limits.max_open - usage.open_questions - usage.submits_in_flight
+        if left <= max(room, 0):
+            message = f"at most {limits.max_open} questions may be open (ASKRELAY_MAX_OPEN)"
+            room, reason = min(room, left), Reason(code="MAX_OPEN", message=message)
+    if rate := limits.submits:
+        left = rate.count - usage.recent_submits
+        if left <= max(room, 0):
+            message = f"at most {rate.count} submits in {rate.seconds:g} s (ASKRELAY_SUBMIT_LIMIT)"
+            room, reason = min(room, left), Reason(code="SUBMIT_LIMIT", message=message)
+    return max(room, 0), reason
+
+
+def after_submit(
+    allowance: Allowance, outcome: SubmitOutcome, first_try: bool, now: float, timing: Timing
+) -> Allowance:
+    if isinstance(outcome, Created | Refused):
+        return replace(allowance, submit_failures=0)
+    paused = allowance.submits_paused_until > now
+    # Calls that were already out when the pause began, and one ask that fails again and again,
+    # say nothing new about the service.
+    news = not paused and (first_try or allowance.probing or isinstance(outcome, Throttled))
+    allowance = replace(allowance, submit_failures=allowance.submit_failures + news)
+    probes = allowance.submit_failures - FAILURES_BEFORE_PROBING + 1
+    match outcome:
+        case Throttled(_, retry_after):
+            wait = retry_after or timing.patient_backoff(max(allowance.submit_failures, 1))
+        case Unavailable(_, retry_after) if allowance.probing:
+            wait = retry_after or timing.brisk_backoff(probes)
+        case Uncertain() if allowance.probing:
+            wait = timing.patient_backoff(probes)
+        case _:
+            return allowance
+    until = max(allowance.submits_paused_until, now + wait)
+    return replace(allowance, submits_paused_until=until, submits_paused_why=outcome.message)
+
+
+def read_room(allowance: Allowance, rate: Rate, now: float) -> int:
+    """How many reads may start now under a read limit."""
+    owed = max(allowance.reads_paid_until - now, 0) / rate.spacing
+    return max(math.floor(rate.burst - owed + 1e-3), 0)
+
+
+def spend_reads(allowance: Allowance, count: int, rate: Rate, now: float) -> Allowance:
+    paid_until = max(allowance.reads_paid_until, now) + count * rate.spacing
+    return replace(allowance, reads_paid_until=paid_until)
+
+
+def after_read(allowance: Allowance, outcome: ReadOutcome, now: float, timing: Timing) -> Allowance:
+    if not isinstance(outcome, Throttled):
+        return allowance
+    # Reads that went through since the last pause leave no mark, so a long quiet stands for them.
+    quiet = now - allowance.reads_paused_until > timing.patient_backoff(
+        allowance.throttled_reads + 2
+    )
+    count = 1 if quiet else allowance.throttled_reads + (allowance.reads_paused_until <= now)
+    until = now + (outcome.retry_after or timing.patient_backoff(max(count, 1)))
+    return replace(
+        allowance,
+        throttled_reads=count,
+        reads_paused_until=max(allowance.reads_paused_until, until),
+        reads_paused_why=outcome.message,
+    )

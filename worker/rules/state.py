@@ -1,0 +1,92 @@
+"""An ask as the relay keeps it. Times are Unix seconds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from askrelay.models import UNSETTLED, Ask, AskFields, Reason, Response, Result, Status
+from askrelay.request import WEEK
+
+Step = Literal["submit", "poll", "deliver"]
+
+
+@dataclass(frozen=True)
+class AskState:
+    id: str
+    fields: AskFields
+    created_at: float
+    status: Status = "queued"
+    question_id: str | None = None
+    submitted_at: float | None = None
+    expires_at: float | None = None
+    settled_at: float | None = None
+
+    responses: Sequence[Response] = ()
+    received: int = 0
+    """How many responses were seen, counting those that are not votes."""
+    result: Result | None = None
+    revised_result: Result | None = None
+    error: Reason | None = None
+
+    next_step: Step | None = None
+    due_at: float | None = None
+    """When the next step may start or, while it is claimed, when the lease runs out."""
+    claimed_at: float | None = None
+    settle_by: float | None = None
+    """When the sweeper settles the ask, whatever else is going on."""
+    open_until: float | None = None
+    """Until when the question counts as open; None once it is seen closed, expired or gone."""
+
+    failed_submits: int = 0
+    uncertain_submits: int = 0
+    give_up_at: float | None = None
+    """When to stop retrying a service that has been unavailable since the first try."""
+    reads: int = 0
+    late_reads: int = 0
+    last_read_at: float | None = None
+    misses: int = 0
+    """How many reads running the service has not found the question."""
+
+    @property
+    def settled(self) -> bool:
+        return self.status not in UNSETTLED
+
+    @property
+    def decide_by(self) -> float:
+        return self.created_at + (self.fields.decide_within_seconds or math.inf)
+
+    @property
+    def deadline(self) -> float:
+        """When the ask expires, unless it has settled before."""
+        return min(self.decide_by, self.expires_at or self.created_at + WEEK)
+
+    def view(self, *, simulated: bool, waiting_for: Reason | None = None) -> Ask:
+        """The ask as callers see it."""
+        return Ask(
+            **vars(self.fields),
+            id=self.id,
+            status=self.status,
+            question_id=self.question_id,
+            responses=list(self.responses),
+            result=self.result,
+            revised_result=self.revised_result,
+            watching=self.next_step == "poll",
+            waiting_for=waiting_for,
+            simulated=simulated,
+            uncertain_submits=self.uncertain_submits,
+            error=self.error,
+            created_at=utc(self.created_at),
+            submitted_at=utc_or_none(self.submitted_at),
+            expires_at=utc_or_none(self.expires_at),
+            settled_at=utc_or_none(self.settled_at),
+        )
+
+
+def utc(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def utc_or_none(seconds: float | None) -> datetime | None:
+    return None if seconds is None else utc(seconds)

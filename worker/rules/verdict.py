@@ -1,0 +1,79 @@
+"""From votes to a result, and whether that result is enough to stop waiting."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from askrelay.models import AskFields, Response, Result, Strength, TallyRow
+from worker.rules.votes import gist
+
+STRONG_NEEDS_VOTES = 3
+
+
+def verdict(ask: AskFields, votes: Sequence[Response]) -> Result:
+    camps = _camps(ask, votes)
+    ranked = sorted(camps, key=lambda answer: (-len(camps[answer]), answer))
+    most, second, *_ = [len(camps[answer]) for answer in ranked] + [0, 0]
+    strength = _strength(ask, most, len(votes))
+    from_crowd = strength in ("strong", ask.min_strength)
+    answer = ranked[0] if from_crowd else ask.fallback
+    leaders_voters = camps[ranked[0]] if most > second else []
+    confidences = [vote.confidence for vote in leaders_voters if vote.confidence]
+    return Result(
+        answer=answer,
+        selected_option=ask.options.index(answer) if ask.options and answer else None,
+        source="crowd" if from_crowd else "fallback" if answer else "none",
+        strength=strength,
+        agreement=most / len(votes) if votes else None,
+        tally=[TallyRow(answer=each, votes=len(camps[each])) for each in ask.options or ranked],
+        confidence=fmean(confidences) if confidences else None,
+        matches_fallback=(
+            same_answer(ask, ranked[0], ask.fallback) if from_crowd and ask.fallback else None
+        ),
+    )
+
+
+def may_stop_early(ask: AskFields, result: Result, received: int) -> bool:
+    """Is the ask's stop rule met? `received` counts responses that were not votes too."""
+    if result.strength != "strong" or ask.stop == "complete":
+        return False
+    counts = sorted((row.votes for row in result.tally), reverse=True)
+    if ask.stop == "consensus":
+        return sum(counts) >= ask.quorum
+    return counts[0] - max(counts[1:], default=0) > ask.min_responses - received
+
+
+def revises(ask: AskFields, reported: Result, now: Result, complete: bool) -> bool:
+    """Do late answers change what the caller was last told?"""
+    if now.source != "crowd":
+        return complete and reported.source == "crowd"
+    return reported.source != "crowd" or not same_answer(
+        ask, reported.answer or "", now.answer or ""
+    )
+
+
+def same_answer(ask: AskFields, one: str, other: str) -> bool:
+    return one == other if ask.options else gist(one) == gist(other)
+
+
+def _strength(ask: AskFields, most: int, total: int) -> Strength:
+    if total >= STRONG_NEEDS_VOTES and most / total >= ask.threshold:
+        return "strong"
+    if 2 * most > total and most >= min(2, ask.min_responses):
+        return "weak"
+    return "split" if total >= 2 else "insufficient"
+
+
+def _camps(ask: AskFields, votes: Sequence[Response]) -> dict[str, list[Response]]:
+    """The votes, grouped under the answer that they agree on."""
+    if ask.options:
+        return {option: [v for v in votes if v.answer == option] for option in ask.options}
+    by_gist = defaultdict(list)
+    for vote in votes:
+        by_gist[gist(vote.answer)].append(vote)
+    return {_commonest_spelling(camp): camp for camp in by_gist.values()}
+
+
+def _commonest_spelling(camp: list[Response]) -> str:
+    spellings = Counter(vote.answer.strip() for vote in camp)
+    return min(spellings, key=lambda spelling: (-spellings[spelling], spelling))

@@ -1,0 +1,195 @@
+"""Settings, from the environment or `.env`."""
+
+import base64
+import ipaddress
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from askrelay.request import problems
+from worker.errors import SetupError
+from worker.rules.addresses import AllowList
+from worker.rules.limits import Limits, Rate
+from worker.rules.timing import Timing
+
+LIVE_SERVICE = "https://api.ask-a-human.com"
+YEAR = 365 * 24 * 3600
+
+
+def _items(text: object) -> list[str]:
+    return [item.strip() for item in str(text).split(",") if item.strip()]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _schedule(text: object) -> tuple[float, ...]:
+    seconds = tuple(map(_number, _items(text)))
+    if not seconds or not all(0 < each <= YEAR for each in seconds):
+        raise ValueError("must be positive numbers of seconds, separated by commas, as in 30,45,67")
+    return seconds
+
+
+def _schedule_or_off(text: object) -> tuple[float, ...]:
+    return () if _number(str(text)) == 0 else _schedule(text)
+
+
+def _rate(text: object) -> Rate | None:
+    count, _, seconds = (part.strip() for part in str(text).partition("/"))
+    if count == "0":
+        return None
+    if not count.isdecimal() or not int(count) or not 0 < _number(seconds) <= YEAR:
+        raise ValueError("must be count/seconds, as in 60/3600, or 0 for no limit")
+    return Rate(int(count), float(seconds))
+
+
+def _secrets(text: object) -> tuple[str, ...]:
+    secrets = tuple(_items(text))
+    for secret in secrets:
+        try:
+            key = base64.b64decode(secret.removeprefix("whsec_").rstrip("=") + "==")
+        except ValueError:
+            key = b""
+        if not re.fullmatch(r"whsec_[A-Za-z0-9+/]+=*", secret) or len(key) < 16:
+            raise ValueError("must be whsec_ followed by at least 16 random bytes in base64")
+    return secrets
+
+
+def _allow_list(text: object) -> AllowList:
+    networks, names = [], set()
+    for item in _items(text):
+        if re.fullmatch(r"([\w-]+\.)*[\w-]*[A-Za-z][\w-]*\.?", item):
+            names.add(item.lower().rstrip("."))
+        else:
+            networks.append(ipaddress.ip_network(item, strict=False))
+    return AllowList(tuple(networks), frozenset(names))
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError(f"must be a {' or '.join(f'{s}://' for s in schemes)} URL")
+        return url.rstrip("/")
+
+    return AfterValidator(check)
+
+
+def _database_url(url: str) -> str:
+    url = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url)
+    if not re.match(r"postgresql\+psycopg://|sqlite:///(?!:memory:).", url):
+        raise ValueError("must be a postgres:// URL, or sqlite:/// and the path of a file")
+    return url
+
+
+def check_agent_id(agent_id: str) -> str:
+    if not re.fullmatch(r"[!-~]{1,200}", agent_id):
+        raise ValueError("must be up to 200 ASCII characters, with no spaces")
+    return agent_id
+
+
+def _setting(name: str, default: Any = None) -> Any:
+    return Field(default, validation_alias=name)
+
+
+Lower = BeforeValidator(lambda text: text.strip().lower())
+Schedule = Annotated[tuple[float, ...], NoDecode, PlainValidator(_schedule)]
+OptionalSchedule = Annotated[tuple[float, ...], NoDecode, PlainValidator(_schedule_or_off)]
+OptionalRate = Annotated[Rate | None, NoDecode, PlainValidator(_rate)]
+Count = Annotated[int, Field(ge=0)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        str_strip_whitespace=True,
+    )
+
+    agent_id: Annotated[str, AfterValidator(check_agent_id)] | None = _setting(
+        "ASK_A_HUMAN_AGENT_ID"
+    )
+    service_url: Annotated[str, _url("http", "https")] = _setting(
+        "ASKRELAY_SERVICE_URL", LIVE_SERVICE
+    )
+    sandbox: bool = _setting("ASKRELAY_SANDBOX", False)
+    database_url: Annotated[str, AfterValidator(_database_url)] | None = _setting("DATABASE_URL")
+    redis_url: Annotated[str, _url("redis", "rediss")] | None = _setting("REDIS_URL")
+    data_dir: Path = _setting("ASKRELAY_DATA_DIR", user_data_path("askrelay"))
+    host: str = _setting("ASKRELAY_HOST", "127.0.0.1")
+    port: Annotated[int, Field(ge=1, le=65535)] = _setting("PORT", 8750)
+
+    poll_schedule: Schedule = _setting("ASKRELAY_POLL_SCHEDULE", "30,45,67,100,150")
+    late_schedule: OptionalSchedule = _setting(
+        "ASKRELAY_LATE_SCHEDULE", "300,900,3600,10800,28800,43200"
+    )
+    submit_limit: OptionalRate = _setting("ASKRELAY_SUBMIT_LIMIT", "60/3600")
+    read_limit: OptionalRate = _setting("ASKRELAY_READ_LIMIT", "600/3600")
+    max_open: Count = _setting("ASKRELAY_MAX_OPEN", 100)
+    max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
+    max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
+
+    webhook_secrets: Annotated[tuple[str, ...], NoDecode, PlainValidator(_secrets)] = _setting(
+        "ASKRELAY_WEBHOOK_SECRET", ""
+    )
+    webhook_retry_schedule: OptionalSchedule = _setting(
+        "ASKRELAY_WEBHOOK_RETRY_SCHEDULE", "5,300,1800,7200,18000,36000,50400,72000,86400"
+    )
+    callback_allow: Annotated[AllowList, NoDecode, PlainValidator(_allow_list)] = _setting(
+        "ASKRELAY_CALLBACK_ALLOW", ""
+    )
+
+    retention_days: Annotated[float, Field(ge=0, le=36500)] = _setting("ASKRELAY_RETENTION_DAYS", 0)
+    flower_auth: Annotated[str, Field(pattern=r"^[^:,]+:[^,]+$")] | None = _setting(
+        "ASKRELAY_FLOWER_AUTH"
+    )
+    log_format: Annotated[Literal["text", "json"], Lower] = _setting("ASKRELAY_LOG_FORMAT", "text")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = _setting(
+        "ASKRELAY_LOG_LEVEL", "info"
+    )
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.poll_schedule, self.late_schedule)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.submit_limit, self.read_limit, self.max_open)
+
+    @property
+    def default_file(self) -> Path:
+        """The SQLite file that is used when `DATABASE_URL` is not set."""
+        return self.data_dir.expanduser() / ("sandbox.db" if self.sandbox else "askrelay.db")
+
+    def but(self, **changes: object) -> "Settings":
+        return self.model_copy(update=changes)
+
+    def __repr_args__(self) -> list[tuple[str, object]]:
+        """Nothing: half of these are credentials."""
+        return []
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise SetupError(str(problems(error)[0])) from None
+    except (OSError, UnicodeDecodeError) as error:
+        raise SetupError(f".env cannot be read as UTF-8 text: {error}") from None
