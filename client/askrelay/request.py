@@ -117,9 +117,7 @@ class AskRequest(AskFields):
     type: Annotated[AskType, Folded] = Field(
         default_factory=lambda fields: "multiple_choice" if fields["options"] else "text"
     )
-    audience: Annotated[list[Annotated[Audience, Folded]], Field(min_length=1, max_length=20)] = [
-        "general"
-    ]
+    audience: list[Annotated[Audience, Folded]] = Field(["general"], min_length=1, max_length=20)
     min_responses: Annotated[int, Field(ge=1, le=50), Whole] = Field(
         5, description="The question closes at this many responses."
     )
