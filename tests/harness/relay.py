@@ -1,0 +1,166 @@
+"""The real `askrelay` executable, run in a folder and an environment of its own."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+from typing import ClassVar
+
+import httpx
+
+from tests.harness.ports import free_port
+from tests.harness.process import Process, Running
+from tests.harness.programs import ASKRELAY
+from tests.harness.waiting import eventually
+
+AGENT_ID = "agent-under-test"
+SECRET = "whsec_YXNrcmVsYXktdGVzdC1zZWNyZXQtMDEyMzQ1Njc4OQ=="
+
+FAST = {
+    "ASK_A_HUMAN_AGENT_ID": AGENT_ID,
+    "ASKRELAY_POLL_SCHEDULE": "0.2",
+    "ASKRELAY_LATE_SCHEDULE": ",".join(["0.3"] * 200),
+    "ASKRELAY_SUBMIT_LIMIT": "0",
+    "ASKRELAY_READ_LIMIT": "0",
+    "ASKRELAY_MAX_OPEN": "0",
+    "ASKRELAY_WEBHOOK_SECRET": SECRET,
+    "ASKRELAY_CALLBACK_ALLOW": "127.0.0.0/8",
+}
+
+
+def clean_env(home, **settings):
+    """An environment with nothing of the developer's in it. A setting of `None` is left out."""
+    env = {
+        "PATH": os.pathsep.join([str(ASKRELAY.parent), *os.get_exec_path()]),
+        "HOME": home,
+        "PYTHONUTF8": "1",
+        "PYTHONUNBUFFERED": "1",
+        **settings,
+    }
+    return {name: str(value) for name, value in env.items() if value is not None}
+
+
+class Relay(Running):
+    """`askrelay up`, or with `workers`, `migrate`, then `web` and that many workers.
+
+    Upper-case keywords override the fast settings, and `None` restores the product's default.
+    `args` go to `up` or `web`. Changes to `env` apply from the next start. `server` (`up` or `web`)
+    and each of `workers` is a `Process`.
+    """
+
+    in_use: ClassVar[list] = []
+
+    def __init__(self, service, *, workers=None, args=(), **settings):
+        self.folder = Path(tempfile.mkdtemp(prefix="askrelay-relay-"))
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.embedded = workers is None
+        own = {
+            "ASKRELAY_SERVICE_URL": getattr(service, "url", service),
+            "ASKRELAY_DATA_DIR": self.folder / "data",
+            "ASKRELAY_URL": self.url,
+            "PORT": self.port,
+        }
+        self.env = clean_env(self.folder, **FAST | own | settings)
+        assert self.env.get("ASKRELAY_SERVICE_URL"), "that would be the live service"
+        self.http = httpx.Client(base_url=self.url, timeout=70, trust_env=False)
+        self.processes = []
+        self.server = self.process("up" if self.embedded else "web", *args)
+        self.workers = [self.process("worker") for _ in range(workers or 0)]
+        self.in_use.append(self)
+
+    @classmethod
+    def split(cls, service, postgres, redis, *, workers=1, **settings):
+        """The Procfile's processes, on a new database."""
+        servers = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
+        return cls(service, workers=workers, **servers | settings)
+
+    def process(self, *args):
+        """One more `askrelay` process in this environment: not started, but killed on close."""
+        log_file = self.folder / f"{args[0]}-{len(self.processes)}.log"
+        self.processes.append(Process([ASKRELAY, *args], log_file, cwd=self.folder, env=self.env))
+        return self.processes[-1]
+
+    def run(self, *args, input="", timeout=90, **settings):
+        """Run a command to its end. The exit code is the caller's to check."""
+        return subprocess.run(
+            [ASKRELAY, *map(str, args)],
+            cwd=self.folder,
+            env=clean_env(self.folder, **self.env | settings),
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=timeout,
+        )
+
+    def start(self):
+        """Start whichever of the server and the workers are not running, and wait for them."""
+        if not self.embedded and not self.server.log_file.exists():
+            migration = self.run("migrate")
+            assert migration.returncode == 0, migration.stderr
+        for process in [self.server, *self.workers]:
+            if not process.alive:
+                process.start()
+        self.wait_ready()
+
+    def wait_ready(self):
+        for worker in [self.server] if self.embedded else self.workers:
+            worker.wait_until(lambda worker=worker: worker.logged("worker ready"))
+        self.server.wait_until(
+            lambda: self.http.get("/readyz").status_code == 200, ignoring=httpx.TransportError
+        )
+
+    def stop(self):
+        """Send SIGTERM to the server and the workers, and return their exit codes."""
+        return [process.stop() for process in [self.server, *self.workers]]
+
+    def kill(self):
+        for process in self.processes:
+            process.kill()
+
+    def close(self):
+        self.kill()
+        self.http.close()
+        self.in_use.remove(self)
+        shutil.rmtree(self.folder)
+
+    @property
+    def log(self):
+        return "".join(process.log for process in self.processes)
+
+    def ask(self, **fields):
+        """Enqueue an ask and return it. Without a prompt, it gets one that no other ask has."""
+        fields.setdefault("prompt", f"Which would you pick? ({uuid.uuid4().hex[:8]})")
+        return _body(self.http.post("/v1/asks", json=fields))
+
+    def get(self, ask_id, **params):
+        return _body(self.http.get(f"/v1/asks/{ask_id}", params=params))
+
+    def events(self, ask_id):
+        return _body(self.http.get(f"/v1/asks/{ask_id}/events"))["events"]
+
+    def cancel(self, ask_id):
+        return _body(self.http.post(f"/v1/asks/{ask_id}/cancel"))
+
+    def until(self, ask_id, check, timeout=30):
+        """Wait until the ask exists and passes `check`, and return it."""
+
+        def passing():
+            ask = self.get(ask_id)
+            assert check(ask), ask
+            return ask
+
+        return eventually(passing, timeout, ignoring=AssertionError)
+
+    def opened(self, ask_id, timeout=30):
+        return self.until(ask_id, lambda ask: ask["question_id"], timeout)
+
+    def settled(self, ask_id, timeout=30):
+        return self.until(ask_id, lambda ask: ask["result"], timeout)
+
+
+def _body(reply):
+    assert reply.is_success, f"{reply.status_code} {reply.text}"
+    return reply.json()
