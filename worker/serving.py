@@ -1,0 +1,79 @@
+"""Running an ASGI app: the relay's own, the sandbox, or the webhook listener."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from worker.errors import SetupError
+
+BACKLOG = 4096
+GRACE_SECONDS = 5
+
+
+def listen_on(host: str, port: int) -> socket.socket:
+    """Bind before anything else starts, so that a taken port stops the start cleanly."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
+        return socket.create_server(address, family=family, backlog=BACKLOG)
+    except (socket.gaierror, UnicodeError):
+        raise SetupError(f"cannot listen on {host!r}: it is not a known host or address") from None
+    except OSError as error:
+        reason = os.strerror(error.errno or 0).lower()
+        raise SetupError(
+            f"cannot listen on {host}:{port}: {reason}; choose another --host or --port"
+        ) from None
+
+
+def url_of(sock: socket.socket) -> str:
+    """The URL at which this machine reaches the socket."""
+    host, port = sock.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(app: ASGIApp, sock: socket.socket) -> None:
+    """Serve until SIGTERM or SIGINT, then return."""
+    server = _server(app)
+    # Having shut down, uvicorn raises the signal again, at whatever handler it found in place.
+    before = {
+        each: signal.signal(each, server.handle_exit) for each in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        server.run([sock])
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+@contextmanager
+def serve_in_thread(app: ASGIApp, sock: socket.socket) -> Iterator[str]:
+    """Serve for the length of the block. Early connections wait in the socket's backlog."""
+    server, url = _server(app), url_of(sock)
+    thread = threading.Thread(target=server.run, args=[[sock]], name="http", daemon=True)
+    thread.start()
+    try:
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def _server(app: ASGIApp) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        backlog=BACKLOG,
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)
