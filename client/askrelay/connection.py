@@ -1,0 +1,146 @@
+"""One call to the relay: where it goes, how it is retried, and what its failure is called."""
+
+import ipaddress
+import logging
+import os
+import random
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import ValidationError
+
+from askrelay import errors
+from askrelay.models import ErrorReply, Model
+from askrelay.request import Problem
+
+DEFAULT_URL = "http://127.0.0.1:8750"
+CONNECT_TIMEOUT = 5
+FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
+
+REFUSALS: dict[int, type[errors.AskRelayError]] = {
+    401: errors.Unauthorized,
+    403: errors.Unauthorized,
+    404: errors.NotFound,
+    409: errors.Conflict,
+    413: errors.InvalidRequest,
+    422: errors.InvalidRequest,
+    429: errors.TooMany,
+}
+
+log = logging.getLogger("askrelay.client")
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Connection:
+    """`send` and `sleep` are all the I/O that a client does, so they are all that differs."""
+
+    http: httpx.Client | httpx.AsyncClient
+    send: Callable[[httpx.Request], Awaitable[httpx.Response]]
+    sleep: Callable[[float], Awaitable[None]]
+    timeout: float
+    retry_for: float
+
+    async def get(self, reply: type[M], path: str, until: float | None = None, **query: Any) -> M:
+        query = {name: value for name, value in query.items() if value is not None}
+        timeout = self._timeout(held=query.get("wait", 0))
+        request = self.http.build_request("GET", path, params=query, timeout=timeout)
+        return self._parse(reply, await self._persist(request, until))
+
+    async def post(self, reply: type[M], path: str, body: bytes = b"") -> M:
+        headers = {"Content-Type": "application/json"}
+        request = self.http.build_request(
+            "POST", path, content=body, headers=headers, timeout=self._timeout()
+        )
+        return self._parse(reply, await self._persist(request, None))
+
+    async def _persist(self, request: httpx.Request, until: float | None) -> httpx.Response:
+        """Send until it works or the monotonic clock says `until`. Any call is safe to repeat."""
+        pause = FIRST_PAUSE
+        while True:
+            failure: errors.AskRelayError
+            try:
+                response = await self.send(request)
+            except httpx.RequestError as error:
+                cause = str(error) or type(error).__name__
+                failure = errors.Unavailable(f"cannot reach the relay at {self._where}: {cause}")
+                asked_for = 0
+            else:
+                if response.is_success:
+                    return response
+                failure, asked_for = self._failure(response), _retry_after(response)
+            if until is None:
+                until = time.monotonic() + self.retry_for
+            left = until - time.monotonic()
+            if not isinstance(failure, errors.Unavailable | errors.TooMany) or left <= asked_for:
+                raise failure
+            log.info("%s; trying again", failure)
+            await self.sleep(min(max(asked_for, pause * random.uniform(0.5, 1)), left))
+            pause = min(pause * 2, LONGEST_PAUSE)
+
+    def _failure(self, response: httpx.Response) -> errors.AskRelayError:
+        status = response.status_code
+        try:
+            error = ErrorReply.model_validate_json(response.content).error
+        except ValidationError:
+            # A proxy's page, or another program's: its 404 says nothing about any ask.
+            kind = errors.TooMany if status == 429 else errors.AskRelayError
+            message = f"{self._where} answered HTTP {status}, and not as a relay does"
+            return errors.Unavailable(message) if status >= 500 else kind(message)
+        kind = errors.Unavailable if status >= 500 else REFUSALS.get(status, errors.AskRelayError)
+        return kind(error.message, error.code, _problems(error.message, error.details or {}))
+
+    def _parse(self, reply: type[M], response: httpx.Response) -> M:
+        try:
+            return reply.model_validate_json(response.content)
+        except ValidationError as error:
+            raise errors.AskRelayError(f"{self._where} did not answer as a relay does") from error
+
+    def _timeout(self, held: float = 0) -> httpx.Timeout:
+        return httpx.Timeout(self.timeout + held, connect=min(self.timeout, CONNECT_TIMEOUT))
+
+    @property
+    def _where(self) -> str:
+        return str(self.http.base_url.copy_with(userinfo=b"")).rstrip("/")
+
+
+def relay_url(given: str | None) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL((given or os.environ.get("ASKRELAY_URL") or DEFAULT_URL).strip())
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536:
+            return url
+    raise errors.InvalidRequest("the relay's URL (ASKRELAY_URL) must be an http:// or https:// URL")
+
+
+def key_header(given: str | None) -> dict[str, str]:
+    """An empty string means no key, whatever the environment holds."""
+    key = (os.environ.get("ASKRELAY_API_KEY", "") if given is None else given).strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise errors.InvalidRequest("the key (ASKRELAY_API_KEY) must be ASCII, with no spaces")
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def on_this_machine(url: httpx.URL) -> bool:
+    try:
+        address = ipaddress.ip_address(url.host)
+    except ValueError:
+        return url.host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _retry_after(response: httpx.Response) -> int:
+    seconds = response.headers.get("Retry-After", "")
+    return int(seconds) if re.fullmatch(r"[0-9]{1,9}", seconds) else 0
+
+
+def _problems(message: str, details: Mapping[str, Any]) -> list[Problem]:
+    if "problems" in details:
+        return [Problem.model_validate(problem) for problem in details["problems"]]
+    if field := details.get("field"):
+        return [Problem(field=field, message=message.removeprefix(f"{field}: "))]
+    return []

@@ -1,0 +1,218 @@
+"""What a client can do, written once for `Client` and `AsyncClient`."""
+
+import builtins
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Unpack
+from urllib.parse import quote
+
+from pydantic_core import to_json
+
+from askrelay import outgoing
+from askrelay.connection import Connection
+from askrelay.errors import AskRelayError, InvalidRequest, NotSettled
+from askrelay.models import (
+    Ask,
+    AskBatch,
+    AskEvents,
+    AskPage,
+    EventPage,
+    Redelivered,
+    Result,
+    Status,
+    TrackedEvent,
+)
+from askrelay.request import Problem
+
+WAIT_SLICE = 25
+"""Shorter than the 30 s after which many proxies give up on a quiet request."""
+SETTLES_WITHIN = 5
+"""How long after its deadline the relay may take to settle an ask."""
+FEED_INTERVAL = 1
+PAGE = 500
+
+
+class Operations:
+    def __init__(self, connection: Connection) -> None:
+        self._relay = connection
+
+    async def ask(
+        self,
+        prompt: str,
+        options: Sequence[str] | None = None,
+        **fields: Unpack[outgoing.AskOptions],
+    ) -> Ask:
+        """Enqueue an ask, and return as soon as the relay has stored it."""
+        body = outgoing.encode({"prompt": prompt, "options": options, **fields})
+        return await self._relay.post(Ask, "/v1/asks", body)
+
+    async def ask_many(
+        self,
+        asks: Iterable[outgoing.AskLike],
+        *,
+        progress: Callable[[int], object] | None = None,
+    ) -> builtins.list[Ask]:
+        """Enqueue any number of asks, in order. All are checked before the first is sent.
+
+        `progress` is told after each batch how many are stored so far.
+        """
+        made: builtins.list[Ask] = []
+        for body in outgoing.batches(outgoing.encode_all(asks)):
+            with _keeping(made), _counting_from(len(made)):
+                made += (await self._relay.post(AskBatch, "/v1/asks/batch", body)).asks
+            if progress:
+                progress(len(made))
+        return made
+
+    async def decide(
+        self,
+        prompt: str,
+        options: Sequence[str] | None = None,
+        *,
+        within: int,
+        **fields: Unpack[outgoing.DecideOptions],
+    ) -> Result:
+        """Ask, and wait up to `within` seconds for the crowd's answer, or else the fallback."""
+        ask = await self.ask(prompt, options, decide_within_seconds=within, **fields)
+        with _keeping([ask]):
+            ask = await self.wait(ask, timeout=within + SETTLES_WITHIN + self._relay.retry_for)
+            if ask.result is None:
+                raise NotSettled(f"{ask.id} is past its deadline: is the relay's worker running?")
+        return ask.result
+
+    async def get(self, ask: Ask | str) -> Ask:
+        """The ask as it is now."""
+        return await self._relay.get(Ask, _path(ask))
+
+    async def wait(self, ask: Ask | str, timeout: float | None = None) -> Ask:
+        """The ask once it settles, or as it is after `timeout` seconds. Outlasts any outage."""
+        async for seen in self.watch(ask, timeout, every=WAIT_SLICE):
+            latest = seen
+        return latest
+
+    async def watch(
+        self, ask: Ask | str, timeout: float | None = None, *, every: float = 1
+    ) -> AsyncIterator[Ask]:
+        """Like `wait`, but yields the ask at once, and then whenever it is seen to have changed."""
+        until = _deadline(timeout)
+        latest = ask if isinstance(ask, Ask) else await self.get(ask)
+        yield latest
+        while not latest.settled:
+            hold = round(max(min(every, WAIT_SLICE, until - time.monotonic()), 0), 3)
+            with _keeping([latest]):
+                seen = await self._relay.get(Ask, _path(ask), until, wait=hold)
+            if seen != latest:
+                yield (latest := seen)
+            if time.monotonic() >= until:
+                return
+
+    async def as_settled(
+        self, asks: Iterable[Ask | str], timeout: float | None = None
+    ) -> AsyncIterator[Ask]:
+        """Yield each ask as it settles. Raises `NotSettled` with the rest after `timeout`."""
+        until = _deadline(timeout)
+        # The cursor comes first, so an ask that settles after its own read is still in the feed.
+        cursor = (await self.events("now")).next_cursor
+        waiting: dict[str, Ask] = {}
+        for ask_id in dict.fromkeys(map(_id, asks)):
+            ask = await self.get(ask_id)
+            if ask.settled:
+                yield ask
+            else:
+                waiting[ask.id] = ask
+        with _keeping(waiting.values()):
+            while waiting:
+                page = await self._relay.get(
+                    EventPage, "/v1/events", until, cursor=cursor, limit=PAGE
+                )
+                for event in page.events:
+                    if waiting.pop(event.data.id, None):
+                        yield event.data
+                cursor, left = page.next_cursor, until - time.monotonic()
+                if waiting and left <= 0:
+                    raise NotSettled(f"time ran out with {len(waiting)} still unsettled")
+                if waiting and len(page.events) < PAGE:
+                    await self._relay.sleep(min(FEED_INTERVAL, left))
+
+    async def events(self, cursor: str | None = None, *, limit: int | None = None) -> EventPage:
+        """What has happened since `cursor`, oldest first. Keep the page's `next_cursor`.
+
+        Without a cursor the feed starts at its beginning, and with "now" at its end.
+        """
+        return await self._relay.get(EventPage, "/v1/events", cursor=cursor, limit=limit)
+
+    async def events_of(self, ask: Ask | str) -> builtins.list[TrackedEvent]:
+        """One ask's events, each with every attempt to deliver it."""
+        return (await self._relay.get(AskEvents, f"{_path(ask)}/events")).events
+
+    async def list(
+        self, status: Status | None = None, *, search: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[Ask]:
+        """Your asks, newest first, fetched a page at a time."""
+        cursor, left = None, math.inf if limit is None else limit
+        while left > 0:
+            query = {"status": status, "search": search, "limit": min(left, PAGE), "cursor": cursor}
+            page = await self._relay.get(AskPage, "/v1/asks", None, **query)
+            for ask in page.asks:
+                yield ask
+            cursor, left = page.next_cursor, left - len(page.asks)
+            if cursor is None:
+                return
+
+    async def cancel(self, ask: Ask | str) -> Ask:
+        """Settle the ask now as `cancelled`. One that has already settled keeps its status."""
+        return await self._relay.post(Ask, f"{_path(ask)}/cancel")
+
+    async def redeliver(self, event_id: str) -> int:
+        """Send an event's webhook again, under the same id."""
+        path = f"/v1/events/{_segment(event_id)}/redeliver"
+        return (await self._relay.post(Redelivered, path)).redelivered
+
+    async def redeliver_failed(self, since: datetime) -> int:
+        """Send again every webhook that has failed since then, and say how many there were."""
+        body = to_json({"since": since})
+        return (await self._relay.post(Redelivered, "/v1/events/redeliver", body)).redelivered
+
+
+@contextmanager
+def _keeping(asks: Iterable[Ask]) -> Iterator[None]:
+    """A failure must not take with it the ids of asks that exist."""
+    try:
+        yield
+    except AskRelayError as error:
+        error.asks = list(asks)
+        raise
+
+
+@contextmanager
+def _counting_from(offset: int) -> Iterator[None]:
+    try:
+        yield
+    except AskRelayError as error:
+        error.args = (outgoing.renumbered(str(error), offset),)
+        error.problems = [
+            Problem(field=outgoing.renumbered(problem.field, offset), message=problem.message)
+            for problem in error.problems
+        ]
+        raise
+
+
+def _deadline(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout
+
+
+def _id(ask: Ask | str) -> str:
+    return ask.id if isinstance(ask, Ask) else ask
+
+
+def _path(ask: Ask | str) -> str:
+    return f"/v1/asks/{_segment(_id(ask))}"
+
+
+def _segment(identifier: str) -> str:
+    if not identifier.strip(". ") or len(identifier) > 1000:
+        raise InvalidRequest("that is not the id of an ask or an event")
+    return quote(identifier.strip(), safe="", errors="replace")

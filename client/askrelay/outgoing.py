@@ -1,0 +1,89 @@
+"""Asks on their way out: checked, given a key, and packed into batches."""
+
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict
+
+from pydantic import ValidationError
+
+from askrelay.errors import InvalidRequest
+from askrelay.models import AskType, Audience, MinStrength, Stop
+from askrelay.request import MAX_BATCH, AskRequest, Problem, problems
+
+BATCH_BYTES = 1_000_000
+"""Far below the relay's own limit, so that a batch also passes a proxy's usual 1 MiB."""
+
+AskLike = AskRequest | Mapping[str, Any]
+
+
+class DecideOptions(TypedDict, total=False):
+    type: AskType | None
+    audience: Sequence[Audience] | None
+    min_responses: int | None
+    timeout_seconds: int | None
+    fallback: str | None
+    stop: Stop | None
+    threshold: float | None
+    quorum: int | None
+    min_strength: MinStrength | None
+    callback_url: str | None
+    metadata: dict[str, Any] | None
+    idempotency_key: str | None
+
+
+class AskOptions(DecideOptions, total=False):
+    decide_within_seconds: int | None
+
+
+def encode(ask: AskLike) -> bytes:
+    """The ask as JSON, always with an idempotency key: that is what makes a retry safe."""
+    given: object = ask
+    if isinstance(ask, Mapping):
+        given = {name: list(v) if isinstance(v, tuple) else v for name, v in ask.items()}
+    try:
+        request = AskRequest.model_validate(given)
+    except ValidationError as error:
+        raise InvalidRequest.of(problems(error)) from None
+    keyed = request.model_copy(
+        update={"idempotency_key": request.idempotency_key or str(uuid.uuid4())}
+    )
+    return keyed.model_dump_json(exclude_unset=True).encode()
+
+
+def encode_all(asks: Iterable[AskLike]) -> list[bytes]:
+    encoded, found = [], list[Problem]()
+    for index, ask in enumerate(asks):
+        try:
+            encoded.append(encode(ask))
+        except InvalidRequest as error:
+            found += [_at(f"asks[{index}].{problem.field}", problem) for problem in error.problems]
+    if found:
+        raise InvalidRequest.of(found)
+    return encoded
+
+
+def batches(encoded: Iterable[bytes]) -> Iterator[bytes]:
+    batch: list[bytes] = []
+    size = 0
+    for ask in encoded:
+        if batch and (len(batch) == MAX_BATCH or size + len(ask) > BATCH_BYTES):
+            yield _body(batch)
+            batch, size = [], 0
+        batch.append(ask)
+        size += len(ask) + 1
+    if batch:
+        yield _body(batch)
+
+
+def renumbered(text: str, offset: int) -> str:
+    """The relay counts `asks[n]` within one batch; the caller counts over all of them."""
+    return re.sub(r"\basks\[(\d+)\]", lambda found: f"asks[{int(found[1]) + offset}]", text)
+
+
+def _at(field: str, problem: Problem) -> Problem:
+    return Problem(field=field, message=problem.message)
+
+
+def _body(batch: list[bytes]) -> bytes:
+    return b'{"asks":[' + b",".join(batch) + b"]}"
