@@ -1,0 +1,1 @@
+"""The work behind the callers' commands. All of it goes over HTTP, through the Python client."""

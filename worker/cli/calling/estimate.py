@@ -1,0 +1,63 @@
+"""How long the service's limits will make a batch take, if nothing else is waiting."""
+
+import heapq
+from collections.abc import Sequence
+
+from askrelay.models import AskFields, Model
+from askrelay.request import WEEK
+from worker.cli.calling.terminal import counted
+from worker.rules.limits import Limits
+
+
+class Estimate(Model):
+    """Seconds until the last submit: if questions close at once, and if nobody ever answers."""
+
+    at_least_seconds: int
+    at_most_seconds: int
+    too_late: int
+    """Asks whose deadline comes before their turn, even at best."""
+
+    def __str__(self) -> str:
+        least, most = _duration(self.at_least_seconds), _duration(self.at_most_seconds)
+        text = f"The limits let the last one be submitted {least}"
+        text += "." if most == least else f", or {most} if nobody answers."
+        if self.too_late:
+            text += f" {counted(self.too_late, 'ask')} would expire unsubmitted."
+        return text
+
+
+def estimate(asks: Sequence[AskFields], limits: Limits) -> Estimate:
+    in_turn = sorted(asks, key=_deadline)
+    best, worst = _starts(in_turn, limits, max_open=0), _starts(in_turn, limits, limits.max_open)
+    return Estimate(
+        at_least_seconds=round(max(best, default=0)),
+        at_most_seconds=round(max(worst, default=0)),
+        too_late=len(asks) - len(best),
+    )
+
+
+def _starts(asks: Sequence[AskFields], limits: Limits, max_open: int) -> list[float]:
+    """When each ask that meets its deadline is submitted, if its question stays open to the end."""
+    starts: list[float] = []
+    closings: list[float] = []
+    for ask in asks:
+        start = starts[-1] if starts else 0
+        if limits.submits and len(starts) >= limits.submits.count:
+            start = max(start, starts[-limits.submits.count] + limits.submits.window)
+        full = 0 < max_open <= len(closings)
+        start = max(start, closings[0]) if full else start
+        if start < _deadline(ask):
+            starts.append(start)
+            (heapq.heapreplace if full else heapq.heappush)(closings, start + ask.timeout_seconds)
+    return starts
+
+
+def _deadline(ask: AskFields) -> int:
+    return ask.decide_within_seconds or WEEK
+
+
+def _duration(seconds: int) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"after {seconds / size:.1f} {unit}"
+    return f"after {counted(seconds, 'second')}" if seconds else "at once"
