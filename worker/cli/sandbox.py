@@ -1,3 +1,92 @@
+"""The local stand-ins: `sandbox` for the service, and `listen` for a receiver."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, Literal
+
 import typer
 
+from worker.errors import SetupError
+
 app = typer.Typer()
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
+
+
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise typer.BadParameter("must be a number")
+    return value
+
+
+@app.command(rich_help_panel="Try it")
+def sandbox(
+    host: Host = "127.0.0.1",
+    port: Port = 8751,
+    crowd: Annotated[bool, typer.Option(help="Without it, only you answer, on the page.")] = True,
+    seed: Annotated[int, typer.Option(help="The same seed and prompt get the same answers.")] = 0,
+    pace: Annotated[
+        float, typer.Option(min=0, callback=_finite, help="Mean seconds between answers.")
+    ] = 2.0,
+    agreement: Annotated[
+        float,
+        typer.Option(min=0, max=1, callback=_finite, help="The chance of the favourite answer."),
+    ] = 0.8,
+    behaviour: Annotated[
+        Literal["observed", "documented"],
+        typer.Option(
+            case_sensitive=False, help="Act as the service was seen to, or as its docs say."
+        ),
+    ] = "observed",
+) -> None:
+    """Run a local stand-in for Ask-a-Human, with a simulated crowd."""
+    from worker.sandbox.app import create_app
+    from worker.sandbox.crowd import Crowd
+    from worker.serving import listen_on, serve, url_of
+
+    sock = listen_on(host, port)
+    service = create_app(Crowd(seed, pace, agreement) if crowd else None, behaviour)
+    url = url_of(sock)
+    typer.echo(f"The sandbox is at {url}; open it to answer questions yourself.")
+    typer.echo(f"To use it: ASKRELAY_SERVICE_URL={url} askrelay up")
+    serve(service, sock)
+
+
+@app.command(rich_help_panel="Try it")
+def listen(
+    host: Host = "127.0.0.1",
+    port: Port = 8752,
+    secret: Annotated[
+        str | None,
+        typer.Option(help="A whsec_... secret. By default, the one that `askrelay secret` prints."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print each event as JSON.")] = False,
+) -> None:
+    """Receive webhooks, verify their signatures and print them."""
+    from worker.sandbox.listener import as_json_line, as_line, create_listener
+    from worker.serving import listen_on, serve, url_of
+
+    receiver = create_listener(
+        _secrets(secret),
+        on_event=lambda event, body: typer.echo(as_json_line(body) if json else as_line(event)),
+        on_rejection=lambda reason: typer.echo(f"Rejected a request: {reason}", err=True),
+    )
+    sock = listen_on(host, port)
+    typer.echo(f"Listening. Use {url_of(sock)} as an ask's callback_url.", err=True)
+    serve(receiver, sock)
+
+
+def _secrets(given: str | None) -> Sequence[str]:
+    if given is None:
+        from worker.setup import keyless_secrets, operator_settings
+
+        return keyless_secrets(operator_settings())
+
+    from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+    with suppress(EmptyWebhookSecretError, ValueError):
+        if given.strip().startswith("whsec_") and Webhook(given.strip()):
+            return [given]
+    raise SetupError("--secret must be whsec_ followed by base64, as `askrelay secret` prints it")

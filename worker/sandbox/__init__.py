@@ -1,0 +1,1 @@
+"""Local stand-ins for what the relay calls: the service, and a webhook receiver."""

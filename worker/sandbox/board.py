@@ -1,0 +1,78 @@
+"""The sandbox's questions, kept in memory. Only the server's event loop touches them."""
+
+import secrets
+import time
+from collections.abc import Callable
+
+from worker.sandbox.crowd import Arrival
+from worker.sandbox.protocol import Behaviour, NewQuestion, NewResponse, ServiceError, invalid
+from worker.sandbox.question import Question
+from worker.sandbox.quota import HOUR, HourlyLimit
+
+MAX_OPEN = 100
+KEY_LIFETIME = 24 * HOUR
+
+AnyCrowd = Callable[[NewQuestion], list[Arrival]]
+
+
+class Board:
+    def __init__(
+        self, crowd: AnyCrowd | None, behaviour: Behaviour, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.crowd = crowd
+        self.behaviour = behaviour
+        self._clock = clock
+        self._questions: dict[str, Question] = {}
+        self._by_key: dict[tuple[str, str], Question] = {}
+        self._creates = HourlyLimit(60, "questions")
+        self._reads = HourlyLimit(600, "reads")
+
+    def create(self, agent_id: str, asked: NewQuestion) -> Question:
+        now, key = self._clock(), asked.idempotency_key
+        if self.behaviour == "documented":
+            first = self._by_key.get((agent_id, key)) if key else None
+            if first and now < first.created_at + KEY_LIFETIME:
+                return first.catch_up(now)
+            self._check_open(agent_id)
+            self._creates.spend(agent_id, now)
+        coming = self.crowd(asked) if self.crowd else []
+        question_id = f"q_{secrets.token_hex(6)}"
+        question = Question(question_id, agent_id, asked, self.behaviour, now, coming)
+        self._questions[question_id] = question
+        if key:
+            self._by_key[agent_id, key] = question
+        return question
+
+    def read(self, agent_id: str, question_id: str) -> Question:
+        if self.behaviour == "documented":
+            self._reads.spend(agent_id, self._clock())
+        return self._find(question_id)
+
+    def respond(self, given: NewResponse) -> None:
+        question = self._find(given.question_id)
+        if not question.accepting:
+            raise ServiceError(410, "QUESTION_CLOSED", "That question takes no more answers.")
+        if options := question.asked.options:
+            if given.selected_option not in range(len(options)):
+                raise invalid("selected_option", f"must be from 0 to {len(options) - 1}")
+        elif given.answer is None:
+            raise invalid("answer", "is required")
+        if given.confidence is not None and given.confidence not in range(1, 6):
+            raise invalid("confidence", "must be from 1 to 5")
+        kept = {"selected_option" if options else "answer", "confidence"}
+        question.add(given.model_dump(include=kept, exclude_none=True), self._clock())
+
+    def newest_first(self) -> list[Question]:
+        now = self._clock()
+        return [question.catch_up(now) for question in reversed(self._questions.values())]
+
+    def _find(self, question_id: str) -> Question:
+        if question_id not in self._questions:
+            message = "No such question. The sandbox forgets its questions when it stops."
+            raise ServiceError(404, "QUESTION_NOT_FOUND", message)
+        return self._questions[question_id].catch_up(self._clock())
+
+    def _check_open(self, agent_id: str) -> None:
+        if sum(q.agent_id == agent_id and q.accepting for q in self.newest_first()) >= MAX_OPEN:
+            message = f"An agent is allowed {MAX_OPEN} open questions."
+            raise ServiceError(403, "AGENT_QUOTA_EXCEEDED", message)

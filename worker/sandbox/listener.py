@@ -1,0 +1,62 @@
+"""A webhook receiver for development: it verifies each event and hands it on."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+
+from fastapi import FastAPI, Request, Response
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from askrelay import Event, InvalidWebhook, verify_webhook
+
+MAX_BODY_BYTES = 8 * 1024 * 1024
+
+
+def create_listener(
+    secrets: Sequence[str],
+    on_event: Callable[[Event, bytes], None],
+    on_rejection: Callable[[str], None],
+) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+
+    @app.post("/{path:path}")
+    async def receive(request: Request) -> Response:
+        body = await request.body()
+        try:
+            event = _verify(body, request.headers, secrets)
+        except InvalidWebhook as error:
+            on_rejection(str(error))
+            return Response(str(error), 401, media_type="text/plain")
+        on_event(event, body)
+        return Response(status_code=204)
+
+    return app
+
+
+def _verify(body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> Event:
+    try:
+        return verify_webhook(body, headers, secrets[0])
+    except InvalidWebhook:
+        if len(secrets) == 1:
+            raise
+        return _verify(body, headers, secrets[1:])
+
+
+def as_json_line(body: bytes) -> str:
+    return json.dumps(json.loads(body))
+
+
+def as_line(event: Event) -> str:
+    """Strangers' text is quoted with `repr`, which spells out line breaks and escape codes."""
+    ask = event.data
+    parts = [f"{event.timestamp.astimezone():%H:%M:%S}", f"{event.type:<13}", ask.id]
+    result = ask.revised_result if event.type == "ask.revised" else ask.result
+    if result:
+        votes = sum(row.votes for row in result.tally)
+        answer = "no answer" if result.answer is None else f"{result.answer!r} ({result.source})"
+        parts += [answer, f"{result.strength}, {votes} vote{'' if votes == 1 else 's'}"]
+    if ask.error:
+        parts.append(f"error: {ask.error.message!r}")
+    if ask.simulated:
+        parts.append("simulated")
+    return "  ".join(parts)
