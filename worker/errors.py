@@ -1,5 +1,11 @@
 """Failures that a person can mend, each worded as one line for that person."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from askrelay.request import Problem
+
 
 class SetupError(Exception):
     """The relay cannot start or go on as it is set up. The message says what to change."""
@@ -22,6 +28,14 @@ class Refusal(Exception):
 
 class Invalid(Refusal):
     status, code = 422, "VALIDATION_ERROR"
+
+    @classmethod
+    def of(cls, problems: Sequence["Problem"]) -> Self:
+        return cls(
+            "; ".join(map(str, problems[:5])),
+            field=problems[0].field,
+            problems=[problem.model_dump() for problem in problems[:100]],
+        )
 
 
 class Unauthorized(Refusal):

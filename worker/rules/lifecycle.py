@@ -59,7 +59,8 @@ def after_submit(ask: AskState, outcome: SubmitOutcome, now: float, timing: Timi
         case Uncertain(message) if ask.uncertain_submits >= MAX_UNCERTAIN_SUBMITS:
             message = f"{MAX_UNCERTAIN_SUBMITS} submits had no known outcome; the last: {message}"
             return failed(ask, Reason(code="SUBMIT_UNCERTAIN", message=message), now)
-        case Uncertain():
+        case Uncertain(message):
+            ask = replace(ask, error=Reason(code="SERVICE_UNAVAILABLE", message=message))
             return _queue(ask, now + timing.patient_backoff(ask.uncertain_submits))
 
 
@@ -80,7 +81,7 @@ def after_read(
     expired = seen is not None and seen.expired
     lost = ask.misses >= MAX_MISSES
     if complete or expired or lost:
-        ask = replace(ask, open_until=None)
+        ask = replace(ask, open_until=None, closed_at=ask.closed_at or (now if complete else None))
 
     if ask.status == "open":
         result = verdict(ask.fields, ask.responses)

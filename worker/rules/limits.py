@@ -13,7 +13,7 @@ from worker.rules.outcomes import (
     Unavailable,
     Uncertain,
 )
-from worker.rules.state import utc
+from worker.rules.state import AskState, utc
 from worker.rules.timing import Timing
 
 FAILURES_BEFORE_PROBING = 3
@@ -36,6 +36,11 @@ class Rate:
     @property
     def burst(self) -> int:
         return max(1, self.count // 20)
+
+    @property
+    def reserve(self) -> int:
+        """The part of the burst kept for last reads, which cannot wait for the next paced turn."""
+        return self.burst // 8
 
     @property
     def spacing(self) -> float:
@@ -80,7 +85,7 @@ def submit_room(
 ) -> tuple[int, Reason]:
     """How many submits may start now, and what an ask beyond those is waiting for."""
     if allowance.submits_paused_until > now:
-        until = f"{utc(allowance.submits_paused_until):%Y-%m-%dT%H:%M:%SZ}"
+        until = _clock(allowance.submits_paused_until)
         message = f"submits are paused until {until}: {allowance.submits_paused_why}"
         return 0, Reason(code="PAUSED", message=message)
     at_once = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
@@ -97,6 +102,16 @@ def submit_room(
             message = f"at most {rate.count} submits in {rate.seconds:g} s (ASKRELAY_SUBMIT_LIMIT)"
             room, reason = min(room, left), Reason(code="SUBMIT_LIMIT", message=message)
     return max(room, 0), reason
+
+
+def waiting_for(ask: AskState, in_line: Reason, now: float) -> Reason:
+    """Why a queued ask is not yet submitted. `in_line` is what holds its agent's other asks."""
+    if ask.claimed_at:
+        return Reason(code="SUBMITTING", message="it is being sent to the service")
+    if ask.error and ask.due_at and ask.due_at > now and in_line.code != "PAUSED":
+        message = f"next try at {_clock(ask.due_at)}: {ask.error.message}"
+        return Reason(code="RETRY", message=message)
+    return in_line
 
 
 def after_submit(
@@ -149,3 +164,7 @@ def after_read(allowance: Allowance, outcome: ReadOutcome, now: float, timing: T
         reads_paused_until=max(allowance.reads_paused_until, until),
         reads_paused_why=outcome.message,
     )
+
+
+def _clock(seconds: float) -> str:
+    return f"{utc(seconds):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,8 +1,7 @@
 """An ask as the relay keeps it. Times are Unix seconds."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -22,13 +21,16 @@ class AskState:
     submitted_at: float | None = None
     expires_at: float | None = None
     settled_at: float | None = None
+    closed_at: float | None = None
+    """When a read first showed all the answers to be in."""
 
-    responses: Sequence[Response] = ()
+    responses: list[Response] = field(default_factory=list)
     received: int = 0
     """How many responses were seen, counting those that are not votes."""
     result: Result | None = None
     revised_result: Result | None = None
     error: Reason | None = None
+    """Why the ask failed or, while it is queued, why the last try did."""
 
     next_step: Step | None = None
     due_at: float | None = None
@@ -69,14 +71,14 @@ class AskState:
             id=self.id,
             status=self.status,
             question_id=self.question_id,
-            responses=list(self.responses),
+            responses=self.responses,
             result=self.result,
             revised_result=self.revised_result,
             watching=self.next_step == "poll",
             waiting_for=waiting_for,
             simulated=simulated,
             uncertain_submits=self.uncertain_submits,
-            error=self.error,
+            error=self.error if self.settled else None,
             created_at=utc(self.created_at),
             submitted_at=utc_or_none(self.submitted_at),
             expires_at=utc_or_none(self.expires_at),

@@ -1,0 +1,95 @@
+"""How Celery is to use Redis, or the in-process broker that stands in for it."""
+
+import logging
+import ssl
+import threading
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from kombu.transport import memory, redis
+
+from worker.settings import Settings
+
+log = logging.getLogger(__name__)
+
+QUEUE = "askrelay"
+SOCKET_SECONDS = 2
+REDELIVER_SECONDS = 8
+
+
+class _QoS(redis.QoS):
+    def restore_unacked(self, client: Any = None) -> None:
+        # kombu 5.7.0 calls this on a channel whose connection it has just cleared, when Redis drops
+        # while a message is unacknowledged, and the AttributeError takes the whole worker down.
+        try:
+            super().restore_unacked(client)
+        except Exception as error:
+            log.debug("unacknowledged messages stay in Redis until they time out: %r", error)
+
+
+class Redis(redis.Transport):
+    class Channel(redis.Channel):
+        QoS = _QoS
+
+
+class InProcess(memory.Transport):
+    """kombu's memory transport, woken by each message where the original polls for them."""
+
+    polling_interval = None
+    _arrived = threading.Event()
+
+    class Channel(memory.Channel):
+        def _put(self, queue: str, message: Any, **options: Any) -> None:
+            super()._put(queue, message, **options)
+            InProcess._arrived.set()
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        self._arrived.clear()
+        try:
+            super().drain_events(connection, timeout=0)
+        except TimeoutError:
+            # Not for long: the worker only notices a shutdown between two of these calls.
+            self._arrived.wait(0.5)
+            raise
+
+
+def broker_config(settings: Settings) -> dict[str, Any]:
+    if not settings.redis_url:
+        return {
+            "broker_url": "memory://localhost",
+            "broker_transport": f"{__name__}:InProcess",
+            "worker_enable_remote_control": False,
+        }
+    url = urlsplit(settings.redis_url)
+    options = dict(parse_qsl(url.query))
+    tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    return {
+        "broker_url": url._replace(scheme="redis", query="").geturl(),
+        "broker_transport": f"{__name__}:Redis",
+        "worker_send_task_events": True,
+        "broker_use_ssl": url.scheme == "rediss" and _tls_options(tls),
+        "broker_transport_options": {
+            "socket_timeout": SOCKET_SECONDS,
+            "socket_connect_timeout": SOCKET_SECONDS,
+            "socket_keepalive": True,
+            "max_retries": 0,
+            # Only `askrelay.ask` stays unacknowledged, so a dead worker's can come back quickly.
+            "visibility_timeout": REDELIVER_SECONDS,
+            "unacked_restore_interval": 2,
+            "unacked_restore_throttle": 1,
+            "unacked_mutex_expire": 2,
+            # With the usual names, that short timeout would also repeat other Celery apps' tasks.
+            "unacked_key": "askrelay.unacked",
+            "unacked_index_key": "askrelay.unacked_index",
+            "unacked_mutex_key": "askrelay.unacked_mutex",
+        },
+    }
+
+
+def _tls_options(given: dict[str, str]) -> dict[str, object]:
+    """Verify the certificate and the host name, unless the URL says `ssl_cert_reqs=none`."""
+    verify = given.get("ssl_cert_reqs", "").lower() not in ("none", "cert_none")
+    return given | {
+        "ssl_cert_reqs": ssl.CERT_REQUIRED if verify else ssl.CERT_NONE,
+        "ssl_check_hostname": verify and given.get("ssl_check_hostname", "").lower() != "false",
+    }

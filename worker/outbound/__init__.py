@@ -1,0 +1,1 @@
+"""The two things that we call: the service, and receivers."""

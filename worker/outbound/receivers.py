@@ -1,0 +1,117 @@
+"""Sending a signed webhook, only ever to an address that has been checked."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from ipaddress import ip_address
+
+import httpx
+from standardwebhooks import Webhook
+
+from askrelay.models import Attempt
+from worker.outbound.http import Connections, Reply
+from worker.rules.addresses import Address, AllowList, refusal
+from worker.rules.outcomes import Sent
+from worker.rules.state import utc
+from worker.rules.votes import clean
+
+CALL_SECONDS = 15
+MAX_REPLY_BYTES = 1024
+
+
+class Receivers:
+    def __init__(self, allow: AllowList) -> None:
+        self._allow = allow
+        self._connections = Connections()
+        # Look-ups block, and one receiver's slow name server must not use up the loop's threads.
+        self._resolver = ThreadPoolExecutor(128, thread_name_prefix="resolver")
+
+    async def send(self, url: str, event_id: str, body: str, secrets: Sequence[str]) -> Sent:
+        at, loop = time.time(), asyncio.get_running_loop()
+        began = loop.time()
+        headers = signed_headers(event_id, body, secrets, at)
+        reply = await self._post(httpx.URL(url), headers, body, began + CALL_SECONDS)
+        attempt = Attempt(
+            at=utc(at),
+            status_code=reply.status,
+            error=None if reply.status else reply.error,
+            duration_ms=round((loop.time() - began) * 1000),
+            response=clean(reply.body.decode(errors="replace")),
+        )
+        return Sent(attempt, reply.retry_after(time.time()))
+
+    async def _post(
+        self, url: httpx.URL, headers: dict[str, str], body: str, deadline: float
+    ) -> Reply:
+        host = url.raw_host.decode()
+        try:
+            async with asyncio.timeout_at(deadline):
+                addresses = literal_addresses(host) or await self._look_up(host)
+        except (OSError, UnicodeError):
+            return Reply(error=f"no address was found for {host}")
+        reply = Reply(error=refusal(host))
+        for address in addresses:
+            if self._allow.permits(host, address):
+                request = _pinned(url, address, headers, body)
+                reply = await self._connections.exchange(
+                    request, deadline=deadline, max_bytes=MAX_REPLY_BYTES
+                )
+                if reply.connected:
+                    break
+        return reply
+
+    async def _look_up(self, host: str) -> list[Address]:
+        return await asyncio.get_running_loop().run_in_executor(self._resolver, _resolve, host)
+
+
+def signed_headers(event_id: str, body: str, secrets: Sequence[str], now: float) -> dict[str, str]:
+    signatures = (Webhook(secret).sign(event_id, utc(int(now)), body) for secret in secrets)
+    return {
+        "content-type": "application/json",
+        "webhook-id": event_id,
+        "webhook-timestamp": str(int(now)),
+        "webhook-signature": " ".join(signatures),
+    }
+
+
+def refusal_at_the_door(callback_url: str, allow: AllowList) -> str | None:
+    """Why this URL can never be called, as far as that shows without a look-up."""
+    host = httpx.URL(callback_url).raw_host.decode()
+    if host.rstrip(".").rpartition(".")[2] == "localhost":
+        addresses = [ip_address("127.0.0.1"), ip_address("::1")]
+    else:
+        addresses = literal_addresses(host)
+    if addresses and not any(allow.permits(host, address) for address in addresses):
+        return refusal(host)
+    return None
+
+
+def literal_addresses(host: str) -> list[Address]:
+    """The address that `host` spells, in any form that the system reads, such as 0x7f.1."""
+    try:
+        return _resolve(host, socket.AI_NUMERICHOST)
+    except (OSError, UnicodeError):
+        return []
+
+
+def _resolve(host: str, flags: int = 0) -> list[Address]:
+    found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM, flags=flags)
+    return list(dict.fromkeys(ip_address(address[0]) for *_, address in found))
+
+
+def _pinned(url: httpx.URL, address: Address, headers: dict[str, str], body: str) -> httpx.Request:
+    """A request that connects to `address` with no second look-up, and verifies TLS by name."""
+    request = httpx.Request(
+        "POST",
+        url,
+        headers=headers,
+        content=body.encode(),
+        extensions={"sni_hostname": url.raw_host.decode()},
+    )
+    if url.host != str(address):
+        request.url = url.copy_with(host=str(address))
+    if url.userinfo:
+        request = next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
+    return request

@@ -1,0 +1,102 @@
+"""What `up`, `web` and `worker` run."""
+
+import gc
+import logging
+import resource
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from worker import setup
+from worker.celery import open_relay, run_worker
+from worker.engine.relay import Relay
+from worker.errors import SetupError
+from worker.rules.addresses import LOOPBACK, is_loopback
+from worker.settings import Settings, load_settings
+
+log = logging.getLogger(__name__)
+
+OPEN_FILES = 10_000
+
+
+def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
+    settings = load_settings()
+    with ExitStack() as stack:
+        sock = _listen(settings, host, port)
+        if sandbox:
+            url = stack.enter_context(_own_sandbox(sock.getsockname()[1] + 1))
+            settings = settings.but(sandbox=True, service_url=url)
+        if _on_loopback(sock) and "callback_allow" not in settings.model_fields_set:
+            settings = settings.but(callback_allow=LOOPBACK)
+        relay = open_relay(setup.server_settings(settings), migrate=True)
+        stack.enter_context(_api(relay, sock))
+        _tune_process()
+        return run_worker(relay)
+
+
+def web(host: str | None, port: int | None) -> None:
+    settings = setup.server_settings(setup.require_servers(load_settings()))
+    relay, stop = open_relay(settings), threading.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: stop.set())
+    with _api(relay, _listen(settings, host, port)):
+        _tune_process()
+        stop.wait()
+
+
+def worker() -> int:
+    relay = open_relay(setup.server_settings(setup.require_servers(load_settings())))
+    _tune_process()
+    return run_worker(relay)
+
+
+def _listen(settings: Settings, host: str | None, port: int | None) -> socket.socket:
+    # The web stack is imported where it is used, so that a worker does not carry it.
+    from worker.serving import listen_on
+
+    return listen_on(host or settings.host, port or settings.port)
+
+
+def _on_loopback(sock: socket.socket) -> bool:
+    return is_loopback(sock.getsockname()[0])
+
+
+@contextmanager
+def _api(relay: Relay, sock: socket.socket) -> Iterator[None]:
+    from worker.serving import serve_in_thread
+    from worker.web.app import create_app
+    from worker.web.context import Context
+
+    context = Context(relay, on_loopback=_on_loopback(sock))
+    with serve_in_thread(create_app(context), sock) as url:
+        log.info("the API and the console are at %s, on %s", url, relay.db.name)
+        if relay.db.simulated:
+            log.info("answers are simulated, by the sandbox at %s", relay.settings.service_url)
+        try:
+            yield
+        finally:
+            context.waiters.close()
+
+
+@contextmanager
+def _own_sandbox(port: int) -> Iterator[str]:
+    from worker.sandbox.app import create_app
+    from worker.serving import listen_on, serve_in_thread
+
+    try:
+        sock = listen_on("127.0.0.1", port % 65536)
+    except SetupError:
+        sock = listen_on("127.0.0.1", 0)
+    with serve_in_thread(create_app(), sock) as url:
+        yield url
+
+
+def _tune_process() -> None:
+    # Every waiting request and every call in flight holds a socket, and 1,024 is a common limit.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
+    # What has been imported lives for good, and walking it would make each full collection slow.
+    gc.freeze()

@@ -1,0 +1,126 @@
+"""Agent ids and what each has used of its limits. The agent's row is the lock on both."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from worker.rules.limits import Allowance, Limits, Rate, Usage
+from worker.rules.state import Step
+from worker.store.database import Database
+from worker.store.rows import AnyRow
+from worker.store.tables import agents, asks, callers, calls
+
+# A minimum, unlike EXISTS, is one index probe on every planner.
+FIRST_DUE = {
+    step: select(func.min(asks.c.due_at))
+    .where(asks.c.next_step == step, asks.c.agent == agents.c.number, asks.c.due_at.is_not(None))
+    .correlate(agents)
+    .scalar_subquery()
+    for step in ("submit", "poll")
+}
+_WITH_WORK = {
+    step: select(agents).where(first <= bindparam("now")).order_by(agents.c.number)
+    for step, first in FIRST_DUE.items()
+}
+_NUMBERED = select(agents).where(agents.c.number.in_(bindparam("numbers"))).order_by("number")
+_IN_FLIGHT = select(func.count()).where(
+    asks.c.claimed_at > 0, asks.c.agent + 0 == bindparam("agent"), asks.c.next_step == "submit"
+)
+_OPEN = select(func.count()).where(
+    asks.c.agent == bindparam("agent"), asks.c.open_until > bindparam("now")
+)
+
+
+@dataclass(frozen=True)
+class Agent:
+    number: int
+    agent_id: str = field(repr=False)
+    allowance: Allowance
+
+
+def register(db: Database, agent_id: str) -> int:
+    """The number that stands for an agent id everywhere else."""
+    known = select(agents.c.number).where(agents.c.agent_id == agent_id)
+    with suppress(IntegrityError), db.write() as connection:
+        if not connection.scalar(known):
+            connection.execute(insert(agents).values(agent_id=agent_id))
+    with db.read() as connection:
+        return int(connection.execute(known).scalar_one())
+
+
+def adopt_queued(db: Database, agent: int) -> None:
+    """Move queued asks over to a changed `ASK_A_HUMAN_AGENT_ID`, such as a corrected typo."""
+    without_own = select(callers.c.number).where(callers.c.agent.is_(None))
+    waiting = asks.c.turn.is_not(None) & asks.c.claimed_at.is_(None)
+    with db.write() as connection:
+        connection.execute(
+            update(asks)
+            .where(waiting, asks.c.caller.in_(without_own), asks.c.agent != agent)
+            .values(agent=agent)
+        )
+
+
+def with_work(connection: Connection, step: Step, now: float, *, lock: bool) -> list[Agent]:
+    query = _WITH_WORK[step].with_for_update(key_share=True) if lock else _WITH_WORK[step]
+    return [from_row(row) for row in connection.execute(query, {"now": now})]
+
+
+def numbered(connection: Connection, numbers: Iterable[int], *, lock: bool) -> dict[int, Agent]:
+    query = _NUMBERED.with_for_update(key_share=True) if lock else _NUMBERED
+    rows = connection.execute(query, {"numbers": list(numbers)})
+    return {row.number: from_row(row) for row in rows}
+
+
+def from_row(row: AnyRow) -> Agent:
+    allowance = Allowance(**{each.name: getattr(row, each.name) for each in fields(Allowance)})
+    return Agent(row.number, row.agent_id, allowance)
+
+
+def save(connection: Connection, agent: Agent, allowance: Allowance, **errors: int) -> None:
+    """Store the allowance, and add to `submit_errors` or `read_errors`."""
+    counted = {name: agents.c[name] + count for name, count in errors.items() if count}
+    if counted or allowance != agent.allowance:
+        this = agents.c.number == agent.number
+        connection.execute(update(agents).where(this).values(**vars(allowance), **counted))
+
+
+def usage(connection: Connection, agent: int, limits: Limits, now: float) -> Usage:
+    """What counts against the limits that are on."""
+    in_flight = connection.execute(_IN_FLIGHT, {"agent": agent}).scalar_one()
+    # In flight is counted first: a submit that lands in between is then counted twice, not never.
+    return Usage(
+        recent_submits=recent_calls(connection, agent, "submit", limits.submits, now),
+        open_questions=open_questions(connection, agent, now) if limits.max_open else 0,
+        submits_in_flight=in_flight,
+    )
+
+
+def open_questions(connection: Connection, agent: int, now: float) -> int:
+    return connection.execute(_OPEN, {"agent": agent, "now": now}).scalar_one()
+
+
+def recent_calls(
+    connection: Connection, agent: int, kind: Step, rate: Rate | None, now: float
+) -> int:
+    """Calls in the limit's window. They are only noted while there is a limit."""
+    if not rate:
+        return 0
+    recent = calls.c.agent == agent, calls.c.kind == kind, calls.c.at > now - rate.window
+    return connection.execute(select(func.count()).where(*recent)).scalar_one()
+
+
+def note_calls(
+    connection: Connection, agent: int, kind: Step, count: int, rate: Rate, now: float
+) -> None:
+    old = calls.c.agent == agent, calls.c.kind == kind, calls.c.at <= now - rate.window
+    connection.execute(delete(calls).where(*old))
+    connection.execute(insert(calls), [{"agent": agent, "kind": kind, "at": now}] * count)
+
+
+def forget_call(connection: Connection, agent: int, kind: Step, at: float) -> None:
+    noted = calls.c.agent == agent, calls.c.kind == kind, calls.c.at == at
+    one = select(func.min(calls.c.number)).where(*noted).scalar_subquery()
+    connection.execute(delete(calls).where(calls.c.number == one))

@@ -1,0 +1,90 @@
+"""Reading asks back, as the caller that is allowed to see them."""
+
+import json
+import time
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection, select
+
+from askrelay.models import Ask, AskPage, Reason, Status
+from worker.errors import NotFound
+from worker.rules.limits import Limits, submit_room, waiting_for
+from worker.rules.state import AskState
+from worker.store import agents
+from worker.store.callers import Caller
+from worker.store.database import Database
+from worker.store.rows import AnyRow, decode, readable
+from worker.store.tables import asks
+
+
+def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:
+    with db.read() as connection:
+        found = _views(db, connection, [visible_row(connection, caller, ask_id)], limits)
+    if not found:
+        raise NotFound("this ask's row is damaged and cannot be read")
+    return found[0]
+
+
+def state(db: Database, caller: Caller, ask_id: str) -> AskState:
+    with db.read() as connection:
+        return decode(visible_row(connection, caller, ask_id))
+
+
+def page(
+    db: Database,
+    caller: Caller,
+    limits: Limits,
+    *,
+    limit: int,
+    status: Status | None = None,
+    search: str | None = None,
+    before: int | None = None,
+) -> AskPage:
+    """Newest first. `search` looks in the id and in all that the caller gave."""
+    query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc()).limit(limit + 1)
+    if status:
+        query = query.where(asks.c.status == status)
+    if search:
+        as_stored = json.dumps(search, ensure_ascii=False)[1:-1]
+        in_fields = asks.c.fields.icontains(as_stored, autoescape=True)
+        query = query.where(in_fields | asks.c.id.contains(search, autoescape=True))
+    if before is not None:
+        query = query.where(asks.c.number < before)
+    with db.read() as connection:
+        rows = connection.execute(query).all()
+        views = _views(db, connection, rows[:limit], limits)
+    return AskPage(asks=views, next_cursor=str(rows[limit - 1].number) if rows[limit:] else None)
+
+
+def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
+    query = select(asks).where(asks.c.id.in_(ask_ids), asks.c.result.is_not(None))
+    with db.read() as connection:
+        rows = connection.execute(query).all()
+    return [ask.view(simulated=db.simulated) for _, ask in readable(rows)]
+
+
+def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
+    row = connection.execute(select(asks).where(asks.c.id == ask_id)).first()
+    if row is None or not (caller.admin or row.caller == caller.number):
+        raise NotFound("there is no such ask")
+    return row
+
+
+def _views(
+    db: Database, connection: Connection, rows: Sequence[AnyRow], limits: Limits
+) -> list[Ask]:
+    now = time.time()
+    holding: dict[int, Reason] = {}
+    if in_line := {row.agent for row in rows if row.status == "queued"}:
+        for number, agent in agents.numbered(connection, in_line, lock=False).items():
+            usage = agents.usage(connection, number, limits, now)
+            _, holding[number] = submit_room(agent.allowance, usage, limits, now)
+    return [
+        ask.view(
+            simulated=db.simulated,
+            waiting_for=waiting_for(ask, holding[row.agent], now)
+            if row.status == "queued"
+            else None,
+        )
+        for row, ask in readable(rows)
+    ]

@@ -1,0 +1,98 @@
+"""Events: made with the change that they report, and read back as a feed."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import httpx
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from askrelay.models import Ask, Event, TrackedEvent
+from worker.rules.state import utc
+from worker.store.asks import visible_row
+from worker.store.callers import Caller
+from worker.store.database import Database
+from worker.store.deliveries import view as delivery_view
+from worker.store.tables import deliveries, events, relay
+
+_ADVANCE_FEED = (
+    update(relay)
+    .values(feed_position=relay.c.feed_position + bindparam("count"))
+    .returning(relay.c.feed_position)
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An event's row and its delivery's, waiting for a place in the feed."""
+
+    event: dict[str, object]
+    delivery: dict[str, object] | None
+
+
+def draft(number: int, caller: int, ask: Ask, kind: str, sequence: int, now: float) -> Draft:
+    event_id = f"evt_{secrets.token_hex(12)}"
+    body = Event(id=event_id, type=kind, timestamp=utc(now), sequence=sequence, data=ask)
+    event = {
+        "id": event_id,
+        "ask": number,
+        "caller": caller,
+        "sequence": sequence,
+        "type": kind,
+        "created_at": now,
+        "body": body.model_dump_json(),
+    }
+    if not (url := ask.callback_url):
+        return Draft(event, None)
+    receiver = httpx.URL(url).netloc.decode()
+    return Draft(event, {"ask_id": ask.id, "url": url, "receiver": receiver, "due_at": now})
+
+
+def append(connection: Connection, drafts: Sequence[Draft]) -> None:
+    """Must come last in its transaction.
+
+    Postgres can commit row 11 before row 10, and a reader in between would skip 10 for good. The
+    counter's row stays locked until commit, so positions become visible in order.
+    """
+    if not drafts:
+        return
+    last = connection.execute(_ADVANCE_FEED, {"count": len(drafts)}).scalar_one()
+    placed = list(enumerate(drafts, start=last - len(drafts) + 1))
+    connection.execute(insert(events), [{"position": at, **each.event} for at, each in placed])
+    if outbox := [{"event": at, **each.delivery} for at, each in placed if each.delivery]:
+        connection.execute(insert(deliveries), outbox)
+
+
+def feed_position(db: Database) -> int:
+    with db.read() as connection:
+        return int(connection.execute(select(relay.c.feed_position)).scalar_one())
+
+
+def feed(db: Database, caller: Caller, after: int, limit: int) -> tuple[list[Event], int]:
+    """The caller's events past position `after`, oldest first, and the position to resume from."""
+    query = (
+        select(events.c.position, events.c.body)
+        .where(events.c.position > after, caller.sees(events))
+        .order_by(events.c.position)
+        .limit(limit)
+    )
+    with db.read() as connection:
+        rows = connection.execute(query).all()
+    return [Event.model_validate_json(row.body) for row in rows], rows[-1][0] if rows else after
+
+
+def of_ask(db: Database, caller: Caller, ask_id: str) -> list[TrackedEvent]:
+    with db.read() as connection:
+        rows = connection.execute(
+            select(events.c.body, deliveries)
+            .select_from(events.outerjoin(deliveries))
+            .where(events.c.ask == visible_row(connection, caller, ask_id).number)
+            .order_by(events.c.sequence)
+        ).all()
+    return [
+        TrackedEvent(
+            **vars(Event.model_validate_json(row.body)),
+            delivery=delivery_view(row) if row.status else None,
+        )
+        for row in rows
+    ]

@@ -1,0 +1,84 @@
+"""Migrating the database, and checking that it suits this release and this mode."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, column, func, inspect, select, table, update
+
+from worker.errors import SetupError
+from worker.store import callers
+from worker.store.database import Database
+from worker.store.tables import relay
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+VERSION_TABLE = "askrelay_version"
+_MIGRATION_LOCK = 0x61736B72656C6179
+
+
+def revisions() -> list[str]:
+    """Every schema version that this release knows, oldest first."""
+    return sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def migrate(db: Database) -> None:
+    """Bring the schema up to date. Processes that do so at once take turns."""
+    # Imported here so that a worker, which only checks the version, does not carry Alembic.
+    from alembic import command
+
+    with db.write() as connection:
+        if not db.is_sqlite:
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        _version(connection)
+        command.upgrade(alembic_config(connection), "head")
+        callers.add_keyless(connection)
+
+
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def is_new(db: Database) -> bool:
+    with db.read() as connection:
+        return _version(connection) is None
+
+
+def check_version(db: Database) -> None:
+    with db.read() as connection:
+        if _version(connection) != revisions()[-1]:
+            raise SetupError("the database's schema is not up to date: run `askrelay migrate`")
+
+
+def stamped_simulated(db: Database) -> bool | None:
+    with db.read() as connection:
+        stamp: bool | None = connection.scalar(select(relay.c.simulated))
+        return stamp
+
+
+def stamp(db: Database) -> None:
+    """Mark a new database as holding real or simulated asks, and refuse the other kind."""
+    with db.write() as connection:
+        unstamped = relay.c.simulated.is_(None)
+        connection.execute(update(relay).where(unstamped).values(simulated=db.simulated))
+    if stamped_simulated(db) != db.simulated:
+        holds, wanted = ("real", "simulated") if db.simulated else ("simulated", "real")
+        raise SetupError(
+            f"{db.name} holds {holds} asks, and sandbox and live runs never share a database:"
+            f" set DATABASE_URL to another one for {wanted} asks"
+        )
+
+
+def _version(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    version: str | None = connection.scalar(select(table(VERSION_TABLE, column("version_num"))))
+    if version and version not in revisions():
+        raise SetupError(f"the database's schema ({version}) is from a newer askrelay: upgrade")
+    return version

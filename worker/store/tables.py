@@ -1,0 +1,212 @@
+"""The schema. Times are Unix seconds; structured values are JSON text, decoded row by row."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, CheckConstraint, Double, Index, Integer, Text, text
+from sqlmodel import Field, SQLModel
+
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    only = text(where)
+    return Index(name, *columns, unique=unique, sqlite_where=only, postgresql_where=only)
+
+
+def _column(kind: Any, **options: Any) -> Any:
+    return Field(sa_type=kind, **options)
+
+
+class RelayRow(SQLModel, table=True):
+    """The one row about the database itself."""
+
+    __tablename__ = "relay"
+
+    id: int = Field(primary_key=True)
+    simulated: bool | None
+    """None until a server first starts on this database."""
+    feed_position: int = _column(BigInteger)
+
+
+class WorkerRow(SQLModel, table=True):
+    __tablename__ = "workers"
+
+    name: str = _column(Text, primary_key=True)
+    seen_at: float = _column(Double)
+
+
+class AgentRow(SQLModel, table=True):
+    """An agent id, known elsewhere only by this row's number, with its `Allowance`."""
+
+    __tablename__ = "agents"
+
+    number: int = Field(primary_key=True)
+    agent_id: str = _column(Text, unique=True)
+    submit_failures: int = 0
+    submits_paused_until: float = _column(Double, default=0)
+    submits_paused_why: str = _column(Text, default="")
+    throttled_reads: int = 0
+    reads_paused_until: float = _column(Double, default=0)
+    reads_paused_why: str = _column(Text, default="")
+    reads_paid_until: float = _column(Double, default=0)
+    submit_errors: int = _column(BigInteger, default=0)
+    read_errors: int = _column(BigInteger, default=0)
+
+
+class CallRow(SQLModel, table=True):
+    """A call to the service that still counts against a limit."""
+
+    __tablename__ = "calls"
+    __table_args__ = (Index("calls_by_time", "agent", "kind", "at"),)
+
+    number: int = _column(Serial, primary_key=True)
+    agent: int
+    kind: str = _column(Text)
+    at: float = _column(Double)
+
+
+class CallerRow(SQLModel, table=True):
+    """Number 0 is the keyless caller. Rows are never deleted, so a revoked key leaves a trace."""
+
+    __tablename__ = "callers"
+
+    number: int = Field(primary_key=True)
+    name: str = _column(Text, unique=True)
+    key_hash: str | None = _column(Text, unique=True)
+    admin: bool
+    agent: int | None = Field(foreign_key="agents.number")
+    webhook_secret: str = _column(Text)
+    retiring_secrets: str = _column(Text)
+    created_at: float = _column(Double)
+    revoked_at: float | None = _column(Double)
+
+
+class AskRow(SQLModel, table=True):
+    """The columns from `id` down are those of `AskState`.
+
+    The working indexes are partial, on columns that are null once their work is done, so what
+    a worker reads does not grow with the history.
+    """
+
+    __tablename__ = "asks"
+    __table_args__ = (
+        CheckConstraint(
+            "(status IN ('queued', 'open')) = (result IS NULL)"
+            " AND (result IS NULL) = (settled_at IS NULL)",
+            name="settled_has_result",
+        ),
+        CheckConstraint(
+            "result IS NOT NULL OR (due_at IS NOT NULL AND settle_by IS NOT NULL)",
+            name="unsettled_is_scheduled",
+        ),
+        Index("asks_by_caller", "caller", "number"),
+        Index("asks_by_status", "status", "number"),
+        _partial(
+            "asks_by_key",
+            "caller",
+            "idempotency_key",
+            where="idempotency_key IS NOT NULL",
+            unique=True,
+        ),
+        _partial("asks_in_line", "agent", "decide_by", "turn", "number", where="turn IS NOT NULL"),
+        _partial("asks_by_turn", "caller", "turn", where="turn IS NOT NULL"),
+        _partial("asks_due", "next_step", "agent", "due_at", where="due_at IS NOT NULL"),
+        _partial("asks_claimed", "claimed_at", where="claimed_at IS NOT NULL"),
+        _partial("asks_to_settle", "settle_by", where="settle_by IS NOT NULL"),
+        _partial("asks_still_open", "agent", "open_until", where="open_until IS NOT NULL"),
+        _partial("asks_settled", "settled_at", where="settled_at IS NOT NULL"),
+    )
+
+    number: int = _column(Serial, primary_key=True)
+    caller: int
+    agent: int
+    idempotency_key: str | None = _column(Text)
+    decide_by: float = _column(Double)
+    turn: int | None = _column(BigInteger)
+    """Its place in line among callers, while it is queued."""
+    step: int = 0
+    """Counts claims. Only the latest claim may schedule what comes next."""
+    sequence: int = 0
+    """Counts events."""
+
+    id: str = _column(Text, unique=True)
+    fields: str = _column(Text)
+    created_at: float = _column(Double)
+    status: str = _column(Text)
+    question_id: str | None = _column(Text)
+    submitted_at: float | None = _column(Double)
+    expires_at: float | None = _column(Double)
+    settled_at: float | None = _column(Double)
+    closed_at: float | None = _column(Double)
+    responses: str = _column(Text)
+    received: int
+    result: str | None = _column(Text)
+    revised_result: str | None = _column(Text)
+    error: str | None = _column(Text)
+    next_step: str | None = _column(Text)
+    due_at: float | None = _column(Double)
+    claimed_at: float | None = _column(Double)
+    settle_by: float | None = _column(Double)
+    open_until: float | None = _column(Double)
+    failed_submits: int
+    uncertain_submits: int
+    give_up_at: float | None = _column(Double)
+    reads: int
+    late_reads: int
+    last_read_at: float | None = _column(Double)
+    misses: int
+
+
+class EventRow(SQLModel, table=True):
+    __tablename__ = "events"
+    __table_args__ = (
+        CheckConstraint("(sequence = 1) = (type <> 'ask.revised')", name="settles_once"),
+        Index("events_by_ask", "ask", "sequence", unique=True),
+        Index("events_by_caller", "caller", "position"),
+    )
+
+    position: int = _column(Serial, primary_key=True, sa_column_kwargs={"autoincrement": False})
+    id: str = _column(Text, unique=True)
+    ask: int = _column(Serial, foreign_key="asks.number", ondelete="CASCADE")
+    caller: int
+    sequence: int
+    type: str = _column(Text)
+    created_at: float = _column(Double)
+    body: str = _column(Text)
+
+
+class DeliveryRow(SQLModel, table=True):
+    """The outbox: an event on its way to a receiver."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (
+        CheckConstraint("(status = 'pending') = (due_at IS NOT NULL)", name="pending_is_scheduled"),
+        _partial("deliveries_due", "due_at", where="due_at IS NOT NULL"),
+        _partial("deliveries_failed", "failed_at", where="failed_at IS NOT NULL"),
+    )
+
+    event: int = _column(
+        Serial, primary_key=True, foreign_key="events.position", ondelete="CASCADE"
+    )
+    ask_id: str = _column(Text)
+    url: str = _column(Text)
+    receiver: str = _column(Text)
+    status: str = _column(Text, default="pending")
+    due_at: float | None = _column(Double)
+    claimed_at: float | None = _column(Double)
+    failed_at: float | None = _column(Double)
+    step: int = 0
+    tries: int = 0
+    """Attempts since the retry schedule last began."""
+    attempts: str = _column(Text, default="[]")
+
+
+metadata = SQLModel.metadata
+relay = metadata.tables["relay"]
+workers = metadata.tables["workers"]
+agents = metadata.tables["agents"]
+calls = metadata.tables["calls"]
+callers = metadata.tables["callers"]
+asks = metadata.tables["asks"]
+events = metadata.tables["events"]
+deliveries = metadata.tables["deliveries"]

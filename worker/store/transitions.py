@@ -1,0 +1,86 @@
+"""Changing asks. A change and the event that it calls for are one transaction."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from worker.rules.lifecycle import event_between
+from worker.rules.state import AskState
+from worker.store import events
+from worker.store.database import Database
+from worker.store.rows import AnyRow, decode, encode
+from worker.store.tables import asks
+
+log = logging.getLogger(__name__)
+
+POSTPONE_SECONDS = 60
+
+Rule = Callable[[AskState], AskState]
+
+_UPDATE = update(asks).where(asks.c.number == bindparam("which"))
+_LOCK = (
+    select(asks)
+    .where(asks.c.number.in_(bindparam("numbers")))
+    .order_by(asks.c.number)
+    .with_for_update(key_share=True)
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    before: AskState
+    ask: AskState
+    event: str | None = None
+
+
+def lock(connection: Connection, numbers: Iterable[int]) -> dict[int, AnyRow]:
+    return {row.number: row for row in connection.execute(_LOCK, {"numbers": list(numbers)})}
+
+
+def apply(
+    db: Database, connection: Connection, moves: Sequence[tuple[AnyRow, Rule]], now: float
+) -> list[Change]:
+    """Put each locked row through its rule. A row that raises is postponed and the rest go on."""
+    changes, happened = [], []
+    latest: dict[int, tuple[AskState, int]] = {}
+    columns: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+    for row, rule in moves:
+        try:
+            before, sequence = latest.get(row.number) or (decode(row), row.sequence)
+            ask = rule(before)
+            changed = encode(ask, since=before)
+            if event := event_between(before, ask):
+                changed["sequence"] = sequence = sequence + 1
+                view = ask.view(simulated=db.simulated)
+                happened.append(events.draft(row.number, row.caller, view, event, sequence, now))
+        except Exception as error:
+            problem = type(error).__name__
+            log.error("%s: postponed after a %s", row.id, problem, extra={"ask_id": row.id})
+            columns[row.number] |= _postponed(row, now)
+            continue
+        if before.status == "queued" != ask.status:
+            changed["turn"] = None
+        columns[row.number] |= changed
+        latest[row.number] = ask, sequence
+        changes.append(Change(before, ask, event))
+    _write(connection, columns)
+    events.append(connection, happened)
+    return changes
+
+
+def _postponed(row: AnyRow, now: float) -> dict[str, float | None]:
+    later = now + POSTPONE_SECONDS
+    return {name: getattr(row, name) and later for name in ("due_at", "settle_by")}
+
+
+def _write(connection: Connection, columns: dict[int, dict[str, Any]]) -> None:
+    alike = defaultdict(list)
+    for number, changed in columns.items():
+        if changed:
+            alike[frozenset(changed)].append({"which": number, **changed})
+    for batch in alike.values():
+        connection.execute(_UPDATE, batch)

@@ -1,0 +1,71 @@
+"""The sweeper's own queries: what is overdue, which workers live, and what can be forgotten."""
+
+from typing import Any
+
+from sqlalchemy import ScalarSelect, bindparam, delete, func, insert, select, update
+
+from worker.store.agents import FIRST_DUE
+from worker.store.database import Database
+from worker.store.endings import lost_submits
+from worker.store.tables import agents, asks, deliveries, events, workers
+
+HEARTBEAT_SECONDS = 5
+PRUNE_BATCH = 200
+_FORGET_WORKERS_AFTER = 3600
+
+
+def _earliest(column: Any, *where: Any) -> ScalarSelect[Any]:
+    return select(func.min(column)).where(column.is_not(None), *where).scalar_subquery()
+
+
+_DUE_TIMES = select(
+    *(
+        select(func.min(FIRST_DUE[step])).select_from(agents).scalar_subquery().label(step)
+        for step in FIRST_DUE
+    ),
+    _earliest(deliveries.c.due_at).label("deliver"),
+    _earliest(asks.c.settle_by).label("deadline"),
+    _earliest(asks.c.claimed_at, lost_submits(bindparam("now"))).label("lost_submit"),
+)
+
+
+def overdue(db: Database, now: float) -> dict[str, float]:
+    """For each of the three steps, "deadline" and "lost_submit": how late the oldest is, if any."""
+    with db.read() as connection:
+        times = connection.execute(_DUE_TIMES, {"now": now}).one()._asdict()
+    return {kind: now - at for kind, at in times.items() if at is not None and at <= now}
+
+
+def heartbeat(db: Database, name: str, now: float) -> None:
+    with db.write() as connection:
+        seen = update(workers).where(workers.c.name == name).values(seen_at=now)
+        if not connection.execute(seen).rowcount:
+            long_gone = workers.c.seen_at < now - _FORGET_WORKERS_AFTER
+            connection.execute(delete(workers).where(long_gone))
+            connection.execute(insert(workers).values(name=name, seen_at=now))
+
+
+def sign_off(db: Database, name: str) -> None:
+    with db.write() as connection:
+        connection.execute(delete(workers).where(workers.c.name == name))
+
+
+def prune(db: Database, settled_before: float, now: float) -> int:
+    """Delete a batch of old asks with their events. One that still matters to anybody stays."""
+    undelivered = (
+        select(events.c.position)
+        .join_from(events, deliveries)
+        .where(events.c.ask == asks.c.number, deliveries.c.status != "delivered")
+    )
+    finished = (
+        select(asks.c.number)
+        .where(asks.c.settled_at < settled_before, asks.c.next_step.is_(None))
+        .where(func.coalesce(asks.c.open_until, 0) <= now, ~undelivered.exists())
+        .order_by(asks.c.settled_at)
+        .limit(PRUNE_BATCH)
+        .with_for_update(skip_locked=True)
+    )
+    with db.write() as connection:
+        numbers = connection.scalars(finished).all()
+        connection.execute(delete(asks).where(asks.c.number.in_(numbers)))
+    return len(numbers)

@@ -1,0 +1,1 @@
+"""The HTTP API, the service-compatible routes, MCP and the console."""

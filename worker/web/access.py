@@ -1,0 +1,64 @@
+"""Who a request is from: the holder of a key or, on a private relay, the keyless caller."""
+
+import re
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.openapi.models import HTTPBearer
+from fastapi.security.base import SecurityBase
+
+from worker.errors import Forbidden, Unauthorized
+from worker.rules.addresses import is_loopback
+from worker.store.callers import Caller
+from worker.web.context import context
+
+_FORWARDING = re.compile(r"forwarded|via|x-forwarded(-.+)?|x-real-ip|.*(client|connecting)-ip")
+_HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
+_MAKE_A_KEY = (
+    "make one with `askrelay keys create NAME`, and send it as `Authorization: Bearer KEY`"
+)
+
+
+async def authenticate(request: Request) -> Caller:
+    if (header := request.headers.get("authorization")) is None:
+        return await keyless(request)
+    scheme, _, key = header.partition(" ")
+    if scheme.lower() == "bearer" and (caller := await context(request).identify(key.strip())):
+        return caller
+    raise Unauthorized("this key is not known, or has been revoked")
+
+
+async def keyless(request: Request) -> Caller:
+    caller = await context(request).identify(None)
+    if caller is None:
+        raise Unauthorized("a key is needed: send it as `Authorization: Bearer KEY`")
+    if not context(request).on_loopback:
+        raise Unauthorized(f"this relay listens beyond loopback, so it needs a key: {_MAKE_A_KEY}")
+    if sign := _sign_of_a_stranger(request):
+        raise Forbidden(f"a request with {sign} needs a key: {_MAKE_A_KEY}")
+    return caller
+
+
+def _sign_of_a_stranger(request: Request) -> str | None:
+    """A proxy, a rebound DNS name or another site's page can each reach a loopback port."""
+    headers = request.headers
+    if any(_FORWARDING.fullmatch(name) for name in headers):
+        return "a forwarding header"
+    host = _HOST.fullmatch(headers.get("host", ""))
+    if not host or not is_loopback(host[1] or host[2]):
+        return "a foreign Host"
+    own_origin = f"http://{host[0]}"
+    return "a foreign Origin" if headers.get("origin", own_origin) != own_origin else None
+
+
+class _Bearer(SecurityBase):
+    """`authenticate`, in a form that the OpenAPI document shows."""
+
+    model = HTTPBearer(description="A key from `askrelay keys create`.")
+    scheme_name = "key"
+
+    async def __call__(self, request: Request) -> Caller:
+        return await authenticate(request)
+
+
+Who = Annotated[Caller, Depends(_Bearer())]

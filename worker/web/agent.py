@@ -1,0 +1,104 @@
+"""The service's own protocol, answered from our store, so that its SDKs work unchanged."""
+
+import time
+from datetime import datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Request
+from pydantic import BaseModel
+
+from askrelay.models import AskType, Response
+from askrelay.request import AskRequest
+from worker.errors import NotFound
+from worker.rules.state import AskState, utc, utc_or_none
+from worker.rules.verdict import verdict
+from worker.store import asks
+from worker.store.callers import Caller
+from worker.web import access, bodies
+from worker.web.asks import Id
+from worker.web.context import blocking, context
+
+router = APIRouter(prefix="/agent/questions", tags=["the service's protocol"])
+
+QuestionStatus = Literal["OPEN", "PARTIAL", "CLOSED", "EXPIRED"]
+
+
+class QuestionNotFound(NotFound):
+    code = "QUESTION_NOT_FOUND"
+
+
+class Receipt(BaseModel):
+    question_id: str
+    status: QuestionStatus
+    poll_url: str
+    expires_at: datetime
+    simulated: bool
+
+
+class Question(Receipt):
+    prompt: str
+    type: AskType
+    options: list[str] | None
+    required_responses: int
+    current_responses: int
+    closed_at: datetime | None
+    responses: list[Response]
+    summary: dict[str, int]
+
+
+async def _sdk_caller(request: Request) -> Caller:
+    """The SDKs can send only `X-Agent-Id`, so a key may come in that."""
+    key = None if "authorization" in request.headers else request.headers.get("x-agent-id")
+    return (key and await context(request).identify(key)) or await access.authenticate(request)
+
+
+SdkCaller = Annotated[Caller, Depends(_sdk_caller)]
+
+
+@router.post("", status_code=201, openapi_extra=bodies.documented(AskRequest, "X-Idempotency-Key"))
+async def create_question(request: Request, caller: SdkCaller) -> Receipt:
+    """Enqueue an ask. The `question_id` that comes back is the ask's id."""
+    ctx = context(request)
+    (accepted,) = await ctx.enqueue(caller, [await bodies.read_ask(request, "X-Idempotency-Key")])
+    return _receipt(accepted.ask, ctx.db.simulated)
+
+
+@router.get("/{question_id}", response_model_exclude_none=True)
+async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> Question:
+    """Read an ask as the service would show it. This costs none of the service's reads."""
+    db = context(request).db
+    try:
+        ask = await blocking(asks.state, db, caller, question_id)
+    except NotFound:
+        raise QuestionNotFound("there is no such question") from None
+    return Question(
+        **vars(_receipt(ask, db.simulated)),
+        prompt=ask.fields.prompt,
+        type=ask.fields.type,
+        options=ask.fields.options,
+        required_responses=ask.fields.min_responses,
+        current_responses=len(ask.responses),
+        closed_at=utc_or_none(ask.closed_at) if _status(ask) == "CLOSED" else None,
+        responses=ask.responses,
+        summary={row.answer: row.votes for row in verdict(ask.fields, ask.responses).tally},
+    )
+
+
+def _receipt(ask: AskState, simulated: bool) -> Receipt:
+    return Receipt(
+        question_id=ask.id,
+        status=_status(ask),
+        poll_url=f"{router.prefix}/{ask.id}",
+        expires_at=utc(ask.expires_at or ask.created_at + ask.fields.timeout_seconds),
+        simulated=simulated,
+    )
+
+
+def _status(ask: AskState) -> QuestionStatus:
+    if ask.status in ("expired", "failed", "cancelled"):
+        return "EXPIRED"
+    if ask.closed_at:
+        return "CLOSED"
+    if ask.status == "consensus" and time.time() >= (ask.open_until or 0):
+        return "EXPIRED"
+    return "PARTIAL" if ask.received else "OPEN"

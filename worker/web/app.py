@@ -1,0 +1,34 @@
+"""The web app, put together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from worker.web import agent, asks, console, events, mcp, metrics, openapi, probes
+from worker.web.context import Context
+from worker.web.replies import handle_errors
+
+
+def create_app(context: Context) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with mcp_running:
+            yield
+
+    app = FastAPI(
+        title="askrelay",
+        summary="Ask people a question once, and get exactly one verdict, on time.",
+        version=version("askrelay"),
+        openapi_url=None,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.context = context
+    handle_errors(app)
+    for routes in (asks, events, agent, probes, openapi, metrics):
+        app.include_router(routes.router, responses=openapi.ERRORS)
+    console.mount(app)
+    mcp_running = mcp.mount(app)
+    return app

@@ -1,0 +1,99 @@
+"""`/v1/asks`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from askrelay.models import Ask, AskBatch, AskEvents, AskPage, Status
+from askrelay.request import MAX_BATCH, MAX_WAIT_SECONDS, AskRequest, BatchRequest, Folded
+from worker.store import asks, events
+from worker.web import bodies
+from worker.web.access import Who
+from worker.web.context import blocking, context
+from worker.web.replies import reply
+
+router = APIRouter(prefix="/v1/asks", tags=["asks"])
+
+NO_NUL = r"^[^\x00]*$"
+Id = Annotated[str, Path(pattern=NO_NUL)]
+Limit = Annotated[int, Query(ge=1, le=MAX_BATCH)]
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_model=Ask,
+    responses={200: {"model": Ask, "description": "The first ask with this idempotency key."}},
+    openapi_extra=bodies.documented(AskRequest, "Idempotency-Key"),
+)
+async def create_ask(request: Request, caller: Who) -> Response:
+    """Enqueue an ask. Once this answers 202 the ask is committed, and will settle."""
+    ctx = context(request)
+    (accepted,) = await ctx.enqueue(caller, [await bodies.read_ask(request, "Idempotency-Key")])
+    ask = accepted.ask.view(simulated=ctx.db.simulated)
+    return reply(ask, 202 if accepted.new else 200)
+
+
+@router.post(
+    "/batch",
+    status_code=202,
+    response_model=AskBatch,
+    openapi_extra=bodies.documented(BatchRequest),
+)
+async def create_asks(request: Request, caller: Who) -> Response:
+    """Enqueue up to 1,000 asks, all or none. One whose key is known comes back as the first ask."""
+    ctx = context(request)
+    batch = bodies.validated(BatchRequest, await bodies.read_json(request, bodies.MAX_BATCH_BYTES))
+    accepted = await ctx.enqueue(caller, batch.asks, batch=True)
+    return reply(AskBatch(asks=[a.ask.view(simulated=ctx.db.simulated) for a in accepted]), 202)
+
+
+@router.get("")
+async def list_asks(
+    request: Request,
+    caller: Who,
+    status: Annotated[Status | None, Folded, Query()] = None,
+    search: Annotated[str | None, Query(max_length=200, pattern=NO_NUL)] = None,
+    limit: Limit = 100,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{0,18}$")] = None,
+) -> AskPage:
+    """List asks, newest first."""
+    ctx, before = context(request), int(cursor) if cursor else None
+    return await blocking(
+        asks.page,
+        ctx.db,
+        caller,
+        ctx.relay.limits,
+        limit=limit,
+        status=status,
+        search=search,
+        before=before,
+    )
+
+
+@router.get("/{ask_id}")
+async def get_ask(
+    request: Request,
+    caller: Who,
+    ask_id: Id,
+    wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0,
+) -> Ask:
+    """Read an ask: as soon as it settles, or as it is after `wait` seconds."""
+    ctx = context(request)
+    ask = await blocking(asks.get, ctx.db, caller, ask_id, ctx.relay.limits)
+    if ask.settled or not wait:
+        return ask
+    return await ctx.waiters.settled(ask_id, wait) or await get_ask(request, caller, ask_id)
+
+
+@router.post("/{ask_id}/cancel")
+async def cancel_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
+    """Settle an ask as `cancelled`. One that has settled already stays as it is."""
+    await blocking(context(request).relay.cancel, caller, ask_id)
+    return await get_ask(request, caller, ask_id)
+
+
+@router.get("/{ask_id}/events")
+async def list_events_of_ask(request: Request, caller: Who, ask_id: Id) -> AskEvents:
+    """An ask's events, each with its delivery and the attempts at it."""
+    return AskEvents(events=await blocking(events.of_ask, context(request).db, caller, ask_id))

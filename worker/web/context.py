@@ -1,0 +1,70 @@
+"""What the routes share, and how they reach the blocking store from the event loop."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from fastapi import Request
+
+from askrelay.request import AskRequest
+from worker.engine.batcher import Batcher
+from worker.engine.relay import Relay, new_ask_id
+from worker.errors import DatabaseDown, Invalid
+from worker.store import callers
+from worker.store.callers import Caller
+from worker.store.intake import Accepted
+from worker.web.waiters import Waiters
+
+PATIENCE_SECONDS = 4.5
+
+Params = ParamSpec("Params")
+Result = TypeVar("Result")
+
+_threads = ThreadPoolExecutor(8, thread_name_prefix="store")
+
+
+class Context:
+    def __init__(self, relay: Relay, *, on_loopback: bool) -> None:
+        self.relay, self.db = relay, relay.db
+        self.on_loopback = on_loopback
+        self.waiters = Waiters(relay.db, relay.settings.max_waiting)
+        self._keys: Batcher[str | None, Caller | None] = Batcher(
+            "keys", lambda keys: callers.identify(relay.db, keys)
+        )
+
+    async def identify(self, key: str | None) -> Caller | None:
+        """Looked up for every request, so that revoking a key takes effect at once."""
+        return await _promptly(self._keys.submit(key))
+
+    async def enqueue(
+        self, caller: Caller, asks: Sequence[AskRequest], *, batch: bool = False
+    ) -> list[Accepted]:
+        checked = (
+            self.relay.callback_problem(ask, f"asks[{index}]." if batch else "")
+            for index, ask in enumerate(asks)
+        )
+        if refused := list(filter(None, checked)):
+            raise Invalid.of(refused)
+        return await _promptly(self.relay.enqueue(caller, [(new_ask_id(), ask) for ask in asks]))
+
+
+def context(request: Request) -> Context:
+    found: Context = request.app.state.context
+    return found
+
+
+async def blocking(
+    query: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs
+) -> Result:
+    return await _promptly(_threads.submit(query, *args, **kwargs))
+
+
+async def _promptly(future: Future[Result]) -> Result:
+    """A frozen database raises nothing, so stop waiting for it. Work not yet begun is dropped."""
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            return await asyncio.wrap_future(future)
+    except TimeoutError:
+        message = f"the database is unavailable: no answer in {PATIENCE_SECONDS} s"
+        raise DatabaseDown(message) from None

@@ -1,0 +1,49 @@
+"""`/v1/events`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import AwareDatetime, BaseModel
+
+from askrelay.models import EventPage, Redelivered
+from worker.store import events
+from worker.web import bodies
+from worker.web.access import Who
+from worker.web.asks import Id, Limit
+from worker.web.context import blocking, context
+
+router = APIRouter(prefix="/v1/events", tags=["events"])
+
+
+class RedeliverRequest(BaseModel, extra="forbid"):
+    since: AwareDatetime
+
+
+@router.get("")
+async def list_events(
+    request: Request,
+    caller: Who,
+    cursor: Annotated[str | None, Query(pattern=r"^([0-9]{0,18}|now)$")] = None,
+    limit: Limit = 100,
+) -> EventPage:
+    """Webhook bodies, oldest first. No cursor starts at the first, and `now` at the present."""
+    db = context(request).db
+    if cursor == "now":
+        return EventPage(events=[], next_cursor=str(await blocking(events.feed_position, db)))
+    found, position = await blocking(events.feed, db, caller, int(cursor or 0), limit)
+    return EventPage(events=found, next_cursor=str(position))
+
+
+@router.post("/redeliver", status_code=202, openapi_extra=bodies.documented(RedeliverRequest))
+async def redeliver_failed(request: Request, caller: Who) -> Redelivered:
+    """Send again every event whose delivery has failed for good since a time."""
+    since = bodies.validated(RedeliverRequest, await bodies.read_json(request)).since
+    count = await blocking(context(request).relay.redeliver_failed, caller, since.timestamp())
+    return Redelivered(redelivered=count)
+
+
+@router.post("/{event_id}/redeliver", status_code=202)
+async def redeliver_event(request: Request, caller: Who, event_id: Id) -> Redelivered:
+    """Send an event again under the same id, with a fresh retry schedule."""
+    await blocking(context(request).relay.redeliver, caller, event_id)
+    return Redelivered(redelivered=1)

@@ -1,0 +1,62 @@
+"""Replies, and the one shape that every error takes."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from askrelay.models import ErrorDetail, ErrorReply
+from askrelay.request import Problem
+from worker.errors import DatabaseDown, Invalid, Refusal
+
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "2"},
+}
+
+
+def reply(body: BaseModel, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(body.model_dump_json(), status, headers, "application/json")
+
+
+def error_reply(
+    status: int, detail: ErrorDetail, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = ErrorReply(error=detail).model_dump_json(exclude_none=True)
+    return Response(body, status, headers or _HEADERS.get(status), "application/json")
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(Refusal)
+    async def refused(request: Request, error: Refusal) -> Response:
+        as_the_service = isinstance(error, Invalid) and request.url.path.startswith("/agent/")
+        detail = ErrorDetail(code=error.code, message=str(error), details=error.details or None)
+        return error_reply(400 if as_the_service else error.status, detail)
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_parameter(request: Request, error: RequestValidationError) -> Response:
+        found = [Problem(field=str(e["loc"][-1]), message=e["msg"]) for e in error.errors()]
+        return await refused(request, Invalid.of(found))
+
+    @app.exception_handler(DatabaseDown)
+    async def database_down(_: Request, error: DatabaseDown) -> Response:
+        return error_reply(503, ErrorDetail(code="DATABASE_UNAVAILABLE", message=str(error)))
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(_: Request, error: HTTPException) -> Response:
+        detail = ErrorDetail(code=HTTPStatus(error.status_code).name, message=error.detail)
+        return error_reply(error.status_code, detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def nobody_there(_: Request, __: ClientDisconnect) -> Response:
+        return Response(status_code=400)
+
+    @app.exception_handler(Exception)
+    async def bug(_: Request, __: Exception) -> Response:
+        message = "something went wrong in the relay; its log has the details"
+        return error_reply(500, ErrorDetail(code="SERVER_ERROR", message=message))

@@ -1,0 +1,58 @@
+"""Requests that wait for an ask to settle. One task watches the database for all of them."""
+
+import asyncio
+from contextlib import suppress
+
+from askrelay.models import Ask
+from worker.errors import DatabaseDown, TooMany
+from worker.store import asks, events
+from worker.store.database import Database
+
+CHECK_SECONDS = 0.05
+
+
+class Waiters:
+    def __init__(self, db: Database, most: int) -> None:
+        self._db, self._most = db, most
+        self._waiting: dict[asyncio.Future[Ask | None], str] = {}
+        self._unchecked: set[str] = set()
+        self._watcher: asyncio.Task[None] | None = None
+        self._closing = False
+
+    async def settled(self, ask_id: str, seconds: float) -> Ask | None:
+        """The ask as soon as it settles, or None once the time is up or the server is stopping."""
+        if self._most and len(self._waiting) >= self._most:
+            raise TooMany(f"{self._most} requests are waiting already (ASKRELAY_MAX_WAITING)")
+        future: asyncio.Future[Ask | None] = asyncio.get_running_loop().create_future()
+        self._waiting[future] = ask_id
+        self._unchecked.add(ask_id)
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            return await asyncio.wait_for(future, seconds)
+        except TimeoutError:
+            return None
+        finally:
+            del self._waiting[future]
+
+    def close(self) -> None:
+        """Let every waiter go. Safe to call from any thread."""
+        self._closing = True
+
+    async def _watch(self) -> None:
+        position = -1
+        while self._waiting:
+            await asyncio.sleep(CHECK_SECONDS)
+            fresh, self._unchecked = self._unchecked, set()
+            found: dict[str, Ask] = {}
+            with suppress(DatabaseDown):
+                # Settling makes an event, so while the feed is still only newcomers need a look.
+                since, position = position, -1
+                head = await asyncio.to_thread(events.feed_position, self._db)
+                if ids := fresh if head == since else set(self._waiting.values()):
+                    settled = await asyncio.to_thread(asks.settled_among, self._db, ids)
+                    found = {ask.id: ask for ask in settled}
+                position = head
+            for future, ask_id in self._waiting.items():
+                if (ask_id in found or self._closing) and not future.done():
+                    future.set_result(found.get(ask_id))
