@@ -1,3 +1,24 @@
+"""The `demo` command."""
+
+import shlex
+import shutil
+import signal
+import sys
+
 import typer
 
 app = typer.Typer()
+
+
+@app.command(rich_help_panel="Try it")
+def demo() -> None:
+    """Watch a consensus, an expiry and a late revision, with a simulated crowd.
+
+    It uses a temporary database and none of your settings.
+    """
+    from worker.demo.run import run_demo
+
+    # SIGTERM unwinds as Ctrl-C does, so that the demo's relay is not left running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_path = shutil.which("askrelay") == sys.argv[0]
+    run_demo(command="askrelay" if on_path else shlex.quote(sys.argv[0]))

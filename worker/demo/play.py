@@ -1,0 +1,62 @@
+"""One scene in progress: it casts the crowd's votes, and checks the webhooks that come of them."""
+
+import time
+
+import httpx
+
+from askrelay import Client, Event
+from worker.demo.scenes import Scene
+from worker.demo.screen import Screen
+
+VOTE_EVERY = 0.8
+
+
+class Play:
+    def __init__(
+        self, scene: Scene, client: Client, sandbox: httpx.Client, receiver_url: str, screen: Screen
+    ) -> None:
+        self.scene = scene
+        self._client, self._sandbox, self._screen = client, sandbox, screen
+        self._votes = list(scene.votes)
+        self._next_vote_at = time.monotonic() + VOTE_EVERY
+        self._webhooks: dict[int, tuple[str, str | None]] = {}
+        fields = scene.request.model_dump()
+        fields["callback_url"] = receiver_url
+        self._ask = client.ask(**fields)
+        screen.log(scene.name, f"asked: {self._ask.prompt}")
+        if seconds := self._ask.decide_within_seconds:
+            screen.log(
+                scene.name, f"must be decided in {seconds} s; fallback: {self._ask.fallback}"
+            )
+
+    @property
+    def webhooks(self) -> tuple[tuple[str, str | None], ...]:
+        return tuple(self._webhooks[sequence] for sequence in sorted(self._webhooks))
+
+    @property
+    def over(self) -> bool:
+        return len(self._webhooks) >= len(self.scene.expected)
+
+    def advance(self) -> None:
+        self._ask = self._client.get(self._ask.id)
+        self._screen.show(self.scene.name, self._ask)
+        if self._votes and self._ask.question_id and time.monotonic() >= self._next_vote_at:
+            self._vote(self._votes.pop(0))
+
+    def receive(self, event: Event) -> None:
+        result = event.data.revised_result or event.data.result
+        if event.data.id != self._ask.id or event.sequence in self._webhooks or not result:
+            return
+        self._webhooks[event.sequence] = (event.type, result.answer)
+        self._screen.log_event(self.scene.name, event, result)
+        if event.sequence == 1:
+            self._votes += self.scene.late_votes
+            self._next_vote_at = time.monotonic() + VOTE_EVERY
+
+    def _vote(self, option: int) -> None:
+        vote = {"question_id": self._ask.question_id, "selected_option": option}
+        self._sandbox.post("/human/responses", json=vote).raise_for_status()
+        self._next_vote_at = time.monotonic() + VOTE_EVERY
+        when = " late" if self._ask.settled else ""
+        answer = (self._ask.options or [])[option]
+        self._screen.log(self.scene.name, f"someone answers{when}: {answer}")

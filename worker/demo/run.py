@@ -1,0 +1,92 @@
+"""Start the three servers, play the scenes, and fail unless the right webhooks arrive."""
+
+import base64
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from queue import SimpleQueue
+
+import httpx
+
+from askrelay import AskRelayError, Client, Event
+from worker.demo.play import Play
+from worker.demo.relay import Relay, throwaway_relay
+from worker.demo.scenes import SCENES
+from worker.demo.screen import Screen
+from worker.sandbox.app import create_app
+from worker.sandbox.listener import create_listener
+from worker.serving import listen_on, serve_in_thread
+
+PATIENCE = 90
+TICK = 0.1
+
+
+def run_demo(command: str) -> None:
+    screen = Screen()
+    screen.heading(
+        "askrelay demo",
+        ["A real API, worker and database; simulated people. Nothing leaves this machine."],
+    )
+    secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
+    inbox: SimpleQueue[Event] = SimpleQueue()
+    listener = create_listener(
+        [secret],
+        on_event=lambda event, _: inbox.put(event),
+        on_rejection=lambda reason: screen.log("receiver", f"rejected a request: {reason}"),
+    )
+    with (
+        screen.live,
+        serve_in_thread(create_app(crowd=None), listen_on("127.0.0.1", 0)) as sandbox_url,
+        serve_in_thread(listener, listen_on("127.0.0.1", 0)) as receiver_url,
+        throwaway_relay(sandbox_url, secret) as relay,
+        httpx.Client(base_url=sandbox_url, timeout=PATIENCE, trust_env=False) as sandbox,
+        Client(relay.url, api_key="", retry_for=0) as client,
+    ):
+        _await_ready(relay, sandbox)
+        screen.log("relay", f"ready at {relay.url}")
+        try:
+            plays = [Play(scene, client, sandbox, receiver_url, screen) for scene in SCENES]
+            _perform(plays, relay, inbox)
+        except AskRelayError as error:
+            raise relay.failure(str(error)) from None
+
+    screen.console.print()
+    screen.heading(
+        f"All {sum(len(play.webhooks) for play in plays)} webhooks arrived, and their signatures"
+        " verified. Now ask your own:",
+        [
+            f"  ASKRELAY_POLL_SCHEDULE=2 {command} up --sandbox",
+            f'  {command} ask "Tabs or spaces?" --option Tabs --option Spaces --wait',
+        ],
+    )
+
+
+def _ticks(relay: Relay, waiting_for: str) -> Iterator[None]:
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        relay.check_alive()
+        yield
+        time.sleep(TICK)
+    raise relay.failure(f"still waiting for {waiting_for} after {PATIENCE} s")
+
+
+def _await_ready(relay: Relay, http: httpx.Client) -> None:
+    for _ in _ticks(relay, "the relay to start"):
+        with suppress(httpx.TransportError):
+            if http.get(f"{relay.url}/readyz").is_success:
+                return
+
+
+def _perform(plays: list[Play], relay: Relay, inbox: SimpleQueue[Event]) -> None:
+    for _ in _ticks(relay, "webhooks"):
+        events = [inbox.get() for _ in range(inbox.qsize())]
+        for play in plays:
+            for event in events:
+                play.receive(event)
+            play.advance()
+        if all(play.over for play in plays):
+            break
+    for play in plays:
+        if play.webhooks != play.scene.expected:
+            raise relay.failure(f"expected {play.scene.expected}, but got {play.webhooks}")

@@ -1,0 +1,82 @@
+"""What the demo shows: a running log and, on a terminal, a live panel for each ask."""
+
+import time
+from collections.abc import Iterable
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.panel import Panel
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from askrelay import Ask, Event, Result
+
+WIDTH = 80
+COLOURS = {"consensus": "green", "expired": "yellow", "revised": "magenta"}
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.console = Console(highlight=False, markup=False, soft_wrap=False)
+        self._began = time.monotonic()
+        self._panels: dict[str, Panel] = {}
+        self.live = Live(
+            Spinner("dots", "Starting the relay") if self.console.is_terminal else Text(),
+            console=self.console,
+            refresh_per_second=10,
+            transient=not self.console.is_terminal,
+        )
+
+    def heading(self, title: str, lines: Iterable[str]) -> None:
+        self.console.print(title, style="bold")
+        self.console.print(*lines, "", sep="\n", soft_wrap=True)
+
+    def log(self, who: str, what: str | Text) -> None:
+        clock = f"{time.monotonic() - self._began:4.1f}s"
+        line = Text.assemble((clock, "dim"), (f"  {who:<10}", "cyan"), what)
+        self.console.print(line, soft_wrap=True)
+
+    def log_event(self, who: str, event: Event, result: Result) -> None:
+        style = f"bold {COLOURS.get(event.type.removeprefix('ask.'), 'red')}"
+        self.log(who, Text.assemble("signed webhook ", (event.type, style), ": ", _verdict(result)))
+
+    def show(self, name: str, ask: Ask) -> None:
+        if self.console.is_terminal:
+            self._panels[name] = _panel(name, ask)
+            self.live.update(Group("", *self._panels.values()))
+
+
+def _verdict(result: Result) -> Text:
+    votes = [row.votes for row in result.tally]
+    why = f"{max(votes)} of {sum(votes)} agree" if result.source == "crowd" else "your fallback"
+    return Text.assemble((str(result.answer), "bold"), f" ({why})")
+
+
+def _panel(name: str, ask: Ask) -> Panel:
+    state = "revised" if ask.revised_result else ask.status
+    colour = COLOURS.get(state, "blue")
+    bars = Table.grid(padding=(0, 2))
+    bars.add_column(min_width=14)
+    for option in ask.options or []:
+        votes = sum(response.answer == option for response in ask.responses)
+        bar = Text.assemble(("● " * votes, colour), ("· " * (ask.min_responses - votes), "dim"))
+        bars.add_row(Text(option), bar)
+    return Panel(
+        Group(Text(ask.prompt, "bold"), bars, _progress(ask)),
+        title=Text(f"{name}: {state}"),
+        title_align="left",
+        border_style=colour,
+        width=WIDTH,
+    )
+
+
+def _progress(ask: Ask) -> Text:
+    if ask.result and ask.revised_result:
+        return Text.assemble("→ ", _verdict(ask.revised_result), f", was {ask.result.answer}")
+    if ask.result:
+        return Text.assemble("→ ", _verdict(ask.result))
+    if ask.decide_within_seconds:
+        left = max(ask.created_at.timestamp() + ask.decide_within_seconds - time.time(), 0)
+        return Text(f"Falls back to {ask.fallback} in {left:.1f} s", "dim")
+    return Text("Waiting for answers", "dim")
