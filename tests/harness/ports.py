@@ -16,18 +16,28 @@ from pathlib import Path
 _ledger = os.open(
     Path(tempfile.gettempdir(), f"askrelay-ports-{os.getuid()}"), os.O_CREAT | os.O_RDWR, 0o600
 )
-_candidates = random.SystemRandom().sample(range(20000, 32000), 12000)
+_random = random.SystemRandom()
+_tried = set()
 _lock = threading.Lock()
 
 
-def free_port():
+def free_port(*offsets):
+    """A reserved port. Those at `offsets` above it are reserved with it."""
     with _lock:
-        while True:
-            port = _candidates.pop()
-            try:
-                fcntl.lockf(_ledger, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
-                with socket.socket() as probe:
-                    probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-            return port
+        for port in _random.sample(range(20000, 32000), 1000):
+            if all(_reserve(port + offset) for offset in (0, *offsets)):
+                return port
+    raise OSError("no port is free")
+
+
+def _reserve(port):
+    if port in _tried:
+        return False
+    _tried.add(port)
+    try:
+        fcntl.lockf(_ledger, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
