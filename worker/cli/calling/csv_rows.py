@@ -88,7 +88,11 @@ def _row(
         if cell and name is None:
             complain(line, str(number), "has no heading; quote a cell that holds the separator")
             return None
-    return parsed(line, {name: cell for name, cell in pairs if name}, complain)
+    values = {name: cell for name, cell in pairs if name}
+    if re.fullmatch(r"(grand |sub)?totals?:?", values["prompt"] or "", re.IGNORECASE):
+        complain(line, "prompt", "is a row of totals, which people would be asked; remove it")
+        return None
+    return parsed(line, values, complain)
 
 
 def parsed(line: int, values: Mapping[str, object], complain: Complain) -> dict[str, object] | None:

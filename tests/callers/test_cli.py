@@ -1,0 +1,213 @@
+"""The callers' commands against a running relay."""
+
+import csv
+import io
+import json
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.harness import ASKRELAY, ROOT, Reply, eventually
+from worker.cli.calling import relay as connection
+
+AB = ("--option", "A", "--option", "B")
+HOSTILE = "[bold]hi[/] \x1b]0;title\x07\x9b2J :smile:"
+
+
+def test_every_field_has_a_flag(cli, receiver, prompt):
+    fields = {
+        "type": "multiple_choice",
+        "min_responses": 7,
+        "timeout_seconds": 120,
+        "fallback": "B",
+        "decide_within_seconds": 90,
+        "stop": "decisive",
+        "threshold": 0.8,
+        "quorum": 2,
+        "min_strength": "strong",
+        "callback_url": receiver.url,
+        "idempotency_key": prompt,
+    }
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in fields.items()]
+    ran = cli("ask", prompt, *AB, *flags, "--audience=Ethics", '--metadata={"n": 1}', "--json")
+    expected = {**fields, "options": ["A", "B"], "audience": ["ethics"], "metadata": {"n": 1}}
+    assert {name: ran.json[name] for name in expected} == expected
+
+
+def test_a_piped_wait_is_plain(cli, service, prompt):
+    service.answer(prompt, 1, 0, 1, 1)
+    ran = cli("ask", prompt, *AB, "--fallback", "A", "--wait")
+    assert ran.code == 0
+    assert ran.out.splitlines()[1:] == [
+        prompt,
+        "  1  A",
+        "  3  B",
+        "Answer: B (the crowd, strong: 75% agree, against your guess)",
+    ]
+    assert "0 of 5 responses" in ran.err
+    assert "\x1b" not in ran.out + ran.err
+
+
+def test_a_wait_on_a_terminal_draws_bars_and_an_interrupt_keeps_the_id(relay, service, prompt):
+    service.answer(prompt, 1, 1)
+    ours, theirs = pty.openpty()
+    screen = bytearray()
+
+    def shows(text):
+        while select.select([ours], [], [], 0)[0]:
+            screen.extend(os.read(ours, 65536))
+        return text.encode() in screen
+
+    command = [ASKRELAY, "ask", prompt, *AB, "--wait"]
+    env = relay.env | {"TERM": "xterm"}
+    with subprocess.Popen(command, env=env, cwd=relay.folder, stderr=theirs) as waiting:
+        try:
+            eventually(lambda: shows("█" * 8))
+        finally:
+            waiting.send_signal(signal.SIGINT)
+    assert waiting.returncode == 130
+    assert shows("To wait again: askrelay show ask_")
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_exit_codes_tell_the_outcomes_apart(cli, service, prompt):
+    assert cli("ask", prompt, "--within", 1, "--fallback", "Mine", "--wait").code == 0
+    assert cli("ask", prompt, "--min-responses", 51).code == 1
+    assert cli("show", "ask_none").code == 1
+    assert cli("ask").code == cli("redeliver").code == cli("redeliver", "--since=soon").code == 2
+    assert cli("ask", prompt, "--within", 1, "--wait").code == 3
+    service.on_post(f"{prompt}!", Reply.error(400, "VALIDATION_ERROR", "Not today."))
+    refused = cli("ask", f"{prompt}!", "--wait")
+    assert refused.code == 4
+    assert "Not today." in refused.out
+
+
+def test_list_and_cancel(cli, prompt):
+    older, newer = (cli("ask", prompt, "--json").json["id"] for _ in range(2))
+    assert cli("cancel", older, "--json").json["status"] == "cancelled"
+    assert cli("show", older, "--wait").code == 4
+    assert [a["id"] for a in cli("list", "--limit", 2, "--json").json["asks"]] == [newer, older]
+    listed = cli("list", "--status", "Cancelled", "--search", prompt)
+    assert listed.out == f"{older}\tcancelled\t0/5\t-\t{prompt}\n"
+
+
+def test_show_lists_every_attempt_and_redeliver_adds_one(cli, relay, receiver, prompt):
+    receiver.reply(Reply(410, f"gone {HOSTILE}"), 410)
+    ask_id = relay.cancel(relay.ask(callback_url=receiver.url)["id"])["id"]
+
+    def after(attempts, status):
+        [event] = cli("show", ask_id, "--json").json["events"]
+        delivery = event["delivery"]
+        return (len(delivery["attempts"]), delivery["status"]) == (attempts, status) and event
+
+    event = eventually(lambda: after(1, "failed"))
+    assert cli("redeliver", event["id"]).out == "1 webhook will be sent again.\n"
+    eventually(lambda: after(2, "failed"))
+    assert cli("redeliver", "--since", "2999-01-01", "--json").json == {"redelivered": 0}
+    assert cli("redeliver", "--since", "1h", "--json").json == {"redelivered": 1}
+    eventually(lambda: after(3, "delivered"))
+
+    shown = cli("show", ask_id).out
+    assert f"ask.cancelled  {event['id']}  webhook delivered" in shown
+    assert (shown.count("HTTP 410"), shown.count("HTTP 200")) == (2, 1)
+    assert "gone [bold]hi[/]" in shown
+    assert "\x1b" not in shown
+
+
+def test_strangers_text_stays_text(cli, service, prompt):
+    service.answer(prompt, HOSTILE)
+    asked = cli("ask", prompt, "--min-responses", 1, "--wait")
+    for ran in (asked, cli("list", "--limit", 1), cli("export", "--search", prompt)):
+        assert "[bold]hi[/]" in ran.out
+        assert ":smile:" in ran.out
+        assert not set("\x1b\x07\x9b") & set(ran.out)
+    exact = cli("list", "--limit", 1, "--json")
+    assert exact.out.isascii()
+    assert exact.json["asks"][0]["result"]["answer"] == HOSTILE
+
+
+def test_export_keeps_formulas_as_text(cli, relay, service, prompt):
+    answers = ["=1+1", "+1", "-1", "@SUM(A1)", 'a;b,"c"\nd']
+    for answer in answers:
+        service.answer(f" ={prompt} {answer}", answer)
+    ids = [relay.ask(prompt=f" ={prompt} {each}", min_responses=1)["id"] for each in answers]
+    asks = [relay.settled(ask_id) for ask_id in reversed(ids)]
+
+    rows = list(csv.DictReader(io.StringIO(cli("export", "--search", prompt).out)))
+    assert [row["answer"] for row in rows[::-1]] == [*(f"'{a}" for a in answers[:4]), answers[4]]
+    assert all(row["prompt"].startswith("' =") for row in rows)
+    lines = cli("export", "--format", "jsonl", "--search", prompt).out.splitlines()
+    assert [json.loads(line) for line in lines] == asks
+    assert cli("export", "--json", "--search", prompt).json == {"asks": asks}
+    assert cli("export", "--json", "--search", f"not {prompt}").json == {"asks": []}
+
+
+def test_running_a_file_again_asks_only_what_is_new(cli, prompt):
+    def run(*rows, flags=()):
+        Path("asks.csv").write_text("prompt\n" + "".join(f"{prompt} {row}\n" for row in rows))
+        ran = cli("ask", "--file", "asks.csv", "--json", *flags)
+        return [ask["id"] for ask in ran.json["asks"]], ran.err
+
+    (a, b, second_a), said = run("a", "b", "a")
+    assert a != second_a
+    assert "1 repeated row" in said
+    (c, *old), said = run("c", "b", "a", "a")
+    assert old == [b, a, second_a]
+    assert "Enqueued 1 ask. 3 had been asked before" in said
+    [anew], _ = run("a", flags=["--idempotency-key", "week-2"])
+    listed = cli("list", "--search", prompt, "--json").json["asks"]
+    assert sorted(ask["id"] for ask in listed) == sorted([a, b, second_a, c, anew])
+
+
+@pytest.mark.parametrize("bad", ["quorum\n{0},1\n{0},0", "idempotency_key\n{0},\n{0},{0}"])
+def test_a_bad_row_enqueues_nothing_whoever_finds_it(cli, relay, prompt, bad):
+    relay.ask(idempotency_key=prompt)
+    Path("asks.csv").write_text("prompt," + bad.format(prompt))
+    ran = cli("ask", "--file", "asks.csv")
+    assert ran.code == 1
+    assert f"line 3, column {bad.split()[0]}: " in ran.err
+    assert prompt not in [ask["prompt"] for ask in cli("list", "--json").json["asks"]]
+
+
+def test_a_file_on_standard_input_can_be_waited_for(relay, service):
+    text = (ROOT / "examples/asks.csv").read_text()
+    for row in csv.DictReader(io.StringIO(text)):
+        service.answer(row["prompt"], *[1 if row["options"] else "All is well"] * 7)
+    ran = relay.run("ask", "--file", "-", "--wait", input=text)
+    assert ran.returncode == 0, ran.stderr
+    answers = [line.split("\t")[3] for line in ran.stdout.splitlines()]
+    assert answers == ["Just state it", "Skip the queue", "All is well"]
+
+
+def test_the_address_and_key_can_be_in_dot_env(offline, receiver, monkeypatch):
+    monkeypatch.delenv("ASKRELAY_URL")
+    Path(".env").write_text(f"ASKRELAY_URL={receiver.url}\nASKRELAY_API_KEY=k1\nPORT=bad\n")
+    receiver.reply(Reply(200, {"asks": [], "next_cursor": None}))
+    assert offline("list", "--json").json == {"asks": []}
+    assert receiver.received[0].headers["Authorization"] == "Bearer k1"
+
+
+def test_with_no_relay_the_error_says_what_to_do(offline, monkeypatch):
+    monkeypatch.setattr(connection, "RETRY_FOR", 0)
+    ran = offline("export")
+    assert (ran.code, ran.out) == (1, "")
+    [line] = ran.err.splitlines()
+    assert "askrelay up" in line
+
+
+def test_help_imports_nothing_heavy():
+    heavy = "{'celery', 'fastapi', 'httpx', 'mcp', 'pydantic', 'sqlalchemy'}"
+    code = f"import sys, worker.cli.main; print({heavy} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_shell_can_complete_flags(relay):
+    typed = {"COMP_WORDS": "askrelay ask --fallb", "COMP_CWORD": 2}
+    assert relay.run(_ASKRELAY_COMPLETE="complete_bash", **typed).stdout == "--fallback\n"

@@ -1,0 +1,140 @@
+"""`askrelay ask --file`, as far as it goes without a relay."""
+
+from pathlib import Path
+
+import pytest
+
+from worker.cli.calling import files
+
+CLEAN = """\
+prompt,options,timeout_seconds,threshold
+"Tea, or café?",Tea|Café,7200,0.75
+Why?,,,
+"""
+EXPECTED = [("Tea, or café?", ["Tea", "Café"], 7200, 0.75), ("Why?", None, 3600, 0.666)]
+HEADER, FIRST, SECOND = CLEAN.splitlines(keepends=True)
+JSON_LINES = """\
+{"prompt": "Tea, or café?", "options": ["Tea", "Café"], "timeout_seconds": 7200, "threshold": 0.75}
+
+{"prompt": "Why?", "options": null, "threshold": ""}
+"""
+
+SAME = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "semicolons": "sep=;\nprompt;options;timeout_seconds;threshold\n"
+    "Tea, or café?;Tea|Café;7.200;0,75\nWhy?;;;",
+    "tabs": "prompt\toptions\ttimeout_seconds\tthreshold\n"
+    "Tea, or café?\tTea|Café\t7200.0\t75%\nWhy?\t\t\t\n",
+    "headings": " Prompt , OPTIONS,Timeout Seconds,threshold,,\n" + FIRST + SECOND,
+    "title and blanks": 'Our "survey; week 3,,,\n\n' + HEADER + ",,,\n" + FIRST + " \n" + SECOND,
+    "typed": HEADER + ' "Tea, or café?", Tea | Café |, "7,200", .75\nWhy?\n',
+    "two files joined": HEADER + FIRST + "\ufeff" + HEADER + SECOND,
+    "a json list": CLEAN.replace("Tea|Café", '"[""Tea"", ""Café""]"'),
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "json lines": "\ufeff" + JSON_LINES.replace("\n", "\r\n"),
+    "numbers as text": JSON_LINES.replace("7200", '"7200"'),
+}
+
+BAD = [
+    ("Tea?,A|B\n", "line 1: there is no header row with a `prompt` column"),
+    (
+        "prompt,optons\nTea?,A|B",
+        "line 1, column optons: is not a known field; did you mean options",
+    ),
+    ("prompt,Prompt\nA,B", "line 1, column Prompt: appears twice"),
+    ("prompt,quorum\nTea, or coffee?,2", "line 2, column 3: has no heading"),
+    ('prompt,quorum\n"Two\nlines",2\nTea?,many', "line 4, column quorum: must be a whole number"),
+    ('prompt,quorum\n"Unclosed,2\nTea?,2\n', 'line 2: a cell that opens with " must close'),
+    ('prompt,options\nTea?,"A, B"', "line 2, column options: separate the items with |"),
+    ("prompt;decide_within_seconds\nTea?;5.000", "5.000 could be 5 or 5000"),
+    ("prompt,options,fallback\nTea?,A|B,C", "line 2, column fallback: must be one of the options"),
+    ("prompt,quorum\n,2", "line 2, column prompt: is required"),
+    ("prompt,quorum\nTea?,2\nTotal,2", "line 3, column prompt: is a row of totals"),
+    ("prompt,metadata\nTea?,{a}", "line 2, column metadata: is not valid JSON"),
+    (
+        "prompt,idempotency_key\nA?,k\nB?,k",
+        "line 3, column idempotency_key: is the same as on line",
+    ),
+    ('{"prompt": "A?"}\n{"prompt": "B?",}', "line 2: is not valid JSON"),
+    ('{"prompt": "A?"}\n[]', "line 2: must be a JSON object"),
+    ('{"prompt": "A?", "colour": null}', "line 1, column colour: is not a known field"),
+    ('[\n {"prompt": "A?"}\n]', "one whole ask on each line"),
+    ("prompt\n", "the file holds no asks"),
+]
+
+
+@pytest.fixture
+def dry_run(offline):
+    def run(text, *flags, saved_as="utf-8"):
+        Path("asks").write_bytes(text.encode(saved_as))
+        return offline("ask", "--file", "asks", "--dry-run", "--json", *flags)
+
+    return run
+
+
+def essentials(ran):
+    fields = ("prompt", "options", "timeout_seconds", "threshold")
+    return [tuple(ask[name] for name in fields) for ask in ran.json["asks"]]
+
+
+def keys(text, run=""):
+    return [ask.idempotency_key for ask in files.keyed(files.read(text.encode(), "utf-8", {}), run)]
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_files_as_people_save_them_give_the_same_asks_and_keys(dry_run, text):
+    assert essentials(dry_run(text)) == EXPECTED
+    assert keys(text) == keys(CLEAN)
+
+
+@pytest.mark.parametrize(("text", "complaint"), BAD)
+def test_a_bad_file_is_refused_by_line_and_column(dry_run, text, complaint):
+    ran = dry_run(text)
+    assert (ran.code, ran.out) == (1, "")
+    assert complaint in ran.err
+
+
+def test_many_bad_rows_are_reported_together(dry_run):
+    lines = dry_run("prompt,quorum\n" + "Tea?,0\n" * 25).err.splitlines()
+    assert lines[19].startswith("line 21, column quorum")
+    assert lines[20:] == ["... and 5 more", "askrelay: nothing was enqueued"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(dry_run, encoding):
+    assert "--encoding" in dry_run(CLEAN, saved_as=encoding).err
+    assert essentials(dry_run(CLEAN, "--encoding", encoding, saved_as=encoding)) == EXPECTED
+
+
+def test_a_lone_prompt_column_keeps_its_commas(dry_run):
+    asks = dry_run('prompt\nTea, or coffee; or not?\n"Milk, too?"\n').json["asks"]
+    assert [ask["prompt"] for ask in asks] == ["Tea, or coffee; or not?", "Milk, too?"]
+
+
+def test_flags_fill_only_the_empty_cells(dry_run):
+    asks = dry_run(CLEAN, "--timeout", 600).json["asks"]
+    assert [ask["timeout_seconds"] for ask in asks] == [7200, 600]
+
+
+def test_keys_follow_the_content_and_not_the_place():
+    a, b, second_a = keys("prompt\nA?\nB?\nA?")
+    assert len({a, b, second_a}) == 3
+    assert keys("prompt\nNew?\nB?\nA?")[1:] == [b, a]
+    assert keys("prompt,min_responses,quorum,type\nA?,5,3,text") == [a]
+    assert a not in keys("prompt,min_responses\nA?,6") + keys("prompt\nA?", run="week-2")
+    assert keys("prompt,idempotency_key\nA?,mine", run="week-2") == ["mine"]
+
+
+def test_the_dry_run_works_out_what_the_limits_allow(dry_run, monkeypatch):
+    rows = "prompt\n" + "".join(f"Number {n}?\n" for n in range(150))
+    ran = dry_run(rows)
+    assert ran.json["estimate"]["at_least_seconds"] == pytest.approx(2 * 3600, rel=0.01)
+    assert "after 2.0 hours" in ran.err
+    assert "90 asks would expire unsubmitted" in dry_run(rows, "--within", 600).err
+
+    monkeypatch.setenv("ASKRELAY_SUBMIT_LIMIT", "0")
+    monkeypatch.setenv("ASKRELAY_MAX_OPEN", "50")
+    estimate = dry_run(rows, "--timeout", 600).json["estimate"]
+    assert estimate == {"at_least_seconds": 0, "at_most_seconds": 1200, "too_late": 0}

@@ -1,0 +1,106 @@
+"""Every example, run as a user would, against a relay whose crowd picks the second option."""
+
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+from standardwebhooks import Webhook
+
+from tests.harness import ROOT, SECRET, Process, Redis, Relay, eventually, free_port, require
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def crowd(service):
+    service.crowd = lambda question: question.add(1, 1, 1, 1, 1)
+
+
+def run(relay, example, *args):
+    program = sys.executable if example.endswith(".py") else "sh"
+    command = [program, EXAMPLES / example, *args]
+    return subprocess.check_output(command, env=relay.env, cwd=relay.folder, text=True).splitlines()
+
+
+def test_fire_and_forget(relay):
+    assert run(relay, "fire_and_forget.py") == ["Going ahead with 'Sorry, that card failed.'"]
+    relay.settled(relay.http.get("/v1/asks").json()["asks"][0]["id"])
+    report = "People said 'Card declined.'; we chose 'Sorry, that card failed.'"
+    assert report in run(relay, "fire_and_forget.py", "review")
+    assert run(relay, "fire_and_forget.py", "review") == []
+
+
+def test_wait_with_timeout(relay):
+    assert run(relay, "wait_with_timeout.py") == ["'Delete forever', from the crowd"]
+
+
+def test_defer(relay):
+    _, *verdicts = run(relay, "defer.py")
+    assert len(verdicts) == 3
+    assert "We miss you!: No" in verdicts
+
+
+def test_curl(relay):
+    require("curl")
+    require("jq")
+    [printed] = run(relay, "curl.sh")
+    assert json.loads(printed) == {"answer": "No messages", "source": "crowd"}
+
+
+def test_send_task(start, service):
+    relay = start(Relay(service, REDIS_URL=start(Redis()).url))
+    [ask_id] = run(relay, "send_task.py")
+    assert relay.settled(ask_id)["result"]["answer"] == "Try fewer ingredients"
+    assert "recipe" not in relay.log
+
+
+def fastapi_receiver(port):
+    return [sys.executable, "-m", "uvicorn", "receiver:app", "--port", port]
+
+
+def node_receiver(port):
+    return [require("node"), "receiver.mjs"]
+
+
+def signed(body, secret=SECRET, age=0):
+    sent = datetime.now(UTC) - timedelta(seconds=age)
+    return {
+        "webhook-id": "evt_1",
+        "webhook-timestamp": str(int(sent.timestamp())),
+        "webhook-signature": f"v1,b2xk {Webhook(secret).sign('evt_1', sent, body)}",
+    }
+
+
+@pytest.mark.parametrize("command", [fastapi_receiver, node_receiver])
+def test_a_receiver_verifies_and_ignores_repeats(start, relay, tmp_path, command):
+    port = free_port()
+    env = relay.env | {"PORT": str(port)}
+    receiver = start(Process(command(port), tmp_path / "log", cwd=EXAMPLES, env=env))
+    url = f"http://127.0.0.1:{port}/hooks/ask"
+
+    def post(body, headers):
+        return httpx.post(url, content=body, headers=headers, trust_env=False).status_code
+
+    assert receiver.wait_until(lambda: post("{}", {}), ignoring=httpx.TransportError) == 401
+
+    ask_id = relay.ask(options=["Tea", "Café"], callback_url=url)["id"]
+
+    def statuses():
+        attempts = [a for event in relay.events(ask_id) for a in event["delivery"]["attempts"]]
+        return [attempt["status_code"] for attempt in attempts]
+
+    eventually(lambda: statuses() == [204])
+    [event] = relay.events(ask_id)
+    relay.http.post(f"/v1/events/{event['id']}/redeliver")
+    eventually(lambda: statuses() == [204, 204])
+
+    body = json.dumps(event)
+    assert post(body, signed(body)) == 204
+    assert post(body + " ", signed(body)) == 401
+    assert post(body, signed(body, age=600)) == 401
+    assert post(body, signed(body, secret="whsec_" + "QUJD" * 8)) == 401
+    [line] = [line for line in receiver.log.splitlines() if ask_id in line]
+    assert line.replace('"', "'") == f"ask.consensus {ask_id} 'Café'"
