@@ -9,7 +9,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from askrelay import AskRequest
-from tests.harness import ASKRELAY, SECRET, Process, clean_env, free_port
+from tests.harness import ASKRELAY, SECRET, Process, Relay, clean_env, free_port
 
 OTHER_SECRET = "whsec_c29tZWJvZHktZWxzZXMtc2VjcmV0LTAxMjM0NTY3ODk="
 NASTY = "Sí\n\x1b[2J\x9b[bold]"
@@ -74,6 +74,18 @@ def test_listen_uses_the_relays_secrets_and_prints_json(command):
     process, http = command("listen", "--json", ASKRELAY_WEBHOOK_SECRET=f"{OTHER_SECRET},{SECRET}")
     assert [deliver(http, SECRET), deliver(http, OTHER_SECRET)] == [204, 204]
     assert [json.loads(line) for line in process.log.splitlines()[1:]] == [event(), event()]
+
+
+def test_listen_verifies_a_sandbox_relays_webhook_with_its_stored_secret(command, start):
+    _, sandbox = command("sandbox", "--pace=0", "--agreement=1")
+    relay = start(Relay(str(sandbox.base_url), ASKRELAY_WEBHOOK_SECRET=None))
+    (relay.folder / "data/askrelay.db").touch()
+    listener = relay.process("listen", "--sandbox", "--port", port := free_port())
+    listener.start()
+    listener.wait_until(lambda: listener.logged("Listening"))
+    ask = relay.ask(callback_url=f"http://127.0.0.1:{port}")
+    listener.wait_until(lambda: listener.logged(ask["id"]))
+    assert listener.log.endswith("(crowd)  strong, 5 votes  simulated\n")
 
 
 @pytest.mark.parametrize(

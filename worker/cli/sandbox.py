@@ -62,6 +62,9 @@ def listen(
         str | None,
         typer.Option(help="A whsec_... secret. By default, the one that `askrelay secret` prints."),
     ] = None,
+    sandbox: Annotated[
+        bool, typer.Option("--sandbox", help="Take the secret from the sandbox's database.")
+    ] = False,
     json: Annotated[bool, typer.Option("--json", help="Print each event as JSON.")] = False,
 ) -> None:
     """Receive webhooks, verify their signatures and print them."""
@@ -69,7 +72,7 @@ def listen(
     from worker.serving import listen_on, serve, url_of
 
     receiver = create_listener(
-        _secrets(secret),
+        _secrets(secret, sandbox),
         on_event=lambda event, body: typer.echo(as_json_line(body) if json else as_line(event)),
         on_rejection=lambda reason: typer.echo(f"Rejected a request: {reason}", err=True),
     )
@@ -78,11 +81,11 @@ def listen(
     serve(receiver, sock)
 
 
-def _secrets(given: str | None) -> Sequence[str]:
+def _secrets(given: str | None, sandbox: bool) -> Sequence[str]:
     if given is None:
         from worker.setup import keyless_secrets, operator_settings
 
-        return keyless_secrets(operator_settings())
+        return keyless_secrets(operator_settings(sandbox=sandbox))
 
     from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
