@@ -100,6 +100,6 @@ def pytest_terminal_summary(terminalreporter):
     if missing:
         terminalreporter.write_line(
             f"Skipped {len(missing)} tests for want of {', '.join(sorted(set(missing)))}: "
-            "run `sudo scripts/install-test-tools` on Debian or Ubuntu, or put them on PATH.",
+            "put them on PATH, or run scripts/install-test-tools with micromamba or as root.",
             yellow=True,
         )
