@@ -66,7 +66,10 @@ def test_a_wait_on_a_terminal_draws_bars_and_an_interrupt_keeps_the_id(relay, se
 
     command = [ASKRELAY, "ask", prompt, *AB, "--wait"]
     env = relay.env | {"TERM": "xterm"}
+    # A test run in the background ignores SIGINT, and a child would inherit that.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, env=env, cwd=relay.folder, stderr=theirs) as waiting:
+        signal.signal(signal.SIGINT, previous)
         try:
             eventually(lambda: shows("█" * 8))
         finally:
@@ -147,6 +150,16 @@ def test_export_keeps_formulas_as_text(cli, relay, service, prompt):
     assert [json.loads(line) for line in lines] == asks
     assert cli("export", "--json", "--search", prompt).json == {"asks": asks}
     assert cli("export", "--json", "--search", f"not {prompt}").json == {"asks": []}
+
+
+def test_export_writes_each_page_before_it_fetches_the_next(cli, relay, receiver, monkeypatch):
+    ask = relay.ask()
+    receiver.reply(
+        Reply(200, {"asks": [ask], "next_cursor": "1"}), Reply.error(401, "UNAUTHORIZED")
+    )
+    monkeypatch.setenv("ASKRELAY_URL", receiver.url)
+    ran = cli("export", "--format", "jsonl")
+    assert (ran.code, ran.json) == (1, ask)
 
 
 def test_running_a_file_again_asks_only_what_is_new(cli, prompt):

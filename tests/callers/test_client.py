@@ -10,7 +10,7 @@ import pytest
 import askrelay
 from askrelay import AsyncClient, Client, verify_webhook
 from askrelay.operations import Operations
-from tests.harness import SECRET, Relay, eventually
+from tests.harness import SECRET, Hold, Relay, Reply, eventually
 
 AB = ["A", "B"]
 
@@ -44,6 +44,15 @@ def test_decide_returns_the_crowds_answer(client, service, prompt):
 def test_decide_returns_the_fallback_when_nobody_answers(client, prompt):
     result = client.decide(prompt, AB, within=1, fallback="A")
     assert (result.answer, result.source) == ("A", "fallback")
+
+
+def test_decide_keeps_the_id_when_no_worker_keeps_the_deadline(relay, receiver, monkeypatch):
+    monkeypatch.setattr("askrelay.operations.SETTLES_WITHIN", 0)
+    queued = relay.ask()
+    receiver.reply(Reply(202, queued), Hold(Reply(200, queued), seconds=0.5), forever=True)
+    with pytest.raises(askrelay.NotSettled, match="worker") as late:
+        Client(receiver.url, retry_for=0).decide(queued["prompt"], within=1)
+    assert [ask.id for ask in late.value.asks] == [queued["id"]]
 
 
 def test_a_wait_that_times_out_returns_the_ask_as_it_is(client, prompt):

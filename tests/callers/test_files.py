@@ -114,8 +114,9 @@ def test_a_lone_prompt_column_keeps_its_commas(dry_run):
 
 
 def test_flags_fill_only_the_empty_cells(dry_run):
-    asks = dry_run(CLEAN, "--timeout", 600).json["asks"]
+    asks = dry_run(CLEAN, "--timeout-seconds", 600).json["asks"]
     assert [ask["timeout_seconds"] for ask in asks] == [7200, 600]
+    assert "(given as a flag)" in dry_run(CLEAN, "--quorum", 0).err
 
 
 def test_keys_follow_the_content_and_not_the_place():
@@ -136,5 +137,5 @@ def test_the_dry_run_works_out_what_the_limits_allow(dry_run, monkeypatch):
 
     monkeypatch.setenv("ASKRELAY_SUBMIT_LIMIT", "0")
     monkeypatch.setenv("ASKRELAY_MAX_OPEN", "50")
-    estimate = dry_run(rows, "--timeout", 600).json["estimate"]
+    estimate = dry_run(rows, "--timeout-seconds", 600).json["estimate"]
     assert estimate == {"at_least_seconds": 0, "at_most_seconds": 1200, "too_late": 0}

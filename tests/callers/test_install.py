@@ -28,7 +28,15 @@ def from_a_git_url(folder):
 @pytest.mark.parametrize("source", [from_a_path, from_a_git_url])
 def test_the_client_installs_alone(source, tmp_path):
     target = tmp_path / "site"
-    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-index",
+        "--no-deps",
+        "--no-build-isolation",
+    ]
     subprocess.run([*pip, "--target", target, source(tmp_path / "repository")], check=True)
 
     [installed] = distributions(path=[str(target)])

@@ -48,20 +48,18 @@ def ask(
         str | None, typer.Argument(help="The whole question: people see nothing else.")
     ] = None,
     options: Annotated[
-        list[str] | None, _field("A choice; give 2 to 10.", "--option", "-o")
+        list[str] | None, _field("A choice; give 2 to 10.", "--option", "-o", metavar="TEXT")
     ] = None,
     kind: Annotated[str | None, _field("text or multiple_choice.", "--type")] = None,
     audience: Annotated[
-        list[str] | None, _field("technical, product, ethics, creative or general; repeatable.")
+        list[str] | None,
+        _field("technical, product, ethics, creative or general; repeatable.", metavar="TAG"),
     ] = None,
     min_responses: Annotated[int | None, _field("How many people to ask (5).")] = None,
-    timeout_seconds: Annotated[
-        int | None, _field("How long people can answer (3600).", "--timeout-seconds", "--timeout")
-    ] = None,
+    timeout_seconds: Annotated[int | None, _field("How long people can answer (3600).")] = None,
     fallback: Annotated[str | None, _field("Your own best guess.")] = None,
-    decide_within_seconds: Annotated[
-        int | None, _field("Settle by then.", "--decide-within-seconds", "--within")
-    ] = None,
+    decide_within_seconds: Annotated[int | None, _field("Settle by then. Also --within.")] = None,
+    within: Annotated[int | None, typer.Option(hidden=True)] = None,
     stop: Annotated[str | None, _field("consensus (default), decisive or complete.")] = None,
     threshold: Annotated[float | None, _field("The share that counts as strong (0.666).")] = None,
     quorum: Annotated[int | None, _field("Votes needed for an early consensus.")] = None,
@@ -75,7 +73,7 @@ def ask(
     ] = None,
     file: Annotated[
         typer.FileBinaryRead | None,
-        _file("CSV or JSON Lines; - is standard input. Flags fill empty fields.", "--file", "-f"),
+        _file("CSV or JSON Lines; - is standard input.", "--file", "-f", metavar="PATH"),
     ] = None,
     encoding: Annotated[str, _file("The file's encoding.")] = "utf-8",
     dry_run: Annotated[
@@ -84,7 +82,10 @@ def ask(
     wait: Wait = False,
     as_json: Json = False,
 ) -> None:
-    """Ask people a question, or every question in a file."""
+    """Ask people a question, or every question in a file.
+
+    With --file, the other flags fill the fields that a row leaves empty.
+    """
     if (prompt is None) == (file is None):
         raise typer.BadParameter("give either a prompt or --file")
     from worker.cli.calling import asking
@@ -96,7 +97,7 @@ def ask(
         min_responses=min_responses,
         timeout_seconds=timeout_seconds,
         fallback=fallback,
-        decide_within_seconds=decide_within_seconds,
+        decide_within_seconds=decide_within_seconds if within is None else within,
         stop=stop,
         threshold=threshold,
         quorum=quorum,

@@ -31,7 +31,7 @@ def estimate(asks: Sequence[AskFields], limits: Limits) -> Estimate:
     best, worst = _starts(in_turn, limits, max_open=0), _starts(in_turn, limits, limits.max_open)
     return Estimate(
         at_least_seconds=round(max(best, default=0)),
-        at_most_seconds=round(max(worst, default=0)),
+        at_most_seconds=round(max(best + worst, default=0)),
         too_late=len(asks) - len(best),
     )
 

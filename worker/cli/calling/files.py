@@ -44,7 +44,8 @@ def read(data: bytes, encoding: str, defaults: Mapping[str, object]) -> list[Row
             rows.append(Row(line, AskRequest.model_validate({**defaults, **fields})))
         except ValidationError as error:
             for problem in problems(error):
-                complain(line, problem.field, problem.message)
+                origin = " (given as a flag)" if problem.field in defaults.keys() - fields else ""
+                complain(line, problem.field, problem.message + origin)
     _check_own_keys(rows, complain)
     if complaints:
         raise BadFile(complaints)
