@@ -1,0 +1,117 @@
+"""`askrelay doctor`: each check in turn, going on for as long as there is something to check."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from worker import health, setup
+from worker.errors import DatabaseDown, SetupError
+from worker.health import Finding
+from worker.settings import Settings, load_settings
+from worker.store import schema
+from worker.store.callers import Caller
+from worker.store.database import Database
+from worker.store.overview import overview
+
+OPERATOR = Caller(0, "", admin=True)
+
+_SET_IT = "Set it in the environment or in .env."
+_KINDS = {True: "simulated", False: "real"}
+
+
+def examine(*, sandbox: bool) -> Iterator[Finding]:
+    try:
+        settings = _chosen_settings(sandbox)
+    except SetupError as error:
+        yield Finding("settings", "fault", str(error), _SET_IT)
+        return
+    try:
+        settings = setup.server_settings(settings)
+        yield Finding("settings", "ok", "Valid.")
+    except SetupError as error:
+        yield Finding("settings", "fault", str(error), _SET_IT)
+    yield _redis(settings)
+    try:
+        yield from _database(settings)
+    except SetupError as error:
+        fix = "Start the database, or correct DATABASE_URL."
+        yield Finding("database", "fault", str(error), fix)
+
+
+def _chosen_settings(sandbox: bool) -> Settings:
+    """With no agent id and no sandbox database either, it is the agent id that is missing."""
+    settings = setup.operator_settings(sandbox=sandbox)
+    return settings if sandbox or settings.default_file.exists() else load_settings()
+
+
+def _redis(settings: Settings) -> Finding:
+    if not settings.redis_url:
+        message = "REDIS_URL is not set, which suits `askrelay up` but not web, worker or flower."
+        return Finding("redis", "ok", message)
+    # Imported here since Celery and its transports take a good part of a second.
+    from worker import celery
+
+    celery.configure(settings)
+    where = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
+    try:
+        with celery.app.connection_for_read() as connection:
+            connection.connect()
+    except Exception as error:
+        fix = "Start Redis, or correct REDIS_URL. Until then, workers find their work more slowly."
+        return Finding("redis", "fault", f"{where} cannot be used: {error}", fix)
+    return Finding("redis", "ok", f"{where} answers.")
+
+
+def _database(settings: Settings) -> Iterator[Finding]:
+    if file := _missing_file(settings):
+        fix = "`askrelay up` makes it. If it is elsewhere, set ASKRELAY_DATA_DIR or DATABASE_URL."
+        yield Finding("database", "fault", f"There is no database at {file}.", fix)
+        return
+    with closing(setup.open_database(settings)) as db:
+        version = _schema(db)
+        yield Finding("database", "ok", f"{db.name} answers.")
+        yield version
+        if version.status == "ok":
+            yield _mode(db)
+            yield from health.findings(overview(db, OPERATOR, settings.limits, time.time()))
+
+
+def _missing_file(settings: Settings) -> Path | None:
+    """Opening a SQLite file that is absent or empty would make a database of it."""
+    url = settings.database_url or f"sqlite:///{settings.default_file}"
+    if not url.startswith("sqlite:"):
+        return None
+    file = Path(url.removeprefix("sqlite:///").partition("?")[0])
+    try:
+        return None if file.stat().st_size else file
+    except (FileNotFoundError, NotADirectoryError):
+        return file
+    except OSError as error:
+        raise SetupError(f"{file} cannot be read: {error.strerror}") from None
+
+
+def _schema(db: Database) -> Finding:
+    try:
+        schema.check_version(db)
+    except DatabaseDown:
+        raise
+    except SetupError as error:
+        problem, _, remedy = str(error).partition(": ")
+        return Finding("schema", "fault", f"{problem.capitalize()}.", f"{remedy.capitalize()}.")
+    return Finding("schema", "ok", f"Version {schema.revisions()[-1]}, the latest.")
+
+
+def _mode(db: Database) -> Finding:
+    stamp, wanted = schema.stamped_simulated(db), _KINDS[db.simulated]
+    if stamp is None:
+        return Finding("mode", "ok", f"Not stamped yet: the first start makes it {wanted}.")
+    if stamp == db.simulated:
+        return Finding("mode", "ok", f"The database holds {wanted} asks, as the settings say.")
+    return Finding(
+        "mode",
+        "fault",
+        f"The database holds {_KINDS[stamp]} asks, but the settings are for {wanted} ones.",
+        f"Set DATABASE_URL to another database, or run {'with' if stamp else 'without'} --sandbox.",
+    )

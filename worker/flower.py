@@ -1,0 +1,93 @@
+"""Flower, on our broker settings: read-only, and behind a login anywhere but on loopback."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from typing import Any
+
+from flower.app import Flower
+from flower.command import apply_env_options, extract_settings
+from flower.options import options
+from flower.urls import settings as tornado_settings
+from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPHeaders
+from tornado.ioloop import PeriodicCallback
+from tornado.web import OutputTransform
+
+from worker import celery, logs
+from worker.errors import SetupError
+from worker.rules.addresses import is_loopback
+from worker.serving import listen_on, url_of
+from worker.settings import Settings, load_settings
+
+log = logging.getLogger(__name__)
+
+GREET_EVERY_MS = 2000
+
+
+def run(host: str, port: int) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    settings = load_settings()
+    if not settings.redis_url:
+        raise SetupError("REDIS_URL must be set: Flower watches the workers through Redis")
+    if not (settings.flower_auth or is_loopback(host)):
+        raise SetupError(
+            f"Flower on {host!r} needs a login: set ASKRELAY_FLOWER_AUTH=user:password"
+        )
+    if not (settings.flower_auth or "").isascii():
+        raise SetupError("ASKRELAY_FLOWER_AUTH: must be ASCII, which is all that Flower compares")
+    sock = listen_on(host, port)
+    logs.configure(settings)
+    celery.configure(settings)
+    _set_options(settings)
+    asyncio.set_event_loop(asyncio.new_event_loop())
+    _serve(Flower(options, celery.app, transforms=[_SameOrigin], **tornado_settings), sock)
+
+
+def _set_options(settings: Settings) -> None:
+    """Our defaults, then any `FLOWER_*` variables, then what those may not change."""
+    options.tasks_columns = "name,uuid,state,args,result,received,runtime"
+    options.max_tasks = 10_000
+    # A worker's name holds its process id, so each restart would leave a row for good.
+    options.purge_offline_workers = 600
+    try:
+        apply_env_options()
+    except ValueError as error:
+        raise SetupError(f"a FLOWER_* variable cannot be read: {error}") from None
+    # Flower's controls could enqueue asks without a key, and stop workers.
+    options.read_only = True
+    if settings.flower_auth:
+        options.basic_auth = [settings.flower_auth]
+    os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
+    extract_settings()
+
+
+def _serve(flower: Any, sock: socket.socket) -> None:
+    def greet_new_workers() -> None:
+        # Flower asks the workers about themselves only as it starts.
+        for worker in flower.events.state.alive_workers():
+            if worker.hostname not in flower.workers:
+                flower.update_workers(worker.hostname)
+
+    sock.setblocking(False)
+    HTTPServer(flower).add_socket(sock)
+    PeriodicCallback(greet_new_workers, GREET_EVERY_MS).start()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        flower.io_loop.asyncio_loop.add_signal_handler(each, flower.stop)
+    # Every line of Flower's own about a 401, or about having no workers yet, is a warning.
+    for name in ("tornado.access", "flower.inspector"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    log.info("Flower is at %s", url_of(sock))
+    flower.start()
+
+
+class _SameOrigin(OutputTransform):
+    """Without a login, Flower would let any site that the operator visits read its API."""
+
+    def transform_first_chunk(
+        self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
+    ) -> tuple[int, HTTPHeaders, bytes]:
+        headers.pop("Access-Control-Allow-Origin", None)
+        return status_code, headers, chunk

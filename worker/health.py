@@ -1,0 +1,104 @@
+"""What is wrong with a running relay and how to mend it, for the doctor and the console alike."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from worker.store.overview import Overview, Pause
+
+STUCK_SECONDS = 60
+FAULT_FOR_SECONDS = 24 * 3600
+"""A delivery that failed longer ago is only a warning, since its receiver may be gone for good."""
+
+Level = Literal["ok", "warning", "fault"]
+
+_STEPS = {"submit": "submit", "poll": "read", "deliver": "delivery", "deadline": "deadline"}
+_PAUSES: dict[str | None, tuple[Level, str]] = {
+    "401": ("fault", "Check the agent id: ASK_A_HUMAN_AGENT_ID, or the key's own."),
+    "403": ("fault", "Check the agent id, and that ASKRELAY_MAX_OPEN is within its quota."),
+    "429": (
+        "warning",
+        "It ends by itself. If it recurs, lower ASKRELAY_SUBMIT_LIMIT or ASKRELAY_READ_LIMIT.",
+    ),
+}
+_OUTAGE: tuple[Level, str] = "fault", "Check ASKRELAY_SERVICE_URL, and the network on the way."
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Level
+    message: str
+    fix: str | None = None
+
+
+def findings(seen: Overview) -> list[Finding]:
+    agents = list(_agents(seen)) or [Finding("agents", "ok", "None is paused.")]
+    return [_workers(seen), _work(seen), *agents, _deliveries(seen)]
+
+
+def span(seconds: float) -> str:
+    for unit, size, from_count in (("days", 86400, 2), ("h", 3600, 2), ("min", 60, 2)):
+        if seconds >= size * from_count:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
+def _workers(seen: Overview) -> Finding:
+    if seen.live_workers:
+        return Finding("workers", "ok", f"{counted(seen.live_workers, 'worker')} running.")
+    message = "No worker is running, so nothing is submitted, read or delivered."
+    if last := max((worker.seen_at for worker in seen.workers), default=0):
+        message += f" The last was seen {span(seen.now - last)} ago."
+    return Finding("workers", "fault", message, "Start `askrelay worker`, or `askrelay up`.")
+
+
+def _work(seen: Overview) -> Finding:
+    stuck = [
+        f"a {_STEPS[step]} by {span(late)}"
+        for step, late in seen.overdue.items()
+        if late >= STUCK_SECONDS
+    ]
+    if not stuck:
+        return Finding("work", "ok", "Nothing is stuck.")
+    fix = (
+        "Look for errors in the workers' logs. If there are none, add a worker."
+        if seen.live_workers
+        else "It resumes when a worker starts."
+    )
+    return Finding("work", "fault", f"Work is overdue: {', '.join(stuck)}.", fix)
+
+
+def _agents(seen: Overview) -> Iterator[Finding]:
+    for agent in seen.agents:
+        for kind, pause in agent.pauses.items():
+            level, fix = _PAUSES.get(_status_behind(pause), _OUTAGE)
+            left = span(pause.until - seen.now)
+            message = f"Agent {agent.number}'s {kind} are paused for {left}: {pause.why}"
+            yield Finding("agents", level, message, fix)
+
+
+def _status_behind(pause: Pause) -> str | None:
+    said = re.match(r"the service answered (\d+)", pause.why)
+    return said[1] if said else None
+
+
+def _deliveries(seen: Overview) -> Finding:
+    if not seen.latest_failures:
+        return Finding(
+            "deliveries", "ok", f"None has failed; {seen.deliveries['pending']} pending."
+        )
+    last = seen.latest_failures[0]
+    age = seen.now - last.failed_at
+    return Finding(
+        "deliveries",
+        "fault" if age < FAULT_FOR_SECONDS else "warning",
+        f"{counted(seen.deliveries['failed'], 'delivery', 'deliveries')} failed for good,"
+        f" the last {span(age)} ago, to {last.receiver}.",
+        "Mend the receiver, then redeliver from the console or with `askrelay redeliver`.",
+    )
