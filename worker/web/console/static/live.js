@@ -1,0 +1,78 @@
+// Keeps the page up to date. It fetches the page again and patches each [data-live] region in
+// place, so that focus, a selection and whatever is being typed all survive.
+
+const EVERY_MS = 2000;
+const REST_PER_MS_SPENT = 20;
+
+const url = document.querySelector("main").dataset.refresh;
+const notice = document.getElementById("notice");
+const toggle = document.getElementById("live");
+
+function patch(node, fresh) {
+  if (node.isEqualNode(fresh)) return;
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open") continue;
+    if (fresh.hasAttribute(name)) node.setAttribute(name, fresh.getAttribute(name));
+    else node.removeAttribute(name);
+  }
+  patchChildren(node, fresh);
+}
+
+// A node that stays is never moved, since moving it would take the focus from it.
+function patchChildren(parent, fresh) {
+  const left = [...parent.childNodes];
+  for (const wanted of [...fresh.childNodes]) {
+    const candidates = wanted.id ? left : left.slice(0, 1);
+    const at = candidates.findIndex((old) => old.nodeName === wanted.nodeName && old.id === wanted.id);
+    if (at < 0) {
+      parent.insertBefore(wanted, left[0] ?? null);
+      continue;
+    }
+    for (const gone of left.splice(0, at)) gone.remove();
+    patch(left.shift(), wanted);
+  }
+  for (const gone of left) gone.remove();
+}
+
+// Returns what is wrong, if anything is.
+async function refresh() {
+  const reply = await fetch(url, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) });
+  if (reply.status === 401) return "You are signed out. Reload the page to sign in again.";
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!reply.ok) return page.querySelector("[role=alert]").textContent;
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    if (fresh) patch(region, fresh);
+  }
+  document.title = page.title;
+  return "";
+}
+
+async function keepFresh() {
+  const began = performance.now();
+  let rest = 0;
+  if (!document.hidden && toggle.getAttribute("aria-pressed") === "true") {
+    const trouble = await refresh().catch(() => "The relay does not answer. Trying again.");
+    if (notice.textContent !== trouble) notice.textContent = trouble;
+    if (!trouble) rest = Math.min((performance.now() - began) * REST_PER_MS_SPENT, 15000);
+  }
+  setTimeout(keepFresh, Math.max(EVERY_MS, rest));
+}
+
+if (url) {
+  toggle.hidden = false;
+  toggle.onclick = () => toggle.setAttribute("aria-pressed", toggle.getAttribute("aria-pressed") !== "true");
+  setTimeout(keepFresh, EVERY_MS);
+}
+
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("[type=search]");
+  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
