@@ -19,6 +19,12 @@ from worker.settings import Settings, load_settings
 log = logging.getLogger(__name__)
 
 OPEN_FILES = 10_000
+SANDBOX_PACE = {
+    "poll_schedule": (2, 2, 2, 3, 5),
+    "late_schedule": (5, 10, 30, 60, 300, 900),
+    "read_limit": None,
+}
+"""The simulated crowd answers in seconds, and nobody is bothered by being read often."""
 
 
 def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
@@ -27,9 +33,9 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
         sock = _listen(settings, host, port)
         if sandbox:
             url = stack.enter_context(_own_sandbox(sock.getsockname()[1] + 1))
-            settings = settings.but(sandbox=True, service_url=url)
-        if _on_loopback(sock) and "callback_allow" not in settings.model_fields_set:
-            settings = settings.but(callback_allow=LOOPBACK)
+            settings = settings.but(sandbox=True, service_url=url).unless_set(**SANDBOX_PACE)
+        if _on_loopback(sock):
+            settings = settings.unless_set(callback_allow=LOOPBACK)
         relay = open_relay(setup.server_settings(settings), migrate=True)
         stack.enter_context(_api(relay, sock))
         _tune_process()

@@ -181,6 +181,9 @@ class Settings(BaseSettings):
     def but(self, **changes: object) -> "Settings":
         return self.model_copy(update=changes)
 
+    def unless_set(self, **defaults: object) -> "Settings":
+        return self.but(**{k: v for k, v in defaults.items() if k not in self.model_fields_set})
+
     def __repr_args__(self) -> list[tuple[str, object]]:
         """Nothing: half of these are credentials."""
         return []

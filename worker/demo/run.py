@@ -56,7 +56,7 @@ def run_demo(command: str) -> None:
         f"All {sum(len(play.webhooks) for play in plays)} webhooks arrived, and their signatures"
         " verified. Now ask your own:",
         [
-            f"  ASKRELAY_POLL_SCHEDULE=2 {command} up --sandbox",
+            f"  {command} up --sandbox",
             f'  {command} ask "Tabs or spaces?" --option Tabs --option Spaces --wait',
         ],
     )

@@ -33,16 +33,20 @@ class Claim(Lease):
 
 
 def lease(connection: Connection, agent: Agent, rows: Sequence[AnyRow], now: float) -> list[Claim]:
-    """Claim rows that this transaction has locked, and keep their order."""
+    """Claim rows that this transaction has locked, in their order. Damaged ones are postponed."""
     if not rows:
         return []
     place = {row.number: index for index, row in enumerate(rows)}
     terms = {"numbers": list(place), "now": now, "until": now + LEASE_SECONDS}
     leased = sorted(connection.execute(_LEASE, terms), key=lambda row: place[row.number])
-    return [
+    claimed = [
         Claim(row.number, row.step, ask.id, now, ask, agent.number, agent.agent_id)
         for row, ask in readable(leased)
     ]
+    if damaged := place.keys() - {claim.number for claim in claimed}:
+        postponed = {"claimed_at": None, "due_at": now + transitions.POSTPONE_SECONDS}
+        connection.execute(update(asks).where(asks.c.number.in_(damaged)).values(postponed))
+    return claimed
 
 
 def write_back(

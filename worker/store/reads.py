@@ -55,10 +55,11 @@ def claim(db: Database, rate: Rate | None, timing: Timing, room: int, now: float
             may = claims.share(room - len(claimed), len(waiting) - index)
             rows = _next(connection, agent, rate, timing, may, now, lock=True)
             more |= len(rows) == may
-            claimed += claims.lease(connection, agent, rows, now)
-            if rows and rate:
-                agents.note_calls(connection, agent.number, "poll", len(rows), rate, now)
-                spent = limits.spend_reads(agent.allowance, len(rows), rate, now)
+            own = claims.lease(connection, agent, rows, now)
+            claimed += own
+            if own and rate:
+                agents.note_calls(connection, agent.number, "poll", len(own), rate, now)
+                spent = limits.spend_reads(agent.allowance, len(own), rate, now)
                 agents.save(connection, agent, spent)
     return Claimed(claimed, more)
 
@@ -95,10 +96,11 @@ def _next(
         return fetch(_DUE, room)
     allowed = limits.read_room(agent.allowance, rate, now)
     kinds = [_LAST, _OPEN, _LATE] if allowed > rate.reserve else [_LAST] if allowed else []
-    due = list(readable(row for kind in kinds for row in fetch(kind, CANDIDATES)))
-    rows = {ask.id: row for row, ask in due}
-    best = best_reads([ask for _, ask in due], allowed, rate, now, timing)
-    return [rows[ask.id] for ask in best[:room]]
+    rows = {row.id: row for kind in kinds for row in fetch(kind, CANDIDATES)}
+    due = {ask.id: ask for _, ask in readable(rows.values())}
+    best = [ask.id for ask in best_reads(list(due.values()), allowed, rate, now, timing)]
+    # Damaged rows come along, since it is claiming them that postpones them.
+    return [rows[ask_id] for ask_id in [*best[:room], *rows.keys() - due.keys()]]
 
 
 def _account(

@@ -52,11 +52,10 @@ def claim(db: Database, allowed: Limits, room: int, now: float) -> Claimed[Claim
             may = min(may, claims.share(room - len(claimed), len(waiting) - index))
             rows = _next(connection, agent, may, now, lock=True)
             more |= frees_soon and len(rows) == may
-            claimed += claims.lease(connection, agent, rows, now)
-            if rows and allowed.submits:
-                agents.note_calls(
-                    connection, agent.number, "submit", len(rows), allowed.submits, now
-                )
+            own = claims.lease(connection, agent, rows, now)
+            claimed += own
+            if own and (rate := allowed.submits):
+                agents.note_calls(connection, agent.number, "submit", len(own), rate, now)
     return Claimed(claimed, more)
 
 

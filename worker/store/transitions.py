@@ -74,7 +74,11 @@ def apply(
 
 def _postponed(row: AnyRow, now: float) -> dict[str, float | None]:
     later = now + POSTPONE_SECONDS
-    return {name: getattr(row, name) and later for name in ("due_at", "settle_by")}
+    return {
+        "claimed_at": None,
+        "due_at": row.due_at and later,
+        "settle_by": row.settle_by and max(row.settle_by, later),
+    }
 
 
 def _write(connection: Connection, columns: dict[int, dict[str, Any]]) -> None:

@@ -38,10 +38,10 @@ class Receipt(BaseModel):
 class Question(Receipt):
     prompt: str
     type: AskType
-    options: list[str] | None
+    options: list[str] | None = None
     required_responses: int
     current_responses: int
-    closed_at: datetime | None
+    closed_at: datetime | None = None
     responses: list[Response]
     summary: dict[str, int]
 

@@ -1,0 +1,135 @@
+"""The service client against a real socket: every kind of reply has its typed outcome."""
+
+import asyncio
+import time
+from email.utils import formatdate
+
+import pytest
+
+from tests.harness import Drip, Drop, Endless, Reply, free_port
+from tests.rules.builders import opened, queued
+from worker.outbound import service as client
+from worker.rules.outcomes import Created, Missing, Refused, Seen, Throttled, Unavailable, Uncertain
+
+AGENT = "secret-agent-id"
+
+
+def call(url, method, ask):
+    async def once():
+        return await getattr(client.Service(url, simulated=False), method)(ask, AGENT)
+
+    return asyncio.run(once())
+
+
+def submit(service, step, **given):
+    service.on_post(None, step)
+    return call(service.url, "submit", queued(**given))
+
+
+def read(service, step):
+    service.on_get(None, step)
+    return call(service.url, "read", opened())
+
+
+def test_only_the_questions_own_fields_are_sent(service):
+    created = submit(service, None, fallback="A", metadata={"private": 1}, idempotency_key="mine")
+    post = service.posts()[-1]
+    assert created == Created(post.question_id, pytest.approx(post.time + 3600, abs=5))
+    assert (post.agent_id, post.headers["X-Idempotency-Key"]) == (AGENT, "ask_1")
+    assert post.json == {
+        "prompt": "Which?",
+        "type": "multiple_choice",
+        "options": ["A", "B", "C"],
+        "audience": ["general"],
+        "min_responses": 5,
+        "timeout_seconds": 3600,
+        "idempotency_key": "ask_1",
+    }
+
+
+@pytest.mark.parametrize(
+    ("step", "kind"),
+    [
+        (Reply(201, {"question_id": "q_1", "expires_at": "soon"}), Created),
+        (400, Refused),
+        (Reply(413, "<html>"), Refused),
+        (Reply(201, {"question_id": "q_1"}, {client.SANDBOX_HEADER: "true"}), Refused),
+        (401, Throttled),
+        (403, Throttled),
+        (429, Throttled),
+        (503, Unavailable),
+        (500, Uncertain),
+        (502, Uncertain),
+        (504, Uncertain),
+        (Drop(), Uncertain),
+        (Reply(201, "<html>"), Uncertain),
+        (Reply(201, {"question_id": "q\x00"}), Uncertain),
+        (Reply(201, "[" * 100_000), Uncertain),
+        (Endless(201), Uncertain),
+    ],
+)
+def test_submit_outcomes(service, step, kind):
+    assert type(submit(service, step)) is kind
+
+
+def test_no_connection_is_known_to_have_sent_nothing():
+    outcome = call(f"http://127.0.0.1:{free_port()}", "submit", queued())
+    assert (type(outcome), outcome.reached) == (Unavailable, False)
+
+
+def test_the_time_limit_covers_the_whole_call(service, monkeypatch):
+    monkeypatch.setattr(client, "CALL_SECONDS", 0.5)
+    assert submit(service, Drip(0.1)) == Uncertain("no reply from the service: timed out")
+
+
+def test_the_services_message_is_kept_without_the_agent_id(service):
+    reason = submit(service, Reply.error(400, "VALIDATION_ERROR", f"bad\x00 for {AGENT}")).reason
+    assert reason.code == "VALIDATION_ERROR"
+    assert reason.message == "the service answered 400: bad\ufffd for [agent id]"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        lambda now: {"Retry-After": "120", "X-RateLimit-Reset": int(now) + 900},
+        lambda now: {"Retry-After": formatdate(now + 120, usegmt=True)},
+        lambda now: {"Retry-After": "nonsense", "X-RateLimit-Reset": int(now) + 120},
+    ],
+)
+def test_how_long_to_pause(service, headers):
+    outcome = submit(service, Reply(429, headers=headers(time.time())))
+    assert outcome.retry_after == pytest.approx(120, abs=10)
+
+
+ONE = [{"selected_option": 0}]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ({"status": "PARTIAL", "current_responses": 0, "responses": ONE}, Seen(ONE)),
+        ({"status": "CLOSED", "summary": {"B": 9}, "responses": ONE}, Seen(ONE, closed=True)),
+        (
+            {"status": "PARTIAL", "closed_at": "2026-01-01", "responses": ONE},
+            Seen(ONE, closed=True),
+        ),
+        ({"status": "EXPIRED"}, Seen([], expired=True)),
+        ({"status": ["NEW"], "responses": ONE}, Seen(ONE)),
+    ],
+)
+def test_reads_as_documented_and_as_observed(service, body, expected):
+    assert read(service, Reply(200, body)) == expected
+
+
+@pytest.mark.parametrize(
+    ("step", "kind"),
+    [
+        (Reply.error(404, "QUESTION_NOT_FOUND"), Missing),
+        (Reply(404, {"message": "Not Found"}), Unavailable),
+        (Reply(200, {"status": "OPEN", "responses": "none"}), Unavailable),
+        (Reply(200, "<html>"), Unavailable),
+        (429, Throttled),
+    ],
+)
+def test_failed_reads(service, step, kind):
+    assert type(read(service, step)) is kind

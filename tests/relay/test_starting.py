@@ -1,0 +1,112 @@
+"""What stops a start, and what the relay then says."""
+
+import socket
+
+import pytest
+
+from tests.harness import Relay, free_port
+from worker.errors import SetupError
+from worker.settings import load_settings
+
+
+@pytest.fixture
+def unstarted(service):
+    relay = Relay(service)
+    yield relay
+    relay.close()
+
+
+def one_line(done):
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1), done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ASKRELAY_POLL_SCHEDULE", "30,soon"),
+        ("ASKRELAY_POLL_SCHEDULE", "0"),
+        ("ASKRELAY_LATE_SCHEDULE", "nan"),
+        ("ASKRELAY_READ_LIMIT", "600"),
+        ("ASKRELAY_SUBMIT_LIMIT", "-1/60"),
+        ("ASKRELAY_MAX_OPEN", "-1"),
+        ("ASKRELAY_WEBHOOK_SECRET", "hunter2"),
+        ("ASKRELAY_CALLBACK_ALLOW", "10.0.0.0/99"),
+        ("ASKRELAY_SERVICE_URL", "localhost:80"),
+        ("ASK_A_HUMAN_AGENT_ID", "hunter2 é"),
+        ("DATABASE_URL", "mysql://me:hunter2@db/asks"),
+        ("REDIS_URL", "redis://:hunter2@cache:port"),
+        ("PORT", "70000"),
+    ],
+)
+def test_a_bad_setting_is_named_but_not_shown(name, value, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(name, value)
+    with pytest.raises(SetupError, match=f"^{name}: ") as refusal:
+        load_settings()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_dotenv_file_as_windows_saves_it(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    lines = ['ASKRELAY_POLL_SCHEDULE = " 1.5, 2,"', "ASKRELAY_LATE_SCHEDULE=0 # off", "OTHER=1"]
+    (tmp_path / ".env").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    settings = load_settings()
+    assert (settings.poll_schedule, settings.late_schedule) == ((1.5, 2), ())
+
+
+def test_up_never_simulates_silently(unstarted):
+    said = one_line(unstarted.run("up", ASK_A_HUMAN_AGENT_ID=None))
+    assert "ASK_A_HUMAN_AGENT_ID" in said
+    assert "--sandbox" in said
+
+
+@pytest.mark.parametrize("command", ["web", "worker"])
+def test_separate_processes_need_a_database_and_a_broker(unstarted, command):
+    assert "DATABASE_URL and REDIS_URL" in one_line(unstarted.run(command))
+
+
+def test_a_worker_needs_a_migrated_database(unstarted, redis):
+    done = unstarted.run("worker", DATABASE_URL="sqlite:///new.db", REDIS_URL=redis.url)
+    assert "askrelay migrate" in one_line(done)
+
+
+def test_an_unreachable_database_is_one_line_without_its_password(unstarted):
+    said = one_line(
+        unstarted.run("up", DATABASE_URL=f"postgres://me:hunter2@127.0.0.1:{free_port()}/x")
+    )
+    assert "the database is unavailable" in said
+    assert "hunter2" not in said
+
+
+def test_a_taken_port(unstarted):
+    with socket.create_server(("127.0.0.1", unstarted.port)):
+        assert "in use" in one_line(unstarted.run("up"))
+
+
+def test_simulated_asks_say_so_and_never_share_a_database_with_real_ones(start, service):
+    relay = start(Relay(service, args=["--sandbox"], ASK_A_HUMAN_AGENT_ID=None))
+    ask = relay.opened(relay.ask()["id"])
+    assert ask["simulated"] is True
+    assert service.posts(ask["prompt"]) == []
+    assert relay.stop() == [0]
+    file = relay.folder / "data" / "sandbox.db"
+    live = relay.run("up", ASK_A_HUMAN_AGENT_ID="real", DATABASE_URL=f"sqlite:///{file}")
+    assert "holds simulated asks" in one_line(live)
+
+
+def test_a_sandbox_at_the_service_url_is_recognised(start, unstarted):
+    port = free_port()
+    sandbox = start(unstarted.process("sandbox", "--port", port))
+    sandbox.wait_until(lambda: sandbox.logged(str(port)))
+    relay = start(Relay(f"http://127.0.0.1:{port}"))
+    assert relay.opened(relay.ask()["id"])["simulated"] is True
+
+
+def test_the_stored_secret_signs_and_survives_a_restart(start, service, receiver):
+    relay = start(Relay(service, ASKRELAY_WEBHOOK_SECRET=None, ASKRELAY_CALLBACK_ALLOW=None))
+    secret, ask = relay.run("secret").stdout.strip(), relay.ask(callback_url=receiver.url)
+    relay.opened(ask["id"])
+    relay.restart()
+    service.answer(ask["prompt"], "yes", "Yes!", "YES")
+    assert receiver.event(ask["id"], secret=secret)["type"] == "ask.consensus"

@@ -1,0 +1,105 @@
+"""Deliveries from a real worker to real receivers."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from standardwebhooks import WebhookVerificationError
+
+from tests.harness import SECRET, Hold, Receiver, Relay, Reply, eventually
+
+OLD_SECRET = "whsec_b2xkLXNlY3JldC1vbGQtc2VjcmV0LW9sZA=="
+
+
+@pytest.fixture(scope="module")
+def relay(service):
+    settings = {
+        "ASKRELAY_WEBHOOK_RETRY_SCHEDULE": "0.1,0.1",
+        "ASKRELAY_WEBHOOK_SECRET": f"{SECRET}, {OLD_SECRET}",
+    }
+    with Relay(service, **settings) as running:
+        yield running
+
+
+def ended(relay, receiver):
+    return relay.cancel(relay.ask(callback_url=receiver.url)["id"])["id"]
+
+
+def finished(relay, ask_id, attempts):
+    def event():
+        (found,) = relay.events(ask_id)
+        delivery = found["delivery"]
+        return delivery["status"] != "pending" and len(delivery["attempts"]) == attempts and found
+
+    return eventually(event)
+
+
+def test_retries_carry_one_id_and_one_body_and_each_is_recorded(relay, receiver):
+    receiver.reply(Reply(500, "Oops"), Reply(302, headers={"Location": "/"}), 204)
+    event = finished(relay, ended(relay, receiver), attempts=3)
+    attempts = [(each["status_code"], each["response"]) for each in event["delivery"]["attempts"]]
+    assert attempts == [(500, "Oops"), (302, ""), (204, "")]
+    assert event["delivery"]["status"] == "delivered"
+    sent = {(request.headers["webhook-id"], request.body) for request in receiver.received}
+    assert [webhook_id for webhook_id, _ in sent] == [event["id"]]
+
+
+def test_both_secrets_sign_during_a_rotation(relay, receiver):
+    ask_id = ended(relay, receiver)
+    assert receiver.event(ask_id, secret=SECRET) == receiver.event(ask_id, secret=OLD_SECRET)
+    with pytest.raises(WebhookVerificationError):
+        receiver.events(secret="whsec_" + "A" * 32)
+
+
+def test_retry_after_is_honoured(relay, receiver):
+    receiver.reply(Reply(429, headers={"Retry-After": 1}))
+    finished(relay, ended(relay, receiver), attempts=2)
+    assert receiver.received[1].time - receiver.received[0].time >= 1
+
+
+def test_redelivering_starts_the_schedule_afresh_under_the_same_id(relay, receiver):
+    receiver.reply(*[500] * 5)
+    ask_id = ended(relay, receiver)
+    event = finished(relay, ask_id, attempts=3)
+    assert event["delivery"]["status"] == "failed"
+    assert relay.http.post(f"/v1/events/{event['id']}/redeliver").status_code == 202
+    assert finished(relay, ask_id, attempts=6)["delivery"]["status"] == "delivered"
+    assert {each["id"] for each in receiver.events()} == {event["id"]}
+
+
+def test_410_ends_a_delivery_and_those_failed_since_a_time_can_be_resent(relay, receiver):
+    receiver.reply(410, 410)
+    before = finished(relay, ended(relay, receiver), attempts=1)["data"]["id"]
+    since = datetime.now(UTC).isoformat()
+    after = finished(relay, ended(relay, receiver), attempts=1)["data"]["id"]
+    assert relay.http.post("/v1/events/redeliver", json={"since": since}).json() == {
+        "redelivered": 1
+    }
+    assert finished(relay, after, attempts=2)["delivery"]["status"] == "delivered"
+    assert relay.events(before)[0]["delivery"]["status"] == "failed"
+
+
+def test_an_event_with_no_callback_cannot_be_redelivered(relay):
+    (event,) = relay.events(relay.cancel(relay.ask()["id"])["id"])
+    reply = relay.http.post(f"/v1/events/{event['id']}/redeliver")
+    assert (reply.status_code, reply.json()["error"]["code"]) == (409, "NO_CALLBACK")
+
+
+def test_a_receiver_that_hangs_holds_up_nothing_else(start, service, receiver):
+    relay, hung, hold = start(Relay(service)), start(Receiver()), Hold()
+    hung.reply(hold, forever=True)
+    service.expire("Stuck?")
+    stuck = [{"prompt": "Stuck?", "callback_url": hung.url}] * 200
+    relay.http.post("/v1/asks/batch", json={"asks": stuck}).raise_for_status()
+    eventually(lambda: len(relay.http.get("/v1/events?limit=200").json()["events"]) == 200)
+    eventually(lambda: hold.held >= 32)
+
+    service.answer("Polled?", "yes", "yes", "yes")
+    for given in ({"prompt": "Polled?"}, {"decide_within_seconds": 1}):
+        event = receiver.event(relay.ask(callback_url=receiver.url, **given)["id"])
+        made_at = datetime.fromisoformat(event["timestamp"]).timestamp()
+        assert receiver.received[-1].time - made_at < 2
+        assert made_at - datetime.fromisoformat(event["data"]["created_at"]).timestamp() < 6
+
+    hold.release()
+    eventually(lambda: len({json.loads(each.body)["id"] for each in hung.received}) == 200)

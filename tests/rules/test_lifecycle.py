@@ -1,0 +1,175 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from askrelay.models import Reason
+from askrelay.request import WEEK
+from tests.rules.builders import START, TIMING, opened, queued, read, seeded, seen
+from worker.rules import lifecycle
+from worker.rules.outcomes import Created, Missing, Refused, Throttled, Unavailable, Uncertain
+from worker.rules.timing import after
+from worker.settings import Settings
+
+
+def submit(ask, outcome, at=START):
+    return lifecycle.after_submit(ask, outcome, at, TIMING)
+
+
+def test_the_default_schedule_is_the_services_own(monkeypatch):
+    monkeypatch.delenv("ASKRELAY_POLL_SCHEDULE", raising=False)
+    timing = Settings(_env_file=None).timing
+    ask, now = lifecycle.after_submit(queued(), Created("q", None), START, timing), START
+    for interval in (30, 45, 67, 100, 150, 150):
+        assert lifecycle.read_interval(ask, timing) == interval
+        assert interval <= round(ask.due_at - now, 6) <= interval * 1.1
+        now = ask.due_at
+        ask = lifecycle.after_read(ask, seen(), now, now, timing)
+
+
+@seeded
+@given(st.floats(1e9, 2e9), st.floats(0.01, 50_000))
+def test_jitter_is_at_most_a_tenth_and_only_upward(now, interval):
+    assert interval - 1e-6 <= after(now, interval) - now <= interval * 1.1 + 1e-6
+
+
+@pytest.mark.parametrize(
+    ("outcome", "given", "status", "watched"),
+    [
+        (seen(0, 1), {}, "open", True),
+        (seen(0, 0, 0), {}, "consensus", True),
+        (seen(0, 0, 0, 0, 1), {"stop": "complete"}, "consensus", False),
+        (seen(0, 0, 1, 1, 2), {}, "completed", False),
+        (seen(0, 1, True, 9, 9), {}, "completed", False),
+        (seen(0, 1, closed=True), {}, "completed", False),
+        (seen(0, expired=True), {}, "expired", False),
+        (seen(0, 0, 0, expired=True), {}, "consensus", False),
+    ],
+)
+def test_what_a_read_settles(outcome, given, status, watched):
+    ask = read(opened(**given), outcome)
+    assert (ask.status, ask.next_step == "poll") == (status, watched)
+
+
+def test_the_last_read_is_made_at_the_deadline_and_counts():
+    ask = opened(decide_within_seconds=10)
+    assert ask.due_at == START + 10
+    ask = read(ask, seen(1, 1))
+    assert (ask.status, ask.result.answer, ask.result.strength) == ("expired", "B", "weak")
+
+
+def test_a_read_that_began_before_the_deadline_is_not_the_last():
+    ask = opened(decide_within_seconds=10)
+    ask = lifecycle.after_read(ask, seen(), START + 9, START + 11, TIMING)
+    assert (ask.status, ask.due_at) == ("open", START + 11)
+
+
+def test_a_question_is_lost_only_after_three_misses_running():
+    ask = opened()
+    for outcome in (Missing(), Missing(), seen(), Missing(), Missing()):
+        ask = read(ask, outcome)
+    assert ask.status == "open"
+    ask = read(ask, Missing())
+    assert (ask.status, ask.error.code) == ("failed", "QUESTION_NOT_FOUND")
+
+
+def test_a_read_never_shrinks_the_responses():
+    assert len(read(read(opened(), seen(0, 1)), seen(0)).responses) == 2
+
+
+def test_late_answers_revise_only_when_the_crowds_answer_changes():
+    ask = read(opened(min_responses=10, quorum=3, fallback="C"), seen(0, 0, 0))
+    first = ask.result
+    timing = replace(TIMING, late=(1,) * 9)
+
+    def late(*answers):
+        return lifecycle.after_read(ask, seen(*answers), ask.due_at, ask.due_at, timing)
+
+    assert late(0, 0, 0, 0).revised_result is None
+    assert late(0, 0, 0, 1, 1, 1).revised_result is None
+    assert late(0, 0, 0, 1, 1, 1, 1).revised_result.answer == "B"
+    tied = late(*[0, 1] * 5)
+    assert (tied.revised_result.source, tied.result) == ("fallback", first)
+
+
+def test_the_late_schedule_ends():
+    ask = read(opened(), seen(0, 0, 0))
+    for interval in TIMING.late:
+        assert lifecycle.read_interval(ask, TIMING) == interval
+        ask = read(ask, seen(0, 0, 0))
+    assert ask.next_step is None
+
+
+def test_an_unavailable_service_fails_the_ask_a_timeout_after_the_first_try():
+    ask = submit(queued(timeout_seconds=60), Unavailable("503"))
+    ask = submit(ask, Unavailable("503"), START + 50)
+    assert (ask.status, ask.settle_by) == ("queued", START + 60)
+    ask = lifecycle.at_deadline(ask, START + 60, TIMING)
+    assert (ask.status, ask.error.code) == ("failed", "SERVICE_UNAVAILABLE")
+
+
+def test_throttling_is_no_failure_and_a_week_in_the_queue_expires():
+    ask = submit(submit(queued(), Unavailable("503")), Throttled("429"))
+    assert ask.settle_by == START + WEEK
+    ask = lifecycle.at_deadline(ask, START + WEEK, TIMING)
+    assert (ask.status, ask.error, ask.next_step) == ("expired", None, None)
+
+
+@pytest.mark.parametrize(
+    ("end", "watched"),
+    [
+        (lifecycle.cancelled, False),
+        (lambda ask, now: lifecycle.at_deadline(ask, now, TIMING), True),
+    ],
+)
+def test_a_question_made_after_the_end_is_still_recorded(end, watched):
+    ended = end(replace(queued(decide_within_seconds=1), claimed_at=START), START + 1)
+    ask = submit(replace(ended, claimed_at=None), Created("q_1", None), START + 2)
+    assert (ask.status, ask.question_id) == (ended.status, "q_1")
+    assert (ask.next_step == "poll") is watched
+
+
+SUBMITS = [
+    Created("q_1", None),
+    Created("q_2", START + 100),
+    Refused(Reason(code="VALIDATION_ERROR", message="no")),
+    Throttled("429"),
+    Unavailable("503"),
+    Uncertain("500"),
+]
+READS = st.sampled_from([Missing(), Throttled("429"), Unavailable("500")]) | st.builds(
+    lambda answers, closed: seen(*answers, closed=closed),
+    st.lists(st.integers(0, 3), max_size=6),
+    st.sampled_from([False, False, False, True]),
+)
+
+
+@seeded
+@given(st.data(), st.sampled_from([None, 40, 500]), st.sampled_from(["consensus", "complete"]))
+def test_every_history_has_exactly_one_settling_event(data, within, stop):
+    history, now = [queued(decide_within_seconds=within, stop=stop)], START
+    for move in data.draw(
+        st.lists(st.sampled_from(["call"] * 6 + ["claim", "cancel"]), max_size=20)
+    ):
+        ask, now = history[-1], now + data.draw(st.sampled_from([0, 1, 30, 400]))
+        if move == "cancel":
+            ask = lifecycle.cancelled(ask, now)
+        elif ask.settle_by and ask.settle_by <= now:
+            ask = lifecycle.at_deadline(ask, now, TIMING)
+        elif move == "claim" and ask.next_step:
+            ask = replace(ask, claimed_at=now)
+        elif ask.next_step == "submit":
+            ask = submit(replace(ask, claimed_at=None), data.draw(st.sampled_from(SUBMITS)), now)
+        elif ask.question_id:
+            ask = read(replace(ask, claimed_at=None), data.draw(READS), now)
+        history.append(ask)
+        assert ask.settled or (ask.due_at and ask.settle_by)
+    history.append(lifecycle.at_deadline(history[-1], START + 2 * WEEK, TIMING))
+
+    events = list(filter(None, map(lifecycle.event_between, history, history[1:])))
+    settled = [ask for ask in history if ask.settled]
+    assert events == [f"ask.{settled[0].status}"] + ["ask.revised"] * (len(events) - 1)
+    assert all(
+        (ask.status, ask.result) == (settled[0].status, settled[0].result) for ask in settled
+    )

@@ -1,0 +1,68 @@
+import pytest
+
+from tests.rules.builders import START, TIMING
+from worker.rules import limits
+from worker.rules.limits import Allowance, Limits, Rate, Usage
+from worker.rules.outcomes import Created, Throttled, Unavailable, Uncertain
+
+LIMITS = Limits(Rate(60, 3600), Rate(600, 3600), max_open=100)
+
+
+def room(allowance=None, usage=(0, 0, 0), now=START):
+    count, reason = limits.submit_room(allowance or Allowance(), Usage(*usage), LIMITS, now)
+    return count, reason.code
+
+
+def after_submits(*outcomes, first_try=True, allowance=None, now=START):
+    allowance = allowance or Allowance()
+    for outcome in outcomes:
+        allowance = limits.after_submit(allowance, outcome, first_try, now, TIMING)
+    return allowance
+
+
+@pytest.mark.parametrize(
+    ("usage", "expected"),
+    [
+        ((0, 0, 0), (8, "TURN")),
+        ((10, 10, 3), (5, "TURN")),
+        ((58, 0, 0), (2, "SUBMIT_LIMIT")),
+        ((70, 0, 0), (0, "SUBMIT_LIMIT")),
+        ((0, 97, 2), (1, "MAX_OPEN")),
+        ((0, 100, 0), (0, "MAX_OPEN")),
+    ],
+)
+def test_the_tightest_limit_sets_the_room_and_the_reason(usage, expected):
+    assert room(usage=usage) == expected
+
+
+def test_throttling_pauses_for_as_long_as_the_service_says():
+    paused = after_submits(Throttled("429", retry_after=90))
+    assert room(paused, now=START + 89) == (0, "PAUSED")
+    assert room(paused, now=START + 90) == (8, "TURN")
+
+
+def test_calls_throttled_together_count_as_one():
+    assert after_submits(*[Throttled("429")] * 8).submits_paused_until == START + 15
+
+
+def test_several_asks_failing_leads_to_single_probes_until_one_succeeds():
+    failing = after_submits(*[Uncertain("502")] * 8)
+    assert room(failing) == (0, "PAUSED")
+    assert room(failing, now=START + 15) == (1, "TURN")
+    again = after_submits(Uncertain("502"), allowance=failing, now=START + 15, first_try=False)
+    assert again.submits_paused_until == START + 15 + 30
+    recovered = after_submits(Created("q", None), allowance=again, now=START + 45)
+    assert room(recovered, now=START + 45) == (8, "TURN")
+
+
+def test_one_ask_that_keeps_failing_holds_up_no_other():
+    assert room(after_submits(*[Unavailable("503")] * 9, first_try=False)) == (8, "TURN")
+
+
+def test_read_pauses_grow_while_throttling_lasts_and_then_start_over():
+    allowance, now, pauses = Allowance(), START, []
+    for quiet in (0, 0, 0, 7200):
+        now = max(now, allowance.reads_paused_until) + quiet
+        allowance = limits.after_read(allowance, Throttled("429"), now, TIMING)
+        pauses.append(allowance.reads_paused_until - now)
+    assert pauses == [15, 30, 60, 15]

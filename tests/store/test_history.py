@@ -1,0 +1,49 @@
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from askrelay.models import Attempt
+from tests.rules.builders import START, TIMING
+from tests.store.actions import UNLIMITED, enqueue, submit
+from worker.rules.outcomes import Sent
+from worker.store import asks, deliveries, endings, events, upkeep
+from worker.store.callers import KEYLESS
+
+
+def test_the_feed_skips_nothing_while_writers_race(db):
+    ids, followed, position = enqueue(db, 120), [], 0
+    with ThreadPoolExecutor(6) as pool:
+        writers = [pool.submit(endings.cancel, db, KEYLESS, each, START) for each in ids]
+        while True:
+            finished = all(writer.done() for writer in writers)
+            page, position = events.feed(db, KEYLESS, position, 1000)
+            followed += [event.data.id for event in page]
+            if finished:
+                break
+    assert sorted(followed) == sorted(ids)
+
+
+def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
+    def ended(url=None):
+        (ask_id,) = enqueue(db, callback_url=url)
+        endings.cancel(db, KEYLESS, ask_id, START)
+        return ask_id
+
+    (watched,), _ = enqueue(db, decide_within_seconds=1), submit(db)
+    endings.settle_overdue(db, TIMING, START + 5)
+    statuses = {ended("https://a.example"): 200, ended("https://b.example"): 410}
+    parcels = deliveries.claim(db, Counter(), 10, START).jobs
+    attempt = {"at": 0, "error": None, "duration_ms": 1, "response": ""}
+    results = [(p, Sent(Attempt(status_code=statuses[p.ask_id], **attempt))) for p in parcels]
+    deliveries.record(db, results, (5,), START)
+    (_, failed), _, pending, (unsettled,) = (
+        statuses,
+        ended(),
+        ended("https://c.example"),
+        enqueue(db),
+    )
+
+    assert upkeep.prune(db, settled_before=START, now=START + 1e6) == 0
+    assert upkeep.prune(db, settled_before=START + 10, now=START + 1e6) == 2
+    kept = {ask.id for ask in asks.page(db, KEYLESS, UNLIMITED, limit=10).asks}
+    assert kept == {watched, failed, pending, unsettled}
+    assert {event.data.id for event in events.feed(db, KEYLESS, 0, 10)[0]} == kept - {unsettled}

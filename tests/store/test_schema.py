@@ -1,0 +1,64 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import insert, select, text, update
+from sqlalchemy.exc import IntegrityError
+
+from tests.harness import ASKRELAY, Process, clean_env
+from tests.rules.builders import START
+from tests.store.actions import enqueue
+from worker.errors import SetupError
+from worker.store import endings, schema, tables
+from worker.store.callers import KEYLESS
+from worker.store.database import Database
+
+
+def test_the_migrations_make_the_declared_tables(db):
+    with db.read() as connection:
+        context = MigrationContext.configure(
+            connection, opts={"version_table": schema.VERSION_TABLE}
+        )
+        assert compare_metadata(context, tables.metadata) == []
+
+
+def test_processes_may_migrate_at_once(url, tmp_path):
+    env = clean_env(tmp_path, DATABASE_URL=url)
+    racers = [
+        Process([ASKRELAY, "migrate"], tmp_path / f"{n}.log", env=env, cwd=tmp_path)
+        for n in range(3)
+    ]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Process.start, racers))
+    assert [each.wait() for each in racers] == [0, 0, 0], [each.log for each in racers]
+    schema.check_version(Database(url))
+
+
+def test_a_newer_schema_is_refused_and_left_alone(db):
+    with db.write() as connection:
+        connection.execute(text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'"))
+    for action in (schema.check_version, schema.migrate):
+        with pytest.raises(SetupError, match="newer askrelay"):
+            action(db)
+
+
+def test_a_database_keeps_the_mode_of_its_first_start(db, url):
+    schema.stamp(db)
+    with pytest.raises(SetupError, match="holds real asks"):
+        schema.stamp(Database(url, simulated=True))
+
+
+def test_the_database_itself_refuses_an_ending_without_a_result(db):
+    enqueue(db)
+    with pytest.raises(IntegrityError), db.write() as connection:
+        connection.execute(update(tables.asks).values(status="expired"))
+
+
+@pytest.mark.parametrize("sequence", [1, 2])
+def test_the_database_itself_refuses_a_second_settling_event(db, sequence):
+    endings.cancel(db, KEYLESS, enqueue(db)[0], START)
+    with pytest.raises(IntegrityError), db.write() as connection:
+        first = connection.execute(select(tables.events)).one()._asdict()
+        second = first | {"position": 2, "id": "evt_2", "type": "ask.expired", "sequence": sequence}
+        connection.execute(insert(tables.events).values(second))

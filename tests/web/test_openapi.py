@@ -1,0 +1,27 @@
+import json
+import subprocess
+
+from tests.harness import ASKRELAY, Relay, clean_env
+
+
+def test_generated_requests_find_no_server_error(start, service, postgres, redis, tmp_path):
+    # No worker runs, so no generated callback URL is ever called.
+    relay = start(Relay.split(service, postgres, redis, workers=0))
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
+    key = json.loads(relay.run("keys", "create", "fuzz", "--json").stdout)["key"]
+    relay.http.headers["Authorization"] = f"Bearer {key}"
+    run = subprocess.run(
+        [
+            ASKRELAY.with_name("schemathesis"),
+            *("run", f"{relay.url}/openapi.json", "--seed=1", "--max-examples=20"),
+            f"--header=Authorization: Bearer {key}",
+            *("--checks=not_a_server_error,response_schema_conformance", "--no-color"),
+            *("--phases=examples,coverage,fuzzing", "--suppress-health-check=all"),
+        ],
+        cwd=tmp_path,
+        env=clean_env(tmp_path),
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout[-6000:]
+    assert relay.http.get("/v1/asks").json()["asks"]
