@@ -1,0 +1,1 @@
+"""Each module has a `run(lab)` that yields rows of the table."""

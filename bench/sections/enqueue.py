@@ -1,0 +1,48 @@
+"""Accepting asks over HTTP. The service's limits are on, so most of them stay queued."""
+
+from collections.abc import Iterator
+
+import psycopg
+import uvloop
+
+from bench import load
+from bench.lab import LIMITS_ON, Lab
+from bench.peers.job import asks
+from bench.report import Row, expect, latencies, percentile
+
+WARM_UP = 100
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    lab.fakes.begin(silent=True)
+    with lab.relay(**LIMITS_ON) as relay:
+        ids: list[str] = []
+
+        def send(count: int, shape=load.singly, **pace: float) -> list[load.Reply]:
+            replies = uvloop.run(load.send_all(relay.port, shape(asks(count)), **pace))
+            ids.extend(new := load.accepted(replies))
+            expect(len(new) == count, f"{len(new)} of {count} asks were accepted")
+            return replies
+
+        send(WARM_UP)
+        seconds = [reply.seconds for reply in send(lab.size(500, 50), pause=0.02)]
+        met = percentile(seconds, 0.99) < 0.025
+        rows = [Row("enqueue latency, idle", latencies(seconds), "p99 under 25 ms", met)]
+
+        count = lab.size(5000, 500)
+        rate = _rate(count, send(count, connections=32))
+        rows += [Row("enqueue singly, 32 callers", f"{rate:,.0f}/s", "500/s", rate >= 500)]
+
+        count = lab.size(40_000, 4000)
+        rate = _rate(count, send(count, load.in_batches, connections=2))
+        rows += [Row("enqueue in batches of 1,000", f"{rate:,.0f}/s", "5,000/s", rate >= 5000)]
+
+        with psycopg.connect(relay.env["DATABASE_URL"]) as db:
+            stored = [ask_id for (ask_id,) in db.execute("SELECT id FROM asks")]
+    expect(sorted(stored) == sorted(ids), f"{len(ids)} asks were accepted, {len(stored)} stored")
+    yield from rows
+
+
+def _rate(count: int, replies: list[load.Reply]) -> float:
+    began = min(reply.sent_at for reply in replies)
+    return count / (max(reply.received_at for reply in replies) - began)

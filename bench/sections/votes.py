@@ -1,0 +1,83 @@
+"""Real crowd votes, one at a time and in the file's order, through each stop rule."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import get_args
+
+from askrelay.models import AskFields, Stop
+from askrelay.request import AskRequest
+from bench.lab import Lab
+from bench.report import Invalid, Row, expect
+from worker.rules import lifecycle
+from worker.rules.outcomes import Created, Seen
+from worker.rules.timing import Timing
+
+SIZES = (5, 9)
+TIMING = Timing(poll=(1,), late=(1,) * max(SIZES))
+
+
+@dataclass(frozen=True)
+class Replay:
+    answer: str | None
+    final_answer: str | None
+    waited_for: int
+    revised: bool
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    if not lab.options.answers:
+        yield Row("stop rules", "skipped: run `python -m bench votes --answers CSV --truth CSV`")
+        return
+    truths = dict(_pairs(lab.options.truth, "truth"))
+    votes = defaultdict(list)
+    for question, answer in _pairs(lab.options.answers, "answer"):
+        votes[question].append(answer)
+    options = sorted({answer for answers in votes.values() for answer in answers})
+    expect(2 <= len(options) <= 10, f"there must be 2 to 10 different answers, not {len(options)}")
+    for size in SIZES:
+        usable = [(votes[each], truths[each]) for each in truths if len(votes[each]) >= size]
+        expect(usable, f"no question has both a truth and {size} answers")
+        for stop in get_args(Stop):
+            fields = AskRequest(prompt="Which?", options=options, min_responses=size, stop=stop)
+            replays = [(replay(fields, answers), truth) for answers, truth in usable]
+            yield Row(f"`{stop}` at {size} responses, {len(usable)} questions", _summary(replays))
+
+
+def replay(fields: AskFields, answers: list[str]) -> Replay:
+    """Read the question after every answer, before it settles and after."""
+    ask = lifecycle.accepted("ask", fields, 0)
+    ask = lifecycle.after_submit(ask, Created("question", None), 0, TIMING)
+    responses, waited_for = [], 0
+    for now, answer in enumerate(answers[: fields.min_responses], start=1):
+        responses.append({"selected_option": fields.options.index(answer)})
+        waited_for += not ask.settled
+        ask = lifecycle.after_read(ask, Seen(responses), now, now, TIMING)
+    final = ask.revised_result or ask.result
+    return Replay(ask.result.answer, final.answer, waited_for, ask.revised_result is not None)
+
+
+def _summary(replays: list[tuple[Replay, str]]) -> str:
+    return (
+        f"{fmean(each.answer == truth for each, truth in replays):.1%} right, "
+        f"{fmean(each.answer is None for each, _ in replays):.1%} undecided, "
+        f"{fmean(each.waited_for for each, _ in replays):.1f} answers waited for, "
+        f"{fmean(each.revised for each, _ in replays):.1%} revised, "
+        f"then {fmean(each.final_answer == truth for each, truth in replays):.1%} right"
+    )
+
+
+def _pairs(path: Path, column: str) -> list[tuple[str, str]]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = csv.DictReader(file, restval="")
+            pairs = [(row["question"].strip(), row[column].strip()) for row in rows]
+    except KeyError as missing:
+        raise Invalid(f"{path} has no column {missing}") from None
+    except (OSError, UnicodeDecodeError, csv.Error) as error:
+        raise Invalid(f"{path} cannot be read as UTF-8 CSV: {error}") from None
+    expect(all(map(all, pairs)), f"{path} has a row with no question or no {column}")
+    return pairs

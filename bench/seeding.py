@@ -1,0 +1,88 @@
+"""Filling a relay's database by bulk SQL: copies of rows that a real relay wrote."""
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Table,
+    Text,
+    cast,
+    func,
+    insert,
+    literal,
+    literal_column,
+    select,
+    update,
+)
+
+from worker.store.database import Database
+from worker.store.tables import asks, deliveries, events, relay
+
+CHUNK = 100_000
+
+
+def add_settled(db: Database, count: int) -> None:
+    """Copies of the first settled ask, each with its event and its delivery."""
+    with db.read() as connection:
+        first = select(events.c.ask, events.c.position).order_by(events.c.position)
+        ask, event = connection.execute(first.limit(1)).one()
+    for done in range(0, count, CHUNK):
+        size = min(CHUNK, count - done)
+        with db.write() as connection:
+            number = _after(connection, asks.c.number)
+            position = _after(connection, relay.c.feed_position)
+            ask_id, event_id = _id("ask_", number), _id("evt_", position)
+            settled_at = asks.c.settled_at - number
+            new_ask = {"number": number, "id": ask_id, "settled_at": settled_at}
+            _copy(connection, asks.c.number, ask, size, new_ask)
+            new_event = {"position": position, "id": event_id, "ask": number}
+            _copy(connection, events.c.position, event, size, new_event)
+            new_delivery = {"event": position, "ask_id": ask_id}
+            _copy(connection, deliveries.c.event, event, size, new_delivery)
+            connection.execute(update(relay).values(feed_position=relay.c.feed_position + size))
+
+
+def add_queued(db: Database, count: int) -> None:
+    """Copies of the last queued ask, in line behind it."""
+    with db.write() as connection:
+        last = connection.scalar(select(func.max(asks.c.number)).where(asks.c.status == "queued"))
+        number, turn = _after(connection, asks.c.number), _after(connection, asks.c.turn)
+        new = {"number": number, "id": _id("ask_", number), "turn": turn}
+        _copy(connection, asks.c.number, last, count, new)
+
+
+def finish(db: Database) -> None:
+    """Leave Postgres as it would be had the rows come one by one, with autovacuum on."""
+    if db.is_sqlite:
+        return
+    with db.read() as connection:
+        sequence = func.pg_get_serial_sequence("asks", "number")
+        connection.execute(select(func.setval(sequence, func.max(asks.c.number))))
+        connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+def stored(db: Database) -> dict[str, int]:
+    with db.read() as connection:
+        by_status = select(asks.c.status, func.count()).group_by(asks.c.status)
+        return dict(connection.execute(by_status).all())
+
+
+_N = literal_column("series.n", Integer)
+
+
+def _after(connection: Connection, column: ColumnElement) -> ColumnElement:
+    return _N + connection.scalar(select(func.max(column)))
+
+
+def _id(prefix: str, number: ColumnElement) -> ColumnElement:
+    """As long as a real id, so that the indexes are as large."""
+    return literal(f"{prefix}00000000000000", Text) + cast(number + 1_000_000_000, Text)
+
+
+def _copy(connection: Connection, key: ColumnElement, row: int, count: int, new: dict) -> None:
+    table: Table = key.table
+    series = select(literal_column("1").label("n")).cte("series", recursive=True, nesting=True)
+    series = series.union_all(select(series.c.n + 1).where(series.c.n < count))
+    values = [new.get(column.name, column) for column in table.c]
+    copies = select(*values).select_from(table.join(series, key == row))
+    connection.execute(insert(table).from_select(table.c.keys(), copies))

@@ -1,0 +1,1 @@
+"""The relay's own rules, run on a simulated clock against a simulated crowd."""
