@@ -1,8 +1,10 @@
 """Changes that no call brings about: a cancel, a deadline, a submit whose worker is gone."""
 
 from sqlalchemy import ColumnElement, select
+from sqlalchemy.exc import DataError, IntegrityError
 
 from worker.rules import lifecycle
+from worker.rules.state import AskState
 from worker.rules.timing import Timing
 from worker.store import transitions
 from worker.store.asks import visible_row
@@ -38,6 +40,28 @@ def lost_submits(now: object) -> ColumnElement[bool]:
 
 
 def _apply_where(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:
+    try:
+        return _apply(db, which, rule, now)
+    except (IntegrityError, DataError):
+        # The database refused one row, and does not say which.
+        with db.read() as connection:
+            numbers = connection.scalars(select(asks.c.number).where(which).limit(BATCH)).all()
+    return [c for n in numbers for c in _apply_alone(db, which & (asks.c.number == n), rule, now)]
+
+
+def _apply_alone(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:
+    try:
+        return _apply(db, which, rule, now)
+    except (IntegrityError, DataError) as error:
+        refusal = error
+
+    def postpone(_: AskState) -> AskState:
+        raise refusal
+
+    return _apply(db, which, postpone, now)
+
+
+def _apply(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:
     query = select(asks).where(which).limit(BATCH).with_for_update(skip_locked=True)
     with db.write() as connection:
         moves = [(row, rule) for row in connection.execute(query).all()]
