@@ -10,12 +10,15 @@ from worker.engine.lane import Lane
 from worker.engine.relay import Relay
 from worker.errors import DatabaseDown
 from worker.store import endings, upkeep
+from worker.store.database import FROZEN_SECONDS
 from worker.store.leases import LEASE_SECONDS
 
 log = logging.getLogger(__name__)
 
 SETTLING_IN = 2.5
 """After a start or an outage, last reads and stalled write-backs get this long to come in."""
+RENEW_SECONDS = 1
+"""Two renewals fit in `SETTLING_IN`: one that an outage held up writes a time long past."""
 UNHEARD = 0.9
 """A wake-up that has brought no task for this long is taken to be lost."""
 DAY = 24 * 3600
@@ -26,12 +29,13 @@ class Sweeper:
         self._relay, self._lanes, self._worker_name = relay, lanes, worker_name
         self._stopping = threading.Event()
         self._healthy_since: float | None = time.time()
-        self._swept_at = time.time()
+        self._looked_at = time.time()
         self._nudged_at: dict[str, float] = {}
 
     def start(self) -> None:
         self._every(self._relay.timing.sweep_every, self.sweep)
-        self._every(LEASE_SECONDS / 4, self._renew_leases)
+        self._every(RENEW_SECONDS, self._renew_leases)
+        self._every(FROZEN_SECONDS / 2, self._relay.db.evict_frozen)
         self._every(upkeep.HEARTBEAT_SECONDS, self._heartbeat)
         if self._relay.settings.retention_days:
             self._every(60 * self._relay.timing.sweep_every, self._prune)
@@ -41,18 +45,17 @@ class Sweeper:
 
     def sweep(self) -> None:
         overdue = self._look()
+        settled_in = self._looked_at - (self._healthy_since or 0) >= SETTLING_IN
+        if settled_in and "lost_submit" in overdue:
+            self._end(endings.write_off_lost_submits)
+        if settled_in and "deadline" in overdue:
+            self._end(endings.settle_overdue)
         for lane in self._lanes:
             # Until it is this late, the row's own countdown is probably about to fire.
             if overdue.get(lane.name, 0) > self._relay.timing.sweep_every / 4:
                 self._nudge(lane)
             else:
                 self._nudged_at.pop(lane.name, None)
-        settled_in = time.time() - (self._healthy_since or 0) >= SETTLING_IN
-        if settled_in and "lost_submit" in overdue:
-            self._end(endings.write_off_lost_submits)
-        if settled_in and "deadline" in overdue:
-            self._end(endings.settle_overdue)
-        self._swept_at = time.time()
 
     def _look(self) -> dict[str, float]:
         try:
@@ -64,9 +67,10 @@ class Sweeper:
             raise
         if not self._healthy_since:
             log.info("the database is back")
-        # A gap between sweeps means that the database, or this process, was frozen.
-        if not self._healthy_since or time.time() - self._swept_at > LEASE_SECONDS / 2:
-            self._healthy_since = time.time()
+        # A gap between looks means that the database, or this process, was frozen.
+        before, self._looked_at = self._looked_at, time.time()
+        if not self._healthy_since or self._looked_at - before > LEASE_SECONDS / 2:
+            self._healthy_since = self._looked_at
         return overdue
 
     def _nudge(self, lane: Lane[Any, Any]) -> None:

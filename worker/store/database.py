@@ -7,11 +7,21 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url, text
 
 from worker.errors import DatabaseDown, SetupError
 
 SQLITE_BUSY_SECONDS = 30
+FROZEN_SECONDS = 5
+"""A process that is silent in mid-transaction for this long loses the transaction and its locks."""
+
+_EVICT = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND usename = current_user"
+    " AND application_name = 'askrelay' AND backend_xid IS NOT NULL"
+    " AND state = 'active' AND wait_event_type = 'Client'"
+    f" AND query_start < now() - interval '{FROZEN_SECONDS} s'"
+)
 
 
 class Database:
@@ -52,6 +62,12 @@ class Database:
             yield connection
             connection.commit()
 
+    def evict_frozen(self) -> None:
+        """Postgres has no timeout for a client that stops in the middle of a batch."""
+        if not self.is_sqlite:
+            with self.read() as connection:
+                connection.execute(_EVICT)
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -89,6 +105,7 @@ def _postgres(url: str) -> Engine:
     engine = create_engine(
         url,
         connect_args={
+            "application_name": "askrelay",
             "autocommit": True,
             "connect_timeout": 3,
             "keepalives_idle": 5,
@@ -106,6 +123,6 @@ def _postgres(url: str) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         # A frozen process must not keep its row locks from the workers that take over.
-        connection.execute("SET idle_in_transaction_session_timeout = '5s'")
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'")
 
     return engine
