@@ -1,22 +1,25 @@
+import logging
 from typing import Any
 
 from celery import current_task
 
-from tasks.requests import Discreet
+from tasks.requests import AnyKeywords, Discreet
 from worker.celery import app, crew
 from worker.engine import messages
 from worker.errors import DatabaseDown
 from worker.store.intake import AlreadyStored
 
+log = logging.getLogger(__name__)
 
-@app.task(
-    name="askrelay.ask",
-    Request=Discreet,
-    acks_late=True,
-    autoretry_for=(DatabaseDown, AlreadyStored),
-    default_retry_delay=2,
-    max_retries=None,
-)
+RETRY_SECONDS = 2
+
+
+@app.task(name="askrelay.ask", base=AnyKeywords, Request=Discreet, acks_late=True, max_retries=None)
 def ask(*args: object, **fields: Any) -> str:
     """Store an ask sent with `send_task`. Until then the message is the only copy."""
-    return messages.receive(crew().relay, str(current_task.request.id), args, fields)
+    try:
+        return messages.receive(crew().relay, str(current_task.request.id), args, fields)
+    except Exception as error:
+        if not isinstance(error, DatabaseDown | AlreadyStored):
+            log.exception("ask_%s: not stored yet", current_task.request.id)
+        raise current_task.retry(exc=error, countdown=RETRY_SECONDS) from None

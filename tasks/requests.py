@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from celery import Task
 from celery.worker.request import Request
 
 
@@ -24,5 +25,16 @@ class Discreet(Request):
         self._argsrepr, self._kwargsrepr = repr([f"ask_{self.id}"]), "{}"
         self.request_dict.update(argsrepr=self._argsrepr, kwargsrepr=self._kwargsrepr)
 
+    def reject(self, requeue: bool = False) -> None:
+        # Celery drops a message whose retry it could not publish, and this is the only copy.
+        super().reject(requeue=True)
+
     def info(self, safe: bool = False) -> Any:
         return super().info(safe=True)
+
+
+class AnyKeywords(Task):  # type: ignore[type-arg]
+    """With Celery's own `__call__`, a keyword named "self" fails before the task can refuse it."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.run(*args, **kwargs)

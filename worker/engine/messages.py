@@ -1,5 +1,6 @@
 """Asks that arrive as Celery messages, whose sender hears nothing back but the callback."""
 
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,10 +17,19 @@ from worker.rules.votes import clean
 from worker.store import intake
 from worker.store.callers import KEYLESS
 
+# A message that waits on the database is redelivered. Copies that shared a transaction would
+# fail it, and could do so again at every retry.
+_ONE_COPY = [threading.Lock() for _ in range(256)]
+
 
 def receive(relay: Relay, task_id: str, args: Sequence[object], given: dict[str, Any]) -> str:
     """Store the message as an ask, a failed one if need be, and say what became of it."""
     ask_id = f"ask_{clean(task_id)[:200]}"
+    with _ONE_COPY[hash(ask_id) % len(_ONE_COPY)]:
+        return _store(relay, ask_id, args, given)
+
+
+def _store(relay: Relay, ask_id: str, args: Sequence[object], given: dict[str, Any]) -> str:
     if intake.exists(relay.db, ask_id):
         return f"{ask_id}: already stored"
     try:
