@@ -43,7 +43,7 @@ class InProcess(memory.Transport):
             super()._put(queue, message, **options)
             InProcess._arrived.set()
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         self._arrived.clear()
         try:
             super().drain_events(connection, timeout=0)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import threading
 import warnings
 from typing import Any
@@ -96,7 +97,7 @@ def run_worker(relay: Relay) -> int:
     warnings.filterwarnings("ignore", category=SecurityWarning)
     worker = app.Worker(
         relay=relay,
-        hostname=f"askrelay-{os.getpid()}@%h",
+        hostname=f"askrelay-{os.getpid()}@{socket.gethostname()}",
         quiet=True,
         without_gossip=True,
         without_heartbeat=not relay.settings.redis_url,
@@ -122,7 +123,11 @@ def _say_ready(**_: object) -> None:
 @signals.worker_shutting_down.connect
 def _stop_claiming(**_: object) -> None:
     crew().close()
-    # Celery's own goodbyes can wait on a frozen broker for longer than a host waits for us.
+    exit_in_time()
+
+
+def exit_in_time() -> None:
+    """A goodbye to a frozen broker or database can take longer than a host waits for us."""
     backstop = threading.Timer(SHUTDOWN_SECONDS, os._exit, [0])
     backstop.daemon = True
     backstop.start()
