@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from worker import setup
-from worker.celery import open_relay, run_worker
+from worker.celery import exit_in_time, open_relay, run_worker
 from worker.engine.relay import Relay
 from worker.errors import SetupError
 from worker.rules.addresses import LOOPBACK, is_loopback
@@ -50,6 +50,7 @@ def web(host: str | None, port: int | None) -> None:
     with _api(relay, _listen(settings, host, port)):
         _tune_process()
         stop.wait()
+        exit_in_time()
 
 
 def worker() -> int:

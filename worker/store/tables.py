@@ -100,6 +100,7 @@ class AskRow(SQLModel, table=True):
             name="unsettled_is_scheduled",
         ),
         Index("asks_by_caller", "caller", "number"),
+        Index("asks_by_caller_status", "caller", "status", "number"),
         Index("asks_by_status", "status", "number"),
         _partial(
             "asks_by_key",

@@ -74,7 +74,9 @@ def apply(
 
 def _postponed(row: AnyRow, now: float) -> dict[str, float | None]:
     later = now + POSTPONE_SECONDS
+    post_was_out = row.claimed_at is not None and row.next_step == "submit"
     return {
+        "uncertain_submits": row.uncertain_submits + post_was_out,
         "claimed_at": None,
         "due_at": row.due_at and later,
         "settle_by": row.settle_by and max(row.settle_by, later),

@@ -82,6 +82,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("id"),
     )
     op.create_index("asks_by_caller", "asks", ["caller", "number"])
+    op.create_index("asks_by_caller_status", "asks", ["caller", "status", "number"])
     _partial_index(
         "asks_by_key",
         "asks",
