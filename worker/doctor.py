@@ -57,7 +57,7 @@ def _redis(settings: Settings) -> Finding:
     where = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
     try:
         with celery.app.connection_for_read() as connection:
-            connection.connect()
+            connection.ensure_connection(max_retries=0)
     except Exception as error:
         fix = "Start Redis, or correct REDIS_URL. Until then, workers find their work more slowly."
         return Finding("redis", "fault", f"{where} cannot be used: {error}", fix)

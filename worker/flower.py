@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import signal
 import socket
 from typing import Any
@@ -11,6 +12,7 @@ from flower.app import Flower
 from flower.command import apply_env_options, extract_settings
 from flower.options import options
 from flower.urls import settings as tornado_settings
+from kombu.utils.url import maybe_sanitize_url
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPHeaders
 from tornado.ioloop import PeriodicCallback
@@ -43,15 +45,22 @@ def run(host: str, port: int) -> None:
     celery.configure(settings)
     _set_options(settings)
     asyncio.set_event_loop(asyncio.new_event_loop())
-    _serve(Flower(options, celery.app, transforms=[_SameOrigin], **tornado_settings), sock)
+    flower = Flower(options, celery.app, transforms=[_SameOrigin], **tornado_settings)
+    # Flower would get these from kombu, with our transport's name where it looks for "redis".
+    flower.broker_uri_with_password = celery.app.conf.broker_url
+    flower.broker_uri = maybe_sanitize_url(settings.redis_url.partition("?")[0])
+    _serve(flower, sock)
 
 
 def _set_options(settings: Settings) -> None:
     """Our defaults, then any `FLOWER_*` variables, then what those may not change."""
-    options.tasks_columns = "name,uuid,state,args,result,received,runtime"
+    options.tasks_columns = "name,state,args,result,received,uuid"
+    options.format_task = _readable
     options.max_tasks = 10_000
     # A worker's name holds its process id, so each restart would leave a row for good.
     options.purge_offline_workers = 600
+    # The port is ours to choose, and Kubernetes sets this to a URL for a service named flower.
+    os.environ.pop("FLOWER_PORT", None)
     try:
         apply_env_options()
     except ValueError as error:
@@ -64,11 +73,19 @@ def _set_options(settings: Settings) -> None:
     extract_settings()
 
 
+def _readable(task: Any) -> Any:
+    """For Flower's pages: no brackets or quotes, and no id in a result that the row has shown."""
+    if (task.name or "").startswith("askrelay."):
+        task.args = re.sub(r"[][']", "", task.args or "")
+        task.result = task.result and task.result.strip("'").removeprefix(f"{task.args}: ")
+    return task
+
+
 def _serve(flower: Any, sock: socket.socket) -> None:
     def greet_new_workers() -> None:
         # Flower asks the workers about themselves only as it starts.
         for worker in flower.events.state.alive_workers():
-            if worker.hostname not in flower.workers:
+            if not flower.workers.get(worker.hostname, {}).keys() >= {"conf", "stats"}:
                 flower.update_workers(worker.hostname)
 
     sock.setblocking(False)

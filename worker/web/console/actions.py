@@ -31,7 +31,7 @@ async def ask(request: Request, caller: Viewer, form: Form) -> Response:
         if not (refused := ctx.relay.callback_problem(asked)):
             (accepted,) = await ctx.enqueue(caller, [asked])
             return RedirectResponse(ask_path(accepted.ask.id), 303)
-        found = [refused]
+        found = [Problem(field=refused.field, message=f"is refused: {refused.message}")]
     except ValidationError as error:
         found = problems(error)
     except TooMany as error:

@@ -33,12 +33,13 @@ Viewer = Annotated[Caller, Depends(viewer)]
 
 async def begin(request: Request, response: Response, key: str) -> bool:
     ctx = context(request)
-    caller = await ctx.identify(key)
-    holder = caller and await blocking(sessions.key_holder, ctx.db, caller.number)
+    if not (caller := await ctx.identify(key)):
+        return False
+    holder = await blocking(sessions.key_holder, ctx.db, caller.number)
     # Looked up again, since the key may have been rotated before its hash was read.
     if not (holder and await ctx.identify(key)):
         return False
-    session = _signed(holder[0].number, int(time.time()) + SESSION_SECONDS, holder[1])
+    session = _signed(caller.number, int(time.time()) + SESSION_SECONDS, holder[1])
     set_cookie(request, response, "session", session)
     return True
 
