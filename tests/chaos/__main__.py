@@ -1,0 +1,82 @@
+"""`python -m tests.chaos`: exits 1 if a promise was broken. Everything runs on loopback."""
+
+import argparse
+import functools
+import shutil
+import sys
+import tempfile
+from collections import Counter
+
+from tests.chaos import one_kill
+from tests.chaos.checks import CHECKS, broken_promises
+from tests.chaos.run import Plan, run
+from tests.chaos.world import running_world
+
+say = functools.partial(print, flush=True)
+
+
+def parse():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    add = parser.add_argument
+    add("--seed", type=int, default=Plan.seed, help="picks the asks and the faults")
+    add("--asks", type=int, default=Plan.asks)
+    add("--faults", type=int, default=Plan.faults)
+    add("--seconds", type=float, default=Plan.span, help="the time that they are spread over")
+    add("--embedded", action="store_true", help="`askrelay up` on SQLite, with no Redis")
+    add("--no-sweeper", action="store_true", help="disable the sweeper, to see the checks fail")
+    add("--one-kill", action="store_true", help=one_kill.__doc__)
+    add("--submit-limit", help="ASKRELAY_SUBMIT_LIMIT; with 0, more submits are out at once")
+    return parser.parse_args()
+
+
+def figures(evidence):
+    asks, world = evidence.asks, evidence.world
+    statuses = Counter(ask["status"] for ask in asks).most_common()
+    doubled = [ask for ask in asks if evidence.extra_questions(ask)]
+    return {
+        "asks": f"{len(asks)}: " + ", ".join(f"{count} {status}" for status, count in statuses),
+        "stranded": len(evidence.unsettled()),
+        "events": len(evidence.feed),
+        "webhooks taken": len(world.taken),
+        "questions": len(world.service.questions),
+        "asks with uncertain_submits": sum(bool(ask["uncertain_submits"]) for ask in asks),
+        "asks posted more than once": len(doubled),
+        "of those, not declared": sum(not ask["uncertain_submits"] for ask in doubled),
+    }
+
+
+def report(evidence):
+    """Print the figures and the checks, and say whether all passed."""
+    broken = broken_promises(evidence)
+    say()
+    for name, figure in figures(evidence).items():
+        say(f"{name:<28} {figure}")
+    say()
+    for name in (check.__name__ for check in CHECKS):
+        found = broken.get(name)
+        detail = f": {len(found)} times, as in: {found[0]}" if found else ""
+        say(f"{'FAILED' if found else 'ok':<7}{name.replace('_', ' ')}{detail}")
+    return not broken
+
+
+def main():
+    args, passed = parse(), False
+    limit = {"ASKRELAY_SUBMIT_LIMIT": args.submit_limit} if args.submit_limit else {}
+    sweeper = not args.no_sweeper
+    with running_world(args.seed, embedded=args.embedded, sweeper=sweeper, **limit) as world:
+        try:
+            if args.one_kill:
+                evidence = one_kill.run(world, args.seed, say)
+            else:
+                evidence = run(world, Plan(args.seed, args.asks, args.faults, args.seconds), say)
+            passed = report(evidence)
+        finally:
+            if not passed:
+                kept = tempfile.mkdtemp(prefix="askrelay-chaos-")
+                shutil.copytree(world.relay.folder, kept, dirs_exist_ok=True)
+                say(f"\nThe relay's logs are in {kept}")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

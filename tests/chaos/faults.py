@@ -1,0 +1,144 @@
+"""The faults, and a seeded timetable for them. Faults on different parts overlap."""
+
+import itertools
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.harness import After, Drop, Hold, Reply, eventually
+
+SERVICE_ERRORS = [
+    Reply.error(500, "SERVER_ERROR"),
+    Reply.error(429, "RATE_LIMITED", headers={"Retry-After": "1"}),
+    Reply(503, "<h1>Service Unavailable</h1>"),
+    After(Reply(502, "<h1>Bad Gateway</h1>")),
+    After(Reply(200, "<h1>Sign in to this network</h1>")),
+    After(Drop()),
+    After(Hold(seconds=3)),
+]
+RECEIVER_ERRORS = [Reply(500), Reply(429), Drop(), Hold(Reply(503), seconds=3)]
+
+
+@dataclass(frozen=True)
+class Fault:
+    at: float
+    seconds: float
+    part: str
+    kind: Callable
+
+    def __str__(self):
+        return f"{self.part}: {self.kind.__name__} for {self.seconds:.1f} s"
+
+
+def kill(world, part, seconds):
+    process = _running(world, part)
+    process.kill()
+    time.sleep(seconds)
+    _revive(world, process)
+
+
+def terminate(world, part, seconds):
+    process = _running(world, part)
+    if code := process.stop():
+        world.surprises.append(f"{part} exited with {code} on SIGTERM")
+    time.sleep(seconds)
+    _revive(world, process)
+
+
+def freeze(world, part, seconds):
+    process = _running(world, part)
+    process.freeze()
+    time.sleep(seconds)
+    process.thaw()
+
+
+def restart(world, part, seconds):
+    server = getattr(world, part)
+    server.stop()
+    time.sleep(seconds)
+    server.start()
+
+
+def crash(world, part, seconds):
+    server = getattr(world, part)
+    server.kill()
+    time.sleep(seconds)
+    server.start()
+
+
+def flush(world, part, seconds):
+    for _ in range(3):
+        world.redis.flush()
+        time.sleep(seconds / 3)
+
+
+def errors(world, part, seconds):
+    setattr(world, f"{part}_errors", SERVICE_ERRORS if part == "service" else RECEIVER_ERRORS)
+    time.sleep(seconds)
+    setattr(world, f"{part}_errors", [])
+
+
+PEERS = [("service", errors), ("receiver", errors), ("service", restart), ("receiver", restart)]
+EMBEDDED = [("up", kill), ("up", freeze), *PEERS, ("up", terminate), ("up", kill)]
+SPLIT = [
+    ("worker 1", kill),
+    ("worker 2", freeze),
+    ("redis", flush),
+    ("redis", restart),
+    ("postgres", restart),
+    *PEERS,
+    ("worker 2", kill),
+    ("worker 1", freeze),
+    ("worker 1", terminate),
+    ("redis", freeze),
+    ("postgres", crash),
+    ("postgres", freeze),
+    ("web", kill),
+]
+
+
+def timetable(seed, kinds, count, span, longest):
+    """`count` faults over `span` seconds, taking the `kinds` in turn, as a list for each part."""
+    rng = random.Random(seed)
+    faults = [
+        Fault(rng.uniform(0, span), rng.uniform(0.2, longest if kind is freeze else longest / 3),
+              part, kind)
+        for part, kind in itertools.islice(itertools.cycle(kinds), count)
+    ]  # fmt: skip
+    by_part = defaultdict(list)
+    for fault in sorted(faults, key=lambda fault: fault.at):
+        by_part[fault.part].append(fault)
+    return list(by_part.values())
+
+
+def inflict(world, faults, began, say):
+    """One part's faults, one after another."""
+    for fault in faults:
+        time.sleep(max(began + fault.at - time.time(), 0))
+        say(f"{time.time() - began:6.1f} s  {fault}")
+        fault.kind(world, fault.part, fault.seconds)
+
+
+def processes(world):
+    relay = world.relay
+    workers = {f"worker {number}": each for number, each in enumerate(relay.workers, 1)}
+    return {"up" if relay.embedded else "web": relay.server, **workers}
+
+
+def _running(world, part):
+    process = processes(world).get(part) or getattr(world, part)
+    if not process.alive:
+        world.surprises.append(f"{part} exited by itself")
+        _revive(world, process)
+    return process
+
+
+def _revive(world, process):
+    """As a supervisor would: a process that starts while the database is down exits at once."""
+    ready = "the API and the console are at" if process.command[-1] == "web" else "worker ready"
+    while not process.alive:
+        process.start()
+        eventually(lambda: not process.alive or process.logged(ready), 120)
+        assert process.alive or process.logged("the database is unavailable"), process.log[-3000:]
