@@ -39,8 +39,8 @@ def run(lab: Lab) -> Iterator[Row]:
             megabytes, databases = [], []
             for size in sizes:
                 relay = stack.enter_context(lab.relay(workers, ASKRELAY_MAX_OPEN=OPEN))
-                databases.append(stack.enter_context(closing(_database(relay))))
-                _write_originals(lab, relay)
+                databases.append(stack.enter_context(closing(database(relay))))
+                write_originals(lab, relay)
                 relay.stop()
                 _fill(databases[-1], size)
                 megabytes.append(_memory(lab, relay))
@@ -69,13 +69,13 @@ def _fill(db: Database, size: int) -> None:
     expect((sum(counts.values()), counts["queued"]) == (size, size // 10), f"seeded {counts}")
 
 
-def _database(relay: Relay) -> Database:
+def database(relay: Relay) -> Database:
     in_file = f"sqlite:///{relay.env['ASKRELAY_DATA_DIR']}/askrelay.db"
     url = relay.env.get("DATABASE_URL", in_file)
     return Database(url.replace("postgresql:", "postgresql+psycopg:"))
 
 
-def _write_originals(lab: Lab, relay: Relay) -> None:
+def write_originals(lab: Lab, relay: Relay) -> None:
     """One settled ask and one queued, for `seeding` to copy, and the open ones between them."""
     for count, kind, awaited in [(1, "webhooks", 1), (OPEN + 1, "questions", OPEN)]:
         lab.fakes.begin(silent=kind == "questions", reads_to_close=1)

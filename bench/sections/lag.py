@@ -41,7 +41,7 @@ class Outcome:
 def run(lab: Lab) -> Iterator[Row]:
     with ProcessPoolExecutor() as pool:
         for scenario in SCENARIOS:
-            hours = lab.size(48 if scenario is HEADLINE else 18, 1)
+            hours = lab.size(48 if scenario is HEADLINE else 12, 1)
             runs = {
                 (policy, seed): pool.submit(simulate, scenario, policy, hours, seed)
                 for policy, seed in product(POLICIES, SEEDS)

@@ -11,7 +11,7 @@ from worker.rules.allocation import is_last_read
 from worker.rules.limits import Allowance, Rate
 from worker.rules.outcomes import Created
 from worker.rules.state import AskState
-from worker.rules.timing import Timing
+from worker.rules.timing import LAST_READ_GRACE, Timing
 
 Policy = Callable[[Sequence[AskState], int, Rate, float, Timing], list[AskState]]
 
@@ -19,10 +19,13 @@ Policy = Callable[[Sequence[AskState], int, Rate, float, Timing], list[AskState]
 def first_come(
     due: Sequence[AskState], room: int, rate: Rate, now: float, timing: Timing
 ) -> list[AskState]:
-    """The baseline at its best: last reads first, late reads last, else the longest overdue."""
-    return heapq.nsmallest(
-        room, due, key=lambda ask: (not is_last_read(ask, now), ask.settled, ask.due_at)
-    )
+    """The baseline at its best: the longest overdue, but last reads first and late reads last.
+
+    It has the relay's pacing and its reserve for last reads, so only the ranking differs.
+    """
+    ranked = sorted(due, key=lambda ask: (not is_last_read(ask, now), ask.settled, ask.due_at))
+    last = sum(is_last_read(ask, now) for ask in ranked[:room])
+    return ranked[: max(last, room - rate.reserve)]
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,8 @@ class World:
         if not self.rate or not self._due:
             return list(self._due.values())
         room = limits.read_room(self._allowance, self.rate, now)
-        if not room:
+        last_read_due = self._deadlines and self._deadlines[0][0] - LAST_READ_GRACE <= now
+        if room <= (0 if last_read_due else self.rate.reserve):
             return []
         chosen = self.policy(list(self._due.values()), room, self.rate, now, self.timing)
         if chosen:

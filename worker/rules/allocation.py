@@ -1,18 +1,24 @@
 """When more reads are due than the limit allows: which to make first."""
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
 
 from worker.rules.limits import Rate
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
-from worker.rules.verdict import STRONG_NEEDS_VOTES, verdict
+from worker.rules.verdict import STRONG_NEEDS_VOTES
+from worker.rules.votes import gist
 
-PRIOR_INTERVALS = 8
-"""Before an ask has a history, expect one answer in this many first poll intervals."""
-LEAST_CHANCE = 0.002
+PRIOR_ANSWERS = 1.5
+PRIOR_INTERVALS = 10
+"""An ask starts as if it had had `PRIOR_ANSWERS` in this many first poll intervals."""
+PRIOR_IGNORED = 0.2
+"""The share of questions that are expected never to be answered."""
+LEAST_CHANCE = 0.001
 """Keeps every ask's worth growing with time, so that none starves."""
-LATE_WEIGHT = 0.02
+LATE_WEIGHT = 0.005
+"""Late reads go last, but not never: until one sees it closed, a question counts as open."""
 
 
 def best_reads(
@@ -21,8 +27,9 @@ def best_reads(
     """Up to `room` of the due asks: last reads before a deadline, then the rest by worth."""
     last = [ask for ask in due if is_last_read(ask, now)]
     chosen = heapq.nlargest(room, last, key=lambda ask: worth(ask, now, timing))
-    # A last read cannot wait for the next paced turn, so a little of the burst is kept for it.
-    room -= len(chosen) + rate.burst // 8
+    room -= len(chosen) + rate.reserve
+    if room <= 0:
+        return chosen
     rest = [ask for ask in due if not is_last_read(ask, now)]
     return chosen + heapq.nlargest(room, rest, key=lambda ask: worth(ask, now, timing))
 
@@ -34,19 +41,20 @@ def is_last_read(ask: AskState, now: float) -> bool:
 def worth(ask: AskState, now: float, timing: Timing) -> float:
     """The chance that a read settles the ask, times how long that news may have been waiting.
 
-    Answers are taken to arrive as a Poisson process whose rate has a gamma prior. Given the
-    answers so far, the number of new ones since the last read is then negative binomial.
+    A chance that takes n answers grows like time to the nth power, so the larger n is, the more
+    a further delay costs: the factor n / (n + 1) makes this the read's Whittle index.
     """
     submitted_at = ask.submitted_at or ask.created_at
     last_read_at = ask.last_read_at or submitted_at
     unseen = max(now - last_read_at, 0)
-    watched = PRIOR_INTERVALS * timing.poll[0] + max(last_read_at - submitted_at, 0)
-    shape, p_new = 1 + ask.received, unseen / (watched + unseen)
-    too_few, term = 0.0, (1 - p_new) ** shape
-    for count in range(answers_needed(ask)):
-        too_few += term
-        term *= p_new * (shape + count) / (count + 1)
-    return max(1 - too_few, LEAST_CHANCE) * unseen * (LATE_WEIGHT if ask.settled else 1)
+    prior, watched = PRIOR_INTERVALS * timing.poll[0], max(last_read_at - submitted_at, 0)
+    needed = answers_needed(ask)
+    chance = _chance_of(needed, unseen, PRIOR_ANSWERS + ask.received, prior + watched)
+    if not ask.received:
+        only_slow = (1 - PRIOR_IGNORED) * (prior / (prior + watched)) ** PRIOR_ANSWERS
+        chance *= only_slow / (only_slow + PRIOR_IGNORED)
+    weight = LATE_WEIGHT if ask.settled else 1
+    return weight * max(chance, LEAST_CHANCE) * unseen * needed / (needed + 1)
 
 
 def answers_needed(ask: AskState) -> int:
@@ -55,7 +63,7 @@ def answers_needed(ask: AskState) -> int:
     to_come = max(fields.min_responses - ask.received, 1)
     if ask.settled or fields.stop == "complete":
         return to_come
-    most, second = _top_two(ask)
+    most, second = _top_two(ask) if votes else (0, 0)
     for new in range(1, to_come):
         total = votes + new
         strong = total >= STRONG_NEEDS_VOTES and (most + new) / total >= fields.threshold
@@ -65,6 +73,21 @@ def answers_needed(ask: AskState) -> int:
     return to_come
 
 
+def _chance_of(needed: int, within: float, answers: float, watched: float) -> float:
+    """The chance of `needed` new answers `within` that time, after `answers` in `watched`.
+
+    Answers are taken to arrive as a Poisson process whose rate has a gamma prior, which makes
+    their number negative binomial.
+    """
+    p_new = within / (watched + within)
+    too_few, term = 0.0, float((1 - p_new) ** answers)
+    for count in range(needed):
+        too_few += term
+        term *= p_new * (answers + count) / (count + 1)
+    return 1 - too_few
+
+
 def _top_two(ask: AskState) -> list[int]:
-    counts = [row.votes for row in verdict(ask.fields, ask.responses).tally]
-    return heapq.nlargest(2, [*counts, 0, 0])
+    # Not `verdict`, which builds a whole result: this runs for every due ask at every turn.
+    answers = [vote.answer if ask.fields.options else gist(vote.answer) for vote in ask.responses]
+    return [*sorted(Counter(answers).values(), reverse=True), 0, 0][:2]

@@ -1,0 +1,39 @@
+from statistics import fmean
+
+from askrelay.request import AskRequest
+from bench.sections.lag import HEADLINE, LIMIT, TIMING, simulate
+from bench.simulation.crowd import Question, Scenario, questions
+from bench.simulation.world import World, first_come
+
+FIELDS = AskRequest(prompt="Which?", options=["a", "b", "c"])
+
+
+def question(votes, times):
+    return Question(FIELDS, 0, times, [{"selected_option": vote} for vote in votes])
+
+
+def test_the_deciding_answer_is_the_first_that_would_settle_the_ask():
+    times = [10, 20, 30, 40, 50]
+    assert question([0, 1, 0, 1, 2], times).decided_at == 30
+    assert question([0, 1, 2, 0, 1], times).decided_at == 50
+    assert question([0, 0, 0], [10, 20, 3601]).decided_at is None
+
+
+def test_a_seed_gives_the_same_questions_and_another_seed_others():
+    assert questions(HEADLINE, 1, seed=1) == questions(HEADLINE, 1, seed=1)
+    assert questions(HEADLINE, 1, seed=1) != questions(HEADLINE, 1, seed=2)
+
+
+def test_an_ask_settles_at_the_next_scheduled_read_and_is_then_read_late():
+    world = World([question([0] * 5, [10, 20, 40, 200, 300])], TIMING, LIMIT, first_come).run(1000)
+    assert [read.at for read in world.reads] == [30, 77, 390]
+    assert world.asks["ask_0"].settled_at == 77
+    assert world.most_reads_in(47) == 2
+    assert world.most_reads_in(46) == 1
+
+
+def test_under_a_binding_limit_best_first_beats_first_come():
+    busy = Scenario("busy", asks_per_hour=90, timeout_hours=1)
+    best, fifo = (simulate(busy, policy, 1, seed=1) for policy in ("askrelay", "first come"))
+    assert len(best.lags) == len(fifo.lags) > 30
+    assert fmean(best.lags) < 0.8 * fmean(fifo.lags)
