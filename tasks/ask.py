@@ -7,7 +7,6 @@ from tasks.requests import AnyKeywords, Discreet
 from worker.celery import app, crew
 from worker.engine import messages
 from worker.errors import DatabaseDown
-from worker.store.intake import AlreadyStored
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +19,6 @@ def ask(*args: object, **fields: Any) -> str:
     try:
         return messages.receive(crew().relay, str(current_task.request.id), args, fields)
     except Exception as error:
-        if not isinstance(error, DatabaseDown | AlreadyStored):
+        if not isinstance(error, DatabaseDown):
             log.exception("ask_%s: not stored yet", current_task.request.id)
         raise current_task.retry(exc=error, countdown=RETRY_SECONDS) from None

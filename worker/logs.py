@@ -27,9 +27,18 @@ class JsonLines(logging.Formatter):
         return json.dumps({name: value for name, value in entry.items() if value})
 
 
+def _without_message_bodies(record: logging.LogRecord) -> bool:
+    """Celery logs the whole of a message that it cannot run, prompt and all."""
+    if str(record.funcName).startswith(("on_unknown_", "on_invalid_task", "on_decode_error")):
+        record.msg = "a message was dropped: it is not a well-formed askrelay task"
+        record.args, record.exc_info = (), None
+    return True
+
+
 def configure(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines() if settings.log_format == "json" else TextLines())
+    handler.addFilter(_without_message_bodies)
     # Libraries stay at WARNING whatever the level: below it they log URLs and message bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("worker").setLevel(settings.log_level.upper())

@@ -82,7 +82,7 @@ def _url(*schemes: str) -> AfterValidator:
             valid = parts.scheme in schemes and parts.hostname and parts.port != 0
         except ValueError:
             valid = False
-        if not valid:
+        if not valid or not url.isprintable():
             raise ValueError(f"must be a {' or '.join(f'{s}://' for s in schemes)} URL")
         return url.rstrip("/")
 
@@ -93,6 +93,12 @@ def _database_url(url: str) -> str:
     url = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url)
     if not re.match(r"postgresql\+psycopg://|sqlite:///(?!:memory:).", url):
         raise ValueError("must be a postgres:// URL, or sqlite:/// and the path of a file")
+    return url
+
+
+def _redis_database(url: str) -> str:
+    if not re.fullmatch(r"(/\d+)?/?", urlsplit(url).path):
+        raise ValueError("must end in the number of a database, as in /0, or in the port")
     return url
 
 
@@ -131,7 +137,9 @@ class Settings(BaseSettings):
     )
     sandbox: bool = _setting("ASKRELAY_SANDBOX", False)
     database_url: Annotated[str, AfterValidator(_database_url)] | None = _setting("DATABASE_URL")
-    redis_url: Annotated[str, _url("redis", "rediss")] | None = _setting("REDIS_URL")
+    redis_url: Annotated[str, _url("redis", "rediss"), AfterValidator(_redis_database)] | None = (
+        _setting("REDIS_URL")
+    )
     data_dir: Path = _setting("ASKRELAY_DATA_DIR", user_data_path("askrelay"))
     host: str = _setting("ASKRELAY_HOST", "127.0.0.1")
     port: Annotated[int, Field(ge=1, le=65535)] = _setting("PORT", 8750)

@@ -43,13 +43,25 @@ def require_servers(settings: Settings) -> Settings:
 def operator_settings(*, sandbox: bool = False) -> Settings:
     """For commands that open the database beside a server: which default file is meant?
 
-    The sandbox's, if it is asked for, or no agent id is set, or it is the only one there.
+    The only one there is, or else the one that the same settings would start a server on.
     """
     real = load_settings()
     simulated = real.but(sandbox=True)
-    only_one_there = simulated.default_file.exists() and not real.default_file.exists()
-    meant = sandbox or (not real.database_url and (only_one_there or not real.agent_id))
-    return simulated if meant else real
+    if sandbox or real.sandbox:
+        return simulated
+    if real.database_url:
+        return real
+    there = [each for each in (real, simulated) if each.default_file.exists()]
+    if len(there) == 1:
+        return there[0]
+    if real.agent_id:
+        return server_settings(real)
+    if there:
+        raise SetupError(
+            "there is a real database and a simulated one:"
+            " set ASK_A_HUMAN_AGENT_ID for the first, or pass --sandbox for the second"
+        )
+    return simulated
 
 
 def open_database(settings: Settings) -> Database:

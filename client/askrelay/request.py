@@ -1,8 +1,10 @@
 """The one validation that every door puts an ask through."""
 
+import itertools
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import httpx
@@ -24,6 +26,8 @@ MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 32
 MAX_WAIT_SECONDS = 60
 WEEK = 7 * 24 * 3600
+
+_TOO_DEEP = f"must not be nested more than {MAX_METADATA_DEPTH} deep"
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -50,7 +54,7 @@ def _whole(value: object) -> object:
 
 def _check_json(value: object, depth: int) -> None:
     if depth > MAX_METADATA_DEPTH:
-        raise ValueError(f"must not be nested more than {MAX_METADATA_DEPTH} deep")
+        raise ValueError(_TOO_DEEP)
     if isinstance(value, str):
         _storable(value)
     elif isinstance(value, dict):
@@ -61,13 +65,15 @@ def _check_json(value: object, depth: int) -> None:
 
 
 def _metadata(value: dict[str, Any]) -> dict[str, Any]:
-    _check_json(value, depth=0)
     try:
         text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     except (TypeError, ValueError):
         raise ValueError("must hold only JSON values, and no NaN or Infinity") from None
-    if len(text.encode()) > MAX_METADATA_BYTES:
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    if len(text.encode(errors="replace")) > MAX_METADATA_BYTES:
         raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes as JSON")
+    _check_json(value, depth=0)
     return value
 
 
@@ -80,6 +86,11 @@ def _callback_url(text: str) -> str:
     if not valid or re.search(r"\s", text) or not 0 <= (url.port or 0) < 65536:
         raise ValueError("must be an http:// or https:// URL")
     return text
+
+
+def _first_fields(given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Any more than this include unknown ones, and reporting a million of those is slow."""
+    return itertools.islice(given.items(), 2 * len(AskFields.model_fields))
 
 
 def _default_quorum(fields: dict[str, Any]) -> int:
@@ -155,8 +166,7 @@ class AskRequest(AskFields):
     def _null_means_absent(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
-        known = cls.model_fields
-        return {k: v for k, v in given.items() if v is not None or k not in known}
+        return {k: v for k, v in _first_fields(given) if v is not None or k not in cls.model_fields}
 
     @field_validator("options")
     @classmethod
@@ -191,6 +201,11 @@ class BatchRequest(Model):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     asks: list[AskRequest] = Field(max_length=MAX_BATCH)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bounded(cls, given: object) -> object:
+        return dict(_first_fields(given)) if isinstance(given, dict) else given
 
 
 class Problem(Model):

@@ -129,7 +129,15 @@ def test_reads_as_documented_and_as_observed(service, body, expected):
         (Reply(200, {"status": "OPEN", "responses": "none"}), Unavailable),
         (Reply(200, "<html>"), Unavailable),
         (429, Throttled),
+        (Reply.error(403, "AGENT_QUOTA_EXCEEDED"), Throttled),
+        (Reply(403, {"message": "Forbidden"}), Unavailable),
     ],
 )
 def test_failed_reads(service, step, kind):
     assert type(read(service, step)) is kind
+
+
+def test_a_simulated_ask_is_never_posted_to_anything_but_the_sandbox(service):
+    ask = queued(prompt="Only pretending?")
+    outcome = asyncio.run(client.Service(service.url, simulated=True).submit(ask, AGENT))
+    assert (type(outcome), service.posts("Only pretending?")) == (Unavailable, [])

@@ -1,12 +1,14 @@
 """What stops a start, and what the relay then says."""
 
+import os
 import socket
 
 import pytest
 
-from tests.harness import Relay, free_port
+from tests.harness import Relay, clean_env, free_port
 from worker.errors import SetupError
 from worker.settings import load_settings
+from worker.setup import operator_settings
 
 
 @pytest.fixture
@@ -36,6 +38,7 @@ def one_line(done):
         ("ASK_A_HUMAN_AGENT_ID", "hunter2 é"),
         ("DATABASE_URL", "mysql://me:hunter2@db/asks"),
         ("REDIS_URL", "redis://:hunter2@cache:port"),
+        ("REDIS_URL", "redis://cache/first"),
         ("PORT", "70000"),
     ],
 )
@@ -110,3 +113,33 @@ def test_the_stored_secret_signs_and_survives_a_restart(start, service, receiver
     relay.restart()
     service.answer(ask["prompt"], "yes", "Yes!", "YES")
     assert receiver.event(ask["id"], secret=secret)["type"] == "ask.consensus"
+
+
+@pytest.mark.parametrize(
+    ("files", "agent_id", "meant"),
+    [
+        ([], "", "sandbox.db"),
+        ([], "mine", "askrelay.db"),
+        (["askrelay.db"], "", "askrelay.db"),
+        (["sandbox.db"], "mine", "sandbox.db"),
+        (["askrelay.db", "sandbox.db"], "mine", "askrelay.db"),
+        (["askrelay.db", "sandbox.db"], "", None),
+    ],
+)
+def test_which_database_an_operators_command_means(files, agent_id, meant, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    environment = clean_env(tmp_path, ASKRELAY_DATA_DIR=tmp_path, ASK_A_HUMAN_AGENT_ID=agent_id)
+    monkeypatch.setattr(os, "environ", environment)
+    for name in files:
+        (tmp_path / name).touch()
+    if meant:
+        assert operator_settings().default_file.name == meant
+    else:
+        with pytest.raises(SetupError, match="--sandbox"):
+            operator_settings()
+
+
+def test_a_missing_certificate_bundle(unstarted):
+    assert (
+        "SSL_CERT_FILE" in unstarted.run("up", SSL_CERT_FILE="nowhere.pem").stderr.splitlines()[-1]
+    )

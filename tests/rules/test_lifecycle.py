@@ -109,6 +109,18 @@ def test_an_unavailable_service_fails_the_ask_a_timeout_after_the_first_try():
     assert (ask.status, ask.error.code) == ("failed", "SERVICE_UNAVAILABLE")
 
 
+def test_one_failed_try_and_a_long_wait_in_line_is_no_outage():
+    ask = submit(queued(timeout_seconds=60), Unavailable("503"))
+    assert ask.settle_by == START + WEEK
+    assert submit(ask, Created("q_1", None), START + 90).status == "open"
+    assert submit(ask, Unavailable("503"), START + 90).status == "failed"
+
+
+def test_a_throttled_late_read_is_not_put_off_for_a_whole_interval():
+    ask = read(opened(), seen(0, 0, 0))
+    assert read(ask, Throttled("429")) == ask
+
+
 def test_throttling_is_no_failure_and_a_week_in_the_queue_expires():
     ask = submit(submit(queued(), Unavailable("503")), Throttled("429"))
     assert ask.settle_by == START + WEEK

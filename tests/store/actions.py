@@ -1,7 +1,6 @@
 """Driving the store by hand, on a clock that the test sets."""
 
 from tests.rules.builders import START, TIMING, fields
-from worker.engine.relay import new_ask_id
 from worker.rules.limits import Limits
 from worker.rules.outcomes import Created
 from worker.store import agents, asks, callers, intake, submits
@@ -16,7 +15,7 @@ def new_caller(db, name, **options):
 
 
 def order(count=1, **given):
-    return [(new_ask_id(), fields(**given)) for _ in range(count)]
+    return intake.Order([fields(**given)] * count)
 
 
 def enqueue(db, count=1, *, caller=KEYLESS, now=START, **given):

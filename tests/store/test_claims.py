@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import update
 
-from tests.rules.builders import START, TIMING, seen
+from tests.rules.builders import START, TIMING, fields, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, order, state, submit
 from worker.errors import KeyReused, TooMany
 from worker.rules.limits import Limits, Rate
@@ -26,8 +26,18 @@ def test_racing_claims_share_the_limit_and_no_row(db):
             i for ids in pool.map(lambda _: submit(db, limits, room=2), range(12)) for i in ids
         ]
     assert len(taken) == len(set(taken)) == 7
-    assert submit(db, limits, now=START + 60) == []
-    assert len(submit(db, limits, now=START + 61)) == 7
+    assert submit(db, limits, now=START + 59) == []
+    assert len(submit(db, limits, now=START + 60)) == 7
+
+
+def test_a_call_counts_against_the_window_from_its_reply(db):
+    limits = Limits(Rate(1, 3), None, 0)
+    _, second = enqueue(db, 2)
+    (slow,) = claim(db, limits)
+    assert submit(db, limits, now=START + 4) == []
+    submits.record(db, [(slow, Created("q_1", None))], TIMING, START + 5)
+    assert submit(db, limits, now=START + 7.9) == []
+    assert submit(db, limits, now=START + 8) == [second]
 
 
 def test_deadlines_go_first_then_callers_take_turns(db):
@@ -141,7 +151,7 @@ def test_a_damaged_row_holds_no_slot_and_spends_no_allowance(db):
 def test_orders_in_one_transaction_stand_or_fall_alone(db):
     orders = [
         order(idempotency_key="k"),
-        order() + order(idempotency_key="k", prompt="Another?"),
+        intake.Order([fields(), fields(idempotency_key="k", prompt="Another?")]),
         order(3),
         order(2, idempotency_key="k"),
         order(2),
@@ -151,3 +161,22 @@ def test_orders_in_one_transaction_stand_or_fall_alone(db):
     assert [(each.ask.id, each.new) for each in repeats] == [(first[0].ask.id, False)] * 2
     agents.register(db, "agent")
     assert submit(db) == [each.ask.id for each in first + last]
+
+
+def test_an_order_with_its_own_id_is_stored_once(db):
+    twice = [intake.Order([fields()], ask_id="ask_mine")] * 2
+    replies = [
+        *intake.enqueue(db, KEYLESS, 1, twice, 0, START),
+        *intake.enqueue(db, KEYLESS, 1, twice, 0, START),
+    ]
+    assert [accepted.new for (accepted,) in replies] == [True, False, False, False]
+
+
+def test_an_ask_that_the_gateway_always_bars_lets_others_past(db):
+    now = START
+    enqueue(db)
+    for _ in range(5):
+        submits.record(db, [(*claim(db, now=now), Throttled("403"))], TIMING, now)
+        now += 600
+    healthy = enqueue(db, now=now)
+    assert submit(db, now=now) == healthy

@@ -47,3 +47,16 @@ def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
     kept = {ask.id for ask in asks.page(db, KEYLESS, UNLIMITED, limit=10).asks}
     assert kept == {watched, failed, pending, unsettled}
     assert {event.data.id for event in events.feed(db, KEYLESS, 0, 10)[0]} == kept - {unsettled}
+
+
+def test_a_search_goes_through_a_long_history_a_stretch_at_a_time(db, monkeypatch):
+    monkeypatch.setattr(asks, "SEARCHED_PER_PAGE", 3)
+    ids = [enqueue(db, prompt="needle" if n in (0, 4, 5) else "hay")[0] for n in range(8)]
+    pages, cursor = [], None
+    while cursor or not pages:
+        page = asks.page(
+            db, KEYLESS, UNLIMITED, limit=5, search="needle", before=cursor and int(cursor)
+        )
+        pages.append([ask.id for ask in page.asks])
+        cursor = page.next_cursor
+    assert pages == [[ids[5]], [ids[4]], [ids[0]]]

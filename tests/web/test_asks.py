@@ -143,6 +143,7 @@ def test_a_batch_is_all_or_none(relay):
     assert refusal(post(*[good] * 1001)) == (422, "asks")
     assert newest(relay) == before
     first, second, third = post(good, {"prompt": "Age?"}, good).json()["asks"]
+    assert refusal(post(good | {"prompt": "Age?"})) == (409, "asks[0].idempotency_key")
     assert first["id"] == third["id"] != second["id"]
 
 
@@ -201,3 +202,10 @@ def test_stated_limits_on_waiters_and_backlog_and_waiters_at_shutdown(start, ser
         eventually(lambda: any(wait.done() for wait in waits))
         relay.stop()
     assert sorted(wait.result().status_code for wait in waits) == [200, 429]
+
+
+def test_a_flood_of_unknown_fields_gets_a_short_answer(relay):
+    flood = {"prompt": "Name?"} | dict.fromkeys(map(str, range(100_000)), 1)
+    reply = relay.http.post("/v1/asks/batch", json={"asks": [flood]})
+    assert refusal(reply) == (422, "asks[0].0")
+    assert len(reply.json()["error"]["details"]["problems"]) < 50

@@ -1,6 +1,5 @@
 """Asks that arrive as Celery messages, whose sender hears nothing back but the callback."""
 
-import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,24 +15,15 @@ from worker.rules import lifecycle
 from worker.rules.votes import clean
 from worker.store import intake
 from worker.store.callers import KEYLESS
-
-# A message that waits on the database is redelivered. Copies that shared a transaction would
-# fail it, and could do so again at every retry.
-_ONE_COPY = [threading.Lock() for _ in range(256)]
+from worker.store.intake import Order
 
 
 def receive(relay: Relay, task_id: str, args: Sequence[object], given: dict[str, Any]) -> str:
     """Store the message as an ask, a failed one if need be, and say what became of it."""
     ask_id = f"ask_{clean(task_id)[:200]}"
-    with _ONE_COPY[hash(ask_id) % len(_ONE_COPY)]:
-        return _store(relay, ask_id, args, given)
-
-
-def _store(relay: Relay, ask_id: str, args: Sequence[object], given: dict[str, Any]) -> str:
-    if intake.exists(relay.db, ask_id):
-        return f"{ask_id}: already stored"
     try:
-        (accepted,) = relay.enqueue(KEYLESS, [(ask_id, _validated(relay, args, given))]).result()
+        order = Order([_validated(args, given)], ask_id=ask_id)
+        (accepted,) = relay.enqueue(KEYLESS, order).result()
     except Refusal as refusal:
         now = time.time()
         ask = lifecycle.accepted(ask_id, _salvaged(relay, given), now)
@@ -45,16 +35,13 @@ def _store(relay: Relay, ask_id: str, args: Sequence[object], given: dict[str, A
     return f"{ask_id}: queued" if accepted.new else f"a repeat of {accepted.ask.id}"
 
 
-def _validated(relay: Relay, args: Sequence[object], given: dict[str, Any]) -> AskRequest:
+def _validated(args: Sequence[object], given: dict[str, Any]) -> AskRequest:
     if args:
         raise Invalid.of([Problem(field="args", message="must be empty: send the ask as kwargs")])
     try:
-        request = AskRequest.model_validate(given)
+        return AskRequest.model_validate(given)
     except ValidationError as error:
         raise Invalid.of(problems(error)) from None
-    if problem := relay.callback_problem(request):
-        raise Invalid.of([problem])
-    return request
 
 
 def _salvaged(relay: Relay, given: dict[str, Any]) -> AskFields:
@@ -66,6 +53,6 @@ def _salvaged(relay: Relay, given: dict[str, Any]) -> AskFields:
     for name in AskRequest.model_fields:
         with suppress(ValidationError):
             trial = kept | {name: given.get(name)}
-            if not relay.callback_problem(AskRequest.model_validate(trial)):
+            if not relay.callback_refusal(AskRequest.model_validate(trial)):
                 kept = trial
     return AskRequest.model_validate(kept | {"idempotency_key": None})

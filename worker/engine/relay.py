@@ -1,7 +1,6 @@
 """What every door shares: storing an ask, cancelling it, and waking whatever comes next."""
 
 import logging
-import secrets
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +11,7 @@ from askrelay.request import MAX_BATCH, Problem
 from worker.engine import report
 from worker.engine.batcher import Batcher
 from worker.engine.waker import Waker
-from worker.errors import Refusal
+from worker.errors import Invalid, Refusal
 from worker.outbound.receivers import refusal_at_the_door
 from worker.rules.lifecycle import read_interval
 from worker.rules.state import AskState
@@ -33,14 +32,18 @@ class Relay:
         self.timing, self.limits = settings.timing, settings.limits
         self._intake: Batcher[tuple[Caller, Order], list[Accepted]] = Batcher("intake", self._store)
 
-    def callback_problem(self, ask: AskFields, where: str = "") -> Problem | None:
-        refusal = ask.callback_url and refusal_at_the_door(
-            ask.callback_url, self.settings.callback_allow
-        )
-        return Problem(field=f"{where}callback_url", message=refusal) if refusal else None
+    def callback_refusal(self, ask: AskFields) -> str | None:
+        allow = self.settings.callback_allow
+        return ask.callback_url and refusal_at_the_door(ask.callback_url, allow)
 
     def enqueue(self, caller: Caller, order: Order) -> Future[list[Accepted]]:
         """Store the asks, all or none. The future is done once they are committed."""
+        if refused := [
+            Problem(field=order.path(index, "callback_url"), message=refusal)
+            for index, ask in enumerate(order.asks)
+            if (refusal := self.callback_refusal(ask))
+        ]:
+            raise Invalid.of(refused)
         return self._intake.submit((caller, order))
 
     def cancel(self, caller: Caller, ask_id: str) -> None:
@@ -83,7 +86,7 @@ class Relay:
             places[caller].append(place)
         replies: dict[int, list[Accepted] | Exception] = {}
         for caller, own in places.items():
-            for group in _transactions(own, [len(batch[place][1]) for place in own]):
+            for group in _transactions(own, [len(batch[place][1].asks) for place in own]):
                 stored = self._store_for(caller, [batch[place][1] for place in group])
                 replies |= zip(group, stored, strict=True)
         return [replies[place] for place in range(len(batch))]
@@ -102,10 +105,6 @@ class Relay:
             for ask in new:
                 _log(ask, "queued")
         return replies
-
-
-def new_ask_id() -> str:
-    return f"ask_{secrets.token_hex(12)}"
 
 
 def _transactions(places: list[int], sizes: list[int]) -> list[list[int]]:

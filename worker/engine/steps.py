@@ -75,7 +75,8 @@ class Submit(_OnAsks):
         return outcome
 
     def record(self, results: Sequence[tuple[Claim, SubmitOutcome]], now: float) -> dict[str, str]:
-        return self._follow_up(submits.record(self.relay.db, results, self.relay.timing, now), now)
+        db, timing, limited = self.relay.db, self.relay.timing, bool(self.relay.limits.submits)
+        return self._follow_up(submits.record(db, results, timing, now, limited=limited), now)
 
 
 class Poll(_OnAsks):
@@ -96,7 +97,8 @@ class Poll(_OnAsks):
         return outcome
 
     def record(self, results: Sequence[tuple[Claim, ReadOutcome]], now: float) -> dict[str, str]:
-        return self._follow_up(reads.record(self.relay.db, results, self.relay.timing, now), now)
+        db, timing, limited = self.relay.db, self.relay.timing, bool(self.relay.limits.reads)
+        return self._follow_up(reads.record(db, results, timing, now, limited=limited), now)
 
 
 class Deliver:

@@ -10,6 +10,8 @@ from importlib.metadata import version
 
 import httpx
 
+from worker.errors import SetupError
+
 USER_AGENT = f"askrelay/{version('askrelay')}"
 CONNECT_SECONDS = 5
 KEEP_ALIVE_SECONDS = 2
@@ -44,7 +46,10 @@ class Connections:
     """
 
     def __init__(self, proxy: str | None = None) -> None:
-        self._tls = httpx.create_ssl_context()
+        try:
+            self._tls = httpx.create_ssl_context()
+        except OSError as error:
+            raise SetupError(f"SSL_CERT_FILE: cannot be read: {error.strerror}") from None
         self._proxy = proxy
         self._idle: defaultdict[Hashable, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
         self._closer: asyncio.Task[None] | None = None

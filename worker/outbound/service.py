@@ -12,6 +12,7 @@ from urllib.parse import quote
 import httpx
 
 from askrelay.models import Reason
+from worker.errors import SetupError
 from worker.outbound.http import Connections, Reply
 from worker.rules.addresses import is_loopback
 from worker.rules.outcomes import (
@@ -41,9 +42,12 @@ class Service:
     def __init__(self, base_url: str, *, simulated: bool) -> None:
         self._questions = httpx.URL(f"{base_url}/agent/questions")
         self._simulated = simulated
+        self._unconfirmed_sandbox = f"{base_url}/sandbox" if simulated else None
         self._connections = Connections(_proxy_for(self._questions))
 
     async def submit(self, ask: AskState, agent_id: str) -> SubmitOutcome:
+        if not await self._safe_to_post():
+            return Unavailable("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
         question = ask.fields.model_dump(include=_SENT_FIELDS, exclude_none=True)
         request = httpx.Request(
             "POST",
@@ -76,11 +80,22 @@ class Service:
             closed = body["status"] == "CLOSED" or bool(body.get("closed_at"))
             return Seen(responses, closed=closed, expired=body["status"] == "EXPIRED")
         trouble = _trouble(reply, body, agent_id)
-        if reply.status in _THROTTLING:
-            return Throttled(trouble.message, reply.retry_after(time.time()))
+        retry_after = reply.retry_after(time.time())
+        # A bare 403 may be the gateway barring one question, which is no reason to read no others.
+        bare = reply.status == 403 and not retry_after and trouble.code != "AGENT_QUOTA_EXCEEDED"
+        if reply.status in _THROTTLING and not bare:
+            return Throttled(trouble.message, retry_after)
         if reply.status == 404 and trouble.code == "QUESTION_NOT_FOUND":
             return Missing()
         return Unavailable(trouble.message)
+
+    async def _safe_to_post(self) -> bool:
+        """A simulated ask must never reach real people, whatever the settings claim."""
+        if url := self._unconfirmed_sandbox:
+            if SANDBOX_HEADER not in (await self._call(httpx.Request("GET", url))).headers:
+                return False
+            self._unconfirmed_sandbox = None
+        return True
 
     async def _call(self, request: httpx.Request) -> Reply:
         deadline = asyncio.get_running_loop().time() + CALL_SECONDS
@@ -99,8 +114,12 @@ def is_sandbox(base_url: str) -> bool:
 
 
 def _proxy_for(url: httpx.URL) -> str | None:
-    direct = is_loopback(url.host) or urllib.request.proxy_bypass(url.host)
-    return None if direct else urllib.request.getproxies().get(url.scheme)
+    proxy = urllib.request.getproxies().get(url.scheme)
+    if not proxy or is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
+        return None
+    if not proxy.startswith(("http://", "https://")):
+        raise SetupError(f"{url.scheme.upper()}_PROXY: must be an http:// or https:// URL")
+    return proxy
 
 
 def _json_object(reply: Reply) -> dict[str, Any]:

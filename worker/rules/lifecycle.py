@@ -46,21 +46,23 @@ def after_submit(ask: AskState, outcome: SubmitOutcome, now: float, timing: Timi
     match outcome:
         case Refused(reason):
             return failed(ask, reason, now)
-        case Throttled():
-            return _queue(replace(ask, give_up_at=None), due_at=now)
-        case Unavailable(message, retry_after):
-            ask = replace(
-                ask,
-                failed_submits=ask.failed_submits + 1,
-                give_up_at=ask.give_up_at or now + ask.fields.timeout_seconds,
-                error=Reason(code="SERVICE_UNAVAILABLE", message=message),
+        case Throttled(message, retry_after):
+            # The agent's pause is the real wait. This one is for a gateway that bars just this ask.
+            ask = replace(_tried(ask, message), give_up_at=None)
+            return _queue(
+                ask, now + (0 if retry_after else timing.patient_backoff(ask.failed_submits))
             )
+        case Unavailable(message, retry_after):
+            give_up_at = ask.give_up_at or now + ask.fields.timeout_seconds
+            ask = replace(_tried(ask, message), give_up_at=give_up_at)
+            if now >= give_up_at:
+                return _rest(_settle(ask, "failed", now))
             return _queue(ask, now + (retry_after or timing.brisk_backoff(ask.failed_submits)))
         case Uncertain(message) if ask.uncertain_submits >= MAX_UNCERTAIN_SUBMITS:
             message = f"{MAX_UNCERTAIN_SUBMITS} submits had no known outcome; the last: {message}"
             return failed(ask, Reason(code="SUBMIT_UNCERTAIN", message=message), now)
         case Uncertain(message):
-            ask = replace(ask, error=Reason(code="SERVICE_UNAVAILABLE", message=message))
+            ask = _tried(ask, message)
             return _queue(ask, now + timing.patient_backoff(ask.uncertain_submits))
 
 
@@ -76,6 +78,9 @@ def after_read(
 ) -> AskState:
     if not isinstance(outcome, Throttled):
         ask = _counted(ask, outcome, now)
+    elif ask.settled and ask.next_step == "poll":
+        # A late interval can be hours long, so this read is made as soon as the pause ends.
+        return replace(ask, due_at=now)
     seen = outcome if isinstance(outcome, Seen) else None
     complete = seen is not None and (seen.closed or ask.received >= ask.fields.min_responses)
     expired = seen is not None and seen.expired
@@ -135,8 +140,15 @@ def read_interval(ask: AskState, timing: Timing) -> float | None:
 
 
 def _queue(ask: AskState, due_at: float) -> AskState:
-    settle_by = min(ask.deadline, ask.give_up_at or ask.deadline)
+    # One failed try shows no outage: the retry may only be waiting on a limit of ours.
+    give_up_at = ask.give_up_at if ask.failed_submits > 1 else None
+    settle_by = min(ask.deadline, give_up_at or ask.deadline)
     return replace(ask, next_step="submit", due_at=due_at, settle_by=settle_by)
+
+
+def _tried(ask: AskState, message: str) -> AskState:
+    error = Reason(code="SERVICE_UNAVAILABLE", message=message)
+    return replace(ask, failed_submits=ask.failed_submits + 1, error=error)
 
 
 def _opened(ask: AskState, created: Created, now: float) -> AskState:

@@ -29,11 +29,6 @@ class Rate:
     seconds: float
 
     @property
-    def window(self) -> float:
-        """A little over `seconds`: we count a call when it leaves, the service when it arrives."""
-        return self.seconds * 1.005 + 0.25
-
-    @property
     def burst(self) -> int:
         return max(1, self.count // 20)
 
@@ -44,8 +39,11 @@ class Rate:
 
     @property
     def spacing(self) -> float:
-        """The gap between paced calls at which a full burst on top still fits in any window."""
-        return self.window / (self.count - self.burst + 1)
+        """The gap between paced calls at which a full burst on top still fits in any window.
+
+        The slack is for the time that calls take, since each counts until after its reply.
+        """
+        return (self.seconds * 1.005 + 0.25) / (self.count - self.burst + 1)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from worker.rules.limits import Allowance, Limits, Rate, Usage
 from worker.rules.state import Step
 from worker.store.database import Database
+from worker.store.leases import LEASE_SECONDS
 from worker.store.rows import AnyRow
 from worker.store.tables import agents, asks, callers, calls
 
@@ -108,19 +109,24 @@ def recent_calls(
     """Calls in the limit's window. They are only noted while there is a limit."""
     if not rate:
         return 0
-    recent = calls.c.agent == agent, calls.c.kind == kind, calls.c.at > now - rate.window
+    recent = calls.c.agent == agent, calls.c.kind == kind, calls.c.at > now - rate.seconds
     return connection.execute(select(func.count()).where(*recent)).scalar_one()
 
 
 def note_calls(
     connection: Connection, agent: int, kind: Step, count: int, rate: Rate, now: float
 ) -> None:
-    old = calls.c.agent == agent, calls.c.kind == kind, calls.c.at <= now - rate.window
+    """Count calls that are about to leave, dated ahead until `retime_calls` knows better."""
+    old = calls.c.agent == agent, calls.c.kind == kind, calls.c.at <= now - rate.seconds
     connection.execute(delete(calls).where(*old))
-    connection.execute(insert(calls), [{"agent": agent, "kind": kind, "at": now}] * count)
+    out = {"agent": agent, "kind": kind, "at": now + LEASE_SECONDS}
+    connection.execute(insert(calls), [out] * count)
 
 
-def forget_call(connection: Connection, agent: int, kind: Step, at: float) -> None:
-    noted = calls.c.agent == agent, calls.c.kind == kind, calls.c.at == at
-    one = select(func.min(calls.c.number)).where(*noted).scalar_subquery()
-    connection.execute(delete(calls).where(calls.c.number == one))
+def retime_calls(
+    connection: Connection, agent: int, kind: Step, began_at: float, count: int, at: float
+) -> None:
+    """Date calls by their reply: the service, which dates them by arrival, had them by then."""
+    out = calls.c.agent == agent, calls.c.kind == kind, calls.c.at == began_at + LEASE_SECONDS
+    these = select(calls.c.number).where(*out).limit(count)
+    connection.execute(update(calls).where(calls.c.number.in_(these)).values(at=at))

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from askrelay.models import Ask, AskPage, Reason, Status
 from worker.errors import NotFound
@@ -15,6 +15,9 @@ from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.rows import AnyRow, decode, readable
 from worker.store.tables import asks
+
+SEARCHED_PER_PAGE = 100_000
+"""A search has no index, so a page of it gives up after this many asks, with a cursor to go on."""
 
 
 def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:
@@ -41,19 +44,22 @@ def page(
     before: int | None = None,
 ) -> AskPage:
     """Newest first. `search` looks in the id and in all that the caller gave."""
-    query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc()).limit(limit + 1)
+    query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc())
     if status:
         query = query.where(asks.c.status == status)
-    if search:
-        as_stored = json.dumps(search, ensure_ascii=False)[1:-1]
-        in_fields = asks.c.fields.icontains(as_stored, autoescape=True)
-        query = query.where(in_fields | asks.c.id.contains(search, autoescape=True))
     if before is not None:
         query = query.where(asks.c.number < before)
     with db.read() as connection:
-        rows = connection.execute(query).all()
+        floor = None
+        if search:
+            floor = connection.scalar(
+                query.with_only_columns(asks.c.number).offset(SEARCHED_PER_PAGE).limit(1)
+            )
+            query = query.where(asks.c.number > (floor or 0), _mentions(search))
+        rows = connection.execute(query.limit(limit + 1)).all()
         views = _views(db, connection, rows[:limit], limits)
-    return AskPage(asks=views, next_cursor=str(rows[limit - 1].number) if rows[limit:] else None)
+    cursor = rows[limit - 1].number if rows[limit:] else floor and floor + 1
+    return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
 
 
 def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
@@ -68,6 +74,12 @@ def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
     if row is None or not (caller.admin or row.caller == caller.number):
         raise NotFound("there is no such ask")
     return row
+
+
+def _mentions(text: str) -> ColumnElement[bool]:
+    as_stored = json.dumps(text, ensure_ascii=False)[1:-1]
+    in_fields = asks.c.fields.icontains(as_stored, autoescape=True)
+    return in_fields | asks.c.id.contains(text, autoescape=True)
 
 
 def _views(

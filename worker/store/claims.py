@@ -1,13 +1,15 @@
 """What submits and reads share: leasing asks, and writing back under the lease."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from sqlalchemy import Connection, bindparam, update
 
-from worker.rules.state import AskState
-from worker.store import transitions
+from worker.rules.outcomes import Unavailable
+from worker.rules.state import AskState, Step
+from worker.store import agents, transitions
 from worker.store.agents import Agent
 from worker.store.database import Database
 from worker.store.leases import LEASE_SECONDS, Lease
@@ -67,6 +69,18 @@ def write_back(
 
     moves = [(rows[c.number], move(c, outcome)) for c, outcome in results if c.number in rows]
     return transitions.apply(db, connection, moves, now)
+
+
+def retime(
+    connection: Connection, kind: Step, results: Sequence[tuple[Claim, object]], now: float
+) -> None:
+    """Settle up with a limit. A call that never left is dated out of every window."""
+    groups = Counter(
+        (claim.agent, claim.claimed_at, isinstance(outcome, Unavailable) and not outcome.reached)
+        for claim, outcome in results
+    )
+    for (agent, began_at, never_left), count in groups.items():
+        agents.retime_calls(connection, agent, kind, began_at, count, 0 if never_left else now)
 
 
 def share(room: int, agents_left: int) -> int:

@@ -1,12 +1,12 @@
 """The one way in: new asks take their place in line, and a repeated one finds the first."""
 
-import itertools
 import json
+import secrets
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, insert, select
-from sqlalchemy.exc import IntegrityError
 
 from askrelay.models import AskFields, Reason
 from worker.errors import KeyReused, Refusal, TooMany
@@ -15,11 +15,14 @@ from worker.rules.state import AskState
 from worker.store import transitions
 from worker.store.callers import Caller
 from worker.store.database import Database
-from worker.store.rows import decode, encode
+from worker.store.rows import AnyRow, decode, encode
 from worker.store.tables import asks, callers
 from worker.store.transitions import Change
 
 NO_DEADLINE = 1e12
+
+Known = dict[tuple[str, str | None], AskState]
+"""Asks under ("id", their id) and ("key", their idempotency key)."""
 
 _LOCK_CALLER = (
     select(callers.c.number).where(callers.c.number == bindparam("caller")).with_for_update()
@@ -33,18 +36,25 @@ _TURNS = select(
     .where(asks.c.decide_by == NO_DEADLINE)
     .scalar_subquery(),
 )
+_BY_ID = select(asks).where(asks.c.id.in_(bindparam("ids")))
 _BY_KEY = select(asks).where(
     asks.c.caller == bindparam("caller"),
     asks.c.idempotency_key.in_(bindparam("keys")),
     asks.c.idempotency_key.is_not(None),
 )
 
-Order = Sequence[tuple[str, AskFields]]
-"""Asks, each with the id that it is to have, to be stored all or none."""
 
+@dataclass(frozen=True)
+class Order:
+    """Asks to be stored all or none."""
 
-class AlreadyStored(Exception):
-    """Two copies of one message raced, and this transaction lost. Nothing in it was stored."""
+    asks: Sequence[AskFields]
+    batch: bool = False
+    ask_id: str | None = None
+    """The id that its one ask is to have. Such an order may come twice, and is stored once."""
+
+    def path(self, index: int, field: str) -> str:
+        return f"asks[{index}].{field}" if self.batch else field
 
 
 @dataclass(frozen=True)
@@ -60,13 +70,14 @@ def enqueue(
     replies: list[list[Accepted] | Refusal] = []
     fresh: list[AskState] = []
     with db.write() as connection:
-        # With the caller locked, nobody else can take one of its keys or turns meanwhile.
+        # With the caller locked, nobody else can take one of its keys, ids or turns meanwhile.
         connection.execute(_LOCK_CALLER, {"caller": caller.number})
-        by_key = _by_key(connection, caller, orders)
-        turn, room = _place_in_line(connection, caller, agent, sum(map(len, orders)), most)
+        known = _known(connection, caller, orders)
+        wanted = sum(len(order.asks) for order in orders)
+        turn, room = _place_in_line(connection, caller, agent, wanted, most)
         for order in orders:
             try:
-                accepted = _accept(order, by_key, now)
+                accepted = _accept(order, known, now)
                 new = [each.ask for each in accepted if each.new]
                 if new and len(fresh) + len(new) > room:
                     raise TooMany(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
@@ -74,15 +85,10 @@ def enqueue(
                 replies.append(refusal)
                 continue
             fresh += new
-            by_key |= {key: ask for ask in new if (key := ask.fields.idempotency_key)}
+            known |= _indexed(new)
             replies.append(accepted)
         _insert(connection, caller, agent, fresh, turn)
     return replies
-
-
-def exists(db: Database, ask_id: str) -> bool:
-    with db.read() as connection:
-        return connection.scalar(select(asks.c.number).where(asks.c.id == ask_id)) is not None
 
 
 def store_failed(
@@ -90,16 +96,27 @@ def store_failed(
 ) -> list[Change]:
     """Keep an ask that was refused, for a sender who has no other way to hear of it."""
     with db.write() as connection:
+        connection.execute(_LOCK_CALLER, {"caller": caller.number})
+        if connection.execute(_BY_ID, {"ids": [ask.id]}).first():
+            return []
         _insert(connection, caller, agent, [ask], turn=0)
-        row = connection.execute(select(asks).where(asks.c.id == ask.id)).one()
+        row = connection.execute(_BY_ID, {"ids": [ask.id]}).one()
         fail = [(row, lambda ask: lifecycle.failed(ask, reason, now))]
         return transitions.apply(db, connection, fail, now)
 
 
-def _by_key(connection: Connection, caller: Caller, orders: Sequence[Order]) -> dict[str, AskState]:
-    keys = [key for _, fields in itertools.chain(*orders) if (key := fields.idempotency_key)]
-    rows = connection.execute(_BY_KEY, {"caller": caller.number, "keys": keys}) if keys else ()
-    return {row.idempotency_key: decode(row) for row in rows}
+def _known(connection: Connection, caller: Caller, orders: Sequence[Order]) -> Known:
+    rows: list[AnyRow] = []
+    if keys := [key for order in orders for ask in order.asks if (key := ask.idempotency_key)]:
+        rows += connection.execute(_BY_KEY, {"caller": caller.number, "keys": keys})
+    if ids := [order.ask_id for order in orders if order.ask_id]:
+        rows += connection.execute(_BY_ID, {"ids": ids})
+    return _indexed([decode(row) for row in rows])
+
+
+def _indexed(found: Sequence[AskState]) -> Known:
+    by_key: Known = {("key", key): ask for ask in found if (key := ask.fields.idempotency_key)}
+    return {**by_key, **{("id", ask.id): ask for ask in found}}
 
 
 def _place_in_line(
@@ -119,31 +136,31 @@ def _place_in_line(
     return turn, most - connection.execute(select(func.count()).where(*_QUEUED), terms).scalar_one()
 
 
-def _accept(order: Order, stored: dict[str, AskState], now: float) -> list[Accepted]:
+def _accept(order: Order, stored: Known, now: float) -> list[Accepted]:
+    if first := stored.get(("id", order.ask_id)):
+        return [Accepted(first, new=False)]
     accepted = []
-    in_order: dict[str, AskState] = {}
-    for index, (ask_id, fields) in enumerate(order):
-        key = fields.idempotency_key
-        if key and (first := stored.get(key) or in_order.get(key)):
-            _check_same(first, fields, f"asks[{index}]." if len(order) > 1 else "")
+    known = ChainMap({}, stored)
+    for index, fields in enumerate(order.asks):
+        if first := known.get(("key", fields.idempotency_key)):
+            _check_same(first, fields, order.path(index, "idempotency_key"))
             accepted.append(Accepted(first, new=False))
-            continue
-        ask = lifecycle.accepted(ask_id, fields, now)
-        accepted.append(Accepted(ask, new=True))
-        if key:
-            in_order[key] = ask
+        else:
+            ask = lifecycle.accepted(order.ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
+            known.update(_indexed([ask]))
+            accepted.append(Accepted(ask, new=True))
     return accepted
 
 
-def _check_same(first: AskState, again: AskFields, where: str) -> None:
+def _check_same(first: AskState, again: AskFields, field: str) -> None:
     def canonical(fields: AskFields, name: str) -> str:
         return json.dumps(getattr(fields, name), sort_keys=True)
 
     names = AskFields.model_fields
     if differ := [n for n in names if canonical(first.fields, n) != canonical(again, n)]:
         raise KeyReused(
-            f"{where}idempotency_key: already used for an ask with a different {', '.join(differ)}",
-            field=f"{where}idempotency_key",
+            f"{field}: already used for an ask with a different {', '.join(differ)}",
+            field=field,
             differing=differ,
         )
 
@@ -162,8 +179,5 @@ def _insert(
         }
         for place, ask in enumerate(fresh, start=turn)
     ]
-    try:
-        if rows:
-            connection.execute(insert(asks), rows)
-    except IntegrityError:
-        raise AlreadyStored from None
+    if rows:
+        connection.execute(insert(asks), rows)

@@ -65,7 +65,12 @@ def claim(db: Database, rate: Rate | None, timing: Timing, room: int, now: float
 
 
 def record(
-    db: Database, results: Sequence[tuple[Claim, ReadOutcome]], timing: Timing, now: float
+    db: Database,
+    results: Sequence[tuple[Claim, ReadOutcome]],
+    timing: Timing,
+    now: float,
+    *,
+    limited: bool = True,
 ) -> list[Change]:
     def rule(ask: AskState, read: Claim, outcome: ReadOutcome) -> AskState:
         return lifecycle.after_read(ask, outcome, read.claimed_at, now, timing)
@@ -73,6 +78,8 @@ def record(
     with db.write() as connection:
         if failures := [(c.agent, it) for c, it in results if not isinstance(it, Seen)]:
             _account(connection, failures, timing, now)
+        if limited:
+            claims.retime(connection, "poll", results, now)
         return claims.write_back(db, connection, results, rule, Seen, now)
 
 
@@ -94,7 +101,9 @@ def _next(
         return []
     if not rate:
         return fetch(_DUE, room)
-    allowed = limits.read_room(agent.allowance, rate, now)
+    if allowed := limits.read_room(agent.allowance, rate, now):
+        used = agents.recent_calls(connection, agent.number, "poll", rate, now)
+        allowed = min(allowed, max(rate.count - used, 0))
     kinds = [_LAST, _OPEN, _LATE] if allowed > rate.reserve else [_LAST] if allowed else []
     rows = {row.id: row for kind in kinds for row in fetch(kind, CANDIDATES)}
     due = {ask.id: ask for _, ask in readable(rows.values())}

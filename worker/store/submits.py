@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from worker.rules import lifecycle, limits
 from worker.rules.limits import Limits
-from worker.rules.outcomes import Created, SubmitOutcome, Unavailable
+from worker.rules.outcomes import Created, SubmitOutcome
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
 from worker.store import agents, claims
@@ -28,7 +28,7 @@ _READY = (
 )
 _FAIR_ORDER = asks.c.decide_by, asks.c.turn, asks.c.number
 _IN_LINE = _READY.order_by(*_FAIR_ORDER)
-_LEAST_TRIED = _READY.order_by(asks.c.uncertain_submits, *_FAIR_ORDER)
+_LEAST_TRIED = _READY.order_by(asks.c.uncertain_submits, asks.c.failed_submits, *_FAIR_ORDER)
 
 
 def peek(db: Database, allowed: Limits, now: float) -> list[str]:
@@ -60,7 +60,12 @@ def claim(db: Database, allowed: Limits, room: int, now: float) -> Claimed[Claim
 
 
 def record(
-    db: Database, results: Sequence[tuple[Claim, SubmitOutcome]], timing: Timing, now: float
+    db: Database,
+    results: Sequence[tuple[Claim, SubmitOutcome]],
+    timing: Timing,
+    now: float,
+    *,
+    limited: bool = True,
 ) -> list[Change]:
     def rule(ask: AskState, _: Claim, outcome: SubmitOutcome) -> AskState:
         return lifecycle.after_submit(ask, outcome, now, timing)
@@ -69,6 +74,8 @@ def record(
         for agent in agents.numbered(connection, {c.agent for c, _ in results}, lock=True).values():
             own = [(c, outcome) for c, outcome in results if c.agent == agent.number]
             _account(connection, agent, own, timing, now)
+        if limited:
+            claims.retime(connection, "submit", results, now)
         return claims.write_back(db, connection, results, rule, Created, now)
 
 
@@ -99,9 +106,7 @@ def _account(
 ) -> None:
     allowance = agent.allowance
     for each, outcome in results:
-        first_try = not (each.ask.failed_submits or each.ask.uncertain_submits)
+        first_try = not each.ask.failed_submits
         allowance = limits.after_submit(allowance, outcome, first_try, now, timing)
-        if isinstance(outcome, Unavailable) and not outcome.reached:
-            agents.forget_call(connection, agent.number, "submit", each.claimed_at)
     errors = sum(not isinstance(outcome, Created) for _, outcome in results)
     agents.save(connection, agent, allowance, submit_errors=errors)

@@ -1,5 +1,6 @@
 """`/v1/asks`."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -43,7 +44,8 @@ async def create_ask(request: Request, caller: Who) -> Response:
 async def create_asks(request: Request, caller: Who) -> Response:
     """Enqueue up to 1,000 asks, all or none. One whose key is known comes back as the first ask."""
     ctx = context(request)
-    batch = bodies.validated(BatchRequest, await bodies.read_json(request, bodies.MAX_BATCH_BYTES))
+    given = await bodies.read_json(request, bodies.MAX_BATCH_BYTES)
+    batch = await asyncio.to_thread(bodies.validated, BatchRequest, given)
     accepted = await ctx.enqueue(caller, batch.asks, batch=True)
     return reply(AskBatch(asks=[a.ask.view(simulated=ctx.db.simulated) for a in accepted]), 202)
 

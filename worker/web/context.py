@@ -9,11 +9,11 @@ from fastapi import Request
 
 from askrelay.request import AskRequest
 from worker.engine.batcher import Batcher
-from worker.engine.relay import Relay, new_ask_id
-from worker.errors import DatabaseDown, Invalid
+from worker.engine.relay import Relay
+from worker.errors import DatabaseDown
 from worker.store import callers
 from worker.store.callers import Caller
-from worker.store.intake import Accepted
+from worker.store.intake import Accepted, Order
 from worker.web.waiters import Waiters
 
 PATIENCE_SECONDS = 4.5
@@ -40,13 +40,7 @@ class Context:
     async def enqueue(
         self, caller: Caller, asks: Sequence[AskRequest], *, batch: bool = False
     ) -> list[Accepted]:
-        checked = (
-            self.relay.callback_problem(ask, f"asks[{index}]." if batch else "")
-            for index, ask in enumerate(asks)
-        )
-        if refused := list(filter(None, checked)):
-            raise Invalid.of(refused)
-        return await _promptly(self.relay.enqueue(caller, [(new_ask_id(), ask) for ask in asks]))
+        return await _promptly(self.relay.enqueue(caller, Order(asks, batch)))
 
 
 def context(request: Request) -> Context:

@@ -43,7 +43,7 @@ def _starts(asks: Sequence[AskFields], limits: Limits, max_open: int) -> list[fl
     for ask in asks:
         start = starts[-1] if starts else 0
         if limits.submits and len(starts) >= limits.submits.count:
-            start = max(start, starts[-limits.submits.count] + limits.submits.window)
+            start = max(start, starts[-limits.submits.count] + limits.submits.seconds)
         full = 0 < max_open <= len(closings)
         start = max(start, closings[0]) if full else start
         if start < _deadline(ask):

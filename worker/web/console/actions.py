@@ -28,10 +28,10 @@ async def ask(request: Request, caller: Viewer, form: Form) -> Response:
     ctx = context(request)
     try:
         asked = AskRequest.model_validate(_fields(form))
-        if not (refused := ctx.relay.callback_problem(asked)):
+        if not (refused := ctx.relay.callback_refusal(asked)):
             (accepted,) = await ctx.enqueue(caller, [asked])
             return RedirectResponse(ask_path(accepted.ask.id), 303)
-        found = [Problem(field=refused.field, message=f"is refused: {refused.message}")]
+        found = [Problem(field="callback_url", message=f"is refused: {refused}")]
     except ValidationError as error:
         found = problems(error)
     except TooMany as error:
