@@ -11,7 +11,7 @@ import uvloop
 from bench import load
 from bench.lab import Lab, cpu_seconds
 from bench.ledger import LONGEST_RUN
-from bench.peers.job import asks
+from bench.peers.job import AT_ONCE, asks
 from bench.report import expect
 from tests.harness import SECRET, Process
 
@@ -27,7 +27,7 @@ class Contender:
 
 
 @contextmanager
-def askrelay(lab: Lab) -> Iterator[Contender]:
+def askrelay(lab: Lab, **settings: object) -> Iterator[Contender]:
     def enqueue(count: int) -> float:
         batches, before = load.in_batches(asks(count, lab.fakes.hook)), cpu_seconds([relay.server])
         load.accepted(uvloop.run(load.send_all(relay.port, batches)))
@@ -37,7 +37,7 @@ def askrelay(lab: Lab) -> Iterator[Contender]:
         "SELECT count(*) FROM asks JOIN deliveries ON ask_id = asks.id"
         " WHERE result IS NOT NULL AND deliveries.status = 'delivered'"
     )
-    with lab.relay(lab.options.workers) as relay:
+    with lab.relay(lab.options.workers, **settings) as relay:
         yield Contender(relay.workers, enqueue, relay.env["DATABASE_URL"], finished)
 
 
@@ -94,4 +94,8 @@ PEERS = {
         " WHERE task_name LIKE '%deliver' AND status = 'succeeded'",
     ),
 }
-CONTENDERS = {"floor": partial(peer, "floor", "httpx", None), **PEERS, "askrelay": askrelay}
+OURS = {
+    "askrelay": askrelay,
+    "askrelay-wide": partial(askrelay, ASKRELAY_SUBMITS_AT_ONCE=2 * AT_ONCE),
+}
+CONTENDERS = {"floor": partial(peer, "floor", "httpx", None), **PEERS, **OURS}

@@ -151,6 +151,7 @@ class Settings(BaseSettings):
     submit_limit: OptionalRate = _setting("ASKRELAY_SUBMIT_LIMIT", "60/3600")
     read_limit: OptionalRate = _setting("ASKRELAY_READ_LIMIT", "600/3600")
     max_open: Count = _setting("ASKRELAY_MAX_OPEN", 100)
+    submits_at_once: Annotated[int, Field(ge=1)] | None = _setting("ASKRELAY_SUBMITS_AT_ONCE")
     max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
     max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
 
@@ -179,7 +180,7 @@ class Settings(BaseSettings):
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.submit_limit, self.read_limit, self.max_open)
+        return Limits(self.submit_limit, self.read_limit, self.max_open, self.submits_at_once)
 
     @property
     def default_file(self) -> Path:

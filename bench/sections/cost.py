@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import psycopg
 
-from bench.contenders import CONTENDERS, PEERS, Contender
+from bench.contenders import CONTENDERS, OURS, PEERS, Contender
 from bench.lab import Lab, cpu_seconds
 from bench.report import Row, expect
 from tests.harness import eventually
@@ -37,8 +37,9 @@ def run(lab: Lab) -> Iterator[Row]:
             costs[name] = {each: _measure(lab, contender, count, each) for each in LATENCIES}
         _drop(contender.database_url)
         yield from _describe(name, costs[name])
-    if "askrelay" in costs and costs.keys() & PEERS:
-        yield from _compare(costs["askrelay"], {n: costs[n] for n in costs.keys() & PEERS})
+    if peers := {name: costs[name] for name in costs.keys() & PEERS}:
+        for name in sorted(costs.keys() & OURS):
+            yield from _compare(name, costs[name], peers)
 
 
 def _measure(lab: Lab, contender: Contender, count: int, latency: float) -> Cost:
@@ -77,12 +78,19 @@ def _describe(name: str, costs: dict[float, Cost]) -> Iterator[Row]:
     yield Row(f"{name}: asks per second", ", ".join(rates))
 
 
-def _compare(ours: dict[float, Cost], peers: dict[str, dict[float, Cost]]) -> Iterator[Row]:
+def _compare(
+    who: str, ours: dict[float, Cost], peers: dict[str, dict[float, Cost]]
+) -> Iterator[Row]:
     least, name = min((costs[0].cpu, name) for name, costs in peers.items())
     share = ours[0].cpu / least
-    yield Row("CPU per ask", f"{share:.2f}x {name}'s", "a third of the best peer's", share <= 1 / 3)
+    yield Row(
+        f"{who}: CPU per ask",
+        f"{share:.2f}x {name}'s",
+        "a third of the best peer's",
+        share <= 1 / 3,
+    )
     for latency in LATENCIES:
         most, name = max((costs[latency].asks_per_second, name) for name, costs in peers.items())
         times = ours[latency].asks_per_second / most
-        measure = f"asks per second, service latency {1000 * latency:.0f} ms"
+        measure = f"{who}: asks per second, service latency {1000 * latency:.0f} ms"
         yield Row(measure, f"{times:.2f}x {name}'s", "2.5x the best peer's", times >= 2.5)

@@ -1,5 +1,6 @@
 """The one validation that every door puts an ask through."""
 
+import functools
 import itertools
 import json
 import re
@@ -77,9 +78,15 @@ def _metadata(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
+@functools.lru_cache(4096)
+def parsed(url: str) -> httpx.URL:
+    """The same few URLs come again and again, and parsing one costs a tenth of a whole call."""
+    return httpx.URL(url)
+
+
 def _callback_url(text: str) -> str:
     try:
-        url = httpx.URL(text)
+        url = parsed(text)
         valid = url.scheme in ("http", "https") and url.host and "%" not in url.host
     except (httpx.InvalidURL, ValueError):
         valid = False

@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness import Drip, Drop, Endless, Reply, free_port
 from tests.rules.builders import opened, queued
+from worker.errors import SetupError
 from worker.outbound import service as client
 from worker.rules.outcomes import Created, Missing, Refused, Seen, Throttled, Unavailable, Uncertain
 
@@ -141,3 +142,13 @@ def test_a_simulated_ask_is_never_posted_to_anything_but_the_sandbox(service):
     ask = queued(prompt="Only pretending?")
     outcome = asyncio.run(client.Service(service.url, simulated=True).submit(ask, AGENT))
     assert (type(outcome), service.posts("Only pretending?")) == (Unavailable, [])
+
+
+def test_a_proxy_is_used_and_a_bad_one_is_named_but_not_shown(receiver, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", receiver.url)
+    call("http://service.test", "read", opened())
+    assert receiver.received[0].path == "http://service.test/agent/questions/q_1"
+    monkeypatch.setenv("http_proxy", "me:hunter2@127.0.0.1:1")
+    with pytest.raises(SetupError, match=r"^HTTP_PROXY: must be an http:// or https:// URL$"):
+        client.Service("http://service.test", simulated=False)

@@ -35,6 +35,12 @@ def test_the_tightest_limit_sets_the_room_and_the_reason(usage, expected):
     assert room(usage=usage) == expected
 
 
+@pytest.mark.parametrize(("chosen", "expected"), [(None, 32), (100, 100), (1, 1)])
+def test_submits_at_once_with_no_other_limit(chosen, expected):
+    unlimited = Limits(None, None, 0, chosen)
+    assert limits.submit_room(Allowance(), Usage(0, 0, 0), unlimited, START)[0] == expected
+
+
 def test_throttling_pauses_for_as_long_as_the_service_says():
     paused = after_submits(Throttled("429", retry_after=90))
     assert room(paused, now=START + 89) == (0, "PAUSED")

@@ -2,11 +2,13 @@
 
 import asyncio
 import math
-from collections import defaultdict
+import time
+from collections import defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
+from typing import NamedTuple
 
 import httpx
 
@@ -14,8 +16,8 @@ from worker.errors import SetupError
 
 USER_AGENT = f"askrelay/{version('askrelay')}"
 CONNECT_SECONDS = 5
-KEEP_ALIVE_SECONDS = 2
-"""Well under what servers allow, so that a POST does not meet a connection that is closing."""
+KEEP_ALIVE_SECONDS = 3
+"""Under what servers allow, so that a POST does not meet a connection that is closing."""
 MAX_RETRY_AFTER = 24 * 3600
 
 
@@ -37,6 +39,11 @@ class Reply:
         return next((min(wait, MAX_RETRY_AFTER) for wait in waits if wait > 0), None)
 
 
+class _Idle(NamedTuple):
+    transport: httpx.AsyncHTTPTransport
+    since: float
+
+
 class Connections:
     """Use from one event loop.
 
@@ -51,7 +58,7 @@ class Connections:
         except OSError as error:
             raise SetupError(f"SSL_CERT_FILE: cannot be read: {error.strerror}") from None
         self._proxy = proxy
-        self._idle: defaultdict[Hashable, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
+        self._idle: defaultdict[Hashable, deque[_Idle]] = defaultdict(deque)
         self._closer: asyncio.Task[None] | None = None
 
     async def exchange(self, request: httpx.Request, *, deadline: float, max_bytes: int) -> Reply:
@@ -59,7 +66,7 @@ class Connections:
         url = request.url
         peer = url.scheme, url.netloc, request.extensions.get("sni_hostname")
         idle = self._idle[peer]
-        transport = idle.pop() if idle else self._new_transport()
+        transport = idle.pop().transport if idle else self._new_transport()
         request.headers["User-Agent"] = USER_AGENT
         request.extensions["timeout"] = {"connect": CONNECT_SECONDS}
         reply = Reply()
@@ -72,19 +79,23 @@ class Connections:
             reply.error = "timed out"
         except (httpx.HTTPError, OSError) as error:
             reply.error = f"the connection broke: {type(error).__name__}"
-        self._idle[peer].append(transport)
-        self._closer = self._closer or asyncio.create_task(self._close_idle_soon())
+        self._idle[peer].append(_Idle(transport, time.monotonic()))
+        self._closer = self._closer or asyncio.create_task(self._close_unused())
         return reply
 
     def _new_transport(self) -> httpx.AsyncHTTPTransport:
         return httpx.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy)
 
-    async def _close_idle_soon(self) -> None:
-        await asyncio.sleep(KEEP_ALIVE_SECONDS)
-        idle, self._idle, self._closer = self._idle, defaultdict(list), None
-        for transports in idle.values():
-            for transport in transports:
-                await transport.aclose()
+    async def _close_unused(self) -> None:
+        while self._idle:
+            await asyncio.sleep(KEEP_ALIVE_SECONDS / 2)
+            too_old = time.monotonic() - KEEP_ALIVE_SECONDS / 2
+            for peer, idle in list(self._idle.items()):
+                while idle and idle[0].since < too_old:
+                    await idle.popleft().transport.aclose()
+                if not idle:
+                    del self._idle[peer]
+        self._closer = None
 
 
 async def _read(response: httpx.Response, reply: Reply, max_bytes: int) -> None:

@@ -5,12 +5,14 @@ import socket
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from ipaddress import ip_address
 
 import httpx
 from standardwebhooks import Webhook
 
 from askrelay.models import Attempt
+from askrelay.request import parsed
 from worker.outbound.http import Connections, Reply
 from worker.rules.addresses import Address, AllowList, refusal
 from worker.rules.outcomes import Sent
@@ -32,7 +34,7 @@ class Receivers:
         at, loop = time.time(), asyncio.get_running_loop()
         began = loop.time()
         headers = signed_headers(event_id, body, secrets, at)
-        reply = await self._post(httpx.URL(url), headers, body, began + CALL_SECONDS)
+        reply = await self._post(parsed(url), headers, body, began + CALL_SECONDS)
         attempt = Attempt(
             at=utc(at),
             status_code=reply.status,
@@ -78,7 +80,7 @@ def signed_headers(event_id: str, body: str, secrets: Sequence[str], now: float)
 
 def refusal_at_the_door(callback_url: str, allow: AllowList) -> str | None:
     """Why this URL can never be called, as far as that shows without a look-up."""
-    host = httpx.URL(callback_url).raw_host.decode()
+    host = parsed(callback_url).raw_host.decode()
     if host.rstrip(".").rpartition(".")[2] == "localhost":
         addresses = [ip_address("127.0.0.1"), ip_address("::1")]
     else:
@@ -88,6 +90,7 @@ def refusal_at_the_door(callback_url: str, allow: AllowList) -> str | None:
     return None
 
 
+@lru_cache(1024)
 def literal_addresses(host: str) -> list[Address]:
     """The address that `host` spells, in any form that the system reads, such as 0x7f.1."""
     try:

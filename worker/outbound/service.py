@@ -12,6 +12,7 @@ from urllib.parse import quote
 import httpx
 
 from askrelay.models import Reason
+from askrelay.request import parsed
 from worker.errors import SetupError
 from worker.outbound.http import Connections, Reply
 from worker.rules.addresses import is_loopback
@@ -40,10 +41,10 @@ _THROTTLING = (401, 403, 429)
 
 class Service:
     def __init__(self, base_url: str, *, simulated: bool) -> None:
-        self._questions = httpx.URL(f"{base_url}/agent/questions")
+        self._questions = f"{base_url}/agent/questions"
         self._simulated = simulated
         self._unconfirmed_sandbox = f"{base_url}/sandbox" if simulated else None
-        self._connections = Connections(_proxy_for(self._questions))
+        self._connections = Connections(_proxy_for(parsed(base_url)))
 
     async def submit(self, ask: AskState, agent_id: str) -> SubmitOutcome:
         if not await self._safe_to_post():
@@ -51,7 +52,7 @@ class Service:
         question = ask.fields.model_dump(include=_SENT_FIELDS, exclude_none=True)
         request = httpx.Request(
             "POST",
-            self._questions,
+            parsed(self._questions),
             headers={"X-Agent-ID": agent_id, "X-Idempotency-Key": quote(ask.id)},
             json=question | {"idempotency_key": ask.id},
         )
@@ -72,7 +73,7 @@ class Service:
         return Uncertain(trouble.message)
 
     async def read(self, ask: AskState, agent_id: str) -> ReadOutcome:
-        url = f"{self._questions}/{quote(ask.question_id or '', safe='')}"
+        url = parsed(f"{self._questions}/{quote(ask.question_id or '', safe='')}")
         reply = await self._call(httpx.Request("GET", url, headers={"X-Agent-ID": agent_id}))
         body = _json_object(reply)
         responses = body.get("responses") or []

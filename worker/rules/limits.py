@@ -51,6 +51,7 @@ class Limits:
     submits: Rate | None
     reads: Rate | None
     max_open: int
+    submits_at_once: int | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def submit_room(
         until = _clock(allowance.submits_paused_until)
         message = f"submits are paused until {until}: {allowance.submits_paused_why}"
         return 0, Reason(code="PAUSED", message=message)
-    at_once = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
+    usual = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
+    at_once = limits.submits_at_once or usual
     room = (1 if allowance.probing else at_once) - usage.submits_in_flight
     reason = Reason(code="TURN", message="waiting for a worker to take it")
     if limits.max_open:

@@ -27,8 +27,9 @@ _WITH_WORK = {
     for step, first in FIRST_DUE.items()
 }
 _NUMBERED = select(agents).where(agents.c.number.in_(bindparam("numbers"))).order_by("number")
+# The additions keep the planner on the few claimed rows, and off the many queued ones.
 _IN_FLIGHT = select(func.count()).where(
-    asks.c.claimed_at > 0, asks.c.agent + 0 == bindparam("agent"), asks.c.next_step == "submit"
+    asks.c.claimed_at > 0, asks.c.agent + 0 == bindparam("agent"), asks.c.next_step + "" == "submit"
 )
 _OPEN = select(func.count()).where(
     asks.c.agent == bindparam("agent"), asks.c.open_until > bindparam("now")
