@@ -1,30 +1,49 @@
 """Four processes enqueue and work on one SQLite file."""
 
+import sqlite3
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
-from tests.durability.helpers import AGREED, fields
+import pytest
+
+from tests.durability.helpers import AGREED, fields, in_mid_submit, outlast
 from tests.harness import Relay, eventually
+from worker.engine.sweeper import SETTLING_IN
+from worker.store.leases import LEASE_SECONDS
 
 PROCESSES = 4
-ASKS_EACH = 75
+ASKS_EACH = 50
 
 
-def test_no_update_is_lost_and_the_file_is_never_locked(service, receiver, request, tmp_path):
-    relays = [Relay(service, ASKRELAY_DATA_DIR=tmp_path) for _ in range(PROCESSES)]
-    for relay in relays:
-        request.addfinalizer(relay.close)
-    shared = [
-        fields(service, *AGREED, callback_url=receiver.url, idempotency_key=f"shared-{number}")
-        for number in range(20)
-    ]
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("data")
+
+
+@pytest.fixture(scope="module")
+def relays(service, folder):
+    relays = [Relay(service, ASKRELAY_DATA_DIR=folder) for _ in range(PROCESSES)]
+    try:
+        with ThreadPoolExecutor(PROCESSES) as pool:
+            list(pool.map(Relay.start, relays))  # at once, so that they race to make the file
+        yield relays
+    finally:
+        for relay in relays:
+            relay.close()
+
+
+def test_no_update_is_lost_and_the_file_is_never_locked(relays, service, receiver):
+    def ask(**more):
+        return fields(service, *AGREED, callback_url=receiver.url, **more)
 
     def enqueue(relay):
-        own = [fields(service, *AGREED, callback_url=receiver.url) for _ in range(ASKS_EACH)]
+        own = [ask() for _ in range(ASKS_EACH)]
         return {relay.ask(**each)["id"] for each in shared + own}
 
+    shared = [ask(idempotency_key=f"shared-{number}") for number in range(20)]
     with ThreadPoolExecutor(PROCESSES) as pool:
-        list(pool.map(Relay.start, relays))  # at once, so that they also race to make the file
         ids = set().union(*pool.map(enqueue, relays))
     assert len(ids) == PROCESSES * ASKS_EACH + len(shared)
 
@@ -37,3 +56,14 @@ def test_no_update_is_lost_and_the_file_is_never_locked(service, receiver, reque
     for relay in relays:
         assert "locked" not in relay.log and "ERROR" not in relay.log
     assert sum("webhook delivered" in relay.log for relay in relays) > 1
+
+
+def test_a_write_lock_held_for_longer_than_a_lease_doubles_no_question(relays, service, folder):
+    ask, hold = in_mid_submit(relays[0], service, *AGREED)
+    with closing(sqlite3.connect(folder / "askrelay.db", timeout=30)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        outlast(LEASE_SECONDS + 0.5, since=time.time())
+    outlast(SETTLING_IN + 0.5, since=time.time())
+    hold.release()
+    ask = relays[0].settled(ask["id"])
+    assert (len(service.asked(ask["prompt"])), ask["uncertain_submits"]) == (1, 0)

@@ -122,10 +122,14 @@ class Lane(Generic[Job, Outcome]):
 
     def _write_back(self, results: list[tuple[Job, Outcome]]) -> dict[str, str]:
         """Outlast a database outage: a question id that is dropped means a second question."""
+        warned = False
         while True:
             try:
                 return self._work.record(results, time.time())
-            except DatabaseDown:
+            except DatabaseDown as error:
+                if not warned:
+                    log.warning("%s replies wait to be recorded: %s", self.name, error)
+                warned = True
                 time.sleep(RECORD_RETRY_SECONDS)
             except Exception:
                 if len(results) > 1:

@@ -46,7 +46,7 @@ class Sweeper:
     def sweep(self) -> None:
         overdue = self._look()
         settled_in = self._looked_at - (self._healthy_since or 0) >= SETTLING_IN
-        if settled_in and "lost_submit" in overdue:
+        if settled_in and "lost_submit" in overdue and self._others_could_renew():
             self._end(endings.write_off_lost_submits)
         if settled_in and "deadline" in overdue:
             self._end(endings.settle_overdue)
@@ -72,6 +72,12 @@ class Sweeper:
         if not self._healthy_since or self._looked_at - before > LEASE_SECONDS / 2:
             self._healthy_since = self._looked_at
         return overdue
+
+    def _others_could_renew(self) -> bool:
+        """Reads go on while SQLite's write lock is held, so only a write shows such a stall."""
+        self._renew_leases()
+        self._heartbeat()
+        return time.time() - self._relay.db.stalled_at >= SETTLING_IN
 
     def _nudge(self, lane: Lane[Any, Any]) -> None:
         """Wake the lane through the broker and, while that brings no task, start it from here."""

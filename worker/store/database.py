@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url, 
 from worker.errors import DatabaseDown, SetupError
 
 SQLITE_BUSY_SECONDS = 30
+STALL_SECONDS = 1.5
 FROZEN_SECONDS = 5
 """A process that is silent in mid-transaction for this long loses the transaction and its locks."""
 
@@ -33,6 +34,11 @@ class Database:
             self.engine = _sqlite(url) if self.is_sqlite else _postgres(url)
         except (ValueError, exc.ArgumentError):
             raise SetupError("DATABASE_URL: cannot be read as a URL") from None
+        if not self.is_sqlite and "@" in f"{parsed.host}{parsed.database}":
+            # The rest of the password would be shown as the host's name.
+            raise SetupError("DATABASE_URL: write an @ in the user name or password as %40")
+        self.stalled_at = 0.0
+        """When a write last began after a long wait, in which no lease could be renewed."""
         self.name = str(
             parsed.database if self.is_sqlite else parsed.set(drivername="postgres", query={})
         )
@@ -52,13 +58,18 @@ class Database:
             raise
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            if isinstance(error, exc.ProgrammingError):
+                raise SetupError(f"the database refused a statement: {cause}") from None
             raise DatabaseDown(f"the database is unavailable: {cause}") from None
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction. On SQLite it holds the write lock from the start, as FOR UPDATE would."""
+        began = time.monotonic()
         with self._one_writer, self.read() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            if time.monotonic() - began > STALL_SECONDS:
+                self.stalled_at = time.time()
             yield connection
             connection.commit()
 

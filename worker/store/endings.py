@@ -35,8 +35,9 @@ def write_off_lost_submits(db: Database, timing: Timing, now: float) -> list[Cha
 
 
 def lost_submits(now: object) -> ColumnElement[bool]:
-    # "+ 0" keeps the planner on the few claimed rows, and off the many queued ones.
-    return (asks.c.claimed_at > 0) & (asks.c.next_step == "submit") & (asks.c.due_at + 0 <= now)
+    # The additions keep the planner on the few claimed rows, and off the many queued ones.
+    submitting = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
+    return submitting & (asks.c.due_at + 0 <= now)
 
 
 def _apply_where(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:

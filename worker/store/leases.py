@@ -1,5 +1,6 @@
 """Leases. A claim pushes a row's due time out, so the rows of a dead worker fall due again."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -42,5 +43,7 @@ def renew(db: Database, table: Table, leases: Iterable[Lease], now: float) -> No
         .where(table.c.claimed_at.is_not(None))
         .with_for_update(skip_locked=True)
     )
+    began = time.monotonic()
     with db.write() as connection:
-        connection.execute(update(table).where(key.in_(ours)).values(due_at=now + LEASE_SECONDS))
+        until = now + (time.monotonic() - began) + LEASE_SECONDS
+        connection.execute(update(table).where(key.in_(ours)).values(due_at=until))
