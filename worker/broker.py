@@ -3,10 +3,11 @@
 import logging
 import ssl
 import threading
+import time
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from kombu.transport import memory, redis
+from kombu.transport import memory, redis, virtual
 
 from worker.settings import Settings
 
@@ -18,6 +19,19 @@ REDELIVER_SECONDS = 8
 
 
 class _QoS(redis.QoS):
+    def restore_visible(self, *args: Any, **kwargs: Any) -> None:
+        """Renew this worker's messages first, so that only a dead worker's time out."""
+        qos: Any = self
+        if held := dict.fromkeys(qos._delivered.keys() - qos._dirty, time.time()):
+            with qos.channel.conn_or_acquire() as client:
+                client.zadd(self.unacked_index_key, held, xx=True)
+        super().restore_visible(*args, **kwargs)
+
+    def reject(self, delivery_tag: Any, requeue: bool = False) -> None:
+        # Let go of it first: if Redis refuses to requeue it, it must still time out.
+        virtual.QoS.ack(self, delivery_tag)
+        super().reject(delivery_tag, requeue)
+
     def restore_unacked(self, client: Any = None) -> None:
         # kombu 5.7.0 calls this on a channel whose connection it has just cleared, when Redis drops
         # while a message is unacknowledged, and the AttributeError takes the whole worker down.

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+from celery import Celery
 
 from tests.durability.helpers import (
     AGREED,
@@ -13,6 +14,7 @@ from tests.durability.helpers import (
     in_mid_read,
     in_mid_submit,
     lateness,
+    send_task,
 )
 from tests.harness import Drip, Drop, Endless, Hold, Receiver, Reply
 from worker.store.leases import LEASE_SECONDS
@@ -49,6 +51,7 @@ def slow(relay, service):
     seconds = LEASE_SECONDS + 3
     with Receiver() as receiver:
         yield SimpleNamespace(
+            message_id=send_task(relay.env["REDIS_URL"], fields(service), countdown=3600),
             submit=in_mid_submit(relay, service, *AGREED, seconds=seconds)[0],
             read=in_mid_read(relay, service, *AGREED, seconds=seconds)[0],
             delivery=in_mid_delivery(relay, service, receiver, seconds=seconds)[0],
@@ -134,3 +137,11 @@ def test_a_read_that_outlives_a_lease_is_not_repeated(relay, service, slow):
 def test_a_webhook_that_outlives_a_lease_is_not_repeated(relay, slow):
     delivered(relay, slow.delivery)
     assert len(slow.receiver.received) == 1
+
+
+def test_a_message_with_a_long_countdown_is_held_once(relay, slow):
+    relay.settled(slow.read["id"])  # which takes longer than a visibility timeout
+    with Celery(broker=relay.env["REDIS_URL"], set_as_current=False) as app:
+        (scheduled,) = app.control.inspect(timeout=30, limit=1).scheduled().values()
+    ids = [f"ask_{each['request']['id']}" for each in scheduled]
+    assert ids.count(slow.message_id) == 1
