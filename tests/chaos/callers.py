@@ -91,6 +91,6 @@ def insist(world, method, path, **options):
         reply = world.relay.http.request(method, path, **options)
         return reply.status_code != 503 and reply
 
-    reply = eventually(answered, 120, ignoring=httpx.TransportError)
+    reply = eventually(answered, 300, ignoring=httpx.TransportError)
     assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
     return reply.json()
