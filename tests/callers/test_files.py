@@ -31,6 +31,13 @@ SAME = {
     "title and blanks": 'Our "survey; week 3,,,\n\n' + HEADER + ",,,\n" + FIRST + " \n" + SECOND,
     "typed": HEADER + ' "Tea, or café?", Tea | Café |, "7,200", .75\nWhy?\n',
     "two files joined": HEADER + FIRST + "\ufeff" + HEADER + SECOND,
+    "joined, saved apart": HEADER
+    + FIRST
+    + '\ufeff\n\ufeff"prompt"'
+    + HEADER[6:-1]
+    + ",\n"
+    + SECOND,
+    "json lines joined": JSON_LINES.replace("\n\n", "\n\ufeff"),
     "a json list": CLEAN.replace("Tea|Café", '"[""Tea"", ""Café""]"'),
     "fenced": f"```csv\n{CLEAN}```\n",
     "json lines": "\ufeff" + JSON_LINES.replace("\n", "\r\n"),
@@ -52,6 +59,12 @@ BAD = [
     ("prompt,options,fallback\nTea?,A|B,C", "line 2, column fallback: must be one of the options"),
     ("prompt,quorum\n,2", "line 2, column prompt: is required"),
     ("prompt,quorum\nTea?,2\nTotal,2", "line 3, column prompt: is a row of totals"),
+    ("prompt,fallback\nA?,a\nfallback,prompt\nb,B?", "line 3: is a header that differs"),
+    ("prompt,options\nA?,A|B\nprompt;options\nB?;A|B", "line 3: is a header that differs"),
+    ("Prompt\nprompt,options\nA?,A|B", "line 2: is a header that differs from the one on line 1"),
+    ("prompt,options\nTea?;A|B", "line 2: looks like a whole row in one cell"),
+    ("prompt,options\nTea?\tA|B", "line 2: looks like a whole row in one cell"),
+    ('prompt,options\n"Tea?,A|B"', "line 2: looks like a whole row in one cell"),
     ("prompt,metadata\nTea?,{a}", "line 2, column metadata: is not valid JSON"),
     (
         "prompt,idempotency_key\nA?,k\nB?,k",
@@ -111,6 +124,11 @@ def test_another_encoding_must_be_named(dry_run, encoding):
 def test_a_lone_prompt_column_keeps_its_commas(dry_run):
     asks = dry_run('prompt\nTea, or coffee; or not?\n"Milk, too?"\n').json["asks"]
     assert [ask["prompt"] for ask in asks] == ["Tea, or coffee; or not?", "Milk, too?"]
+
+
+def test_a_row_with_only_a_prompt_keeps_its_punctuation(dry_run):
+    asks = dry_run('prompt,quorum\n"Tea, milk; or 1,000 beans?"\nIs a;b clear?,\n').json["asks"]
+    assert [ask["prompt"] for ask in asks] == ["Tea, milk; or 1,000 beans?", "Is a;b clear?"]
 
 
 def test_flags_fill_only_the_empty_cells(dry_run):

@@ -15,6 +15,8 @@ DELIMITERS = ",;\t"
 ONE_COLUMN = "\x1f"
 """No separator at all: a spreadsheet that saves with semicolons leaves commas unquoted."""
 HEADER_WITHIN = 100
+UNSPLIT = re.compile(r"\t|;\S|,[^\W\d]")
+"""A separator as a row has it and prose does not: with no space after it."""
 
 Complain = Callable[[int, str | None, str], None]
 """Takes the line, the column and what is wrong there."""
@@ -34,9 +36,12 @@ def read(text: str, complain: Complain) -> Iterator[tuple[int, dict[str, object]
         return
     names = [_field(cell) for cell in header]
     for line, cells in _records(lines, above + 1, delimiter, complain):
-        repeats_header = [_field(cell) for cell in cells] == names
-        if any(cells) and not repeats_header and (fields := _row(line, names, cells, complain)):
-            yield line, fields
+        if not _is_header(cells):
+            if fields := _row(line, names, cells, complain):
+                yield line, fields
+        elif _columns(cells) != _columns(header):
+            complain(line, None, f"is a header that differs from the one on line {above + 1}")
+            return
 
 
 def _find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
@@ -50,7 +55,18 @@ def _find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
 
 
 def _field(heading: str) -> str | None:
-    return FIELDS.get(re.sub(r"[\s_\ufeff-]", "", heading.lower()))
+    return FIELDS.get(re.sub(r"[\s_-]", "", heading.lower()))
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    """Files that were joined each bring their header, perhaps with another separator."""
+    parts = re.split(f"[{DELIMITERS}]", ",".join(cells))
+    names = {_field(part.strip('" ')) for part in parts if part.strip()}
+    return "prompt" in names and None not in names
+
+
+def _columns(header: Sequence[str]) -> dict[int, str | None]:
+    return {index: _field(heading) for index, heading in enumerate(header) if heading}
 
 
 def _header_mistakes(header: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -83,6 +99,10 @@ def _records(
 def _row(
     line: int, names: Sequence[str | None], cells: Sequence[str], complain: Complain
 ) -> dict[str, object] | None:
+    if len(cells) == 1 < len(names) and UNSPLIT.search(cells[0]):
+        advice = "use the header's separator, or end the line with one if it is all a prompt"
+        complain(line, None, f"looks like a whole row in one cell; {advice}")
+        return None
     pairs = list(itertools.zip_longest(names, cells))
     for number, (name, cell) in enumerate(pairs, 1):
         if cell and name is None:

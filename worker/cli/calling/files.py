@@ -89,7 +89,8 @@ def _decoded(data: bytes, encoding: str) -> str:
         raise SetupError(f"--encoding: {encoding!r} is not a known text encoding") from None
     except UnicodeError as error:
         raise BadFile([f"the file is not {encoding} text ({error}); {advice}"]) from None
-    return text.removeprefix("\ufeff")
+    # Files that were joined each bring their byte order mark.
+    return re.sub(r"(?m)^\ufeff", "", text)
 
 
 def _unfenced(text: str) -> str:
