@@ -8,7 +8,8 @@ from worker.store.database import Database
 
 
 def database_of(relay):
-    url = relay.env.get("DATABASE_URL", f"sqlite:///{relay.folder}/data/askrelay.db")
+    file = "sandbox.db" if relay.env.get("ASKRELAY_SANDBOX") else "askrelay.db"
+    url = relay.env.get("DATABASE_URL", f"sqlite:///{relay.folder}/data/{file}")
     return closing(Database(re.sub(r"^postgres(ql)?:", "postgresql+psycopg:", url)))
 
 

@@ -1,10 +1,18 @@
 """The console of a private relay, mostly in a real browser."""
 
+import html
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.harness import Relay, Reply, eventually, free_port
-from tests.operate.helpers import Visitor
+from tests.operate.helpers import Visitor, database_of
+from worker.engine.relay import Relay as Engine
+from worker.serving import listen_on, serve_in_thread
+from worker.settings import Settings
+from worker.web.app import create_app
+from worker.web.context import Context
 
 MARKUP = '<img src=x onerror="document.title=1"> & </textarea><b>co</b> {{ 7*7 }}'
 
@@ -170,3 +178,27 @@ def test_without_a_key_only_this_machine_is_let_in(relay, path):
 def test_even_without_a_key_a_form_needs_its_token(relay):
     assert relay.http.post("/asks", data={"prompt": "Forged?"}).status_code == 403
     assert relay.http.get("/v1/asks?search=Forged").json()["asks"] == []
+
+
+def test_a_callbacks_login_is_left_off_the_page_whatever_it_holds(relay, receiver):
+    ask = relay.ask(callback_url=receiver.url.replace("//", "//me:hunter[2@"))
+    shown = relay.http.get(f"/asks/{ask['id']}").raise_for_status().text
+    assert receiver.url in shown
+    assert "hunter" not in shown
+
+
+def test_a_search_that_stops_short_offers_to_go_on(relay, monkeypatch):
+    for prompt in ("The needle?", "Hay?", "More hay?"):
+        relay.ask(prompt=prompt)
+    monkeypatch.setattr("worker.store.asks.SEARCHED_PER_PAGE", 2)
+    # The same relay, served from this process, where that patch applies.
+    monkeypatch.setattr("os.environ", dict(relay.env))
+    with database_of(relay) as db:
+        engine = Engine(Settings(_env_file=None), db, default_agent=1, waker=None)
+        app = create_app(Context(engine, on_loopback=True))
+        with serve_in_thread(app, listen_on("127.0.0.1", 0)) as url, Visitor(url) as visitor:
+            first = visitor.get("/?search=needle").raise_for_status().text
+            onward = re.search(r'href="([^"]+)">Search older asks', first)[1]
+            assert "Nothing" not in first
+            assert "The needle?" in visitor.get(html.unescape(onward)).text
+            assert "Nothing older matches" in visitor.get("/?search=needle&cursor=1").text

@@ -36,7 +36,7 @@ async def home(
     x_refresh: Annotated[str | None, Header()] = None,
 ) -> Response:
     query = {"status": status, "search": search.strip(), "cursor": cursor}
-    # A search may read the whole history, so a page that is only refreshing does not repeat it.
+    # A search reads many asks, so a page that is only refreshing does not repeat it.
     return await overview_page(request, caller, query, listed=not (x_refresh and query["search"]))
 
 

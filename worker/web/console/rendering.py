@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
+import httpx
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
@@ -100,8 +101,8 @@ def _relative(moment: datetime | float) -> str:
 
 
 def _without_login(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    # Parsed as it was at the door: `urlsplit` refuses some passwords that httpx takes.
+    return str(httpx.URL(url).copy_with(userinfo=b""))
 
 
 _templates = Environment(
