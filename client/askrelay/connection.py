@@ -49,7 +49,10 @@ class Connection:
     async def get(self, reply: type[M], path: str, until: float | None = None, **query: Any) -> M:
         query = {name: value for name, value in query.items() if value is not None}
         timeout = self._timeout(held=query.get("wait", 0))
-        request = self.http.build_request("GET", path, params=query, timeout=timeout)
+        try:
+            request = self.http.build_request("GET", path, params=query, timeout=timeout)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise errors.InvalidRequest(f"this cannot be sent in a URL: {error}") from None
         return self._parse(reply, await self._persist(request, until))
 
     async def post(self, reply: type[M], path: str, body: bytes = b"") -> M:

@@ -113,25 +113,26 @@ class Operations:
         self, asks: Iterable[Ask | str], timeout: float | None = None
     ) -> AsyncIterator[Ask]:
         """Yield each ask as it settles. Raises `NotSettled` with the rest after `timeout`."""
-        until = _deadline(timeout)
-        # The cursor comes first, so an ask that settles after its own read is still in the feed.
-        cursor = (await self.events("now")).next_cursor
-        waiting: dict[str, Ask] = {}
-        for ask_id in dict.fromkeys(map(_id, asks)):
-            ask = await self.get(ask_id)
-            if ask.settled:
-                yield ask
-            else:
-                waiting[ask.id] = ask
+        until, given = _deadline(timeout), {_id(ask): ask for ask in asks}
+        waiting = {ask.id: ask for ask in given.values() if isinstance(ask, Ask)}
+        # With only ids, silence may mean a wrong URL, which no wait would mend.
+        patience = until if waiting else None
         with _keeping(waiting.values()):
+            # The cursor comes first, so an ask that settles after its own read is in the feed.
+            page = await self._relay.get(EventPage, "/v1/events", patience, cursor="now")
+            for ask_id in given:
+                ask = await self._relay.get(Ask, _path(ask_id), patience)
+                waiting[ask.id] = ask
+                if ask.settled:
+                    yield waiting.pop(ask.id)
             while waiting:
                 page = await self._relay.get(
-                    EventPage, "/v1/events", until, cursor=cursor, limit=PAGE
+                    EventPage, "/v1/events", until, cursor=page.next_cursor, limit=PAGE
                 )
                 for event in page.events:
                     if waiting.pop(event.data.id, None):
                         yield event.data
-                cursor, left = page.next_cursor, until - time.monotonic()
+                left = until - time.monotonic()
                 if waiting and left <= 0:
                     raise NotSettled(f"time ran out with {len(waiting)} still unsettled")
                 if waiting and len(page.events) < PAGE:

@@ -93,6 +93,15 @@ def test_as_settled_yields_in_the_order_of_settling(client, service, prompt):
     assert [ask.id for ask in late.value.asks] == [never.id]
 
 
+def test_as_settled_outlasts_an_outage_at_its_start_and_keeps_its_asks(relay, client, prompt):
+    ask = client.cancel(client.ask(prompt))
+    flaky = Client(relay.url, retry_for=0, transport=Watched(lose=1))
+    assert [settled.id for settled in flaky.as_settled([ask])] == [ask.id]
+    with pytest.raises(askrelay.NotFound) as missing:
+        list(client.as_settled(["ask_none", ask]))
+    assert missing.value.asks == [ask]
+
+
 def test_the_feed_resumes_from_a_cursor(client, prompt):
     cursor = client.events("now").next_cursor
     ask = client.cancel(client.ask(prompt))

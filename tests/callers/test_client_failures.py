@@ -60,6 +60,9 @@ def test_bad_asks_are_refused_before_anything_is_sent(receiver):
         client.ask_many([{"prompt": "Fine?"}] * 1500 + [{"prompt": " "}])
     with pytest.raises(askrelay.InvalidRequest):
         client.get("")
+    for search in ("\udcff", "long" * 20_000):
+        with pytest.raises(askrelay.InvalidRequest, match="cannot be sent"):
+            next(client.list(search=search))
     assert client.ask_many([]) == receiver.received == []
 
 
