@@ -136,6 +136,23 @@ def test_strangers_text_stays_text(cli, service, prompt):
     assert exact.json["asks"][0]["result"]["answer"] == HOSTILE
 
 
+def test_a_piped_list_survives_an_odd_id_and_a_narrow_encoding(relay, receiver):
+    ask = relay.ask(prompt="茶?") | {"id": f"ask_{HOSTILE}"}
+    receiver.reply(Reply(200, {"asks": [ask], "next_cursor": None}))
+    ran = relay.run("list", ASKRELAY_URL=receiver.url, PYTHONIOENCODING="ascii")
+    assert ran.stdout.endswith("\t??\n"), ran.stderr
+    assert "\x1b" not in ran.stdout
+
+
+def test_a_wait_that_fails_names_the_ask(cli, relay, receiver, monkeypatch):
+    ask = relay.ask()
+    receiver.reply(Reply(202, ask), Reply.error(401, "UNAUTHORIZED"))
+    monkeypatch.setenv("ASKRELAY_URL", receiver.url)
+    ran = cli("ask", ask["prompt"], "--wait", "--json")
+    assert ran.code == 1
+    assert f"{ask['id']} was asked" in ran.err
+
+
 def test_export_keeps_formulas_as_text(cli, relay, service, prompt):
     answers = ["=1+1", "+1", "-1", "@SUM(A1)", 'a;b,"c"\nd']
     for answer in answers:

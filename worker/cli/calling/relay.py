@@ -52,6 +52,8 @@ def status(text: str | None) -> Status | None:
 
 
 def _hint(error: AskRelayError, where: Address) -> str:
+    if len(error.asks) == 1:
+        return f" ({error.asks[0].id} was asked: do not ask it again)"
     if isinstance(error, Unavailable) and error.code is None:
         return " (start one with `askrelay up`, or set ASKRELAY_URL)"
     if isinstance(error, Unauthorized) and not where.api_key:

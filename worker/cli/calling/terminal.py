@@ -61,6 +61,7 @@ def print_asks(asks: Sequence[Ask], as_json: bool) -> None:
     elif sys.stdout.isatty():
         _console().print(_table(asks))
     else:
+        _tolerate_any_character()
         for ask in asks:
             print("\t".join(_cells(ask)))
 
@@ -68,7 +69,7 @@ def print_asks(asks: Sequence[Ask], as_json: bool) -> None:
 def summary(ask: Ask, bars: bool = True) -> RenderableType:
     tally = verdict(ask, ask.responses).tally
     votes = _bars(tally, ask.min_responses) if bars else Group(*map(_vote_line, tally))
-    heading = Text.assemble(ask.id, "  ", (progress(ask), COLOURS.get(ask.status, "")))
+    heading = Text.assemble(plain(ask.id), "  ", (progress(ask), COLOURS.get(ask.status, "")))
     return Group(heading, Text(plain(ask.prompt), "bold"), votes, *map(Text, _outcome(ask)))
 
 
@@ -78,9 +79,13 @@ def progress(ask: Ask) -> str:
 
 
 def _console() -> Console:
-    # An answer may hold characters that the terminal's encoding lacks.
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    _tolerate_any_character()
     return Console(highlight=False)
+
+
+def _tolerate_any_character() -> None:
+    """An answer may hold characters that the output's encoding lacks."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 
 def _bars(tally: Iterable[TallyRow], most: int) -> Table:
@@ -150,7 +155,7 @@ def _table(asks: Iterable[Ask]) -> Table:
 def _cells(ask: Ask) -> list[str]:
     answer = ask.result.answer if ask.result else None
     votes = f"{len(ask.responses)}/{ask.min_responses}"
-    return [ask.id, ask.status, votes, plain(answer or "-"), plain(ask.prompt)]
+    return [plain(cell) for cell in (ask.id, ask.status, votes, answer or "-", ask.prompt)]
 
 
 def _time(moment: datetime) -> str:

@@ -27,7 +27,8 @@ def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
                 if console.is_interactive:
                     live.update(terminal.summary(seen), refresh=True)
                 elif not seen.settled:
-                    console.out(f"{seen.id}  {terminal.progress(seen)}", highlight=False)
+                    line = terminal.plain(seen.id) + "  " + terminal.progress(seen)
+                    console.out(line, highlight=False)
     except KeyboardInterrupt:
         terminal.note(f"The ask goes on. To wait again: askrelay show {ask.id} --wait")
         raise typer.Exit(INTERRUPTED) from None
