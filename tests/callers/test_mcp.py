@@ -110,14 +110,15 @@ async def test_a_cancelled_question_is_listed_once_after_the_cursor(agent, promp
     assert cancelled["result"]["answer"] == "Mine"
     types, cursor = await since(cursor)
     assert types == ["ask.cancelled"]
-    assert (await since(cursor))[0] == []
+    assert (await since(int(cursor)))[0] == []
 
 
 async def test_mistakes_are_named_for_the_model(agent):
     assert "question: must not be blank" in await refusal(agent, "ask_human", question=" ")
     assert "min_responses" in await refusal(agent, "ask_human", question="Hm?", min_responses=99)
+    assert "a number" in await refusal(agent, "ask_human", question="Hm?", min_responses=True)
     assert "deadline is not an" in await refusal(agent, "ask_human", question="Hm?", deadline=5)
-    assert "ask" in await refusal(agent, "check_human_responses", question_id="q_none")
+    assert "no such ask" in await refusal(agent, "check_human_responses", question_id="q_none")
 
 
 def test_exactly_mcp_answers_with_no_session_and_keeps_the_keyless_rule(relay):

@@ -12,11 +12,10 @@ from starlette.types import Receive, Scope, Send
 
 from askrelay import AsyncClient
 from worker.web.access import authenticate
+from worker.web.bodies import MAX_BODY_BYTES
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-
-MAX_BODY_BYTES = 256 * 1024
 
 
 def mount(app: FastAPI) -> AbstractAsyncContextManager[None]:
