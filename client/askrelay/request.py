@@ -40,7 +40,7 @@ def _storable(text: str) -> str:
 
 
 def _not_blank(text: str) -> str:
-    if not text.strip():
+    if all(char.isspace() or unicodedata.category(char) == "Cf" for char in text):
         raise ValueError("must not be blank")
     return _storable(text)
 

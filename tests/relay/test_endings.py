@@ -135,6 +135,11 @@ def test_an_invalid_message_is_stored_as_failed_and_told(split_relay, receiver, 
     assert ask["error"]["message"].startswith(field)
 
 
+def test_a_task_id_with_a_slash_can_still_be_read(split_relay):
+    send_task(split_relay, task_id="orders/7", prompt="Slash?")
+    assert split_relay.opened("ask_orders~2f7")["prompt"] == "Slash?"
+
+
 def test_an_invalid_callback_is_not_told(split_relay):
     ask = split_relay.settled(send_task(split_relay, prompt="Name?", callback_url="ftp://x"))
     assert ask["error"]["message"].startswith("callback_url")

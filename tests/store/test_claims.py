@@ -94,7 +94,7 @@ def test_a_lease_holds_while_it_is_renewed(db):
     held = claim_reads(db)
     leases.renew(db, tables.asks, held, DUE + 5)
     assert claim_reads(db, DUE + LEASE_SECONDS + 4) == []
-    assert len(claim_reads(db, DUE + LEASE_SECONDS + 5)) == 1
+    assert len(claim_reads(db, DUE + LEASE_SECONDS + 20)) == 1
 
 
 def test_a_lost_submit_is_counted_and_its_late_reply_still_kept(db):

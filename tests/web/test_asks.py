@@ -43,6 +43,7 @@ def test_an_ask_reads_back_with_its_defaults(relay):
     [
         ({"prompt": None}, "prompt"),
         ({"prompt": " \n"}, "prompt"),
+        ({"prompt": "\u200b"}, "prompt"),
         ({"prompt": 7}, "prompt"),
         ({"prompt": "x" * 2001}, "prompt"),
         ({"prompt": "a\x00"}, "prompt"),

@@ -1,5 +1,6 @@
 """Asks that arrive as Celery messages, whose sender hears nothing back but the callback."""
 
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,10 +18,12 @@ from worker.store import intake
 from worker.store.callers import KEYLESS
 from worker.store.intake import Order
 
+_NOT_IN_A_PATH = re.compile(r"[/\x00-\x1f\x7f-\x9f]")
+
 
 def receive(relay: Relay, task_id: str, args: Sequence[object], given: dict[str, Any]) -> str:
     """Store the message as an ask, a failed one if need be, and say what became of it."""
-    ask_id = f"ask_{clean(task_id)[:200]}"
+    ask_id = f"ask_{_NOT_IN_A_PATH.sub(_escaped, clean(task_id)[:200])}"
     try:
         order = Order([_validated(args, given)], ask_id=ask_id)
         (accepted,) = relay.enqueue(KEYLESS, order).result()
@@ -33,6 +36,10 @@ def receive(relay: Relay, task_id: str, args: Sequence[object], given: dict[str,
         )
         return f"{ask_id}: failed: {refusal.code}"
     return f"{ask_id}: queued" if accepted.new else f"a repeat of {accepted.ask.id}"
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return f"~{ord(match[0]):02x}"
 
 
 def _validated(args: Sequence[object], given: dict[str, Any]) -> AskRequest:

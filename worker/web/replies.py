@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from askrelay.models import ErrorDetail, ErrorReply
 from askrelay.request import Problem
-from worker.errors import DatabaseDown, Invalid, Refusal
+from worker.errors import Invalid, Refusal, SetupError
 
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -43,8 +43,8 @@ def handle_errors(app: FastAPI) -> None:
         found = [Problem(field=str(e["loc"][-1]), message=e["msg"]) for e in error.errors()]
         return await refused(request, Invalid.of(found))
 
-    @app.exception_handler(DatabaseDown)
-    async def database_down(_: Request, error: DatabaseDown) -> Response:
+    @app.exception_handler(SetupError)
+    async def database_down(_: Request, error: SetupError) -> Response:
         return error_reply(503, ErrorDetail(code="DATABASE_UNAVAILABLE", message=str(error)))
 
     @app.exception_handler(HTTPException)
