@@ -5,6 +5,8 @@ import os
 import socket
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from celery import Celery, bootsteps, signals
@@ -15,12 +17,16 @@ from worker.broker import QUEUE, broker_config
 from worker.engine.crew import Crew
 from worker.engine.relay import Relay
 from worker.engine.waker import Waker
+from worker.errors import SetupError
 from worker.settings import Settings, load_settings
 from worker.store import agents, schema
 
 log = logging.getLogger(__name__)
 
 SHUTDOWN_SECONDS = 23
+
+# Celery's warning about root is about pickled messages, which we do not accept.
+warnings.filterwarnings("ignore", category=SecurityWarning)
 
 
 def celery_config(settings: Settings) -> dict[str, Any]:
@@ -54,7 +60,17 @@ app = Celery("askrelay", include=["tasks"])
 
 @app.on_configure.connect
 def _configure_from_environment(**_: object) -> None:
-    configure(load_settings())
+    with _in_one_line():
+        configure(load_settings())
+
+
+@contextmanager
+def _in_one_line() -> Iterator[None]:
+    """The `celery` command would show a traceback."""
+    try:
+        yield
+    except SetupError as error:
+        raise SystemExit(f"askrelay: {error}") from None
 
 
 def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
@@ -71,6 +87,11 @@ def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
     return Relay(settings, db, agent, Waker(app))
 
 
+def open_separate_relay() -> Relay:
+    """For `web` and `worker`, which share a database and a broker with other processes."""
+    return open_relay(setup.server_settings(setup.require_servers(load_settings())))
+
+
 class CrewStep(bootsteps.StartStopStep):
     """Starts before the consumer does, so the sweeper works even while Redis is away."""
 
@@ -78,9 +99,8 @@ class CrewStep(bootsteps.StartStopStep):
 
     def __init__(self, worker: Any, relay: Relay | None = None, **options: Any) -> None:
         super().__init__(worker, **options)
-        self.relay = relay or open_relay(
-            setup.server_settings(setup.require_servers(load_settings()))
-        )
+        with _in_one_line():
+            self.relay = relay or open_separate_relay()
 
     def create(self, worker: Any) -> Any:
         CrewStep.crew = Crew(self.relay)
@@ -93,8 +113,6 @@ def crew() -> Crew:
 
 def run_worker(relay: Relay) -> int:
     """Work until SIGTERM or SIGINT. Returns the exit code."""
-    # Celery's warning about root is about pickled messages, which we do not accept.
-    warnings.filterwarnings("ignore", category=SecurityWarning)
     worker = app.Worker(
         relay=relay,
         hostname=f"askrelay-{os.getpid()}@{socket.gethostname()}",

@@ -30,7 +30,7 @@ class JsonLines(logging.Formatter):
 def _without_message_bodies(record: logging.LogRecord) -> bool:
     """Celery logs the whole of a message that it cannot run, prompt and all."""
     if str(record.funcName).startswith(("on_unknown_", "on_invalid_task", "on_decode_error")):
-        record.msg = "a message was dropped: it is not a well-formed askrelay task"
+        record.msg = 'a message was dropped: send Celery tasks named "askrelay.ask", as JSON'
         record.args, record.exc_info = (), None
     return True
 

@@ -8,9 +8,10 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import urlsplit
 
 from worker import setup
-from worker.celery import exit_in_time, open_relay, run_worker
+from worker.celery import exit_in_time, open_relay, open_separate_relay, run_worker
 from worker.engine.relay import Relay
 from worker.errors import SetupError
 from worker.rules.addresses import LOOPBACK, is_loopback
@@ -22,9 +23,11 @@ OPEN_FILES = 10_000
 SANDBOX_PACE = {
     "poll_schedule": (2, 2, 2, 3, 5),
     "late_schedule": (5, 10, 30, 60, 300, 900),
+    "submit_limit": None,
     "read_limit": None,
+    "max_open": 0,
 }
-"""The simulated crowd answers in seconds, and nobody is bothered by being read often."""
+"""The simulated crowd answers in seconds, and has no limits to keep."""
 
 
 def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
@@ -43,18 +46,17 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
 
 
 def web(host: str | None, port: int | None) -> None:
-    settings = setup.server_settings(setup.require_servers(load_settings()))
-    relay, stop = open_relay(settings), threading.Event()
+    relay, stop = open_separate_relay(), threading.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda *_: stop.set())
-    with _api(relay, _listen(settings, host, port)):
+    with _api(relay, _listen(relay.settings, host, port)):
         _tune_process()
         stop.wait()
         exit_in_time()
 
 
 def worker() -> int:
-    relay = open_relay(setup.server_settings(setup.require_servers(load_settings())))
+    relay = open_separate_relay()
     _tune_process()
     return run_worker(relay)
 
@@ -81,6 +83,8 @@ def _api(relay: Relay, sock: socket.socket) -> Iterator[None]:
         log.info("the API and the console are at %s, on %s", url, relay.db.name)
         if relay.db.simulated:
             log.info("answers are simulated, by the sandbox at %s", relay.settings.service_url)
+        else:
+            log.info("asks go to real people, at %s", urlsplit(relay.settings.service_url).hostname)
         try:
             yield
         finally:

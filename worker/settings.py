@@ -3,11 +3,14 @@
 import base64
 import ipaddress
 import math
+import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
+from dotenv import dotenv_values
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -198,8 +201,21 @@ class Settings(BaseSettings):
         return []
 
 
+def _misspelt() -> list[str]:
+    """A typo would quietly leave the default in force, and the default is the live service."""
+    known = {str(field.validation_alias) for field in Settings.model_fields.values()}
+    given = {*os.environ, *dotenv_values(".env", encoding="utf-8-sig")}
+    return [
+        f"{name} is not a setting: did you mean {near[0]}?"
+        for name in sorted(given - known)
+        if name.startswith("ASKRELAY_") and (near := get_close_matches(name, known, cutoff=0.9))
+    ]
+
+
 def load_settings() -> Settings:
     try:
+        if typos := _misspelt():
+            raise SetupError(typos[0])
         return Settings()
     except ValidationError as error:
         raise SetupError(str(problems(error)[0])) from None

@@ -232,7 +232,8 @@ def problems(error: ValidationError) -> list[Problem]:
         if item["type"] == "default_factory_not_called":
             continue
         path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in item["loc"])
-        message = _MESSAGES.get(item["type"]) or item["msg"].removeprefix("Value error, ")
+        ours = _MESSAGES.get(item["type"], "").format_map(item.get("ctx", {}))
+        message = ours or item["msg"].removeprefix("Value error, ")
         found.append(
             Problem(field=UNSTORABLE.sub("\ufffd", path[1:200]) or "body", message=message)
         )
@@ -243,5 +244,7 @@ _MESSAGES = {
     "extra_forbidden": "is not a known field",
     "missing": "is required",
     "model_type": "must be a JSON object",
+    "too_long": "must have at most {max_length} items",
+    "too_short": "must have {min_length} or more items",
     "string_unicode": "must not contain NUL or a lone surrogate",
 }

@@ -2,10 +2,11 @@
 
 import os
 import socket
+import subprocess
 
 import pytest
 
-from tests.harness import Relay, clean_env, free_port
+from tests.harness import ASKRELAY, Relay, clean_env, free_port
 from worker.errors import SetupError
 from worker.settings import load_settings
 from worker.setup import operator_settings
@@ -48,6 +49,24 @@ def test_a_bad_setting_is_named_but_not_shown(name, value, monkeypatch, tmp_path
     with pytest.raises(SetupError, match=f"^{name}: ") as refusal:
         load_settings()
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_misspelt_setting_is_refused_and_a_foreign_one_is_not(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in ("ASKRELAY_URL", "ASKRELAY_API_KEY", "ASKRELAY_SERVICE_HOST", "ASKRELAY_PORT"):
+        monkeypatch.setenv(name, "ours for clients, or set by Kubernetes")
+    load_settings()
+    (tmp_path / ".env").write_text("ASKRELAY_SERVICE_ULR=http://127.0.0.1:8751")
+    with pytest.raises(SetupError, match="did you mean ASKRELAY_SERVICE_URL"):
+        load_settings()
+
+
+def test_the_celery_command_fails_in_one_line_too(unstarted):
+    command = [ASKRELAY.with_name("celery"), "-A", "worker", "worker"]
+    done = subprocess.run(
+        command, cwd=unstarted.folder, env=unstarted.env, capture_output=True, text=True
+    )
+    assert "DATABASE_URL" in one_line(done)
 
 
 def test_a_dotenv_file_as_windows_saves_it(monkeypatch, tmp_path):

@@ -57,7 +57,10 @@ def create(
         agent_id = None if agent_id is None else check_agent_id(agent_id.strip())
     except ValueError as error:
         raise SetupError(f"--agent-id: {error}") from None
-    _show(callers.create(_database(sandbox), name, agent_id=agent_id, admin=admin), as_json)
+    db = _database(sandbox)
+    _show(callers.create(db, name, agent_id=agent_id, admin=admin), as_json)
+    if len(callers.keyed(db)) == 1 and not as_json:
+        typer.echo("From now on every request needs a key: set ASKRELAY_API_KEY.", err=True)
 
 
 @keys.command("list")
@@ -121,8 +124,11 @@ def _settings(sandbox: bool) -> "Settings":
     from worker import setup
 
     settings = setup.operator_settings(sandbox=sandbox)
-    if settings.sandbox and not (sandbox or settings.database_url):
-        typer.echo(f"Using the sandbox's database, {settings.default_file}.", err=True)
+    if not (sandbox or settings.database_url):
+        if settings.sandbox:
+            typer.echo(f"Using the sandbox's database, {settings.default_file}.", err=True)
+        elif settings.but(sandbox=True).default_file.exists():
+            typer.echo("Using the real database. For the sandbox's, pass --sandbox.", err=True)
     return settings
 
 

@@ -1,6 +1,7 @@
 """The entry point: every command, and how a set-up failure is reported."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,6 +15,23 @@ app = typer.Typer(
 )
 for commands in (serve, callers, demo, sandbox, access, operate):
     app.add_typer(commands.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"askrelay {version('askrelay')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

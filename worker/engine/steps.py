@@ -11,7 +11,7 @@ from worker.engine import report
 from worker.engine.relay import Relay
 from worker.outbound.receivers import Receivers
 from worker.outbound.service import Service
-from worker.rules.outcomes import Created, ReadOutcome, Seen, Sent, SubmitOutcome
+from worker.rules.outcomes import Created, ReadOutcome, Seen, Sent, SubmitOutcome, Unavailable
 from worker.rules.state import Step
 from worker.store import deliveries, leases, reads, submits, tables
 from worker.store.callers import KEYLESS
@@ -138,7 +138,11 @@ class Deliver:
 
 
 def _log_trouble(job: Claim, call: str, outcome: object) -> None:
-    # The service's message can quote the prompt, so it stays out of the default log.
-    kind = type(outcome).__name__.lower()
+    # The service's own words can quote the prompt, so they stay out of the default log.
+    kind = (
+        outcome.message
+        if isinstance(outcome, Unavailable) and not outcome.reached
+        else type(outcome).__name__.lower()
+    )
     log.warning("%s: %s failed (%s)", job.ask_id, call, kind, extra={"ask_id": job.ask_id})
     log.debug("%s: %s", job.ask_id, outcome)

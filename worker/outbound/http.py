@@ -112,7 +112,9 @@ async def _read(response: httpx.Response, reply: Reply, max_bytes: int) -> None:
 
 
 def _describe(error: Exception) -> str:
-    return "timed out" if isinstance(error, httpx.ConnectTimeout) else str(error) or "refused"
+    if isinstance(error, httpx.ConnectTimeout):
+        return "timed out"
+    return str(error).replace("All connection attempts failed", "refused or unreachable")
 
 
 def _number(text: str) -> float:

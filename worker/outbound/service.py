@@ -59,7 +59,7 @@ class Service:
         reply = await self._call(request)
         status, body = reply.status or 0, _json_object(reply)
         if SANDBOX_HEADER in reply.headers and not self._simulated:
-            message = "the service is the sandbox, but this database holds real asks"
+            message = "the service is a sandbox: restart the relay with ASKRELAY_SANDBOX=true"
             return Refused(Reason(code="MODE_MISMATCH", message=message))
         if 200 <= status < 300 and _is_question_id(body.get("question_id")):
             return Created(body["question_id"], _timestamp(body.get("expires_at")))
@@ -88,7 +88,7 @@ class Service:
             return Throttled(trouble.message, retry_after)
         if reply.status == 404 and trouble.code == "QUESTION_NOT_FOUND":
             return Missing()
-        return Unavailable(trouble.message)
+        return Unavailable(trouble.message, reached=reply.connected)
 
     async def _safe_to_post(self) -> bool:
         """A simulated ask must never reach real people, whatever the settings claim."""
