@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from worker.store.overview import Overview, Pause
+from worker.words import counted, span
 
 STUCK_SECONDS = 60
 FAULT_FOR_SECONDS = 24 * 3600
@@ -36,17 +37,6 @@ class Finding:
 def findings(seen: Overview) -> list[Finding]:
     agents = list(_agents(seen)) or [Finding("agents", "ok", "None is paused.")]
     return [_workers(seen), _work(seen), *agents, _deliveries(seen)]
-
-
-def span(seconds: float) -> str:
-    for unit, size, from_count in (("days", 86400, 2), ("h", 3600, 2), ("min", 60, 2)):
-        if seconds >= size * from_count:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
 
 
 def _workers(seen: Overview) -> Finding:

@@ -150,7 +150,7 @@ def test_the_dry_run_works_out_what_the_limits_allow(dry_run, monkeypatch):
     rows = "prompt\n" + "".join(f"Number {n}?\n" for n in range(150))
     ran = dry_run(rows)
     assert ran.json["estimate"]["at_least_seconds"] == pytest.approx(2 * 3600, rel=0.01)
-    assert "after 2.0 hours" in ran.err
+    assert "after 2.0 h" in ran.err
     assert "90 asks would expire unsubmitted" in dry_run(rows, "--within", 600).err
 
     monkeypatch.setenv("ASKRELAY_SUBMIT_LIMIT", "0")

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from worker.words import counted
+
 app = typer.Typer()
 
 PANEL = "Ask"
@@ -174,7 +176,7 @@ def redeliver(
     if as_json:
         terminal.print_json({"redelivered": count})
     else:
-        typer.echo(f"{terminal.counted(count, 'webhook')} will be sent again.")
+        typer.echo(f"{counted(count, 'webhook')} will be sent again.")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -11,9 +11,10 @@ from askrelay import Ask, AskRelayError, AskRequest, Client
 from askrelay.request import problems
 from worker.cli.calling import csv_rows, files, relay, terminal, waiting
 from worker.cli.calling.estimate import estimate
-from worker.cli.calling.terminal import counted, note
+from worker.cli.calling.terminal import note
 from worker.errors import SetupError
 from worker.settings import load_settings
+from worker.words import counted
 
 MOST_COMPLAINTS = 20
 

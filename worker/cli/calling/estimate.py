@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from askrelay.models import AskFields, Model
 from askrelay.request import WEEK
-from worker.cli.calling.terminal import counted
 from worker.rules.limits import Limits
+from worker.words import counted, span
 
 
 class Estimate(Model):
@@ -18,7 +18,7 @@ class Estimate(Model):
     """Asks whose deadline comes before their turn, even at best."""
 
     def __str__(self) -> str:
-        least, most = _duration(self.at_least_seconds), _duration(self.at_most_seconds)
+        least, most = _when(self.at_least_seconds), _when(self.at_most_seconds)
         text = f"The limits let the last one be submitted {least}"
         text += "." if most == least else f", or {most} if nobody answers."
         if self.too_late:
@@ -56,8 +56,5 @@ def _deadline(ask: AskFields) -> int:
     return ask.decide_within_seconds or WEEK
 
 
-def _duration(seconds: int) -> str:
-    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"after {seconds / size:.1f} {unit}"
-    return f"after {counted(seconds, 'second')}" if seconds else "at once"
+def _when(seconds: int) -> str:
+    return f"after {span(seconds, decimals=1)}" if seconds else "at once"

@@ -25,10 +25,6 @@ def plain(text: str) -> str:
     return CONTROLS.sub("\ufffd", " ".join(text.split()))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def note(text: str) -> None:
     """For the person, not the pipe."""
     print(plain(text), file=sys.stderr, flush=True)

@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from worker import health
+from worker import words
 from worker.errors import DatabaseDown, Refusal, Unauthorized
 from worker.rules.addresses import is_loopback
 from worker.rules.state import utc
@@ -97,7 +97,7 @@ def _seconds(moment: datetime | float) -> float:
 
 def _relative(moment: datetime | float) -> str:
     ahead = _seconds(moment) - time.time()
-    return f"in {health.span(ahead)}" if ahead > 0 else f"{health.span(-ahead)} ago"
+    return f"in {words.span(ahead)}" if ahead > 0 else f"{words.span(-ahead)} ago"
 
 
 def _without_login(url: str) -> str:
@@ -118,12 +118,12 @@ _templates.globals |= {
     "static": lambda name: f"/static/{name}?{int((STATIC / name).stat().st_mtime)}",
 }
 _templates.filters |= {
-    "counted": health.counted,
+    "counted": words.counted,
     "grouped": "{:,}".format,
     "percent": "{:.0%}".format,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "relative": _relative,
-    "span": health.span,
+    "span": words.span,
     "utc": lambda moment: utc(_seconds(moment)),
     "without_login": _without_login,
 }
