@@ -1,5 +1,6 @@
 """Waiting at a terminal: live on a screen, a line per change in a log."""
 
+import math
 from collections.abc import Sequence
 
 import typer
@@ -7,10 +8,14 @@ from rich.console import Console
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-from askrelay import Ask, Client
-from worker.cli.calling import terminal
+from askrelay import Ask, Client, NotSettled
+from askrelay.operations import SETTLES_WITHIN
+from worker.cli.calling import relay, terminal
+from worker.errors import SetupError
+from worker.words import counted
 
 NO_ANSWER, NOT_ASKED, INTERRUPTED = 3, 4, 130
+GRACE = SETTLES_WITHIN + relay.RETRY_FOR
 
 
 def exit_code(ask: Ask) -> int:
@@ -20,25 +25,29 @@ def exit_code(ask: Ask) -> int:
 
 
 def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
-    console = Console(stderr=True, quiet=quiet)
+    console, last_line = Console(stderr=True, quiet=quiet), ""
     try:
         with Live(console=console, transient=True, auto_refresh=False) as live:
-            for seen in client.watch(ask):
+            for seen in client.watch(ask, _patience([ask])):
                 if console.is_interactive:
                     live.update(terminal.summary(seen), refresh=True)
-                elif not seen.settled:
-                    line = terminal.plain(seen.id) + "  " + terminal.progress(seen)
-                    console.out(line, highlight=False)
+                elif not seen.settled and (line := _log_line(seen)) != last_line:
+                    console.out(last_line := line, highlight=False)
     except KeyboardInterrupt:
         terminal.note(f"The ask goes on. To wait again: askrelay show {ask.id} --wait")
         raise typer.Exit(INTERRUPTED) from None
+    if not seen.settled:
+        raise _overdue(terminal.plain(ask.id))
     return seen
 
 
 def wait_for_all(client: Client, asks: Sequence[Ask]) -> list[Ask]:
-    with progress_bar() as bar:
-        settled = bar.track(client.as_settled(asks), len(asks), description="Settled")
-        by_id = {ask.id: ask for ask in settled}
+    try:
+        with progress_bar() as bar:
+            settled = client.as_settled(asks, _patience(asks))
+            by_id = {ask.id: ask for ask in bar.track(settled, len(asks), description="Settled")}
+    except NotSettled as error:
+        raise _overdue(counted(len(error.asks), "ask")) from None
     return [by_id[ask.id] for ask in asks]
 
 
@@ -46,3 +55,17 @@ def progress_bar() -> Progress:
     console = Console(stderr=True)
     columns = "{task.description}", BarColumn(), MofNCompleteColumn()
     return Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
+
+
+def _patience(asks: Sequence[Ask]) -> float:
+    """Counted from now and not from `created_at`, since the relay's clock may differ from ours."""
+    return max(ask.decide_within_seconds or math.inf for ask in asks) + GRACE
+
+
+def _overdue(what: str) -> SetupError:
+    return SetupError(f"no worker has kept the deadline of {what}: is the relay's worker running?")
+
+
+def _log_line(ask: Ask) -> str:
+    why = f"; waiting: {ask.waiting_for.message}" if ask.waiting_for else ""
+    return terminal.plain(ask.id) + "  " + terminal.plain(terminal.progress(ask) + why)
