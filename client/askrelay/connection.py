@@ -15,7 +15,7 @@ import httpx
 from pydantic import ValidationError
 
 from askrelay import errors
-from askrelay.models import ErrorReply, Model
+from askrelay.models import ErrorDetail, ErrorReply, Model
 from askrelay.request import Problem
 
 DEFAULT_URL = "http://127.0.0.1:8750"
@@ -88,9 +88,8 @@ class Connection:
 
     def _failure(self, response: httpx.Response) -> errors.AskRelayError:
         status = response.status_code
-        try:
-            error = ErrorReply.model_validate_json(response.content).error
-        except ValidationError:
+        error = _relays_error(response)
+        if error is None:
             # A proxy's page, or another program's: its 404 says nothing about any ask.
             kind = errors.TooMany if status == 429 else errors.AskRelayError
             message = f"{self._where} answered HTTP {status}, and not as a relay does"
@@ -134,6 +133,15 @@ def on_this_machine(url: httpx.URL) -> bool:
     except ValueError:
         return url.host.rstrip(".").rpartition(".")[2] == "localhost"
     return address.is_loopback or address.is_unspecified
+
+
+def _relays_error(response: httpx.Response) -> ErrorDetail | None:
+    try:
+        error = ErrorReply.model_validate_json(response.content).error
+    except ValidationError:
+        return None
+    # The service's errors have our shape. A relay says what it did not find, if it has the route.
+    return None if error.message == "Not Found" else error
 
 
 def _retry_after(response: httpx.Response) -> int:

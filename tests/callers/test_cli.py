@@ -15,6 +15,7 @@ import pytest
 
 from tests.harness import ASKRELAY, ROOT, Reply, eventually
 from worker.cli.calling import relay as connection
+from worker.cli.calling import waiting
 
 AB = ("--option", "A", "--option", "B")
 HOSTILE = "[bold]hi[/] \x1b]0;title\x07\x9b2J :smile:"
@@ -68,13 +69,13 @@ def test_a_wait_on_a_terminal_draws_bars_and_an_interrupt_keeps_the_id(relay, se
     env = relay.env | {"TERM": "xterm"}
     # A test run in the background ignores SIGINT, and a child would inherit that.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with subprocess.Popen(command, env=env, cwd=relay.folder, stderr=theirs) as waiting:
+    with subprocess.Popen(command, env=env, cwd=relay.folder, stderr=theirs) as running:
         signal.signal(signal.SIGINT, previous)
         try:
             eventually(lambda: shows("█" * 8))
         finally:
-            waiting.send_signal(signal.SIGINT)
-    assert waiting.returncode == 130
+            running.send_signal(signal.SIGINT)
+    assert running.returncode == 130
     assert shows("To wait again: askrelay show ask_")
     os.close(ours)
     os.close(theirs)
@@ -151,6 +152,48 @@ def test_a_wait_that_fails_names_the_ask(cli, relay, receiver, monkeypatch):
     ran = cli("ask", ask["prompt"], "--wait", "--json")
     assert ran.code == 1
     assert f"{ask['id']} was asked" in ran.err
+
+
+@pytest.fixture
+def stuck(cli, relay, receiver, monkeypatch):
+    """An ask as a relay with no worker gives it. `receiver` stands in for that relay."""
+    monkeypatch.setenv("ASKRELAY_URL", receiver.url)
+    monkeypatch.setattr(waiting, "GRACE", -0.8)
+    why = {"code": "TURN", "message": "it is in line"}
+    return relay.ask() | {"decide_within_seconds": 1, "status": "queued", "waiting_for": why}
+
+
+def test_a_wait_says_why_once_and_ends_if_no_worker_keeps_the_deadline(cli, stuck, receiver):
+    receiver.reply(Reply(202, stuck), Reply(200, stuck | {"uncertain_submits": 1}), forever=True)
+    ran = cli("ask", "Tea?", "--within", 1, "--wait")
+    assert ran.code == 1
+    progress, failure = ran.err.splitlines()
+    assert progress == f"{stuck['id']}  queued, 0 of 5 responses; waiting: it is in line"
+    assert f"no worker has kept the deadline of {stuck['id']}" in failure
+
+
+def test_so_does_a_wait_for_a_file(cli, stuck, receiver):
+    any_reply = stuck | {"asks": [stuck], "events": [], "next_cursor": "1"}
+    receiver.reply(Reply(200, any_reply), forever=True)
+    Path("asks.csv").write_text("prompt\nTea?")
+    ran = cli("ask", "--file", "asks.csv", "--within", 1, "--wait")
+    assert ran.code == 1
+    assert "no worker has kept the deadline of 1 ask" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("args", "advice"),
+    [(["export", "--format=xlsx"], "give csv"), (["ask", "Tea?", "--within=5m"], "whole seconds")],
+)
+def test_a_bad_flag_is_told_what_to_give(offline, args, advice):
+    ran = offline(*args)
+    assert ran.code == 2
+    assert advice in ran.err
+
+
+def test_a_url_that_is_not_a_relays_is_named(cli, relay, monkeypatch):
+    monkeypatch.setenv("ASKRELAY_URL", f"{relay.url}/v1")
+    assert f"{relay.url}/v1 answered HTTP 404, and not as a relay does" in cli("list").err
 
 
 def test_export_keeps_formulas_as_text(cli, relay, service, prompt):
@@ -230,6 +273,9 @@ def test_with_no_relay_the_error_says_what_to_do(offline, monkeypatch):
     assert (ran.code, ran.out) == (1, "")
     [line] = ran.err.splitlines()
     assert "askrelay up" in line
+    monkeypatch.setattr("askrelay.connection.DEFAULT_URL", os.environ["ASKRELAY_URL"])
+    monkeypatch.delenv("ASKRELAY_URL")
+    assert "another PORT or host, set ASKRELAY_URL" in offline("export").err
 
 
 def test_help_imports_nothing_heavy():

@@ -50,6 +50,9 @@ BAD = [
         "prompt,optons\nTea?,A|B",
         "line 1, column optons: is not a known field; did you mean options",
     ),
+    ("Question,options\nTea?,A|B", "column Question: is not a known field; did you mean prompt?"),
+    ("prompt,within\nTea?,60", "did you mean decide_within_seconds?"),
+    ('{"prompt": "A?", "falback": "a"}', "did you mean fallback?"),
     ("prompt,Prompt\nA,B", "line 1, column Prompt: appears twice"),
     ("prompt,quorum\nTea, or coffee?,2", "line 2, column 3: has no heading"),
     ('prompt,quorum\n"Two\nlines",2\nTea?,many', "line 4, column quorum: must be a whole number"),
@@ -119,6 +122,21 @@ def test_many_bad_rows_are_reported_together(dry_run):
 def test_another_encoding_must_be_named(dry_run, encoding):
     assert "--encoding" in dry_run(CLEAN, saved_as=encoding).err
     assert essentials(dry_run(CLEAN, "--encoding", encoding, saved_as=encoding)) == EXPECTED
+
+
+def test_a_spreadsheet_is_to_be_saved_as_csv(offline):
+    Path("asks.XLSX").write_bytes(b"PK\x03\x04\xff")
+    ran = offline("ask", "--file", "asks.XLSX")
+    assert ran.code == 1
+    assert "save it as CSV" in ran.err
+
+
+def test_a_files_name_is_not_a_prompt(offline):
+    assert offline("ask", "asks.csv", "--dry-run").code == 0
+    Path("asks.csv").write_text(CLEAN)
+    ran = offline("ask", "asks.csv")
+    assert ran.code == 2
+    assert "--file" in ran.err
 
 
 def test_a_lone_prompt_column_keeps_its_commas(dry_run):

@@ -98,6 +98,12 @@ async def test_strangers_text_appears_only_under_untrusted(agent, service, promp
     assert INJECTION not in json.dumps(seen)
 
 
+async def test_a_bad_cursor_is_told_what_to_give(agent):
+    result = await agent.call_tool("list_settled_questions", {"cursor": "zz"})
+    assert result.is_error
+    assert "cursor: give the last `next_cursor`" in result.content[0].text
+
+
 async def test_a_cancelled_question_is_listed_once_after_the_cursor(agent, prompt):
     async def since(cursor):
         page = await call(agent, "list_settled_questions", cursor=cursor)

@@ -1,17 +1,21 @@
 """The callers' commands: their flags and their help."""
 
+import os
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
+from worker.errors import SetupError
 from worker.words import counted
 
 app = typer.Typer()
 
 PANEL = "Ask"
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+TEXT_FILES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".md")
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 class Format(StrEnum):
@@ -26,6 +30,36 @@ def _field(text: str, *names: str, metavar: str | None = None) -> Any:
 
 def _file(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Many asks")
+
+
+def _seconds(text: str) -> Any:
+    return typer.Option(
+        help=text, parser=_whole_seconds, metavar="SECONDS", rich_help_panel="The ask"
+    )
+
+
+def _whole_seconds(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise typer.BadParameter("give whole seconds, such as 300 for five minutes") from None
+
+
+def _format(text: str) -> Format:
+    try:
+        return Format(text.strip().lower())
+    except ValueError:
+        raise typer.BadParameter("give csv (which spreadsheets open), jsonl or json") from None
+
+
+def _check_source(prompt: str | None, file: typer.FileBinaryRead | None) -> None:
+    if (prompt is None) == (file is None):
+        raise typer.BadParameter("give either a prompt or --file")
+    # Path.is_file would raise on a prompt that is too long for a name.
+    if prompt and prompt.lower().endswith(TEXT_FILES + SPREADSHEETS) and os.path.isfile(prompt):  # noqa: PTH113
+        raise typer.BadParameter("the prompt is a file's name; to ask what is in it, use --file")
+    if file and str(file.name).lower().endswith(SPREADSHEETS):
+        raise SetupError("--file cannot read a spreadsheet: save it as CSV (UTF-8) first")
 
 
 def _moment(text: str) -> datetime:
@@ -58,10 +92,10 @@ def ask(
         _field("technical, product, ethics, creative or general; repeatable.", metavar="TAG"),
     ] = None,
     min_responses: Annotated[int | None, _field("How many people to ask (5).")] = None,
-    timeout_seconds: Annotated[int | None, _field("How long people can answer (3600).")] = None,
+    timeout_seconds: Annotated[int | None, _seconds("How long people can answer (3600).")] = None,
     fallback: Annotated[str | None, _field("Your own best guess.")] = None,
-    decide_within_seconds: Annotated[int | None, _field("Settle by then. Also --within.")] = None,
-    within: Annotated[int | None, typer.Option(hidden=True)] = None,
+    decide_within_seconds: Annotated[int | None, _seconds("Settle by then. Also --within.")] = None,
+    within: Annotated[int | None, typer.Option(hidden=True, parser=_whole_seconds)] = None,
     stop: Annotated[str | None, _field("consensus (default), decisive or complete.")] = None,
     threshold: Annotated[float | None, _field("The share that counts as strong (0.666).")] = None,
     quorum: Annotated[int | None, _field("Votes needed for an early consensus.")] = None,
@@ -88,8 +122,7 @@ def ask(
 
     With --file, the other flags fill the fields that a row leaves empty.
     """
-    if (prompt is None) == (file is None):
-        raise typer.BadParameter("give either a prompt or --file")
+    _check_source(prompt, file)
     from worker.cli.calling import asking
 
     fields = asking.given(
@@ -182,7 +215,10 @@ def redeliver(
 @app.command(rich_help_panel=PANEL)
 def export(
     form: Annotated[
-        Format | None, typer.Option("--format", case_sensitive=False, help="The default is csv.")
+        Format | None,
+        typer.Option(
+            "--format", parser=_format, metavar="FORMAT", help="csv (default), jsonl or json."
+        ),
     ] = None,
     status: Status = None,
     search: Search = None,

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from askrelay.models import AskFields
 
 FIELDS = {name.replace("_", ""): name for name in AskFields.model_fields}
+OTHER_NAMES = {"question": "prompt", "within": "decide_within_seconds", "choices": "options"}
 DELIMITERS = ",;\t"
 ONE_COLUMN = "\x1f"
 """No separator at all: a spreadsheet that saves with semicolons leaves commas unquoted."""
@@ -25,7 +26,7 @@ Complain = Callable[[int, str | None, str], None]
 def read(text: str, complain: Complain) -> Iterator[tuple[int, dict[str, object]]]:
     """Each readable row's first line, and the fields that it fills."""
     lines = io.StringIO(text).readlines()
-    found = _find_header(lines)
+    found = _find_header(lines, _field) or _find_header(lines, _meant)
     if found is None:
         complain(1, None, "there is no header row with a `prompt` column")
         return
@@ -44,18 +45,33 @@ def read(text: str, complain: Complain) -> Iterator[tuple[int, dict[str, object]
             return
 
 
-def _find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
+def _find_header(
+    lines: Sequence[str], name: Callable[[str], str | None]
+) -> tuple[int, str, list[str]] | None:
     """The header is the first line with a `prompt` cell; that also tells the delimiter."""
     for (above, line), delimiter in itertools.product(enumerate(lines[:HEADER_WITHIN]), DELIMITERS):
         start = line[: csv.field_size_limit()]
         cells = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True))
-        if "prompt" in map(_field, cells):
+        if "prompt" in map(name, cells[:HEADER_WITHIN]):
             return above, delimiter if cells[1:] else ONE_COLUMN, [cell.strip() for cell in cells]
     return None
 
 
 def _field(heading: str) -> str | None:
     return FIELDS.get(re.sub(r"[\s_-]", "", heading.lower()))
+
+
+def _meant(heading: str) -> str | None:
+    names = {name: name for name in FIELDS.values()} | OTHER_NAMES
+    close = difflib.get_close_matches(heading.strip().lower()[:50], names, n=1)
+    return names[close[0]] if close else None
+
+
+def unknown(heading: str) -> str:
+    """What to say of a column or a key that is no field."""
+    meant = _meant(heading)
+    hint = f"did you mean {meant}?" if meant else "data of your own goes in metadata"
+    return f"is not a known field; {hint}"
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -75,9 +91,7 @@ def _header_mistakes(header: Sequence[str]) -> Iterator[tuple[str, str]]:
         if name and name in names[:index]:
             yield heading, "appears twice"
         elif heading and not name:
-            close = difflib.get_close_matches(heading.lower()[:50], FIELDS.values(), n=1)
-            hint = f"did you mean {close[0]}?" if close else "data of your own goes in metadata"
-            yield heading[:50], f"is not a known field; {hint}"
+            yield heading[:50], unknown(heading)
 
 
 def _records(

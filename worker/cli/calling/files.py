@@ -45,7 +45,9 @@ def read(data: bytes, encoding: str, defaults: Mapping[str, object]) -> list[Row
         except ValidationError as error:
             for problem in problems(error):
                 origin = " (given as a flag)" if problem.field in defaults.keys() - fields else ""
-                complain(line, problem.field, problem.message + origin)
+                stray = problem.field in fields.keys() - AskRequest.model_fields
+                message = csv_rows.unknown(problem.field) if stray else problem.message
+                complain(line, problem.field, message + origin)
     _check_own_keys(rows, complain)
     if complaints:
         raise BadFile(complaints)

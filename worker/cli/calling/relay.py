@@ -55,7 +55,9 @@ def _hint(error: AskRelayError, where: Address) -> str:
     if len(error.asks) == 1:
         return f" ({error.asks[0].id} was asked: do not ask it again)"
     if isinstance(error, Unavailable) and error.code is None:
-        return " (start one with `askrelay up`, or set ASKRELAY_URL)"
+        if where.url:
+            return " (start one with `askrelay up`, or correct ASKRELAY_URL)"
+        return " (start one with `askrelay up`; if it has another PORT or host, set ASKRELAY_URL)"
     if isinstance(error, Unauthorized) and not where.api_key:
         return " (this command reads its key from ASKRELAY_API_KEY)"
     return ""
