@@ -62,10 +62,12 @@ def test_listen_prints_verified_events_as_text_and_rejects_the_rest(command):
     assert [deliver(http, SECRET), deliver(http, OTHER_SECRET)] == [204, 401]
     assert http.post("/", content=b"\xff").status_code == 401
     assert process.stop(signal.SIGINT) == 0
-    _, printed, *rejected = process.log.splitlines()
+    started, printed, *rejected = process.log.splitlines()
+    assert "the secret from --secret" in started
     assert printed.endswith(f"ask.consensus  ask_1  {NASTY!r} (crowd)  strong, 3 votes  simulated")
     assert rejected == [
-        "Rejected a request: No matching signature found",
+        "Rejected a request: No matching signature found."
+        " Pass the sender's secret as --secret, or --sandbox for the sandbox's.",
         "Rejected a request: Missing required headers",
     ]
 
@@ -73,6 +75,7 @@ def test_listen_prints_verified_events_as_text_and_rejects_the_rest(command):
 def test_listen_uses_the_relays_secrets_and_prints_json(command):
     process, http = command("listen", "--json", ASKRELAY_WEBHOOK_SECRET=f"{OTHER_SECRET},{SECRET}")
     assert [deliver(http, SECRET), deliver(http, OTHER_SECRET)] == [204, 204]
+    assert "the secret from ASKRELAY_WEBHOOK_SECRET" in process.log
     assert [json.loads(line) for line in process.log.splitlines()[1:]] == [event(), event()]
 
 
@@ -82,7 +85,7 @@ def test_listen_verifies_a_sandbox_relays_webhook_with_its_stored_secret(command
     (relay.folder / "data/askrelay.db").touch()
     listener = relay.process("listen", "--sandbox", "--port", port := free_port())
     listener.start()
-    listener.wait_until(lambda: listener.logged("Listening"))
+    listener.wait_until(lambda: listener.logged("the sandbox database's keyless secret"))
     ask = relay.ask(callback_url=f"http://127.0.0.1:{port}")
     listener.wait_until(lambda: listener.logged(ask["id"]))
     assert listener.log.endswith("(crowd)  strong, 5 votes  simulated\n")

@@ -71,25 +71,43 @@ def listen(
     from worker.sandbox.listener import as_json_line, as_line, create_listener
     from worker.serving import listen_on, serve, url_of
 
+    secrets, source = _secrets(secret, sandbox)
     receiver = create_listener(
-        _secrets(secret, sandbox),
+        secrets,
         on_event=lambda event, body: typer.echo(as_json_line(body) if json else as_line(event)),
-        on_rejection=lambda reason: typer.echo(f"Rejected a request: {reason}", err=True),
+        on_rejection=_report_rejection,
     )
     sock = listen_on(host, port)
-    typer.echo(f"Listening. Use {url_of(sock)} as an ask's callback_url.", err=True)
+    typer.echo(f"Listening with {source}. Use {url_of(sock)} as an ask's callback_url.", err=True)
     serve(receiver, sock)
 
 
-def _secrets(given: str | None, sandbox: bool) -> Sequence[str]:
-    if given is None:
-        from worker.setup import keyless_secrets, operator_settings
+def _report_rejection(reason: str) -> None:
+    if "matching signature" in reason:
+        reason += ". Pass the sender's secret as --secret, or --sandbox for the sandbox's."
+    typer.echo(f"Rejected a request: {reason}", err=True)
 
-        return keyless_secrets(operator_settings(sandbox=sandbox))
 
+def _secrets(given: str | None, sandbox: bool) -> tuple[Sequence[str], str]:
+    """The secrets to verify with, and where they come from."""
+    if given is not None:
+        return [_checked(given)], "the secret from --secret"
+    from worker.setup import keyless_secrets, operator_settings
+
+    settings = operator_settings(sandbox=sandbox)
+    if settings.webhook_secrets:
+        source = "the secret from ASKRELAY_WEBHOOK_SECRET"
+    elif settings.database_url:
+        source = "the keyless secret of the database at DATABASE_URL"
+    else:
+        source = f"the {'sandbox' if settings.sandbox else 'real'} database's keyless secret"
+    return keyless_secrets(settings), source
+
+
+def _checked(given: str) -> str:
     from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
     with suppress(EmptyWebhookSecretError, ValueError):
         if given.strip().startswith("whsec_") and Webhook(given.strip()):
-            return [given]
+            return given
     raise SetupError("--secret must be whsec_ followed by base64, as `askrelay secret` prints it")
