@@ -71,11 +71,20 @@ def _database(settings: Settings) -> Iterator[Finding]:
         return
     with closing(setup.open_database(settings)) as db:
         version = _schema(db)
-        yield Finding("database", "ok", f"{db.name} answers.")
+        yield Finding("database", "ok", f"{db.name} answers.{_other_database(settings)}")
         yield version
         if version.status == "ok":
             yield _mode(db)
             yield from health.findings(overview(db, OPERATOR, settings.limits, time.time()))
+
+
+def _other_database(settings: Settings) -> str:
+    other = settings.but(sandbox=not settings.sandbox)
+    if settings.database_url or not other.default_file.exists():
+        return ""
+    if settings.sandbox:
+        return " It is the sandbox's; the real one is checked without --sandbox."
+    return " It is the real one; the sandbox's is checked with --sandbox."
 
 
 def _missing_file(settings: Settings) -> Path | None:

@@ -23,7 +23,8 @@ _PAUSES: dict[str | None, tuple[Level, str]] = {
         "It ends by itself. If it recurs, lower ASKRELAY_SUBMIT_LIMIT or ASKRELAY_READ_LIMIT.",
     ),
 }
-_OUTAGE: tuple[Level, str] = "fault", "Check ASKRELAY_SERVICE_URL, and the network on the way."
+_CHECK_THE_SERVICE = "Check ASKRELAY_SERVICE_URL, and the network on the way."
+_OUTAGE: tuple[Level, str] = "fault", _CHECK_THE_SERVICE
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class Finding:
 
 def findings(seen: Overview) -> list[Finding]:
     agents = list(_agents(seen)) or [Finding("agents", "ok", "None is paused.")]
-    return [_workers(seen), _work(seen), *agents, _deliveries(seen)]
+    fine = Finding("deliveries", "ok", f"None has failed; {seen.deliveries['pending']} pending.")
+    deliveries = list(_deliveries(seen)) or [fine]
+    return [_workers(seen), _work(seen), *agents, *deliveries]
 
 
 def _workers(seen: Overview) -> Finding:
@@ -71,6 +74,12 @@ def _agents(seen: Overview) -> Iterator[Finding]:
             left = span(pause.until - seen.now)
             message = f"Agent {agent.number}'s {kind} are paused for {left}: {pause.why}"
             yield Finding("agents", level, message, fix)
+        if agent.retrying and "submits" not in agent.pauses:
+            message = (
+                f"Agent {agent.number} is retrying {counted(agent.retrying.count, 'ask')}"
+                f" that the service has not taken: {agent.retrying.why}"
+            )
+            yield Finding("agents", "warning", message, _CHECK_THE_SERVICE)
 
 
 def _status_behind(pause: Pause) -> str | None:
@@ -78,11 +87,16 @@ def _status_behind(pause: Pause) -> str | None:
     return said[1] if said else None
 
 
-def _deliveries(seen: Overview) -> Finding:
-    if not seen.latest_failures:
-        return Finding(
-            "deliveries", "ok", f"None has failed; {seen.deliveries['pending']} pending."
-        )
+def _deliveries(seen: Overview) -> Iterator[Finding]:
+    if seen.deliveries_retrying:
+        count = counted(seen.deliveries_retrying, "delivery is", "deliveries are")
+        fix = "Check the receiver and its secret. `askrelay show ID` lists each attempt's reply."
+        yield Finding("deliveries", "warning", f"{count} being retried after failing.", fix)
+    if seen.latest_failures:
+        yield _failed_for_good(seen)
+
+
+def _failed_for_good(seen: Overview) -> Finding:
     last = seen.latest_failures[0]
     age = seen.now - last.failed_at
     return Finding(

@@ -116,6 +116,33 @@ def test_a_silent_worker_and_the_work_that_it_left(relay, doctor):
     assert "fault: Work is overdue: a read by 10 min" in found["work"]
 
 
+def test_the_other_default_database_is_mentioned(relay):
+    (other := relay.folder / "data/sandbox.db").touch()
+    said = relay.run("doctor").stdout
+    other.unlink()
+    assert "askrelay.db answers. It is the real one; the sandbox's is checked with --sand" in said
+
+
+def test_an_ask_that_the_service_has_not_taken_is_a_warning(relay, service, doctor):
+    service.on_post("Busy?", Reply.error(503, "BUSY", "Not now", {"Retry-After": "600"}))
+    ask = relay.ask(prompt="Busy?")
+    found = eventually(lambda: doctor().get("agents"))
+    relay.cancel(ask["id"])
+    assert found.startswith("warning: Agent 1 is retrying 1 ask") and "503" in found
+    assert "agents" not in doctor()
+
+
+def test_a_delivery_that_is_being_retried_is_a_warning(relay, receiver, doctor):
+    receiver.reply(Reply(503, headers={"Retry-After": "600"}))
+    ask = relay.cancel(relay.ask(callback_url=receiver.url)["id"])
+    found = eventually(lambda: doctor().get("deliveries"))
+    console = relay.http.get("/").text
+    relay.http.post(f"/v1/events/{relay.events(ask['id'])[0]['id']}/redeliver")
+    assert found.startswith("warning: 1 delivery is being retried")
+    assert "Needs attention" in console and "1 being retried" in console
+    assert "deliveries" not in doctor()
+
+
 def test_a_failed_delivery_is_a_fault_for_a_day(relay, receiver, doctor):
     receiver.reply(Reply(410))
     ask = relay.cancel(relay.ask(callback_url=receiver.url)["id"])

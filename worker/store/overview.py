@@ -1,7 +1,9 @@
 """How the relay stands right now, as far as a caller may see. Nothing here reads the history."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from askrelay.models import Reason
@@ -14,6 +16,8 @@ from worker.store.tables import asks, calls, deliveries, events, workers
 
 ALIVE_SECONDS = 3 * upkeep.HEARTBEAT_SECONDS
 FAILURES_LISTED = 5
+_QUEUE_LOOKED_AT = 1000
+"""A failed submit is put off, so it is among the last due, however long the queue."""
 _TAKE_UP_SECONDS = 5
 """How long a worker may take to notice that a limit has let up."""
 
@@ -40,6 +44,14 @@ class Pause:
 
 
 @dataclass(frozen=True)
+class Retrying:
+    """Queued asks whose submit has failed, and what the last in line was told."""
+
+    count: int
+    why: str
+
+
+@dataclass(frozen=True)
 class AgentUse:
     number: int
     gauges: dict[str, Gauge]
@@ -48,6 +60,7 @@ class AgentUse:
     holding: Reason | None
     """The limit or pause that queued asks are waiting for, if any are."""
     overdue: dict[str, float]
+    retrying: Retrying | None
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,8 @@ class Overview:
     overdue: dict[str, float]
     """By step, how late the oldest is. Waiting for a limit or a pause is not being late."""
     deliveries: dict[str, int]
+    deliveries_retrying: int
+    """Those of the pending that have had a failed attempt."""
     latest_failures: list[Failure]
 
     @property
@@ -81,7 +96,8 @@ def overview(
     if not caller.admin:
         visible = visible.where(tables.agents.c.number == (caller.agent or default_agent))
     with db.read() as connection:
-        uses = [_use(connection, row, limits, now) for row in connection.execute(visible).all()]
+        rows = connection.execute(visible).all()
+        uses = [_use(connection, row, caller, limits, now) for row in rows]
         late = {
             step: max((use.overdue[step] for use in uses), default=0) for step in agents.FIRST_DUE
         }
@@ -95,6 +111,7 @@ def overview(
             agents=uses,
             overdue=late | {step: shared.get(step, 0) for step in ("deliver", "deadline")},
             deliveries=_delivery_counts(connection, caller),
+            deliveries_retrying=_deliveries_retrying(connection, caller),
             latest_failures=_latest_failures(connection, caller),
         )
 
@@ -112,7 +129,9 @@ def delivery_statuses(db: Database, ask_ids: list[str]) -> dict[str, str]:
     return {row.id: row.status for row in sorted(rows, key=lambda r: best_first.index(r.status))}
 
 
-def _use(connection: Connection, row: AnyRow, limits: Limits, now: float) -> AgentUse:
+def _use(
+    connection: Connection, row: AnyRow, caller: Caller, limits: Limits, now: float
+) -> AgentUse:
     allowance = agents.from_row(row).allowance
     holding = row.submit and _holding(connection, row.number, allowance, limits, now)
     pauses = {
@@ -134,7 +153,27 @@ def _use(connection: Connection, row: AnyRow, limits: Limits, now: float) -> Age
         errors={"submits": row.submit_errors, "reads": row.read_errors},
         holding=holding,
         overdue={step: max(now - at, 0) for step, at in since.items()},
+        retrying=_submits_retrying(connection, row.number, caller),
     )
+
+
+def _submits_retrying(connection: Connection, agent: int, caller: Caller) -> Retrying | None:
+    last = (
+        select(asks.c.caller, asks.c.failed_submits, asks.c.error, asks.c.due_at)
+        .where(asks.c.next_step == "submit", asks.c.agent == agent, asks.c.due_at.is_not(None))
+        .order_by(asks.c.due_at.desc())
+        .limit(_QUEUE_LOOKED_AT)
+        .subquery()
+    )
+    failed = select(last.c.error).where(last.c.failed_submits > 0).order_by(last.c.due_at.desc())
+    if not caller.admin:
+        failed = failed.where(last.c.caller == caller.number)
+    errors = connection.scalars(failed).all()
+    for error in errors:
+        # A damaged row must not take the overview with it.
+        with suppress(ValidationError):
+            return Retrying(len(errors), Reason.model_validate_json(error).message)
+    return None
 
 
 def _holding(
@@ -170,6 +209,11 @@ def _delivery_counts(connection: Connection, caller: Caller) -> dict[str, int]:
         status: connection.execute(select(func.count()).where(at > 0, *_own(caller))).scalar_one()
         for status, at in times.items()
     }
+
+
+def _deliveries_retrying(connection: Connection, caller: Caller) -> int:
+    tried = select(func.count()).where(deliveries.c.due_at > 0, deliveries.c.tries > 0)
+    return connection.execute(tried.where(*_own(caller))).scalar_one()
 
 
 def _latest_failures(connection: Connection, caller: Caller) -> list[Failure]:
