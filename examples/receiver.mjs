@@ -6,9 +6,16 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 
-const KEY = Buffer.from(process.env.ASKRELAY_WEBHOOK_SECRET.replace(/^whsec_/, ""), "base64");
+const SECRET = process.env.ASKRELAY_WEBHOOK_SECRET ?? "";
+const KEY = Buffer.from(SECRET.replace(/^whsec_/, ""), "base64");
 const TOLERANCE_SECONDS = 300;
 const MAX_BYTES = 4 * 1024 * 1024;
+
+// With an empty key, anyone could sign.
+if (KEY.length === 0) {
+  console.error("Set ASKRELAY_WEBHOOK_SECRET to what `askrelay secret` prints.");
+  process.exit(1);
+}
 
 // In production: a unique column, written in the same transaction as the work.
 const handled = new Set();

@@ -1,10 +1,14 @@
 """Enqueue from any Celery producer, with nothing of askrelay's installed."""
 
 import os
+import sys
 
 from celery import Celery
 
-task = Celery(broker=os.environ["REDIS_URL"]).send_task(
+if not (broker := os.environ.get("REDIS_URL")):
+    sys.exit("Set REDIS_URL to the Redis that the relay uses.")
+
+task = Celery(broker=broker).send_task(
     "askrelay.ask",
     kwargs={
         "prompt": "A recipe app has no results for your search. Which message is more helpful?",

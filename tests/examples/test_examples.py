@@ -57,6 +57,18 @@ def test_send_task(start, service):
     assert "recipe" not in relay.log
 
 
+@pytest.mark.parametrize(
+    ("example", "setting"),
+    [("send_task.py", "REDIS_URL"), ("receiver.mjs", "ASKRELAY_WEBHOOK_SECRET")],
+)
+def test_a_missing_setting_is_named(relay, example, setting):
+    command = [sys.executable if example.endswith(".py") else require("node"), EXAMPLES / example]
+    env = relay.env | {setting: "", "PORT": str(free_port())}
+    ran = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    assert ran.returncode == 1
+    assert ran.stderr.startswith(f"Set {setting} ")
+
+
 def fastapi_receiver(port):
     return [sys.executable, "-m", "uvicorn", "receiver:app", "--port", port]
 
