@@ -124,7 +124,7 @@ def test_the_browser_runs_no_script_that_gets_into_a_page(relay, browser):
 @pytest.mark.parametrize(
     ("fields", "problem"),
     [
-        ({"options": "Only one"}, "Options should have at least 2 items, not 1."),
+        ({"options": "Only one"}, "Options must have 2 or more items."),
         ({"options": "A\r\nB", "fallback": "C"}, "Fallback must be one of the options"),
         ({"min_responses": "five"}, "Answers wanted should be a valid integer"),
         ({"callback_url": "ftp://127.0.0.1/"}, "Callback URL must be an http"),

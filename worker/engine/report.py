@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from worker.rules.state import AskState
 from worker.store.deliveries import Receipt
+from worker.words import span
 
 MAX_LINES = 5
 
@@ -38,7 +39,4 @@ def summary(lines: Sequence[tuple[str, str]]) -> str:
 
 
 def _span(seconds: float) -> str:
-    seconds = max(seconds, 0)
-    if seconds < 10:
-        return f"{seconds:.1f} s"
-    return f"{seconds:.0f} s" if seconds < 600 else f"{seconds / 60:.0f} min"
+    return f"{max(seconds, 0):.1f} s" if seconds < 10 else span(seconds)

@@ -18,6 +18,7 @@ _HEADERS = {
     429: {"Retry-After": "5"},
     503: {"Retry-After": "2"},
 }
+_PLAINLY = {"string_pattern_mismatch": "is not a value that the relay gives out or can store"}
 
 
 def reply(body: BaseModel, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -40,7 +41,10 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def bad_parameter(request: Request, error: RequestValidationError) -> Response:
-        found = [Problem(field=str(e["loc"][-1]), message=e["msg"]) for e in error.errors()]
+        found = [
+            Problem(field=str(each["loc"][-1]), message=_PLAINLY.get(each["type"], each["msg"]))
+            for each in error.errors()
+        ]
         return await refused(request, Invalid.of(found))
 
     @app.exception_handler(SetupError)

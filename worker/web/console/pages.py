@@ -76,7 +76,7 @@ async def overview_page(
 
 def _as_predicate(message: str) -> str:
     """Pydantic's wording, made to follow a field's label."""
-    return re.sub(r"^(Input|List|String) | after validation", "", message)
+    return re.sub(r"^(Input|String) ", "", message)
 
 
 def _listing(
