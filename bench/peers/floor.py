@@ -1,25 +1,41 @@
-"""The five HTTP calls alone: a thread for each ask, nothing stored, nothing to recover from."""
+"""The five HTTP calls alone: a coroutine for each ask, nothing stored, nothing to recover from."""
 
+import asyncio
 import json
 import os
-import time
-from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+import uvloop
 from redis import Redis
 
 from bench.peers import job
 
 HANDFUL = 50
 redis = Redis.from_url(os.environ["REDIS_URL"], socket_timeout=None)
+slots = asyncio.Semaphore(job.AT_ONCE)
 
 
-def run(ask: dict) -> None:
-    question_id = job.call(job.submit(ask))["question_id"]
+async def call(request: httpx.Request) -> dict:
+    async with slots:
+        return await job.call_async(request)
+
+
+async def run(ask: dict) -> None:
+    question_id = (await call(job.submit(ask)))["question_id"]
     result = None
     while not result:
-        time.sleep(job.INTERVAL)
-        result = job.result(ask, job.call(job.read(question_id)))
-    job.call(job.deliver(ask, result))
+        await asyncio.sleep(job.INTERVAL)
+        result = job.result(ask, await call(job.read(question_id)))
+    await call(job.deliver(ask, result))
+
+
+async def serve() -> None:
+    async with asyncio.TaskGroup() as running:
+        print("worker ready")
+        while True:
+            _, handful = await asyncio.to_thread(redis.blpop, "asks")
+            for ask in json.loads(handful):
+                running.create_task(run(ask))
 
 
 def prepare() -> None:
@@ -27,11 +43,7 @@ def prepare() -> None:
 
 
 def work(number: int) -> None:
-    threads = ThreadPoolExecutor(1000)
-    print("worker ready")
-    while True:
-        for ask in json.loads(redis.blpop("asks")[1]):
-            threads.submit(run, ask)
+    uvloop.run(serve())
 
 
 def enqueue(asks: list[dict]) -> None:
