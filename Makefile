@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
+# More than the cores of a small machine, since many tests wait on a lease or a deadline.
+JOBS ?= 4
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: help demo test lint chaos bench lock
@@ -17,7 +19,7 @@ demo: $(VENV)/.runtime ## a whole run against the sandbox
 
 test: $(VENV)/.dev ## the test suite; ARGS go to pytest
 	@scripts/install-test-tools
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev ## ruff on everything, strict mypy on the source
 	$(BIN)/ruff check

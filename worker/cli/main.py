@@ -1,14 +1,33 @@
 """The entry point: every command, and how a set-up failure is reported."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from worker.cli import access, callers, demo, operate, sandbox, serve
 from worker.errors import SetupError
 
+
+class Commands(TyperGroup):
+    """Typer's help shows `<bool>` after a switch, as if it took a value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _bare_switches(self, ctx)
+        return super().parse_args(ctx, args)
+
+
+def _bare_switches(command: Any, ctx: Any) -> None:
+    for param in command.get_params(ctx):
+        if isinstance(param, TyperOption) and param.is_flag:
+            param.metavar = ""
+    for each in getattr(command, "commands", {}).values():
+        _bare_switches(each, ctx)
+
+
 app = typer.Typer(
+    cls=Commands,
     help="Ask people a question once, and get exactly one verdict, on time.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -37,7 +37,10 @@ class Lane(Generic[Job, Outcome]):
         self._claiming = threading.Lock()
         self._waiting = threading.Semaphore(WAITING_TASKS)
         self._recorder: Batcher[tuple[Job, Outcome], None] = Batcher(
-            f"record-{work.name}", self._record, linger=lambda: work.linger if self._calls else 0
+            f"record-{work.name}",
+            self._record,
+            most=work.at_once,
+            linger=lambda: work.linger if self._calls else 0,
         )
 
     def run(self) -> str:
@@ -117,7 +120,8 @@ class Lane(Generic[Job, Outcome]):
         for job, _ in results:
             self._release(job, lines.get(job.ask_id, "not recorded"))
         if self._behind:
-            self.wake()
+            # Straight on to the backlog: a trip through the broker would leave the slots idle.
+            self.start()
         return [None] * len(results)
 
     def _write_back(self, results: list[tuple[Job, Outcome]]) -> dict[str, str]:

@@ -82,7 +82,7 @@ class Submit(_OnAsks):
 class Poll(_OnAsks):
     name: Step = "poll"
     at_once = 256
-    linger = 0.02
+    linger = 0.06
 
     def peek(self, held: Collection[Claim], now: float) -> list[str]:
         return reads.peek(self.relay.db, self.relay.limits.reads, self.relay.timing, now)
@@ -104,7 +104,7 @@ class Poll(_OnAsks):
 class Deliver:
     name: Step = "deliver"
     at_once = 384
-    linger = 0.02
+    linger = 0.06
 
     def __init__(self, relay: Relay) -> None:
         self.relay, self.receivers = relay, Receivers(relay.settings.callback_allow)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 HORIZON = 600
 """A longer wait gets no countdown. It stays in the database until the sweeper finds it due."""
-GAP = 0.04
+GAP = 0.1
 """Wake-ups for one task that come closer together than this share a message."""
 MAX_IDS = 50
 _TIMER_SLACK = 0.005

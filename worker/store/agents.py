@@ -11,7 +11,7 @@ from worker.rules.limits import Allowance, Limits, Rate, Usage
 from worker.rules.state import Step
 from worker.store.database import Database
 from worker.store.leases import LEASE_SECONDS
-from worker.store.rows import AnyRow
+from worker.store.rows import AnyRow, locking
 from worker.store.tables import agents, asks, callers, calls
 
 # A minimum, unlike EXISTS, is one index probe on every planner.
@@ -66,12 +66,12 @@ def adopt_queued(db: Database, agent: int) -> None:
 
 
 def with_work(connection: Connection, step: Step, now: float, *, lock: bool) -> list[Agent]:
-    query = _WITH_WORK[step].with_for_update(key_share=True) if lock else _WITH_WORK[step]
+    query = locking(_WITH_WORK[step]) if lock else _WITH_WORK[step]
     return [from_row(row) for row in connection.execute(query, {"now": now})]
 
 
 def numbered(connection: Connection, numbers: Iterable[int], *, lock: bool) -> dict[int, Agent]:
-    query = _NUMBERED.with_for_update(key_share=True) if lock else _NUMBERED
+    query = locking(_NUMBERED) if lock else _NUMBERED
     rows = connection.execute(query, {"numbers": list(numbers)})
     return {row.number: from_row(row) for row in rows}
 

@@ -19,7 +19,7 @@ from worker.store import callers
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.leases import LEASE_SECONDS, Claimed, Lease
-from worker.store.rows import AnyRow
+from worker.store.rows import AnyRow, locking
 from worker.store.tables import deliveries, events
 
 PER_RECEIVER = 32
@@ -159,7 +159,7 @@ def _take(
 ) -> tuple[list[int], bool]:
     """Lease the longest overdue that fit, and say whether others may be due behind them."""
     terms = {"now": now, "full": _full(busy), "room": room}
-    rows = connection.execute(_DUE.with_for_update(skip_locked=True), terms).all()
+    rows = connection.execute(locking(_DUE, skip_locked=True), terms).all()
     taken = []
     for row in rows:
         if busy[row.receiver] < PER_RECEIVER:

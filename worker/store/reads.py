@@ -1,9 +1,8 @@
 """Claiming the asks that are due a read, best first under a limit, and recording the reads."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from worker.rules import lifecycle, limits
 from worker.rules.allocation import best_reads
@@ -16,7 +15,7 @@ from worker.store.agents import Agent
 from worker.store.claims import Claim
 from worker.store.database import Database
 from worker.store.leases import Claimed
-from worker.store.rows import AnyRow, readable
+from worker.store.rows import AnyRow, AnySelect, locking, readable
 from worker.store.tables import asks
 from worker.store.transitions import Change
 
@@ -93,8 +92,8 @@ def _next(
     *,
     lock: bool,
 ) -> Sequence[AnyRow]:
-    def fetch(query: Select[*tuple[Any, ...]], count: int) -> Sequence[AnyRow]:
-        query = query.with_for_update(skip_locked=True) if lock else query
+    def fetch(query: AnySelect, count: int) -> Sequence[AnyRow]:
+        query = locking(query, skip_locked=True) if lock else query
         return connection.execute(query, {"agent": agent.number, "now": now, "room": count}).all()
 
     if agent.allowance.reads_paused_until > now:

@@ -14,7 +14,7 @@ from worker.store.agents import Agent
 from worker.store.claims import Claim
 from worker.store.database import Database
 from worker.store.leases import Claimed
-from worker.store.rows import AnyRow
+from worker.store.rows import AnyRow, locking
 from worker.store.tables import asks
 from worker.store.transitions import Change
 
@@ -93,7 +93,7 @@ def _next(
     # Probes go round the backlog, so that an outage does not use up any one ask's tries.
     query = _LEAST_TRIED if agent.allowance.probing else _IN_LINE
     if lock:
-        query = query.with_for_update(skip_locked=True)
+        query = locking(query, skip_locked=True)
     return connection.execute(query, {"agent": agent.number, "now": now, "room": room}).all()
 
 
