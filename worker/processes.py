@@ -111,5 +111,3 @@ def _tune_process() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
     # What has been imported lives for good, and walking it would make each full collection slow.
     gc.freeze()
-    # Calls in flight are thousands of short-lived objects: let most die before they are walked.
-    gc.set_threshold(20_000)

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from askrelay import outgoing
 from askrelay.connection import Connection
-from askrelay.errors import AskRelayError, InvalidRequest, NotSettled
+from askrelay.errors import AskRelayError, InvalidRequest, NotFound, NotSettled
 from askrelay.models import (
     Ask,
     AskBatch,
@@ -216,4 +216,6 @@ def _path(ask: Ask | str) -> str:
 def _segment(identifier: str) -> str:
     if not identifier.strip(". ") or len(identifier) > 1000:
         raise InvalidRequest("that is not the id of an ask or an event")
+    if "/" in identifier:
+        raise NotFound("there is no such ask or event: no id holds a slash", "NOT_FOUND")
     return quote(identifier.strip(), safe="", errors="replace")

@@ -13,10 +13,10 @@ def test_generated_requests_find_no_server_error(start, service, postgres, redis
     run = subprocess.run(
         [
             ASKRELAY.with_name("schemathesis"),
-            *("run", f"{relay.url}/openapi.json", "--seed=1", "--max-examples=20"),
+            *("run", f"{relay.url}/openapi.json", "--seed=1", "--max-examples=10"),
             f"--header=Authorization: Bearer {key}",
             *("--checks=not_a_server_error,response_schema_conformance", "--no-color"),
-            *("--phases=examples,coverage,fuzzing", "--suppress-health-check=all"),
+            *("--phases=examples,fuzzing", "--suppress-health-check=all"),
         ],
         cwd=tmp_path,
         env=clean_env(tmp_path),

@@ -1,5 +1,7 @@
 """The entry point: every command, and how a set-up failure is reported."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated, Any
 
@@ -54,6 +56,10 @@ def _options(
 
 
 def main() -> None:
+    # Imports, and calls in flight, make objects by the thousand. Collecting less often, and not
+    # at all on the way out, shortens every start and every stop.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except SetupError as error:
