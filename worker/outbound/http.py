@@ -13,12 +13,12 @@ from typing import NamedTuple
 import httpx
 
 from worker.errors import SetupError
+from worker.rules.timing import MAX_RETRY_AFTER
 
 USER_AGENT = f"askrelay/{version('askrelay')}"
 CONNECT_SECONDS = 5
 KEEP_ALIVE_SECONDS = 3
 """Under what servers allow, so that a POST does not meet a connection that is closing."""
-MAX_RETRY_AFTER = 24 * 3600
 
 
 @dataclass

@@ -5,9 +5,7 @@ from http import HTTPStatus
 
 from askrelay.models import DeliveryStatus
 from worker.rules.outcomes import Sent
-from worker.rules.timing import JITTER
-
-MAX_RETRY_AFTER = 24 * 3600
+from worker.rules.timing import JITTER, MAX_RETRY_AFTER
 
 
 def after_attempt(

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 JITTER = 0.1
+MAX_RETRY_AFTER = 24 * 3600
 LAST_READ_GRACE = 2.5
 """How long after a deadline the last read may take before the ask settles without it."""
 

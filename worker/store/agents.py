@@ -28,9 +28,8 @@ _WITH_WORK = {
 }
 _NUMBERED = select(agents).where(agents.c.number.in_(bindparam("numbers"))).order_by("number")
 # The additions keep the planner on the few claimed rows, and off the many queued ones.
-_IN_FLIGHT = select(func.count()).where(
-    asks.c.claimed_at > 0, asks.c.agent + 0 == bindparam("agent"), asks.c.next_step + "" == "submit"
-)
+SUBMITTING = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
+_IN_FLIGHT = select(func.count()).where(SUBMITTING, asks.c.agent + 0 == bindparam("agent"))
 _OPEN = select(func.count()).where(
     asks.c.agent == bindparam("agent"), asks.c.open_until > bindparam("now")
 )

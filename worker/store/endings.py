@@ -7,6 +7,7 @@ from worker.rules import lifecycle
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
 from worker.store import transitions
+from worker.store.agents import SUBMITTING
 from worker.store.asks import visible_row
 from worker.store.callers import Caller
 from worker.store.database import Database
@@ -35,9 +36,8 @@ def write_off_lost_submits(db: Database, timing: Timing, now: float) -> list[Cha
 
 
 def lost_submits(now: object) -> ColumnElement[bool]:
-    # The additions keep the planner on the few claimed rows, and off the many queued ones.
-    submitting = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
-    return submitting & (asks.c.due_at + 0 <= now)
+    # "+ 0" keeps the planner off the index of due times, which holds every queued ask.
+    return SUBMITTING & (asks.c.due_at + 0 <= now)
 
 
 def _apply_where(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:
