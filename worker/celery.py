@@ -12,12 +12,13 @@ from typing import Any
 from celery import Celery, bootsteps, signals
 from celery.exceptions import SecurityWarning
 
-from worker import logs, setup
+from worker import wiring
 from worker.broker import QUEUE, broker_config
 from worker.engine.crew import Crew
-from worker.engine.relay import Relay
 from worker.engine.waker import Waker
 from worker.errors import SetupError
+from worker.ops import logs
+from worker.relay import Relay
 from worker.settings import Settings, load_settings
 from worker.store import agents, schema
 
@@ -74,22 +75,22 @@ def _in_one_line() -> Iterator[None]:
 
 
 def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
-    """`settings` have been through `setup.server_settings`."""
+    """`settings` have been through `wiring.server_settings`."""
     logs.configure(settings)
     configure(settings)
-    db = setup.open_database(settings)
+    db = wiring.open_database(settings)
     if migrate:
         schema.migrate(db)
     schema.check_version(db)
     schema.stamp(db)
-    agent = agents.register(db, settings.agent_id or setup.SANDBOX_AGENT_ID)
+    agent = agents.register(db, settings.agent_id or wiring.SANDBOX_AGENT_ID)
     agents.adopt_queued(db, agent)
     return Relay(settings, db, agent, Waker(app))
 
 
 def open_separate_relay() -> Relay:
     """For `web` and `worker`, which share a database and a broker with other processes."""
-    return open_relay(setup.server_settings(setup.require_servers(load_settings())))
+    return open_relay(wiring.server_settings(wiring.require_servers(load_settings())))
 
 
 class CrewStep(bootsteps.StartStopStep):

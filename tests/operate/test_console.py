@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from tests.harness import Relay, Reply, eventually, free_port
 from tests.operate.helpers import Visitor, database_of
-from worker.engine.relay import Relay as Engine
-from worker.serving import listen_on, serve_in_thread
+from worker.ops.server import listen_on, serve_in_thread
+from worker.relay import Relay as Engine
 from worker.settings import Settings
 from worker.web.app import create_app
 from worker.web.context import Context

@@ -25,7 +25,9 @@ def doctor(relay, monkeypatch):
         env = dict.fromkeys(os.environ) | relay.env | settings
         with monkeypatch.context() as patch:
             patch.chdir(relay.folder)
-            patch.setattr("worker.doctor.time", SimpleNamespace(time=lambda: time.time() + ahead))
+            patch.setattr(
+                "worker.ops.doctor.time", SimpleNamespace(time=lambda: time.time() + ahead)
+            )
             ran = CliRunner().invoke(
                 app, ["doctor", "--json", *args], env=env, catch_exceptions=False
             )

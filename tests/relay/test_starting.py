@@ -9,7 +9,7 @@ import pytest
 from tests.harness import ASKRELAY, Relay, clean_env, free_port
 from worker.errors import SetupError
 from worker.settings import load_settings
-from worker.setup import operator_settings
+from worker.wiring import operator_settings
 
 
 @pytest.fixture

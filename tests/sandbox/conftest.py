@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from worker.ops.server import listen_on, serve_in_thread
 from worker.sandbox.app import create_app
-from worker.serving import listen_on, serve_in_thread
 
 
 class Sandbox:

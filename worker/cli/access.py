@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from worker.cli.serve import Sandbox
+from worker.cli.run import Sandbox
 from worker.errors import SetupError
 
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 @app.command(rich_help_panel="Operate")
 def secret(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
     """Print the secret that signs the webhooks of asks made without a key."""
-    from worker import setup
+    from worker import wiring
 
-    current = setup.keyless_secrets(_settings(sandbox))[0]
+    current = wiring.keyless_secrets(_settings(sandbox))[0]
     typer.echo(json.dumps({"webhook_secret": current}) if as_json else current)
 
 
@@ -121,9 +121,9 @@ def rotate(
 
 
 def _settings(sandbox: bool) -> "Settings":
-    from worker import setup
+    from worker import wiring
 
-    settings = setup.operator_settings(sandbox=sandbox)
+    settings = wiring.operator_settings(sandbox=sandbox)
     if not (sandbox or settings.database_url):
         if settings.sandbox:
             typer.echo(f"Using the sandbox's database, {settings.default_file}.", err=True)
@@ -133,9 +133,9 @@ def _settings(sandbox: bool) -> "Settings":
 
 
 def _database(sandbox: bool) -> "Database":
-    from worker import setup
+    from worker import wiring
 
-    return setup.ready_database(_settings(sandbox))
+    return wiring.ready_database(_settings(sandbox))
 
 
 def _show(made: "Credentials", as_json: bool) -> None:

@@ -236,7 +236,7 @@ def export(
 def mcp() -> None:
     """Serve the MCP tools over stdio, for a relay that is running."""
     from worker.cli.calling import relay
-    from worker.mcp_server.tools import build
+    from worker.web.mcp.tools import build
 
     address = relay.address()
     build(lambda _: address.async_client()).run()

@@ -16,7 +16,7 @@ def demo() -> None:
 
     It uses a temporary database and none of your settings.
     """
-    from worker.demo.run import run_demo
+    from worker.sandbox.demo.run import run_demo
 
     # SIGTERM unwinds as Ctrl-C does, so that the demo's relay is not left running.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

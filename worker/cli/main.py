@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from worker.cli import access, callers, demo, operate, sandbox, serve
+from worker.cli import access, callers, demo, operate, run, sandbox
 from worker.errors import SetupError
 
 
@@ -34,7 +34,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for commands in (serve, callers, demo, sandbox, access, operate):
+for commands in (run, callers, demo, sandbox, access, operate):
     app.add_typer(commands.app)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from worker.cli.access import AsJson
-from worker.cli.serve import Sandbox
+from worker.cli.run import Sandbox
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ def flower(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 5555,
 ) -> None:
     """Run Flower, which shows the workers and their tasks. Needs Redis."""
-    from worker.flower import run
+    from worker.ops.flower import run
 
     run(host, port)
 
@@ -31,7 +31,7 @@ def flower(
 def doctor(sandbox: Sandbox = False, as_json: AsJson = False) -> None:
     """Check the set-up and say how to mend each fault. Changes nothing, and asks nobody."""
     from worker.cli.calling.terminal import plain
-    from worker.doctor import examine
+    from worker.ops.doctor import examine
 
     findings = list(examine(sandbox=sandbox))
     healthy = all(finding.status != "fault" for finding in findings)

@@ -42,9 +42,9 @@ def sandbox(
     ] = "observed",
 ) -> None:
     """Run a local stand-in for Ask-a-Human, with a simulated crowd."""
+    from worker.ops.server import listen_on, serve, url_of
     from worker.sandbox.app import create_app
     from worker.sandbox.crowd import Crowd
-    from worker.serving import listen_on, serve, url_of
 
     sock = listen_on(host, port)
     service = create_app(Crowd(seed, pace, agreement) if crowd else None, behaviour)
@@ -68,8 +68,8 @@ def listen(
     json: Annotated[bool, typer.Option("--json", help="Print each event as JSON.")] = False,
 ) -> None:
     """Receive webhooks, verify their signatures and print them."""
+    from worker.ops.server import listen_on, serve, url_of
     from worker.sandbox.listener import as_json_line, as_line, create_listener
-    from worker.serving import listen_on, serve, url_of
 
     secrets, source = _secrets(secret, sandbox)
     receiver = create_listener(
@@ -92,7 +92,7 @@ def _secrets(given: str | None, sandbox: bool) -> tuple[Sequence[str], str]:
     """The secrets to verify with, and where they come from."""
     if given is not None:
         return [_checked(given)], "the secret from --secret"
-    from worker.setup import keyless_secrets, operator_settings
+    from worker.wiring import keyless_secrets, operator_settings
 
     settings = operator_settings(sandbox=sandbox)
     if settings.webhook_secrets:

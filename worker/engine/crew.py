@@ -9,11 +9,11 @@ from contextlib import suppress
 import uvloop
 
 from worker.engine.lane import Lane
-from worker.engine.relay import Relay
 from worker.engine.steps import Deliver, Poll, Submit
 from worker.engine.sweeper import Sweeper
 from worker.errors import DatabaseDown
 from worker.outbound.service import CALL_SECONDS, Service
+from worker.relay import Relay
 from worker.store import upkeep
 
 

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from askrelay.models import AskFields, Reason
 from askrelay.request import AskRequest, Problem, problems
-from worker.engine.relay import Relay
 from worker.errors import Invalid, Refusal
+from worker.relay import Relay
 from worker.rules import lifecycle
 from worker.rules.votes import clean
 from worker.store import intake

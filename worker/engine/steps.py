@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 from typing import Protocol, TypeVar
 
 from worker.engine import report
-from worker.engine.relay import Relay
 from worker.outbound.receivers import Receivers
 from worker.outbound.service import Service
+from worker.relay import Relay
 from worker.rules.outcomes import Created, ReadOutcome, Seen, Sent, SubmitOutcome, Unavailable
 from worker.rules.state import Step
 from worker.store import deliveries, leases, reads, submits, tables

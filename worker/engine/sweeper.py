@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from worker.engine.lane import Lane
-from worker.engine.relay import Relay
 from worker.errors import DatabaseDown
+from worker.relay import Relay
 from worker.store import endings, upkeep
 from worker.store.database import FROZEN_SECONDS
 from worker.store.leases import LEASE_SECONDS

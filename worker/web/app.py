@@ -6,8 +6,9 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from worker.web import agent, asks, console, events, mcp, metrics, openapi, probes
+from worker.web import agent, asks, console, events, metrics, openapi, probes
 from worker.web.context import Context
+from worker.web.mcp import endpoint as mcp
 from worker.web.replies import handle_errors
 
 

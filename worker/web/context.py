@@ -9,8 +9,8 @@ from fastapi import Request
 
 from askrelay.request import AskRequest
 from worker.engine.batcher import Batcher
-from worker.engine.relay import Relay
 from worker.errors import DatabaseDown
+from worker.relay import Relay
 from worker.store import callers
 from worker.store.callers import Caller
 from worker.store.intake import Accepted, Order

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.metrics_core import Metric
 
-from worker.engine.relay import Relay
+from worker.relay import Relay
 from worker.store import totals
 from worker.store.callers import KEYLESS, Caller
 from worker.store.overview import Overview, overview

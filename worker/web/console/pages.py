@@ -10,8 +10,8 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from askrelay.models import Status
 from askrelay.request import Folded, Problem
-from worker import health
-from worker.engine.relay import Relay
+from worker.ops import health
+from worker.relay import Relay
 from worker.rules.verdict import verdict
 from worker.store import asks, events, overview
 from worker.store.callers import Caller

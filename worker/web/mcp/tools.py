@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, Field
 from askrelay import Ask, AskRelayError, AsyncClient, InvalidRequest
 from askrelay.models import AskType, Audience, MinStrength, Stop
 from askrelay.request import Folded
-from worker.mcp_server import replies
+from worker.web.mcp import replies
 
 LONGEST_WAIT = 50
 """Many MCP clients give up on a tool after 60 s, and would lose the question's id."""

@@ -18,10 +18,11 @@ from tornado.httputil import HTTPHeaders
 from tornado.ioloop import PeriodicCallback
 from tornado.web import OutputTransform
 
-from worker import celery, logs
+from worker import celery
 from worker.errors import SetupError
+from worker.ops import logs
+from worker.ops.server import listen_on, url_of
 from worker.rules.addresses import is_loopback
-from worker.serving import listen_on, url_of
 from worker.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from worker import health, setup
+from worker import wiring
 from worker.errors import DatabaseDown, SetupError
-from worker.health import Finding
+from worker.ops import health
+from worker.ops.health import Finding
 from worker.settings import Settings, load_settings
 from worker.store import schema
 from worker.store.callers import Caller
@@ -28,7 +29,7 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
         yield Finding("settings", "fault", str(error), _SET_IT)
         return
     try:
-        settings = setup.server_settings(settings)
+        settings = wiring.server_settings(settings)
         yield Finding("settings", "ok", "Valid.")
     except SetupError as error:
         yield Finding("settings", "fault", str(error), _SET_IT)
@@ -42,7 +43,7 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
 
 def _chosen_settings(sandbox: bool) -> Settings:
     """With no agent id and no sandbox database either, it is the agent id that is missing."""
-    settings = setup.operator_settings(sandbox=sandbox)
+    settings = wiring.operator_settings(sandbox=sandbox)
     return settings if sandbox or settings.default_file.exists() else load_settings()
 
 
@@ -69,7 +70,7 @@ def _database(settings: Settings) -> Iterator[Finding]:
         fix = "`askrelay up` makes it. If it is elsewhere, set ASKRELAY_DATA_DIR or DATABASE_URL."
         yield Finding("database", "fault", f"There is no database at {file}.", fix)
         return
-    with closing(setup.open_database(settings)) as db:
+    with closing(wiring.open_database(settings)) as db:
         version = _schema(db)
         yield Finding("database", "ok", f"{db.name} answers.{_other_database(settings)}")
         yield version

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlsplit
 
-from worker import setup
+from worker import wiring
 from worker.celery import exit_in_time, open_relay, open_separate_relay, run_worker
-from worker.engine.relay import Relay
 from worker.errors import SetupError
+from worker.relay import Relay
 from worker.rules.addresses import LOOPBACK, is_loopback
 from worker.settings import Settings, load_settings
 
@@ -39,7 +39,7 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
             settings = settings.but(sandbox=True, service_url=url).unless_set(**SANDBOX_PACE)
         if _on_loopback(sock):
             settings = settings.unless_set(callback_allow=LOOPBACK)
-        relay = open_relay(setup.server_settings(settings), migrate=True)
+        relay = open_relay(wiring.server_settings(settings), migrate=True)
         stack.enter_context(_api(relay, sock))
         _tune_process()
         return run_worker(relay)
@@ -63,7 +63,7 @@ def worker() -> int:
 
 def _listen(settings: Settings, host: str | None, port: int | None) -> socket.socket:
     # The web stack is imported where it is used, so that a worker does not carry it.
-    from worker.serving import listen_on
+    from worker.ops.server import listen_on
 
     return listen_on(host or settings.host, port or settings.port)
 
@@ -74,7 +74,7 @@ def _on_loopback(sock: socket.socket) -> bool:
 
 @contextmanager
 def _api(relay: Relay, sock: socket.socket) -> Iterator[None]:
-    from worker.serving import serve_in_thread
+    from worker.ops.server import serve_in_thread
     from worker.web.app import create_app
     from worker.web.context import Context
 
@@ -93,8 +93,8 @@ def _api(relay: Relay, sock: socket.socket) -> Iterator[None]:
 
 @contextmanager
 def _own_sandbox(port: int) -> Iterator[str]:
+    from worker.ops.server import listen_on, serve_in_thread
     from worker.sandbox.app import create_app
-    from worker.serving import listen_on, serve_in_thread
 
     try:
         sock = listen_on("127.0.0.1", port % 65536)

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from worker.errors import SetupError
-from worker.serving import listen_on
+from worker.ops.server import listen_on
 
 INHERITED = ("HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONUSERBASE", "TMPDIR")
 QUICK = {

@@ -25,7 +25,7 @@ def up(
     ] = False,
 ) -> None:
     """Migrate, then run the API and a worker in one process. Needs no Redis and no Postgres."""
-    from worker import processes
+    from worker.cli import processes
 
     raise typer.Exit(processes.up(host, port, sandbox=sandbox))
 
@@ -33,7 +33,7 @@ def up(
 @app.command(rich_help_panel="Run")
 def web(host: Host = None, port: Port = None) -> None:
     """Run the API and the console."""
-    from worker import processes
+    from worker.cli import processes
 
     processes.web(host, port)
 
@@ -41,7 +41,7 @@ def web(host: Host = None, port: Port = None) -> None:
 @app.command(rich_help_panel="Run")
 def worker() -> None:
     """Run a Celery worker, with its sweeper."""
-    from worker import processes
+    from worker.cli import processes
 
     raise typer.Exit(processes.worker())
 
@@ -49,9 +49,9 @@ def worker() -> None:
 @app.command(rich_help_panel="Run")
 def migrate(sandbox: Sandbox = False) -> None:
     """Create or upgrade the database's tables. Safe to run twice, even at once."""
-    from worker import setup
+    from worker import wiring
     from worker.store import schema
 
-    db = setup.open_database(setup.operator_settings(sandbox=sandbox))
+    db = wiring.open_database(wiring.operator_settings(sandbox=sandbox))
     schema.migrate(db)
     typer.echo(f"{db.name} is up to date.")

@@ -5,8 +5,8 @@ import time
 import httpx
 
 from askrelay import Client, Event
-from worker.demo.scenes import Scene
-from worker.demo.screen import Screen
+from worker.sandbox.demo.scenes import Scene
+from worker.sandbox.demo.screen import Screen
 
 VOTE_EVERY = 0.8
 

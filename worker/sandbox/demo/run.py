@@ -10,13 +10,13 @@ from queue import SimpleQueue
 import httpx
 
 from askrelay import AskRelayError, Client, Event
-from worker.demo.play import Play
-from worker.demo.relay import Relay, throwaway_relay
-from worker.demo.scenes import SCENES
-from worker.demo.screen import Screen
+from worker.ops.server import listen_on, serve_in_thread
 from worker.sandbox.app import create_app
+from worker.sandbox.demo.play import Play
+from worker.sandbox.demo.relay import Relay, throwaway_relay
+from worker.sandbox.demo.scenes import SCENES
+from worker.sandbox.demo.screen import Screen
 from worker.sandbox.listener import create_listener
-from worker.serving import listen_on, serve_in_thread
 
 PATIENCE = 90
 TICK = 0.1
