@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url, text
+from sqlmodel import Session
 
 from worker.errors import DatabaseDown, SetupError
 
@@ -73,8 +74,19 @@ class Database:
             yield connection
             connection.commit()
 
+    @contextmanager
+    def session(self, write: bool = False) -> Iterator[Session]:
+        """`read()` or `write()`, for SQLModel rows. With `write`, changes commit at the end."""
+        with (
+            self.write() if write else self.read() as connection,
+            Session(connection, autoflush=write) as session,
+        ):
+            yield session
+            if write:
+                session.flush()
+
     def evict_frozen(self) -> None:
-        """Postgres has no timeout for a client that stops in the middle of a batch."""
+        """Disconnect our processes that froze in mid-batch, for which Postgres has no timeout."""
         if not self.is_sqlite:
             with self.read() as connection:
                 connection.execute(_EVICT)
