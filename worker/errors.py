@@ -38,7 +38,7 @@ class Invalid(Refusal):
         )
 
 
-class Unauthorized(Refusal):
+class Unauthenticated(Refusal):
     status, code = 401, "UNAUTHORIZED"
 
 
@@ -46,7 +46,7 @@ class Forbidden(Refusal):
     status, code = 403, "FORBIDDEN"
 
 
-class NotFound(Refusal):
+class Missing(Refusal):
     status, code = 404, "NOT_FOUND"
 
 
@@ -62,5 +62,5 @@ class TooLarge(Refusal):
     status, code = 413, "TOO_LARGE"
 
 
-class TooMany(Refusal):
+class LimitReached(Refusal):
     status, code = 429, "TOO_MANY"

@@ -4,7 +4,7 @@ from sqlalchemy import update
 
 from tests.rules.builders import START, TIMING, fields, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, order, state, submit
-from worker.errors import KeyReused, TooMany
+from worker.errors import KeyReused, LimitReached
 from worker.rules.limits import Limits, Rate
 from worker.rules.outcomes import Created, Throttled, Unavailable, Uncertain
 from worker.store import agents, endings, intake, leases, reads, submits, tables
@@ -157,7 +157,7 @@ def test_orders_in_one_transaction_stand_or_fall_alone(db):
         order(2),
     ]
     first, reused, too_many, repeats, last = intake.enqueue(db, KEYLESS, 1, orders, 3, START)
-    assert (type(reused), type(too_many)) == (KeyReused, TooMany)
+    assert (type(reused), type(too_many)) == (KeyReused, LimitReached)
     assert [(each.ask.id, each.new) for each in repeats] == [(first[0].ask.id, False)] * 2
     agents.register(db, "agent")
     assert submit(db) == [each.ask.id for each in first + last]

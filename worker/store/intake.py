@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, func, insert, select
 
 from askrelay.models import AskFields, Reason
-from worker.errors import KeyReused, Refusal, TooMany
+from worker.errors import KeyReused, LimitReached, Refusal
 from worker.rules import lifecycle
 from worker.rules.state import AskState
 from worker.store import transitions
@@ -80,7 +80,9 @@ def enqueue(
                 accepted = _accept(order, known, now)
                 new = [each.ask for each in accepted if each.new]
                 if new and len(fresh) + len(new) > room:
-                    raise TooMany(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
+                    raise LimitReached(
+                        f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)"
+                    )
             except Refusal as refusal:
                 replies.append(refusal)
                 continue

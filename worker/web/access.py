@@ -7,7 +7,7 @@ from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
-from worker.errors import Forbidden, Unauthorized
+from worker.errors import Forbidden, Unauthenticated
 from worker.rules.addresses import is_loopback
 from worker.store.callers import Caller
 from worker.web.context import context
@@ -25,15 +25,17 @@ async def authenticate(request: Request) -> Caller:
     scheme, _, key = header.partition(" ")
     if scheme.lower() == "bearer" and (caller := await context(request).identify(key.strip())):
         return caller
-    raise Unauthorized("this key is not known, or has been revoked")
+    raise Unauthenticated("this key is not known, or has been revoked")
 
 
 async def keyless(request: Request) -> Caller:
     caller = await context(request).identify(None)
     if caller is None:
-        raise Unauthorized("a key is needed: send it as `Authorization: Bearer KEY`")
+        raise Unauthenticated("a key is needed: send it as `Authorization: Bearer KEY`")
     if not context(request).on_loopback:
-        raise Unauthorized(f"this relay listens beyond loopback, so it needs a key: {_MAKE_A_KEY}")
+        raise Unauthenticated(
+            f"this relay listens beyond loopback, so it needs a key: {_MAKE_A_KEY}"
+        )
     if sign := _sign_of_a_stranger(request):
         raise Forbidden(f"a request with {sign} needs a key: {_MAKE_A_KEY}")
     return caller

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from askrelay.models import Ask
-from worker.errors import DatabaseDown, TooMany
+from worker.errors import DatabaseDown, LimitReached
 from worker.store import asks, events
 from worker.store.database import Database
 
@@ -22,7 +22,7 @@ class Waiters:
     async def settled(self, ask_id: str, seconds: float) -> Ask | None:
         """The ask as soon as it settles, or None once the time is up or the server is stopping."""
         if self._most and len(self._waiting) >= self._most:
-            raise TooMany(f"{self._most} requests are waiting already (ASKRELAY_MAX_WAITING)")
+            raise LimitReached(f"{self._most} requests are waiting already (ASKRELAY_MAX_WAITING)")
         future: asyncio.Future[Ask | None] = asyncio.get_running_loop().create_future()
         self._waiting[future] = ask_id
         self._unchecked.add(ask_id)

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
 from askrelay.request import AskRequest, Problem, problems
-from worker.errors import TooMany
+from worker.errors import LimitReached
 from worker.web.asks import Id
 from worker.web.console.forms import Form, onward
 from worker.web.console.pages import overview_page
@@ -34,7 +34,7 @@ async def ask(request: Request, caller: Viewer, form: Form) -> Response:
         found = [Problem(field="callback_url", message=f"is refused: {refused}")]
     except ValidationError as error:
         found = problems(error)
-    except TooMany as error:
+    except LimitReached as error:
         found = [Problem(field="prompt", message=f"was not taken: {error}")]
     return await overview_page(request, caller, typed=form, problems=found)
 

@@ -16,7 +16,7 @@ from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from worker import words
-from worker.errors import DatabaseDown, Refusal, Unauthorized
+from worker.errors import DatabaseDown, Refusal, Unauthenticated
 from worker.rules.addresses import is_loopback
 from worker.rules.state import utc
 from worker.web.console import forms, sessions
@@ -76,7 +76,7 @@ class PageRoute(APIRoute):
         async def handle_or_explain(request: Request) -> Response:
             try:
                 return await handle(request)
-            except Unauthorized:
+            except Unauthenticated:
                 here = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
                 return sign_in_page(request, here if request.method == "GET" else "/")
             except Refusal as refusal:
