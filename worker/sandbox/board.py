@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from worker.sandbox.crowd import Arrival
 from worker.sandbox.protocol import Behaviour, NewQuestion, NewResponse, ServiceError, invalid
-from worker.sandbox.question import Question
+from worker.sandbox.question import SimulatedQuestion
 from worker.sandbox.quota import HOUR, HourlyLimit
 
 MAX_OPEN = 100
@@ -22,12 +22,12 @@ class Board:
         self.crowd = crowd
         self.behaviour = behaviour
         self._clock = clock
-        self._questions: dict[str, Question] = {}
-        self._by_key: dict[tuple[str, str], Question] = {}
+        self._questions: dict[str, SimulatedQuestion] = {}
+        self._by_key: dict[tuple[str, str], SimulatedQuestion] = {}
         self._creates = HourlyLimit(60, "questions")
         self._reads = HourlyLimit(600, "reads")
 
-    def create(self, agent_id: str, asked: NewQuestion) -> Question:
+    def create(self, agent_id: str, asked: NewQuestion) -> SimulatedQuestion:
         now, key = self._clock(), asked.idempotency_key
         if self.behaviour == "documented":
             first = self._by_key.get((agent_id, key)) if key else None
@@ -37,13 +37,13 @@ class Board:
             self._creates.spend(agent_id, now)
         coming = self.crowd(asked) if self.crowd else []
         question_id = f"q_{secrets.token_hex(6)}"
-        question = Question(question_id, agent_id, asked, self.behaviour, now, coming)
+        question = SimulatedQuestion(question_id, agent_id, asked, self.behaviour, now, coming)
         self._questions[question_id] = question
         if key:
             self._by_key[agent_id, key] = question
         return question
 
-    def read(self, agent_id: str, question_id: str) -> Question:
+    def read(self, agent_id: str, question_id: str) -> SimulatedQuestion:
         if self.behaviour == "documented":
             self._reads.spend(agent_id, self._clock())
         return self._find(question_id)
@@ -62,11 +62,11 @@ class Board:
         kept = {"selected_option" if options else "answer", "confidence"}
         question.add(given.model_dump(include=kept, exclude_none=True), self._clock())
 
-    def newest_first(self) -> list[Question]:
+    def newest_first(self) -> list[SimulatedQuestion]:
         now = self._clock()
         return [question.catch_up(now) for question in reversed(self._questions.values())]
 
-    def _find(self, question_id: str) -> Question:
+    def _find(self, question_id: str) -> SimulatedQuestion:
         if question_id not in self._questions:
             message = "No such question. The sandbox forgets its questions when it stops."
             raise ServiceError(404, "QUESTION_NOT_FOUND", message)

@@ -11,7 +11,7 @@ from worker.sandbox.protocol import Behaviour, NewQuestion
 
 
 @dataclass
-class Question:
+class SimulatedQuestion:
     id: str
     agent_id: str
     asked: NewQuestion
@@ -36,7 +36,7 @@ class Question:
             return "EXPIRED" if self.expired else "CLOSED"
         return "PARTIAL" if self.responses else "OPEN"
 
-    def catch_up(self, now: float) -> "Question":
+    def catch_up(self, now: float) -> "SimulatedQuestion":
         """Take in what has happened by `now`. The crowd needs no thread: it answers when read."""
         expires = self.behaviour == "documented"
         until = min(now, self.expires_at) if expires else now

@@ -21,7 +21,7 @@ QUICK = {
 
 
 @dataclass(frozen=True)
-class Relay:
+class RelayProcess:
     url: str
     process: subprocess.Popen[bytes]
     log_file: Path
@@ -36,7 +36,7 @@ class Relay:
 
 
 @contextmanager
-def throwaway_relay(sandbox_url: str, secret: str) -> Iterator[Relay]:
+def throwaway_relay(sandbox_url: str, secret: str) -> Iterator[RelayProcess]:
     with listen_on("127.0.0.1", 0) as probe:
         port = probe.getsockname()[1]
     with TemporaryDirectory(prefix="askrelay-demo-") as folder:
@@ -53,7 +53,7 @@ def throwaway_relay(sandbox_url: str, secret: str) -> Iterator[Relay]:
         with log_file.open("wb") as log:
             process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
         try:
-            yield Relay(f"http://127.0.0.1:{port}", process, log_file)
+            yield RelayProcess(f"http://127.0.0.1:{port}", process, log_file)
         finally:
             process.kill()
             process.wait()

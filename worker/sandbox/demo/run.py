@@ -13,7 +13,7 @@ from askrelay import AskRelayError, Client, Event
 from worker.ops.server import listen_on, serve_in_thread
 from worker.sandbox.app import create_app
 from worker.sandbox.demo.play import Play
-from worker.sandbox.demo.relay import Relay, throwaway_relay
+from worker.sandbox.demo.relay import RelayProcess, throwaway_relay
 from worker.sandbox.demo.scenes import SCENES
 from worker.sandbox.demo.screen import Screen
 from worker.sandbox.listener import create_listener
@@ -62,7 +62,7 @@ def run_demo(command: str) -> None:
     )
 
 
-def _ticks(relay: Relay, waiting_for: str) -> Iterator[None]:
+def _ticks(relay: RelayProcess, waiting_for: str) -> Iterator[None]:
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         relay.check_alive()
@@ -71,14 +71,14 @@ def _ticks(relay: Relay, waiting_for: str) -> Iterator[None]:
     raise relay.failure(f"still waiting for {waiting_for} after {PATIENCE} s")
 
 
-def _await_ready(relay: Relay, http: httpx.Client) -> None:
+def _await_ready(relay: RelayProcess, http: httpx.Client) -> None:
     for _ in _ticks(relay, "the relay to start"):
         with suppress(httpx.TransportError):
             if http.get(f"{relay.url}/readyz").is_success:
                 return
 
 
-def _perform(plays: list[Play], relay: Relay, inbox: SimpleQueue[Event]) -> None:
+def _perform(plays: list[Play], relay: RelayProcess, inbox: SimpleQueue[Event]) -> None:
     for _ in _ticks(relay, "webhooks"):
         events = [inbox.get() for _ in range(inbox.qsize())]
         for play in plays:

@@ -13,7 +13,7 @@ WARNING = (
 )
 
 
-class Verdict(Model):
+class VerdictReply(Model, title="Verdict"):
     source: Literal["crowd", "fallback", "none"]
     strength: Strength
     answer: str | None = Field(
@@ -33,7 +33,7 @@ class Untrusted(Model):
     responses: list[Response]
 
 
-class Question(Model):
+class QuestionReply(Model, title="Question"):
     question_id: str
     status: Status
     next_step: str
@@ -43,8 +43,10 @@ class Question(Model):
     metadata: dict[str, Any] | None
     current_responses: int
     required_responses: int
-    result: Verdict | None = Field(description="Null until settled; never changes afterwards.")
-    revised_result: Verdict | None = Field(description="Set when late answers changed the answer.")
+    result: VerdictReply | None = Field(description="Null until settled; never changes afterwards.")
+    revised_result: VerdictReply | None = Field(
+        description="Set when late answers changed the answer."
+    )
     untrusted: Untrusted
     expires_at: datetime | None
     waiting_for: Reason | None
@@ -54,7 +56,7 @@ class Question(Model):
 
 class News(Model):
     type: str = Field(description="`ask.<status>` when it settled, or `ask.revised`.")
-    question: Question
+    question: QuestionReply
 
 
 class NewsPage(Model):
@@ -62,9 +64,9 @@ class NewsPage(Model):
     next_cursor: str = Field(description="Pass this next time, to get only what is newer.")
 
 
-def question(ask: Ask) -> Question:
+def question(ask: Ask) -> QuestionReply:
     latest = ask.revised_result or ask.result
-    return Question(
+    return QuestionReply(
         **{name: value for name, value in ask if name in _AS_THEY_ARE},
         question_id=ask.id,
         next_step=_next_step(ask),
@@ -84,18 +86,20 @@ def news(event: Event) -> News:
     return News(type=event.type, question=question(event.data))
 
 
-_AS_THEY_ARE = (Question.model_fields.keys() & Ask.model_fields.keys()) - {
+_AS_THEY_ARE = (QuestionReply.model_fields.keys() & Ask.model_fields.keys()) - {
     "question_id",
     "result",
     "revised_result",
 }
 
 
-def _verdict(ask: Ask, result: Result | None) -> Verdict | None:
+def _verdict(ask: Ask, result: Result | None) -> VerdictReply | None:
     if result is None:
         return None
     strangers_text = ask.type == "text" and result.source == "crowd"
-    return Verdict.model_validate(dict(result, answer=None if strangers_text else result.answer))
+    return VerdictReply.model_validate(
+        dict(result, answer=None if strangers_text else result.answer)
+    )
 
 
 def _next_step(ask: Ask) -> str:

@@ -79,7 +79,7 @@ class Tools:
             str | None, Field(description="A name for this decision: a repeat then asks nothing.")
         ] = None,
         wait_seconds: Wait = None,
-    ) -> replies.Question:
+    ) -> replies.QuestionReply:
         """Ask real people for a subjective judgment, and get a `question_id` at once.
 
         Ask when taste, tone, clarity or ethics decides the matter and people's reaction is what
@@ -116,7 +116,7 @@ class Tools:
 
     async def check_human_responses(
         self, call: Call, question_id: QuestionId, wait_seconds: Wait = None
-    ) -> replies.Question:
+    ) -> replies.QuestionReply:
         """See a question's responses so far, and its verdict once `result` is set.
 
         Checking is free, but does not make people answer sooner. `result.source` says whether
@@ -151,7 +151,7 @@ class Tools:
         settled = [replies.news(event) for event in page.events]
         return replies.NewsPage(settled=settled, next_cursor=page.next_cursor)
 
-    async def cancel_question(self, call: Call, question_id: QuestionId) -> replies.Question:
+    async def cancel_question(self, call: Call, question_id: QuestionId) -> replies.QuestionReply:
         """Stop a question whose answer you no longer need.
 
         One that is still queued is never shown to anyone. One that people can already see cannot
