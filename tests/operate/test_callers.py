@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tests.harness import AGENT_ID, Receiver, Reply, eventually, free_port
 from tests.operate.helpers import Visitor, bearer, database_of, scrape
 from worker.store import callers
-from worker.web.console.sessions import _signed
+from worker.web.console.sessions import SESSION_SECONDS, _signer
 
 BOBS_AGENT = "agent-of-bob"
 
@@ -108,12 +108,18 @@ def test_a_session_cannot_be_altered_or_outlive_its_time(relay, keys, visitor):
         return visitor.get("/", headers={"Cookie": f"askrelay_live_session={session}"}).status_code
 
     session = visitor.sign_in(keys.ann).cookies["askrelay_live_session"]
-    number, until, signature = session.split(".")
+    number, signed_at, signature = session.split(".")
     assert status(session) == 200
-    assert status(f"{int(number) + 1}.{until}.{signature}") == 401
-    assert status(f"{number}.{int(until) + 1}.{signature}") == 401
-    key_hash, now = callers._hashed(keys.ann), int(time.time())
-    assert [status(_signed(number, now + left, key_hash)) for left in (600, -1)] == [200, 401]
+    assert status(f"{int(number) + 1}.{signed_at}.{signature}") == 401
+    assert status(f"{number}.A{signed_at}.{signature}") == 401
+    assert {status(junk) for junk in (number, f"{number}..", f"{number}.{'_' * 99}.x")} == {401}
+
+    def aged(seconds):
+        signer = _signer(callers.hash_key(keys.ann))
+        signer.get_timestamp = lambda: int(time.time()) - seconds
+        return signer.sign(number).decode()
+
+    assert [status(aged(SESSION_SECONDS + over)) for over in (-600, 1)] == [200, 401]
 
 
 @pytest.mark.parametrize("elsewhere", ["//site.test", "/\\site.test", "https://site.test", "/\t/x"])

@@ -11,7 +11,7 @@ UNLIMITED = Limits(None, None, 0)
 
 def new_caller(db, name, **options):
     made = callers.create(db, name, **{"agent_id": None, "admin": False} | options)
-    return callers.identify(db, [made.key])[0]
+    return callers.identify(db, made.key)
 
 
 def order(count=1, **given):

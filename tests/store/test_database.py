@@ -1,5 +1,7 @@
 import pytest
+from sqlalchemy import insert
 
+from worker.store import callers
 from worker.store.tables import WorkerRow
 
 
@@ -19,3 +21,11 @@ def test_a_session_commits_only_if_it_writes_and_ends_well(db):
     with db.session() as session:
         row = session.get(WorkerRow, "one")
     assert row.seen_at == 1
+
+
+def test_reading_signing_secrets_leaves_the_transaction_open(db):
+    with db.write() as connection:
+        connection.execute(insert(WorkerRow).values(name="one", seen_at=1))
+        assert callers.signing_secrets(connection, [callers.KEYLESS.number], now=0)
+    with db.session() as session:
+        assert session.get(WorkerRow, "one")

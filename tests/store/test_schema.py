@@ -39,8 +39,9 @@ def test_a_newer_schema_is_refused_and_left_alone(db):
     with db.write() as connection:
         connection.execute(text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'"))
     for action in (schema.check_version, schema.migrate):
-        with pytest.raises(SetupError, match="newer askrelay"):
+        with pytest.raises(schema.WrongSchema, match="newer askrelay: upgrade") as error:
             action(db)
+        assert error.value.remedy == "upgrade"
 
 
 def test_a_database_keeps_the_mode_of_its_first_start(db, url):

@@ -1,4 +1,8 @@
-"""Callers, their keys and their webhook secrets."""
+"""Callers, their keys and their webhook secrets.
+
+Requests made without a key, and asks sent through Celery, belong to the "keyless caller": row 0,
+which has a webhook secret and no key.
+"""
 
 import base64
 import hashlib
@@ -7,27 +11,16 @@ import secrets
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Table,
-    bindparam,
-    exists,
-    insert,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Table, true
 from sqlalchemy.exc import IntegrityError
+from sqlmodel import Session, col, select
 
 from worker.errors import SetupError
 from worker.store import agents
 from worker.store.database import Database
-from worker.store.rows import AnyRow
-from worker.store.tables import callers
-
-KEYLESS_NUMBER = 0
+from worker.store.tables import CallerRow
 
 
 @dataclass(frozen=True)
@@ -40,6 +33,10 @@ class Caller:
     created_at: float | None = None
     revoked_at: float | None = None
 
+    @classmethod
+    def of(cls, row: CallerRow) -> Self:
+        return cls(row.number, row.name, row.admin, row.agent, row.created_at, row.revoked_at)
+
     def sees(self, table: Table) -> ColumnElement[bool]:
         return true() if self.admin else table.c.caller == self.number
 
@@ -50,46 +47,44 @@ class Credentials:
     webhook_secret: str
 
 
-KEYLESS = Caller(KEYLESS_NUMBER, "")
+KEYLESS = Caller(0, "")
 
-_HAS_KEY = callers.c.number != KEYLESS_NUMBER
-_ANY_KEY = select(exists().where(_HAS_KEY))
-_BY_HASH = select(callers).where(callers.c.key_hash.in_(bindparam("hashes")))
-_BY_NUMBER = select(callers).where(callers.c.number.in_(bindparam("numbers")))
+_KEYED = select(CallerRow).where(CallerRow.number != KEYLESS.number)
 
 
-def add_keyless(connection: Connection) -> None:
-    if not connection.execute(_BY_NUMBER, {"numbers": [KEYLESS_NUMBER]}).first():
-        row = _new_row(KEYLESS.name, Credentials(None, _new_secret()))
-        connection.execute(insert(callers).values(number=KEYLESS_NUMBER, admin=False, **row))
+def add_keyless(session: Session) -> None:
+    if not session.get(CallerRow, KEYLESS.number):
+        made = Credentials(None, _new_secret())
+        session.add(_new_row(KEYLESS.name, made, number=KEYLESS.number, admin=False))
 
 
-def identify(db: Database, keys: Sequence[str | None]) -> list[Caller | None]:
-    """Whose each key is. No key at all is the keyless caller, until a first key has been made."""
-    hashes = [None if key is None else _hashed(key) for key in keys]
-    with db.read() as connection:
-        known: dict[str | None, Caller] = {}
-        if given := list(filter(None, set(hashes))):
-            rows = connection.execute(_BY_HASH, {"hashes": given})
-            known = {row.key_hash: _caller(row) for row in rows}
-        if None in hashes and not connection.scalar(_ANY_KEY):
-            known[None] = KEYLESS
-    return [known.get(each) for each in hashes]
+def identify(db: Database, key: str | None) -> Caller | None:
+    """The key's holder. With no key it is the keyless caller, until a first key has been made."""
+    with db.session() as session:
+        if key is None:
+            return None if session.exec(_KEYED.limit(1)).first() else KEYLESS
+        row = session.exec(_KEYED.where(CallerRow.key_hash == hash_key(key))).first()
+        return Caller.of(row) if row else None
+
+
+def with_key_hash(db: Database, number: int) -> tuple[Caller, str] | None:
+    """A caller and the hash of its current key, unless that has been revoked."""
+    with db.session() as session:
+        row = session.get(CallerRow, number)
+        return (Caller.of(row), row.key_hash) if row and row.key_hash else None
 
 
 def keyed(db: Database) -> list[Caller]:
-    with db.read() as connection:
-        rows = connection.execute(select(callers).where(_HAS_KEY).order_by(callers.c.name))
-        return [_caller(row) for row in rows]
+    with db.session() as session:
+        return [Caller.of(row) for row in session.exec(_KEYED.order_by(CallerRow.name))]
 
 
 def create(db: Database, name: str, *, agent_id: str | None, admin: bool) -> Credentials:
     made = Credentials(_new_key(), _new_secret())
     agent = agents.register(db, agent_id) if agent_id else None
     try:
-        with db.write() as connection:
-            row = _new_row(name, made)
-            connection.execute(insert(callers).values(agent=agent, admin=admin, **row))
+        with db.session(write=True) as session:
+            session.add(_new_row(name, made, agent=agent, admin=admin))
     except IntegrityError:
         raise SetupError(
             f"{name} exists: `askrelay keys rotate {name}` gives it a new key"
@@ -98,26 +93,22 @@ def create(db: Database, name: str, *, agent_id: str | None, admin: bool) -> Cre
 
 
 def revoke(db: Database, name: str) -> None:
-    with db.write() as connection:
-        _change(connection, _named(connection, name), key_hash=None, revoked_at=time.time())
+    with db.session(write=True) as session:
+        row = _lock(session, name)
+        row.key_hash, row.revoked_at = None, time.time()
 
 
 def rotate(db: Database, name: str, *, overlap: float, keep_key: bool) -> Credentials:
     """Replace the webhook secret, whose old value signs too for `overlap` seconds, and the key."""
     made, now = Credentials(None if keep_key else _new_key(), _new_secret()), time.time()
-    with db.write() as connection:
-        row = _named(connection, name)
+    with db.session(write=True) as session:
+        row = _lock(session, name)
         retiring = {row.webhook_secret: now + overlap} | {
             secret: min(until, now + overlap) for secret, until in _retiring(row, now).items()
         }
-        key = {"key_hash": _hashed(made.key), "revoked_at": None} if made.key else {}
-        _change(
-            connection,
-            row,
-            webhook_secret=made.webhook_secret,
-            retiring_secrets=json.dumps(retiring),
-            **key,
-        )
+        row.webhook_secret, row.retiring_secrets = made.webhook_secret, json.dumps(retiring)
+        if made.key:
+            row.key_hash, row.revoked_at = hash_key(made.key), None
     return made
 
 
@@ -125,42 +116,40 @@ def signing_secrets(
     connection: Connection, numbers: Iterable[int], now: float
 ) -> dict[int, Sequence[str]]:
     """Each caller's current webhook secret, then any that are still in their overlap."""
-    rows = connection.execute(_BY_NUMBER, {"numbers": list(numbers)})
-    return {row.number: [row.webhook_secret, *_retiring(row, now)] for row in rows}
+    with Session(connection) as session:
+        rows = session.exec(select(CallerRow).where(col(CallerRow.number).in_(list(numbers))))
+        return {row.number: [row.webhook_secret, *_retiring(row, now)] for row in rows}
 
 
 def keyless_secrets(db: Database) -> Sequence[str]:
     with db.read() as connection:
-        return signing_secrets(connection, [KEYLESS_NUMBER], time.time())[KEYLESS_NUMBER]
+        return signing_secrets(connection, [KEYLESS.number], time.time())[KEYLESS.number]
 
 
-def _caller(row: AnyRow) -> Caller:
-    return Caller(row.number, row.name, row.admin, row.agent, row.created_at, row.revoked_at)
+def hash_key(key: str) -> str:
+    # A key is 192 random bits, so a fast hash leaves nothing to guess.
+    return hashlib.sha256(key.encode()).hexdigest()
 
 
-def _named(connection: Connection, name: str) -> AnyRow:
-    query = select(callers).where(callers.c.name == name, _HAS_KEY).with_for_update()
-    if row := connection.execute(query).first():
+def _lock(session: Session, name: str) -> CallerRow:
+    if row := session.exec(_KEYED.where(CallerRow.name == name).with_for_update()).first():
         return row
     raise SetupError(f"no key is named {name}: `askrelay keys list` shows the names")
 
 
-def _change(connection: Connection, row: AnyRow, **values: object) -> None:
-    connection.execute(update(callers).where(callers.c.number == row.number).values(**values))
-
-
-def _retiring(row: AnyRow, now: float) -> dict[str, float]:
+def _retiring(row: CallerRow, now: float) -> dict[str, float]:
     return {old: until for old, until in json.loads(row.retiring_secrets).items() if until > now}
 
 
-def _new_row(name: str, made: Credentials) -> dict[str, object]:
-    return {
-        "name": name,
-        "key_hash": made.key and _hashed(made.key),
-        "webhook_secret": made.webhook_secret,
-        "retiring_secrets": "{}",
-        "created_at": time.time(),
-    }
+def _new_row(name: str, made: Credentials, **columns: Any) -> CallerRow:
+    return CallerRow(
+        name=name,
+        key_hash=made.key and hash_key(made.key),
+        webhook_secret=made.webhook_secret,
+        retiring_secrets="{}",
+        created_at=time.time(),
+        **columns,
+    )
 
 
 def _new_key() -> str:
@@ -169,8 +158,3 @@ def _new_key() -> str:
 
 def _new_secret() -> str:
     return f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
-
-
-def _hashed(key: str) -> str:
-    # A key is 192 random bits, so a fast hash leaves nothing to guess.
-    return hashlib.sha256(key.encode()).hexdigest()

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, column, func, inspect, select, table, update
+from sqlalchemy import Connection, column, func, inspect, table
+from sqlmodel import col, select, update
 
 from worker.errors import SetupError
 from worker.store import callers
 from worker.store.database import Database
-from worker.store.tables import relay
+from worker.store.tables import RelayRow
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "askrelay_version"
 _MIGRATION_LOCK = 0x61736B72656C6179
+
+
+class WrongSchema(SetupError):
+    """The database's schema is older or newer than this release's."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(f"{problem}: {remedy}")
+        self.problem, self.remedy = problem, remedy
 
 
 def revisions() -> list[str]:
@@ -28,13 +37,14 @@ def migrate(db: Database) -> None:
     # Imported here so that a worker, which only checks the version, does not carry Alembic.
     from alembic import command
 
-    with db.write() as connection:
+    with db.session(write=True) as session:
+        connection = session.connection()
         if not db.is_sqlite:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        _version(connection)
+        _version(connection)  # Refuses a newer schema.
         command.upgrade(alembic_config(connection), "head")
-        callers.add_keyless(connection)
+        callers.add_keyless(session)
 
 
 def alembic_config(connection: Connection) -> "Config":
@@ -53,20 +63,19 @@ def is_new(db: Database) -> bool:
 def check_version(db: Database) -> None:
     with db.read() as connection:
         if _version(connection) != revisions()[-1]:
-            raise SetupError("the database's schema is not up to date: run `askrelay migrate`")
+            raise WrongSchema("the database's schema is not up to date", "run `askrelay migrate`")
 
 
 def stamped_simulated(db: Database) -> bool | None:
-    with db.read() as connection:
-        stamp: bool | None = connection.scalar(select(relay.c.simulated))
-        return stamp
+    with db.session() as session:
+        return session.exec(select(RelayRow.simulated)).first()
 
 
 def stamp(db: Database) -> None:
     """Mark a new database as holding real or simulated asks, and refuse the other kind."""
-    with db.write() as connection:
-        unstamped = relay.c.simulated.is_(None)
-        connection.execute(update(relay).where(unstamped).values(simulated=db.simulated))
+    with db.session(write=True) as session:
+        unstamped = col(RelayRow.simulated).is_(None)
+        session.exec(update(RelayRow).where(unstamped).values(simulated=db.simulated))
     if stamped_simulated(db) != db.simulated:
         holds, wanted = ("real", "simulated") if db.simulated else ("simulated", "real")
         raise SetupError(
@@ -78,7 +87,7 @@ def stamp(db: Database) -> None:
 def _version(connection: Connection) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
-    version: str | None = connection.scalar(select(table(VERSION_TABLE, column("version_num"))))
+    version: str | None = connection.scalar(table(VERSION_TABLE, column("version_num")).select())
     if version and version not in revisions():
-        raise SetupError(f"the database's schema ({version}) is from a newer askrelay: upgrade")
+        raise WrongSchema(f"the database's schema ({version}) is from a newer askrelay", "upgrade")
     return version

@@ -8,7 +8,6 @@ from typing import ParamSpec, TypeVar
 from fastapi import Request
 
 from askrelay.request import AskRequest
-from worker.engine.batcher import Batcher
 from worker.errors import DatabaseDown
 from worker.relay import Relay
 from worker.store import callers
@@ -16,7 +15,7 @@ from worker.store.callers import Caller
 from worker.store.intake import Accepted, Order
 from worker.web.waiters import Waiters
 
-PATIENCE_SECONDS = 4.5
+DATABASE_TIMEOUT_SECONDS = 4.5
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -29,13 +28,10 @@ class Context:
         self.relay, self.db = relay, relay.db
         self.on_loopback = on_loopback
         self.waiters = Waiters(relay.db, relay.settings.max_waiting)
-        self._keys: Batcher[str | None, Caller | None] = Batcher(
-            "keys", lambda keys: callers.identify(relay.db, keys)
-        )
 
     async def identify(self, key: str | None) -> Caller | None:
         """Looked up for every request, so that revoking a key takes effect at once."""
-        return await _promptly(self._keys.submit(key))
+        return await blocking(callers.identify, self.db, key)
 
     async def enqueue(
         self, caller: Caller, asks: Sequence[AskRequest], *, batch: bool = False
@@ -57,8 +53,8 @@ async def blocking(
 async def _promptly(future: Future[Result]) -> Result:
     """A frozen database raises nothing, so stop waiting for it. Work not yet begun is dropped."""
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(DATABASE_TIMEOUT_SECONDS):
             return await asyncio.wrap_future(future)
     except TimeoutError:
-        message = f"the database is unavailable: no answer in {PATIENCE_SECONDS} s"
+        message = f"the database is unavailable: no answer in {DATABASE_TIMEOUT_SECONDS} s"
         raise DatabaseDown(message) from None
