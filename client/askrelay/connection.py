@@ -53,30 +53,31 @@ class Connection:
             request = self.http.build_request("GET", path, params=query, timeout=timeout)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise errors.InvalidRequest(f"this cannot be sent in a URL: {error}") from None
-        return self._parse(reply, await self._persist(request, until))
+        return self._parse(reply, await self._send_with_retries(request, until))
 
     async def post(self, reply: type[M], path: str, body: bytes = b"") -> M:
         headers = {"Content-Type": "application/json"}
         request = self.http.build_request(
             "POST", path, content=body, headers=headers, timeout=self._timeout()
         )
-        return self._parse(reply, await self._persist(request, None))
+        return self._parse(reply, await self._send_with_retries(request, None))
 
-    async def _persist(self, request: httpx.Request, until: float | None) -> httpx.Response:
+    async def _send_with_retries(
+        self, request: httpx.Request, until: float | None
+    ) -> httpx.Response:
         """Send until it works or the monotonic clock says `until`. Any call is safe to repeat."""
         pause = FIRST_PAUSE
         while True:
             failure: errors.AskRelayError
             try:
                 response = await self.send(request)
+                if response.is_success:
+                    return response
+                failure, asked_for = await self._failure(response), _retry_after(response)
             except httpx.RequestError as error:
                 cause = str(error) or type(error).__name__
                 failure = errors.Unavailable(f"cannot reach the relay at {self._where}: {cause}")
                 asked_for = 0
-            else:
-                if response.is_success:
-                    return response
-                failure, asked_for = self._failure(response), _retry_after(response)
             if until is None:
                 until = time.monotonic() + self.retry_for
             left = until - time.monotonic()
@@ -86,16 +87,21 @@ class Connection:
             await self.sleep(min(max(asked_for, pause * random.uniform(0.5, 1)), left))
             pause = min(pause * 2, LONGEST_PAUSE)
 
-    def _failure(self, response: httpx.Response) -> errors.AskRelayError:
+    async def _failure(self, response: httpx.Response) -> errors.AskRelayError:
         status = response.status_code
-        error = _relays_error(response)
-        if error is None:
+        error = _error_detail(response)
+        if error is None or (status == 404 and not await self._serves_the_api()):
             # A proxy's page, or another program's: its 404 says nothing about any ask.
             kind = errors.TooMany if status == 429 else errors.AskRelayError
             message = f"{self._where} answered HTTP {status}, and not as a relay does"
             return errors.Unavailable(message) if status >= 500 else kind(message)
         kind = errors.Unavailable if status >= 500 else REFUSALS.get(status, errors.AskRelayError)
-        return kind(error.message, error.code, _problems(error.message, error.details or {}))
+        return kind(error.message, error.code, _problems(error.details or {}))
+
+    async def _serves_the_api(self) -> bool:
+        """A wrong URL, such as the service's, gives a 404 with the same code as a missing ask."""
+        request = self.http.build_request("GET", "/v1/events?cursor=now", timeout=self._timeout())
+        return (await self.send(request)).status_code != 404
 
     def _parse(self, reply: type[M], response: httpx.Response) -> M:
         try:
@@ -135,13 +141,11 @@ def on_this_machine(url: httpx.URL) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _relays_error(response: httpx.Response) -> ErrorDetail | None:
+def _error_detail(response: httpx.Response) -> ErrorDetail | None:
     try:
-        error = ErrorReply.model_validate_json(response.content).error
+        return ErrorReply.model_validate_json(response.content).error
     except ValidationError:
         return None
-    # The service's errors have our shape. A relay says what it did not find, if it has the route.
-    return None if error.message == "Not Found" else error
 
 
 def _retry_after(response: httpx.Response) -> int:
@@ -149,9 +153,8 @@ def _retry_after(response: httpx.Response) -> int:
     return int(seconds) if re.fullmatch(r"[0-9]{1,9}", seconds) else 0
 
 
-def _problems(message: str, details: Mapping[str, Any]) -> list[Problem]:
-    if "problems" in details:
-        return [Problem.model_validate(problem) for problem in details["problems"]]
-    if field := details.get("field"):
-        return [Problem(field=field, message=message.removeprefix(f"{field}: "))]
-    return []
+def _problems(details: Mapping[str, Any]) -> list[Problem]:
+    if differing := details.get("differing"):
+        message = f"already used for an ask with a different {', '.join(differing)}"
+        return [Problem(field=details["field"], message=message)]
+    return [Problem.model_validate(problem) for problem in details.get("problems", [])]

@@ -25,7 +25,6 @@ from askrelay.models import (
     Status,
     TrackedEvent,
 )
-from askrelay.request import Problem
 
 WAIT_SLICE = 25
 """Shorter than the 30 s after which many proxies give up on a quiet request."""
@@ -116,12 +115,12 @@ class Operations:
         until, given = _deadline(timeout), {_id(ask): ask for ask in asks}
         waiting = {ask.id: ask for ask in given.values() if isinstance(ask, Ask)}
         # With only ids, silence may mean a wrong URL, which no wait would mend.
-        patience = until if waiting else None
+        retry_until = until if waiting else None
         with _keeping(waiting.values()):
             # The cursor comes first, so an ask that settles after its own read is in the feed.
-            page = await self._relay.get(EventPage, "/v1/events", patience, cursor="now")
+            page = await self._relay.get(EventPage, "/v1/events", retry_until, cursor="now")
             for ask_id in given:
-                ask = await self._relay.get(Ask, _path(ask_id), patience)
+                ask = await self._relay.get(Ask, _path(ask_id), retry_until)
                 waiting[ask.id] = ask
                 if ask.settled:
                     yield waiting.pop(ask.id)
@@ -180,7 +179,7 @@ class Operations:
 
 @contextmanager
 def _keeping(asks: Iterable[Ask]) -> Iterator[None]:
-    """A failure must not take with it the ids of asks that exist."""
+    """Attach the asks already made to any error, so that the caller does not lose their ids."""
     try:
         yield
     except AskRelayError as error:
@@ -193,11 +192,9 @@ def _counting_from(offset: int) -> Iterator[None]:
     try:
         yield
     except AskRelayError as error:
-        error.args = (outgoing.renumbered(str(error), offset),)
-        error.problems = [
-            Problem(field=outgoing.renumbered(problem.field, offset), message=problem.message)
-            for problem in error.problems
-        ]
+        if offset and error.problems:
+            error.problems = [outgoing.renumbered(problem, offset) for problem in error.problems]
+            error.args = InvalidRequest.of(error.problems).args
         raise
 
 

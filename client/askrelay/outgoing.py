@@ -57,7 +57,7 @@ def encode_all(asks: Iterable[AskLike]) -> list[bytes]:
         try:
             encoded.append(encode(ask))
         except InvalidRequest as error:
-            found += [_at(f"asks[{index}].{problem.field}", problem) for problem in error.problems]
+            found += [_at(index, problem.field, problem) for problem in error.problems]
     if found:
         raise InvalidRequest.of(found)
     return encoded
@@ -76,13 +76,20 @@ def batches(encoded: Iterable[bytes]) -> Iterator[bytes]:
         yield _body(batch)
 
 
-def renumbered(text: str, offset: int) -> str:
+def place_in_batch(problem: Problem) -> tuple[int, str] | None:
+    """Split a field path such as `asks[2].prompt` into the ask's index and its own field."""
+    path = re.fullmatch(r"asks\[(\d+)\]\.(.+)", problem.field)
+    return (int(path[1]), path[2]) if path else None
+
+
+def renumbered(problem: Problem, offset: int) -> Problem:
     """The relay counts `asks[n]` within one batch; the caller counts over all of them."""
-    return re.sub(r"\basks\[(\d+)\]", lambda found: f"asks[{int(found[1]) + offset}]", text)
+    place = place_in_batch(problem)
+    return _at(place[0] + offset, place[1], problem) if place else problem
 
 
-def _at(field: str, problem: Problem) -> Problem:
-    return Problem(field=field, message=problem.message)
+def _at(index: int, field: str, problem: Problem) -> Problem:
+    return Problem(field=f"asks[{index}].{field}", message=problem.message)
 
 
 def _body(batch: list[bytes]) -> bytes:

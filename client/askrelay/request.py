@@ -1,11 +1,10 @@
-"""The one validation that every door puts an ask through."""
+"""The validation of an ask, shared by every way in: HTTP, Celery, the client and files."""
 
-import functools
 import itertools
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import httpx
@@ -78,15 +77,12 @@ def _metadata(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-@functools.lru_cache(4096)
-def parsed(url: str) -> httpx.URL:
-    """The same few URLs come again and again, and parsing one costs a tenth of a whole call."""
-    return httpx.URL(url)
+parsed = httpx.URL
 
 
 def _callback_url(text: str) -> str:
     try:
-        url = parsed(text)
+        url = httpx.URL(text)
         valid = url.scheme in ("http", "https") and url.host and "%" not in url.host
     except (httpx.InvalidURL, ValueError):
         valid = False
@@ -96,7 +92,7 @@ def _callback_url(text: str) -> str:
 
 
 def _first_fields(given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Any more than this include unknown ones, and reporting a million of those is slow."""
+    """Cap the fields that are validated: reporting a million unknown ones would be slow."""
     return itertools.islice(given.items(), 2 * len(AskFields.model_fields))
 
 
@@ -225,15 +221,17 @@ class Problem(Model):
         return f"{self.field}: {self.message}"
 
 
-def problems(error: ValidationError) -> list[Problem]:
-    """Say what is wrong, field by field, without repeating the values that were sent."""
-    found = []
+def problems(error: ValidationError, wording: Mapping[str, str] | None = None) -> list[Problem]:
+    """Say what is wrong, field by field, without repeating the values that were sent.
+
+    `wording` replaces Pydantic's messages, by error type.
+    """
+    found, templates = [], {**_MESSAGES, **(wording or {})}
     for item in error.errors(include_input=False, include_url=False):
         if item["type"] == "default_factory_not_called":
             continue
         path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in item["loc"])
-        ours = _MESSAGES.get(item["type"], "").format_map(item.get("ctx", {}))
-        message = ours or item["msg"].removeprefix("Value error, ")
+        message = templates.get(item["type"], "").format_map(item.get("ctx", {})) or item["msg"]
         found.append(
             Problem(field=UNSTORABLE.sub("\ufffd", path[1:200]) or "body", message=message)
         )
@@ -247,4 +245,5 @@ _MESSAGES = {
     "too_long": "must have at most {max_length} items",
     "too_short": "must have {min_length} or more items",
     "string_unicode": "must not contain NUL or a lone surrogate",
+    "value_error": "{error}",
 }

@@ -124,6 +124,12 @@ def test_refusals_are_our_own_exceptions(client, prompt):
     assert refused.value.code == "NO_CALLBACK"
 
 
+def test_a_wrong_url_is_not_mistaken_for_a_missing_ask(relay):
+    with pytest.raises(askrelay.AskRelayError, match="as a relay does") as error:
+        askrelay.Client(f"{relay.url}/elsewhere").get("ask_none")
+    assert error.type is askrelay.AskRelayError
+
+
 def test_a_real_webhook_verifies_and_can_be_sent_again(client, receiver, prompt):
     began = datetime.now(UTC)
     receiver.reply(410)
@@ -187,6 +193,9 @@ def test_ask_many_splits_by_count_and_by_bytes(start, service, prompt):
     with pytest.raises(askrelay.Conflict) as refused:
         client.ask_many([*large, clash])
     assert [problem.field for problem in refused.value.problems] == ["asks[70].idempotency_key"]
+    assert str(refused.value) == (
+        "asks[70].idempotency_key: already used for an ask with a different prompt"
+    )
     assert 0 < len(refused.value.asks) < 70
 
 

@@ -127,6 +127,10 @@ def test_the_browser_runs_no_script_that_gets_into_a_page(relay, browser):
         ({"options": "Only one"}, "Options must have 2 or more items."),
         ({"options": "A\r\nB", "fallback": "C"}, "Fallback must be one of the options"),
         ({"min_responses": "five"}, "Answers wanted should be a valid integer"),
+        ({"min_responses": "0"}, "Answers wanted should be greater than or equal to 1."),
+        ({"min_responses": "51"}, "Answers wanted should be less than or equal to 50."),
+        ({"fallback": "x" * 5001}, "Fallback should have at most 5000 characters."),
+        ({"audience": "nobody"}, "Audience should be &#39;technical&#39;"),
         ({"callback_url": "ftp://127.0.0.1/"}, "Callback URL must be an http"),
     ],
 )

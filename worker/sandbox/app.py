@@ -4,6 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Mapping
+from http import HTTPStatus
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
@@ -70,7 +71,7 @@ async def _refuse(request: Request, error: ServiceError) -> Response:
 
 
 async def _refuse_route(request: Request, error: HTTPException) -> Response:
-    code = error.detail.upper().replace(" ", "_")
+    code = HTTPStatus(error.status_code).name
     return await _refuse(request, ServiceError(error.status_code, code, error.detail))
 
 

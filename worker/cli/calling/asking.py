@@ -1,6 +1,5 @@
 """What `askrelay ask` does, for one ask and for a file."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -8,7 +7,8 @@ import typer
 from pydantic import ValidationError
 
 from askrelay import Ask, AskRelayError, AskRequest, Client
-from askrelay.request import problems
+from askrelay.outgoing import place_in_batch
+from askrelay.request import Problem, problems
 from worker.cli.calling import csv_rows, files, relay, terminal, waiting
 from worker.cli.calling.estimate import estimate
 from worker.cli.calling.terminal import note
@@ -36,7 +36,7 @@ def ask_one(fields: Mapping[str, Any], dry_run: bool, wait: bool, as_json: bool)
     except ValidationError as error:
         raise SetupError(terminal.plain("; ".join(map(str, problems(error))))) from None
     if dry_run:
-        _rehearse([request])
+        _dry_run([request])
         return
     with relay.connected() as client:
         ask = client.ask(**fields)
@@ -58,7 +58,7 @@ def ask_file(
         raise SetupError("the file holds no asks")
     _note_repeats(rows)
     if dry_run:
-        _rehearse([row.ask for row in rows])
+        _dry_run([row.ask for row in rows])
         return
     with relay.connected() as client:
         asks = _enqueue(client, rows, run)
@@ -68,7 +68,7 @@ def ask_file(
         raise typer.Exit(max(map(waiting.exit_code, asks)))
 
 
-def _rehearse(asks: Sequence[AskRequest]) -> None:
+def _dry_run(asks: Sequence[AskRequest]) -> None:
     needed = estimate(asks, load_settings().limits)
     terminal.print_json({"asks": asks, "estimate": needed})
     note(f"{counted(len(asks), 'ask')}, not sent. {needed}")
@@ -90,19 +90,18 @@ def _enqueue(client: Client, rows: Sequence[files.Row], run: str) -> list[Ask]:
             )
     except AskRelayError as error:
         outcome = f"{len(error.asks):,} of {len(rows):,} enqueued; run it again for the rest"
-        _refuse(_by_line(error, rows), outcome)
+        _refuse([_by_line(problem, rows) for problem in error.problems] or [str(error)], outcome)
     old = sum(ask.created_at <= newest.created_at for ask in asks) if newest else 0
     before = f" {old:,} had been asked before; a new --idempotency-key asks them anew."
     note(f"Enqueued {counted(len(asks) - old, 'ask')}.{before if old else ''}")
     return asks
 
 
-def _by_line(error: AskRelayError, rows: Sequence[files.Row]) -> list[str]:
-    def place(found: re.Match[str]) -> str:
-        return files.place(rows[int(found[1])].line, found[2])
-
-    complaints = [str(problem) for problem in error.problems] or [str(error)]
-    return [re.sub(r"^asks\[(\d+)\]\.?(\w*)", place, complaint) for complaint in complaints]
+def _by_line(problem: Problem, rows: Sequence[files.Row]) -> str:
+    if not (place := place_in_batch(problem)):
+        return str(problem)
+    index, column = place
+    return f"{files.place(rows[index].line, column)}: {problem.message}"
 
 
 def _refuse(complaints: Sequence[str], outcome: str) -> NoReturn:

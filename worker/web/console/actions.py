@@ -21,6 +21,14 @@ router = APIRouter(route_class=PageRoute)
 
 _TEXTS = "prompt", "fallback", "stop", "callback_url"
 _NUMBERS = "min_responses", "timeout_seconds", "decide_within_seconds"
+_AFTER_A_LABEL = {
+    "greater_than_equal": "should be greater than or equal to {ge}",
+    "int_type": "should be a valid integer",
+    "less_than_equal": "should be less than or equal to {le}",
+    "literal_error": "should be {expected}",
+    "string_too_long": "should have at most {max_length} characters",
+}
+"""By error type. Pydantic's own messages begin with "Input", where the form has a label."""
 
 
 @router.post("/asks")
@@ -33,7 +41,7 @@ async def ask(request: Request, caller: Viewer, form: Form) -> Response:
             return RedirectResponse(ask_path(accepted.ask.id), 303)
         found = [Problem(field="callback_url", message=f"is refused: {refused}")]
     except ValidationError as error:
-        found = problems(error)
+        found = problems(error, _AFTER_A_LABEL)
     except LimitReached as error:
         found = [Problem(field="prompt", message=f"was not taken: {error}")]
     return await overview_page(request, caller, typed=form, problems=found)

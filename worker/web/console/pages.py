@@ -1,6 +1,5 @@
 """The two pages: the overview, and one ask."""
 
-import re
 import secrets
 import time
 from collections.abc import Mapping, Sequence
@@ -69,14 +68,9 @@ async def overview_page(
         query=query,
         listing=listing,
         typed=typed or {},
-        problems={each.field.partition("[")[0]: _as_predicate(each.message) for each in problems},
+        problems={each.field.partition("[")[0]: each.message for each in problems},
         nonce=secrets.token_hex(12),
     )
-
-
-def _as_predicate(message: str) -> str:
-    """Pydantic's wording, made to follow a field's label."""
-    return re.sub(r"^(Input|String) ", "", message)
 
 
 def _listing(
