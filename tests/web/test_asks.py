@@ -114,8 +114,24 @@ def test_a_large_body_is_refused_before_it_has_all_come(relay, header, start):
     connection.putrequest("POST", "/v1/asks")
     connection.putheader(*header)
     connection.endheaders(start)
-    assert connection.getresponse().status == 413
+    reply = connection.getresponse()
+    error = json.load(reply)["error"]
+    assert (reply.status, error["code"], error["details"]) == (413, "TOO_LARGE", {"limit": 262144})
     connection.close()
+
+
+def test_a_wrong_key_is_refused_before_the_body_is_read(relay):
+    connection = http.client.HTTPConnection("127.0.0.1", relay.port, timeout=30)
+    headers = {"Authorization": "Bearer wrong", "Content-Length": "1000000"}
+    connection.request("POST", "/v1/asks/batch", headers=headers)
+    assert connection.getresponse().status == 401
+    connection.close()
+
+
+@pytest.mark.parametrize("headers", [{}, {"Content-Type": "application/x-www-form-urlencoded"}])
+def test_a_body_is_json_whatever_its_content_type(relay, headers):
+    reply = relay.http.post("/v1/asks", content=b'{"prompt": "Name?"}', headers=headers)
+    assert reply.status_code == 202
 
 
 def test_a_repeated_key_gives_the_first_ask_unless_the_fields_differ(any_relay):

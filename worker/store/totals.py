@@ -1,4 +1,8 @@
-"""Figures about the history, got without reading all of it each time."""
+"""Figures about all asks, for the console and the metrics.
+
+The count by status is cached: counting 1,000,000 asks takes about 250 ms of CPU, and each open
+console asks every 2 s. Updating the cached count from the event feed takes 2 ms.
+"""
 
 from collections import Counter
 from contextlib import suppress
@@ -38,7 +42,7 @@ _counts: dict[tuple[Database, int | None], _Count] = {}
 
 
 def by_status(db: Database, caller: Caller, now: float) -> dict[str, int]:
-    """An ask settles with one event, so a count that is kept is brought up to date by the feed."""
+    """An ask settles with one event, so the event feed keeps a cached count up to date."""
     scope = db, None if caller.admin else caller.number
     kept = _counts.get(scope)
     with db.read() as connection:
@@ -105,7 +109,7 @@ def _caught_up(connection: Connection, caller: Caller, kept: _Count) -> _Count:
 def _unsettled(connection: Connection, caller: Caller) -> Counter[str]:
     terms = {status: [asks.c.status == status] for status in UNSETTLED}
     if not caller.admin:
-        # Each is led to an index that holds only such asks, and off the caller's whole history.
+        # Steer the planner to indexes of unsettled asks, away from the caller's whole history.
         terms["queued"] = [asks.c.caller == caller.number, asks.c.turn.is_not(None)]
         terms["open"] += [asks.c.caller + 0 == caller.number]
     return Counter(

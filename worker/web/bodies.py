@@ -1,4 +1,9 @@
-"""Reading a JSON body: no more than its limit, and with an error that names the field."""
+"""Reading a JSON body: no more than its limit, and with an error that names the field.
+
+Routes call these in place of declaring a body, because FastAPI reads a declared body before it
+authenticates, parses it only under a JSON Content-Type, and validates it on the event loop.
+Starlette's body limit is no use either: its 413 is plain text, whatever the error handlers say.
+"""
 
 import json
 from typing import Any, TypeVar
@@ -15,21 +20,21 @@ MAX_BATCH_BYTES = 16 * 1024 * 1024
 Body = TypeVar("Body", bound=BaseModel)
 
 
-async def read_bytes(request: Request, most: int = MAX_BODY_BYTES) -> bytes:
-    too_large = TooLarge(f"body: must be at most {most} bytes", limit=most)
-    if int(request.headers.get("content-length", 0)) > most:
+async def read_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    too_large = TooLarge(f"body: must be at most {limit} bytes", limit=limit)
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > most:
+        if len(body) > limit:
             raise too_large
     return bytes(body)
 
 
-async def read_json(request: Request, most: int = MAX_BODY_BYTES) -> object:
+async def read_json(request: Request, limit: int = MAX_BODY_BYTES) -> object:
     try:
-        return json.loads(await read_bytes(request, most))
+        return json.loads(await read_bytes(request, limit))
     except ValueError as error:
         raise _invalid("body", f"is not valid JSON: {error}") from None
     except RecursionError:
@@ -53,7 +58,7 @@ async def read_ask(request: Request, key_header: str) -> AskRequest:
 
 
 def documented(model: type[BaseModel], *key_header: str) -> dict[str, Any]:
-    """OpenAPI for a route that reads its own body, as FastAPI would read it whole first."""
+    """The OpenAPI description of a route that reads its own body."""
     schema = {"$ref": f"#/components/schemas/{model.__name__}"}
     return {
         "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}},
