@@ -1,4 +1,8 @@
-"""Who a request is from: the holder of a key or, on a private relay, the keyless caller."""
+"""Authentication.
+
+A request made without a key belongs to the "keyless caller". It is allowed only from this machine,
+and only until a first key has been made.
+"""
 
 import re
 from typing import Annotated
@@ -21,14 +25,14 @@ _MAKE_A_KEY = (
 
 async def authenticate(request: Request) -> Caller:
     if (header := request.headers.get("authorization")) is None:
-        return await keyless(request)
+        return await _without_a_key(request)
     scheme, _, key = header.partition(" ")
     if scheme.lower() == "bearer" and (caller := await context(request).identify(key.strip())):
         return caller
     raise Unauthenticated("this key is not known, or has been revoked")
 
 
-async def keyless(request: Request) -> Caller:
+async def _without_a_key(request: Request) -> Caller:
     caller = await context(request).identify(None)
     if caller is None:
         raise Unauthenticated("a key is needed: send it as `Authorization: Bearer KEY`")
@@ -36,12 +40,12 @@ async def keyless(request: Request) -> Caller:
         raise Unauthenticated(
             f"this relay listens beyond loopback, so it needs a key: {_MAKE_A_KEY}"
         )
-    if sign := _sign_of_a_stranger(request):
+    if sign := _sign_of_remote_origin(request):
         raise Forbidden(f"a request with {sign} needs a key: {_MAKE_A_KEY}")
     return caller
 
 
-def _sign_of_a_stranger(request: Request) -> str | None:
+def _sign_of_remote_origin(request: Request) -> str | None:
     """A proxy, a rebound DNS name or another site's page can each reach a loopback port."""
     headers = request.headers
     if any(_FORWARDING.fullmatch(name) for name in headers):

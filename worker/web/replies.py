@@ -18,7 +18,7 @@ _HEADERS = {
     429: {"Retry-After": "5"},
     503: {"Retry-After": "2"},
 }
-_PLAINLY = {"string_pattern_mismatch": "is not a value that the relay gives out or can store"}
+_MESSAGES = {"string_pattern_mismatch": "is not a value that the relay gives out or can store"}
 
 
 def reply(body: BaseModel, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -42,7 +42,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def bad_parameter(request: Request, error: RequestValidationError) -> Response:
         found = [
-            Problem(field=str(each["loc"][-1]), message=_PLAINLY.get(each["type"], each["msg"]))
+            Problem(field=str(each["loc"][-1]), message=_MESSAGES.get(each["type"], each["msg"]))
             for each in error.errors()
         ]
         return await refused(request, Invalid.of(found))
@@ -57,7 +57,7 @@ def handle_errors(app: FastAPI) -> None:
         return error_reply(error.status_code, detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)
-    async def nobody_there(_: Request, __: ClientDisconnect) -> Response:
+    async def client_left(_: Request, __: ClientDisconnect) -> Response:
         return Response(status_code=400)
 
     @app.exception_handler(Exception)

@@ -36,7 +36,7 @@ class Waiters:
             del self._waiting[future]
 
     def close(self) -> None:
-        """Let every waiter go. Safe to call from any thread."""
+        """End every wait. Safe to call from any thread."""
         self._closing = True
 
     async def _watch(self) -> None:
@@ -46,7 +46,7 @@ class Waiters:
             fresh, self._unchecked = self._unchecked, set()
             found: dict[str, Ask] = {}
             with suppress(DatabaseDown):
-                # Settling makes an event, so while the feed is still only newcomers need a look.
+                # Settling makes an event, so with no new event only new waiters need a check.
                 since, position = position, -1
                 head = await asyncio.to_thread(events.feed_position, self._db)
                 if ids := fresh if head == since else set(self._waiting.values()):

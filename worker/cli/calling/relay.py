@@ -47,7 +47,7 @@ def connected() -> Iterator[Client]:
 
 
 def status(text: str | None) -> Status | None:
-    """The relay judges it, and its refusal lists the statuses."""
+    """Not checked here: the relay validates it, and its refusal lists the statuses."""
     return cast(Status, text.strip().lower()) if text else None
 
 

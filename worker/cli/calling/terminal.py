@@ -26,7 +26,7 @@ def plain(text: str) -> str:
 
 
 def note(text: str) -> None:
-    """For the person, not the pipe."""
+    """Print to stderr, so that piped output stays clean."""
     print(plain(text), file=sys.stderr, flush=True)
 
 

@@ -28,7 +28,7 @@ def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
     console, last_line = Console(stderr=True, quiet=quiet), ""
     try:
         with Live(console=console, transient=True, auto_refresh=False) as live:
-            for seen in client.watch(ask, _patience([ask])):
+            for seen in client.watch(ask, _longest_wait([ask])):
                 if console.is_interactive:
                     live.update(terminal.summary(seen), refresh=True)
                 elif not seen.settled and (line := _log_line(seen)) != last_line:
@@ -44,7 +44,7 @@ def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
 def wait_for_all(client: Client, asks: Sequence[Ask]) -> list[Ask]:
     try:
         with progress_bar() as bar:
-            settled = client.as_settled(asks, _patience(asks))
+            settled = client.as_settled(asks, _longest_wait(asks))
             by_id = {ask.id: ask for ask in bar.track(settled, len(asks), description="Settled")}
     except NotSettled as error:
         raise _overdue(counted(len(error.asks), "ask")) from None
@@ -57,7 +57,7 @@ def progress_bar() -> Progress:
     return Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
 
 
-def _patience(asks: Sequence[Ask]) -> float:
+def _longest_wait(asks: Sequence[Ask]) -> float:
     """Counted from now and not from `created_at`, since the relay's clock may differ from ours."""
     return max(ask.decide_within_seconds or math.inf for ask in asks) + GRACE
 

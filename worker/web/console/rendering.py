@@ -101,7 +101,7 @@ def _relative(moment: datetime | float) -> str:
 
 
 def _without_login(url: str) -> str:
-    # Parsed as it was at the door: `urlsplit` refuses some passwords that httpx takes.
+    # Parsed as in validation: `urlsplit` refuses some passwords that httpx takes.
     return str(httpx.URL(url).copy_with(userinfo=b""))
 
 

@@ -70,7 +70,7 @@ def _session_manager() -> "StreamableHTTPSessionManager":
         json_response=True,
         json_cancel_on_disconnect=True,
         max_request_body_size=MAX_BODY_BYTES,
-        # `authenticate` has already judged Host and Origin, by the same rule as for /v1.
+        # `authenticate` has already checked Host and Origin, by the same rule as for /v1.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     return server.session_manager

@@ -67,7 +67,7 @@ class NewsPage(Model):
 def question(ask: Ask) -> QuestionReply:
     latest = ask.revised_result or ask.result
     return QuestionReply(
-        **{name: value for name, value in ask if name in _AS_THEY_ARE},
+        **{name: value for name, value in ask if name in _COPIED_FIELDS},
         question_id=ask.id,
         next_step=_next_step(ask),
         current_responses=len(ask.responses),
@@ -86,7 +86,7 @@ def news(event: Event) -> News:
     return News(type=event.type, question=question(event.data))
 
 
-_AS_THEY_ARE = (QuestionReply.model_fields.keys() & Ask.model_fields.keys()) - {
+_COPIED_FIELDS = (QuestionReply.model_fields.keys() & Ask.model_fields.keys()) - {
     "question_id",
     "result",
     "revised_result",
