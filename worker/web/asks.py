@@ -11,7 +11,6 @@ from worker.store import asks, events
 from worker.web import bodies
 from worker.web.access import Who
 from worker.web.context import blocking, context
-from worker.web.replies import reply
 
 router = APIRouter(prefix="/v1/asks", tags=["asks"])
 
@@ -23,31 +22,25 @@ Limit = Annotated[int, Query(ge=1, le=MAX_BATCH)]
 @router.post(
     "",
     status_code=202,
-    response_model=Ask,
     responses={200: {"model": Ask, "description": "The first ask with this idempotency key."}},
     openapi_extra=bodies.documented(AskRequest, "Idempotency-Key"),
 )
-async def create_ask(request: Request, caller: Who) -> Response:
+async def create_ask(request: Request, response: Response, caller: Who) -> Ask:
     """Enqueue an ask. Once this answers 202 the ask is committed, and will settle."""
     ctx = context(request)
     (accepted,) = await ctx.enqueue(caller, [await bodies.read_ask(request, "Idempotency-Key")])
-    ask = accepted.ask.view(simulated=ctx.db.simulated)
-    return reply(ask, 202 if accepted.new else 200)
+    response.status_code = 202 if accepted.new else 200
+    return accepted.ask.view(simulated=ctx.db.simulated)
 
 
-@router.post(
-    "/batch",
-    status_code=202,
-    response_model=AskBatch,
-    openapi_extra=bodies.documented(BatchRequest),
-)
-async def create_asks(request: Request, caller: Who) -> Response:
+@router.post("/batch", status_code=202, openapi_extra=bodies.documented(BatchRequest))
+async def create_asks(request: Request, caller: Who) -> AskBatch:
     """Enqueue up to 1,000 asks, all or none. One whose key is known comes back as the first ask."""
     ctx = context(request)
     given = await bodies.read_json(request, bodies.MAX_BATCH_BYTES)
     batch = await asyncio.to_thread(bodies.validated, BatchRequest, given)
     accepted = await ctx.enqueue(caller, batch.asks, batch=True)
-    return reply(AskBatch(asks=[a.ask.view(simulated=ctx.db.simulated) for a in accepted]), 202)
+    return AskBatch(asks=[each.ask.view(simulated=ctx.db.simulated) for each in accepted])
 
 
 @router.get("")

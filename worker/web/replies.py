@@ -1,11 +1,10 @@
-"""Replies, and the one shape that every error takes."""
+"""The one shape that every error takes."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -19,10 +18,6 @@ _HEADERS = {
     503: {"Retry-After": "2"},
 }
 _MESSAGES = {"string_pattern_mismatch": "is not a value that the relay gives out or can store"}
-
-
-def reply(body: BaseModel, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(body.model_dump_json(), status, headers, "application/json")
 
 
 def error_reply(
