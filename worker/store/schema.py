@@ -1,7 +1,6 @@
 """Migrating the database, and checking that it suits this release and this mode."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, column, func, inspect, table
 from sqlmodel import col, select, update
@@ -10,9 +9,6 @@ from worker.errors import SetupError
 from worker.store import callers
 from worker.store.database import Database
 from worker.store.tables import RelayRow
-
-if TYPE_CHECKING:
-    from alembic.config import Config
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "askrelay_version"
@@ -36,6 +32,7 @@ def migrate(db: Database) -> None:
     """Bring the schema up to date. Processes that do so at once take turns."""
     # Imported here so that a worker, which only checks the version, does not carry Alembic.
     from alembic import command
+    from alembic.config import Config
 
     with db.session(write=True) as session:
         connection = session.connection()
@@ -43,16 +40,10 @@ def migrate(db: Database) -> None:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         _version(connection)  # Refuses a newer schema.
-        command.upgrade(alembic_config(connection), "head")
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")
         callers.add_keyless(session)
-
-
-def alembic_config(connection: Connection) -> "Config":
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    return config
 
 
 def is_new(db: Database) -> bool:
