@@ -13,7 +13,7 @@ WARNING = (
 )
 
 
-class VerdictReply(Model, title="Verdict"):
+class McpVerdict(Model, title="Verdict"):
     source: Literal["crowd", "fallback", "none"]
     strength: Strength
     answer: str | None = Field(
@@ -33,7 +33,7 @@ class Untrusted(Model):
     responses: list[Response]
 
 
-class QuestionReply(Model, title="Question"):
+class McpQuestion(Model, title="Question"):
     question_id: str
     status: Status
     next_step: str
@@ -43,8 +43,8 @@ class QuestionReply(Model, title="Question"):
     metadata: dict[str, Any] | None
     current_responses: int
     required_responses: int
-    result: VerdictReply | None = Field(description="Null until settled; never changes afterwards.")
-    revised_result: VerdictReply | None = Field(
+    result: McpVerdict | None = Field(description="Null until settled; never changes afterwards.")
+    revised_result: McpVerdict | None = Field(
         description="Set when late answers changed the answer."
     )
     untrusted: Untrusted
@@ -56,7 +56,7 @@ class QuestionReply(Model, title="Question"):
 
 class News(Model):
     type: str = Field(description="`ask.<status>` when it settled, or `ask.revised`.")
-    question: QuestionReply
+    question: McpQuestion
 
 
 class NewsPage(Model):
@@ -64,9 +64,9 @@ class NewsPage(Model):
     next_cursor: str = Field(description="Pass this next time, to get only what is newer.")
 
 
-def question(ask: Ask) -> QuestionReply:
+def question(ask: Ask) -> McpQuestion:
     latest = ask.revised_result or ask.result
-    return QuestionReply(
+    return McpQuestion(
         **{name: value for name, value in ask if name in _COPIED_FIELDS},
         question_id=ask.id,
         next_step=_next_step(ask),
@@ -86,20 +86,18 @@ def news(event: Event) -> News:
     return News(type=event.type, question=question(event.data))
 
 
-_COPIED_FIELDS = (QuestionReply.model_fields.keys() & Ask.model_fields.keys()) - {
+_COPIED_FIELDS = (McpQuestion.model_fields.keys() & Ask.model_fields.keys()) - {
     "question_id",
     "result",
     "revised_result",
 }
 
 
-def _verdict(ask: Ask, result: Result | None) -> VerdictReply | None:
+def _verdict(ask: Ask, result: Result | None) -> McpVerdict | None:
     if result is None:
         return None
     strangers_text = ask.type == "text" and result.source == "crowd"
-    return VerdictReply.model_validate(
-        dict(result, answer=None if strangers_text else result.answer)
-    )
+    return McpVerdict.model_validate(dict(result, answer=None if strangers_text else result.answer))
 
 
 def _next_step(ask: Ask) -> str:

@@ -82,7 +82,7 @@ class Tools:
             str | None, Field(description="A name for this decision: a repeat then asks nothing.")
         ] = None,
         wait_seconds: Wait = None,
-    ) -> replies.QuestionReply:
+    ) -> replies.McpQuestion:
         """Ask real people for a subjective judgment, and get a `question_id` at once.
 
         Ask when taste, tone, clarity or ethics decides the matter and people's reaction is what
@@ -119,7 +119,7 @@ class Tools:
 
     async def check_human_responses(
         self, call: Call, question_id: QuestionId, wait_seconds: Wait = None
-    ) -> replies.QuestionReply:
+    ) -> replies.McpQuestion:
         """See a question's responses so far, and its verdict once `result` is set.
 
         Checking is free, but does not make people answer sooner. `result.source` says whether
@@ -154,7 +154,7 @@ class Tools:
         settled = [replies.news(event) for event in page.events]
         return replies.NewsPage(settled=settled, next_cursor=page.next_cursor)
 
-    async def cancel_question(self, call: Call, question_id: QuestionId) -> replies.QuestionReply:
+    async def cancel_question(self, call: Call, question_id: QuestionId) -> replies.McpQuestion:
         """Stop a question whose answer you no longer need.
 
         One that is still queued is never shown to anyone. One that people can already see cannot
