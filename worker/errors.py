@@ -46,7 +46,7 @@ class Forbidden(Refusal):
     status, code = 403, "FORBIDDEN"
 
 
-class Missing(Refusal):
+class NoSuchRecord(Refusal):
     status, code = 404, "NOT_FOUND"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import ColumnElement, Connection, select
 
 from askrelay.models import Ask, AskPage, Reason, Status
-from worker.errors import Missing
+from worker.errors import NoSuchRecord
 from worker.rules.limits import Limits, submit_room, waiting_for
 from worker.rules.state import AskState
 from worker.store import agents
@@ -24,7 +24,7 @@ def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:
     with db.read() as connection:
         found = _views(db, connection, [visible_row(connection, caller, ask_id)], limits)
     if not found:
-        raise Missing("this ask's row is damaged and cannot be read")
+        raise NoSuchRecord("this ask's row is damaged and cannot be read")
     return found[0]
 
 
@@ -72,7 +72,7 @@ def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
 def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
     row = connection.execute(select(asks).where(asks.c.id == ask_id)).first()
     if row is None or not (caller.admin or row.caller == caller.number):
-        raise Missing("there is no such ask")
+        raise NoSuchRecord("there is no such ask")
     return row
 
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from askrelay.models import Attempt, Delivery, DeliveryStatus
-from worker.errors import Missing, NoCallback
+from worker.errors import NoCallback, NoSuchRecord
 from worker.rules.delivery import after_attempt
 from worker.rules.outcomes import Sent
 from worker.rules.state import utc_or_none
@@ -135,7 +135,7 @@ def redeliver(db: Database, caller: Caller, event_id: str, now: float) -> list[s
         query = select(events.c.position).where(events.c.id == event_id, caller.sees(events))
         position = connection.scalar(query)
         if position is None:
-            raise Missing("there is no such event")
+            raise NoSuchRecord("there is no such event")
         if restarted := _restart(connection, deliveries.c.event == position, now):
             return restarted
         raise NoCallback("this event's ask has no callback_url")

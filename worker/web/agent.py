@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from askrelay.models import AskType, Response
 from askrelay.request import AskRequest
-from worker.errors import Missing
+from worker.errors import NoSuchRecord
 from worker.rules.state import AskState, utc, utc_or_none
 from worker.rules.verdict import verdict
 from worker.store import asks
@@ -23,7 +23,7 @@ router = APIRouter(prefix="/agent/questions", tags=["the service's protocol"])
 QuestionStatus = Literal["OPEN", "PARTIAL", "CLOSED", "EXPIRED"]
 
 
-class MissingQuestion(Missing):
+class NoSuchQuestion(NoSuchRecord):
     code = "QUESTION_NOT_FOUND"
 
 
@@ -69,8 +69,8 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
     db = context(request).db
     try:
         ask = await blocking(asks.state, db, caller, question_id)
-    except Missing:
-        raise MissingQuestion("there is no such question") from None
+    except NoSuchRecord:
+        raise NoSuchQuestion("there is no such question") from None
     return Question(
         **vars(_receipt(ask, db.simulated)),
         prompt=ask.fields.prompt,
