@@ -21,9 +21,10 @@ test: $(VENV)/.dev ## the test suite; ARGS go to pytest
 	@scripts/install-test-tools
 	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
-lint: $(VENV)/.dev ## ruff on everything, strict mypy on the source
+lint: $(VENV)/.dev ## ruff on everything; import-linter and strict mypy on the source
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 chaos: $(VENV)/.dev ## many asks through random faults; takes ARGS

@@ -1,4 +1,11 @@
-"""The four Celery tasks, one to a file."""
+"""The whole job, in four Celery tasks.
+
+    ask -> submit -> poll -> poll -> ... -> deliver
+
+The last three each take a list of ask ids and work on those asks alone: claim the ones that are
+due, call out, record the replies, and send the next step. The database holds the schedule, so a
+message that is lost or repeated does no harm: `worker.sweeper` sends again what is overdue.
+"""
 
 from tasks import ask, deliver, poll, submit
 

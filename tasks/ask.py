@@ -1,24 +1,103 @@
 import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from celery import current_task
+from celery import Task
+from pydantic import ValidationError
 
-from tasks.requests import AnyKeywords, Discreet
-from worker.celery import app, crew
-from worker.engine import messages
-from worker.errors import DatabaseDown
+from askrelay.models import AskFields, Reason
+from askrelay.request import AskRequest, Problem, problems
+from tasks.step import Outcomes
+from worker.broker.consumer import ask_id_for
+from worker.celery import app
+from worker.errors import DatabaseDown, Invalid, Refusal
+from worker.rules import lifecycle
+from worker.store import intake
+from worker.store.callers import KEYLESS
+from worker.store.intake import NewAsks
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2
+NO_CHAINS = (
+    "cannot follow askrelay.ask, which ends when the ask is stored and long before its verdict:"
+    " give a callback_url, and start the next task from the webhook"
+)
+
+_storing = threading.Lock()
+"""These all wait for one caller's row, and a burst of them must not take every connection."""
 
 
-@app.task(name="askrelay.ask", base=AnyKeywords, Request=Discreet, acks_late=True, max_retries=None)
-def ask(*args: object, **fields: Any) -> str:
-    """Store an ask sent with `send_task`. Until then the message is the only copy."""
+class AskTask(Task):  # type: ignore[type-arg]
+    Request = "worker.broker.consumer:RedactedRequest"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # With Celery's own `__call__`, a keyword named "self" fails before we can refuse it.
+        return self.run(*args, **kwargs)
+
+
+@app.task(name="askrelay.ask", base=AskTask, acks_late=True, max_retries=None)
+def ask(*args: object, **fields: Any) -> Outcomes:
+    """Store an ask sent with `send_task`, and send its submit. Until then this is its only copy."""
+    ask_id = ask_id_for(str(ask.request.id))
     try:
-        return messages.receive(crew().relay, str(current_task.request.id), args, fields)
+        with _storing:
+            outcome = _store(ask_id, args, fields)
     except Exception as error:
         if not isinstance(error, DatabaseDown):
-            log.exception("ask_%s: not stored yet", current_task.request.id)
-        raise current_task.retry(exc=error, countdown=RETRY_SECONDS) from None
+            log.exception("%s: not stored yet", ask_id)
+        raise ask.retry(exc=error, countdown=RETRY_SECONDS) from None
+    # Celery would start these as soon as we return.
+    ask.request.chain = ask.request.callbacks = None
+    return {ask_id: outcome}
+
+
+def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
+    """The sender hears nothing back but the webhook, so even a refused ask is stored, as failed."""
+    relay = app.relay
+    try:
+        (accepted,) = relay.enqueue(KEYLESS, NewAsks([_validated(args, fields)], ask_id=ask_id))
+    except Refusal as refusal:
+        now, reason = time.time(), Reason(code=refusal.code, message=str(refusal))
+        refused = lifecycle.accepted(ask_id, _valid_fields(fields), now)
+        changes = intake.store_failed(relay.db, KEYLESS, relay.default_agent, refused, reason, now)
+        relay.follow_up(changes)
+        if changes:
+            return f"failed: {refusal.code}"
+        return _repeat(ask_id, of=ask_id)
+    return "queued" if accepted.new else _repeat(ask_id, of=accepted.ask.id)
+
+
+def _repeat(ask_id: str, of: str) -> str:
+    log.info("%s: a repeat of %s", ask_id, of, extra={"ask_id": of})
+    return f"a repeat of {of}"
+
+
+def _validated(args: Sequence[object], fields: dict[str, Any]) -> AskRequest:
+    request = ask.request
+    followers = {"chain": request.chain, "link": request.callbacks, "chord": request.chord}
+    if given := [kind for kind, tasks in followers.items() if tasks]:
+        raise Invalid.of([Problem(field=given[0], message=NO_CHAINS)])
+    if args:
+        raise Invalid.of([Problem(field="args", message="must be empty: send the ask as kwargs")])
+    try:
+        return AskRequest.model_validate(fields)
+    except ValidationError as error:
+        raise Invalid.of(problems(error)) from None
+
+
+def _valid_fields(given: dict[str, Any]) -> AskFields:
+    """As much of a refused ask as is valid, so that its sender gets its webhook and its fallback.
+
+    The idempotency key is left out, to keep it free for the corrected ask.
+    """
+    kept: dict[str, Any] = {"prompt": "(no valid prompt)"}
+    for name in AskRequest.model_fields:
+        with suppress(ValidationError):
+            trial = kept | {name: given.get(name)}
+            if not app.relay.callback_refusal(AskRequest.model_validate(trial)):
+                kept = trial
+    return AskRequest.model_validate(kept | {"idempotency_key": None})

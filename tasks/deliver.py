@@ -1,8 +1,63 @@
-from tasks.requests import WakeUp
-from worker.celery import app, crew
+import threading
+import time
+from collections.abc import Sequence
+
+from tasks.step import LINGER, NOT_RECORDED, Outcomes, StepTask, send
+from worker.celery import app
+from worker.ops.logs import log_attempts
+from worker.rules import report
+from worker.rules.changes import DeliveryChange, retries
+from worker.rules.delivery import Room
+from worker.rules.outcomes import Sent
+from worker.store import deliveries
+from worker.store.callers import KEYLESS
+from worker.store.deliveries import DeliveryClaim
+
+_claiming = threading.Lock()
+"""Claims take turns, so that two tasks cannot both take a receiver's last place."""
 
 
-@app.task(name="askrelay.deliver", Request=WakeUp)
-def deliver(ask_ids: list[str]) -> str:
-    """Sign and send the webhooks that are due. One that fails comes back with a countdown."""
-    return crew().deliveries.run()
+@app.task(name="askrelay.deliver", base=StepTask)
+def deliver(ask_ids: list[str]) -> Outcomes:
+    """Sign and send these asks' webhooks that are due, and try again later for any that fails."""
+    db, settings, timing = app.relay.db, app.relay.settings, app.relay.timing
+
+    async def post(claim: DeliveryClaim) -> Sent:
+        configured = settings.webhook_secrets if claim.caller == KEYLESS.number else ()
+        secrets = configured or claim.secrets
+        return await app.receivers.send(claim.url, claim.event_id, claim.body, secrets)
+
+    def record(replies: dict[DeliveryClaim, Sent]) -> list[DeliveryChange]:
+        schedule = settings.webhook_retry_schedule
+        return log_attempts(deliveries.record(db, replies, schedule, time.time()))
+
+    with app.calls.slot("deliver") as slot:
+        with _claiming:
+            slot.held = claims = deliveries.claim(db, ask_ids, _room(), timing, time.time())
+            others_may_wait = bool(claims) and _room().turns_away
+        changes = slot.run(claims, post, record, LINGER)
+
+    for countdown, to_retry in retries(changes, time.time()):
+        send("deliver", to_retry, countdown)
+    result = _outcomes(ask_ids, claims, changes)
+    if others_may_wait:
+        send("deliver", deliveries.ready(db, _room(), time.time()))
+    return result
+
+
+def _room() -> Room:
+    return Room(app.calls.held("deliver"))
+
+
+def _outcomes(
+    ask_ids: list[str], claims: Sequence[DeliveryClaim], changes: Sequence[DeliveryChange]
+) -> Outcomes:
+    now = time.time()
+    found = {claim.ask_id: NOT_RECORDED for claim in claims}
+    for ask_id in {change.ask_id for change in changes}:
+        own = (change for change in changes if change.ask_id == ask_id)
+        found[ask_id] = "; ".join(report.attempted(change, now) for change in own)
+    if unclaimed := set(ask_ids) - found.keys():
+        waiting = deliveries.due_among(app.relay.db, unclaimed, now)
+        found |= dict.fromkeys(waiting, "waiting: too many webhooks are out to its receiver")
+    return {ask_id: found.get(ask_id, "no webhook is due") for ask_id in ask_ids}

@@ -1,11 +1,30 @@
-from tasks.requests import WakeUp
-from worker.celery import app, crew
+import time
+
+from tasks.step import LINGER, Outcomes, StepTask, outcomes, send
+from worker.celery import app
+from worker.ops.logs import log_changes
+from worker.rules.changes import Change, countdowns, with_webhooks
+from worker.rules.outcomes import ReadOutcome
+from worker.store import reads
+from worker.store.claims import AskClaim
 
 
-@app.task(name="askrelay.poll", Request=WakeUp)
-def poll(ask_ids: list[str]) -> str:
-    """Read the questions that are due, and settle those that are decided.
+@app.task(name="askrelay.poll", base=StepTask)
+def poll(ask_ids: list[str]) -> Outcomes:
+    """Read these asks' questions. Settle those that are decided, and poll the rest again later."""
+    db, limits, timing = app.relay.db, app.relay.limits, app.relay.timing
 
-    For the others, the write-back sends this task again with the poll schedule's countdown.
-    """
-    return crew().reads.run()
+    async def read(claim: AskClaim) -> ReadOutcome:
+        return await app.service.read(claim.ask, claim.agent_id)
+
+    def record(replies: dict[AskClaim, ReadOutcome]) -> list[Change]:
+        return log_changes(reads.record(db, replies, limits, timing, time.time()))
+
+    with app.calls.slot("poll") as slot:
+        claims = reads.claim(db, ask_ids, limits, timing, time.time())
+        changes = slot.run(claims, read, record, LINGER)
+
+    send("deliver", with_webhooks(changes))
+    for countdown, still_watched in countdowns(changes, "poll", time.time()):
+        send("poll", still_watched, countdown)
+    return outcomes("poll", ask_ids, claims, changes)

@@ -1,11 +1,38 @@
-from tasks.requests import WakeUp
-from worker.celery import app, crew
+import time
+
+from tasks.step import Outcomes, StepTask, outcomes, send
+from worker.celery import app
+from worker.ops.logs import log_changes
+from worker.rules.changes import Change, countdowns, with_webhooks
+from worker.rules.outcomes import SubmitOutcome
+from worker.store import submits
+from worker.store.claims import AskClaim
 
 
-@app.task(name="askrelay.submit", Request=WakeUp)
-def submit(ask_ids: list[str]) -> str:
-    """Post the queued asks that are next in line, as far as the limits allow.
+@app.task(name="askrelay.submit", base=StepTask)
+def submit(ask_ids: list[str]) -> Outcomes:
+    """Post a question for each of these asks whose turn has come. The others stay in line."""
+    db, limits, timing = app.relay.db, app.relay.limits, app.relay.timing
 
-    `ask_ids` says whom the wake-up was for. The database says whose turn it is.
-    """
-    return crew().submits.run()
+    async def post(claim: AskClaim) -> SubmitOutcome:
+        return await app.service.submit(claim.ask, claim.agent_id)
+
+    def record(replies: dict[AskClaim, SubmitOutcome]) -> list[Change]:
+        return log_changes(submits.record(db, replies, limits, timing, time.time()))
+
+    with app.calls.slot("submit") as slot:
+        claims = submits.claim(db, ask_ids, limits, timing, time.time())
+        # No lingering: until a question's id is stored, a crash would post it a second time.
+        changes = slot.run(claims, post, record)
+
+    for countdown, opened in countdowns(changes, "poll", time.time()):
+        send("poll", opened, countdown)
+    for countdown, to_retry in countdowns(changes, "submit", time.time()):
+        send("submit", to_retry, countdown)
+    send("deliver", with_webhooks(changes))
+
+    result = outcomes("submit", ask_ids, claims, changes)
+    if claims:
+        # These submits have made room, so go on with whoever is next in line.
+        send("submit", submits.ready(db, limits, time.time()))
+    return result

@@ -71,6 +71,13 @@ def start():
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The sweeper's fallback must not hide a broken path through the broker, in any test."""
+    yield
+    assert not any(relay.degraded for relay in Relay.in_use if not relay.may_degrade)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
     if call.excinfo and call.excinfo.errisinstance(MissingProgram):

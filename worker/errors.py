@@ -1,6 +1,7 @@
 """Failures that a person can mend, each worded as one line for that person."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -13,6 +14,15 @@ class SetupError(Exception):
 
 class DatabaseDown(SetupError):
     """The database did not answer. Trying again later may work."""
+
+
+@contextmanager
+def exit_in_one_line() -> Iterator[None]:
+    """For code that the `celery` command runs too, which would show a traceback."""
+    try:
+        yield
+    except SetupError as error:
+        raise SystemExit(f"askrelay: {error}") from None
 
 
 class Refusal(Exception):

@@ -155,6 +155,8 @@ class Settings(BaseSettings):
     read_limit: OptionalRate = _setting("ASKRELAY_READ_LIMIT", "600/3600")
     max_open: Count = _setting("ASKRELAY_MAX_OPEN", 100)
     submits_at_once: Annotated[int, Field(ge=1)] | None = _setting("ASKRELAY_SUBMITS_AT_ONCE")
+    lease_seconds: Annotated[float, Field(ge=2, le=600)] = _setting("ASKRELAY_LEASE_SECONDS", 8)
+    call_seconds: Annotated[float, Field(gt=0, le=600)] = _setting("ASKRELAY_CALL_SECONDS", 20)
     max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
     max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
 
@@ -179,7 +181,12 @@ class Settings(BaseSettings):
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.poll_schedule, self.late_schedule)
+        return Timing(self.poll_schedule, self.late_schedule, self.lease_seconds)
+
+    @property
+    def shutdown_seconds(self) -> float:
+        """Long enough for a call that has just begun to end and be recorded."""
+        return self.call_seconds + 3
 
     @property
     def limits(self) -> Limits:

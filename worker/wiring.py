@@ -1,91 +1,110 @@
-"""From settings to an open database, with the checks that stop a bad start."""
+"""The one place where the parts are made and joined, for `up`, `web` and a worker."""
 
-from collections.abc import Sequence
+import logging
+import os
+import socket
+import threading
+from typing import Any
 
-from worker.errors import SetupError
-from worker.outbound.service import is_sandbox
-from worker.settings import LIVE_SERVICE, Settings, load_settings
-from worker.store import callers, schema
-from worker.store.database import Database
+from celery import bootsteps, signals
 
-SANDBOX_AGENT_ID = "sandbox"
-SANDBOX_PORT = 8751
+from worker import celery
+from worker.broker.consumer import log_dropped
+from worker.broker.sender import Sender
+from worker.calls import Calls
+from worker.celery import app
+from worker.errors import exit_in_one_line
+from worker.ops import logs, startup
+from worker.outbound.receivers import Receivers
+from worker.outbound.service import Service
+from worker.relay import Relay
+from worker.settings import Settings, load_settings
+from worker.store import agents, schema
+from worker.sweeper import Sweeper
 
-
-def server_settings(settings: Settings) -> Settings:
-    """Settle whether asks are real or simulated, and under which agent id."""
-    live = settings.service_url == LIVE_SERVICE
-    if settings.sandbox or (not live and is_sandbox(settings.service_url)):
-        return settings.but(
-            sandbox=True,
-            agent_id=settings.agent_id or SANDBOX_AGENT_ID,
-            service_url=f"http://127.0.0.1:{SANDBOX_PORT}" if live else settings.service_url,
-        )
-    if not settings.agent_id:
-        raise SetupError(
-            "ASK_A_HUMAN_AGENT_ID is not set: get one at https://app.ask-a-human.com,"
-            " or try askrelay on a simulated crowd with `askrelay up --sandbox`"
-        )
-    return settings
+log = logging.getLogger(__name__)
 
 
-def require_servers(settings: Settings) -> Settings:
-    """Separate processes can only meet in a database and a broker that they are told of."""
-    given = {"DATABASE_URL": settings.database_url, "REDIS_URL": settings.redis_url}
-    if missing := [name for name, value in given.items() if not value]:
-        raise SetupError(
-            f"{' and '.join(missing)} must be set to run as separate processes;"
-            " `askrelay up` needs neither"
-        )
-    return settings
-
-
-def operator_settings(*, sandbox: bool = False) -> Settings:
-    """For commands that open the database beside a server: which default file is meant?
-
-    The only one there is, or else the one that the same settings would start a server on.
-    """
-    real = load_settings()
-    simulated = real.but(sandbox=True)
-    if sandbox or real.sandbox:
-        return simulated
-    if real.database_url:
-        return real
-    there = [each for each in (real, simulated) if each.default_file.exists()]
-    if len(there) == 1:
-        return there[0]
-    if real.agent_id:
-        return server_settings(real)
-    if there:
-        raise SetupError(
-            "there is a real database and a simulated one:"
-            " set ASK_A_HUMAN_AGENT_ID for the first, or pass --sandbox for the second"
-        )
-    return simulated
-
-
-def open_database(settings: Settings) -> Database:
-    if settings.database_url:
-        return Database(settings.database_url, simulated=settings.sandbox)
-    file = settings.default_file
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if not file.exists():
-            # It holds agent ids and webhook secrets.
-            file.touch(mode=0o600)
-    except OSError as error:
-        raise SetupError(f"ASKRELAY_DATA_DIR: cannot write {file}: {error.strerror}") from None
-    return Database(f"sqlite:///{file}", simulated=settings.sandbox)
-
-
-def ready_database(settings: Settings) -> Database:
-    """The database, migrated if it is new. Upgrading one in use is left to `migrate` and `up`."""
-    db = open_database(settings)
-    if schema.is_new(db):
+def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
+    """`settings` have been through `startup.server_settings`."""
+    logs.configure(settings)
+    celery.configure(settings)
+    db = startup.open_database(settings)
+    if migrate:
         schema.migrate(db)
     schema.check_version(db)
-    return db
+    schema.stamp(db)
+    agent = agents.register(db, settings.agent_id or startup.SANDBOX_AGENT_ID)
+    agents.adopt_queued(db, agent)
+    return Relay(settings, db, agent, Sender(app))
 
 
-def keyless_secrets(settings: Settings) -> Sequence[str]:
-    return settings.webhook_secrets or callers.keyless_secrets(ready_database(settings))
+def open_separate_relay() -> Relay:
+    """For `web` and `worker`, which share a database and a broker with other processes."""
+    return open_relay(startup.server_settings(startup.require_servers(load_settings())))
+
+
+def run_worker(relay: Relay) -> int:
+    """Work until SIGTERM or SIGINT. Returns the exit code."""
+    worker = app.Worker(
+        relay=relay,
+        hostname=f"askrelay-{os.getpid()}@{socket.gethostname()}",
+        quiet=True,
+        without_gossip=True,
+        without_heartbeat=not relay.settings.redis_url,
+        without_mingle=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+class WorkerStep(bootsteps.StartStopStep):
+    """Gives the tasks their parts, and runs the sweeper.
+
+    It starts before the consumer does, so that the sweeper works even while Redis is away.
+    """
+
+    def __init__(self, worker: Any, relay: Relay | None = None, **options: Any) -> None:
+        super().__init__(worker, **options)
+        with exit_in_one_line():
+            app.relay = relay = relay or open_separate_relay()
+            settings, seconds = relay.settings, relay.settings.call_seconds
+            app.service = Service(settings.service_url, seconds, simulated=relay.db.simulated)
+            app.receivers = Receivers(settings.callback_allow, seconds)
+        app.calls = Calls()
+
+    def create(self, worker: Any) -> Any:
+        sweeper = Sweeper(
+            app.relay, app.calls, lambda step, ids: app.tasks[f"askrelay.{step}"](ids)
+        )
+        signals.task_received.connect(lambda **_: sweeper.broker.heard(), weak=False)
+        return sweeper
+
+
+@signals.worker_ready.connect
+def _say_ready(**_: object) -> None:
+    log.info("worker ready")
+
+
+@signals.task_revoked.connect
+def _say_revoked(request: Any, expired: bool, **_: object) -> None:
+    why = "it expired before a worker could run it" if expired else "it was revoked"
+    log_dropped({"task": request.task, "id": request.id}, why)
+
+
+@signals.worker_shutting_down.connect
+def _stop_claiming(**_: object) -> None:
+    app.calls.close()
+    exit_within(app.relay.settings.shutdown_seconds)
+
+
+def exit_within(seconds: float) -> None:
+    """Closing a connection to a frozen server can take longer than a host waits for us."""
+
+    def give_up() -> None:
+        log.error("not stopped after %g s, so exiting now: is Redis or the database hung?", seconds)
+        os._exit(1)
+
+    backstop = threading.Timer(seconds, give_up)
+    backstop.daemon = True
+    backstop.start()

@@ -105,17 +105,18 @@ def _queries(db: Database) -> dict[str, Callable[[], object]]:
 
     def sweep() -> bool:
         now = time.time() + 3 * TIMING.poll[0]
-        return "submit" in upkeep.overdue(db, now) and bool(submits.peek(db, WIDE, now))
+        return "submit" in upkeep.overdue(db, now) and bool(submits.ready(db, WIDE, now))
 
     def claim_submit() -> bool:
-        jobs = submits.claim(db, WIDE, 1, time.time()).jobs
-        created = [(job, Created(f"q_{job.ask_id}", None)) for job in jobs]
-        return bool(submits.record(db, created, TIMING, time.time()))
+        now = time.time()
+        claims = submits.claim(db, submits.ready(db, WIDE, now)[:1], WIDE, TIMING, now)
+        created = {claim: Created(f"q_{claim.ask_id}", None) for claim in claims}
+        return bool(submits.record(db, created, WIDE, TIMING, now))
 
     def claim_read() -> bool:
         now = next(clock)
-        jobs = reads.claim(db, WIDE.reads, TIMING, 1, now).jobs
-        return bool(reads.record(db, [(job, Seen([])) for job in jobs], TIMING, now))
+        claims = reads.claim(db, reads.ready(db, WIDE, TIMING, now)[:1], WIDE, TIMING, now)
+        return bool(reads.record(db, dict.fromkeys(claims, Seen([])), WIDE, TIMING, now))
 
     clock = (time.time() + 2 * TIMING.poll[0] * turn for turn in range(1, REPEATS + 1))
     page = partial(stored_asks.page, db, KEYLESS, WIDE, limit=50)

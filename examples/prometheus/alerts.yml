@@ -15,6 +15,13 @@ groups:
         annotations:
           summary: No worker is running, so nothing is submitted, read or delivered.
 
+      - alert: AskrelayIsDegraded
+        expr: max(askrelay_degraded_workers) > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: Redis is not carrying messages, so a worker runs its tasks without it.
+
       - alert: AskrelayWorkIsStuck
         expr: max by (step) (askrelay_oldest_overdue_seconds) > 60
         for: 5m

@@ -1,7 +1,6 @@
 """A relay with everything around it, each part open to faults."""
 
 import random
-import sys
 from contextlib import ExitStack, contextmanager
 
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -17,13 +16,6 @@ SETTINGS = {
     "ASKRELAY_READ_LIMIT": "60000/60",
     "ASKRELAY_MAX_OPEN": "5000",
 }
-WITHOUT_SWEEPER = """
-from worker.cli.main import main
-from worker.engine.sweeper import Sweeper
-assert Sweeper.sweep
-Sweeper.sweep = lambda self: None
-main()
-"""
 
 
 class World:
@@ -71,8 +63,7 @@ def running_world(seed, *, embedded=False, sweeper=True, **settings):
             relay = Relay(service, **settings)
         else:
             postgres, redis = run(Postgres()), run(Redis())
-            relay = Relay.split(service, postgres, redis, workers=2, **settings)
+            relay = Relay.split(service, postgres, redis, workers=2, may_degrade=True, **settings)
         if not sweeper:
-            for worker in relay.workers or [relay.server]:
-                worker.command[:1] = [sys.executable, "-c", WITHOUT_SWEEPER]
+            relay.disable_sweeper()
         yield World(run(relay), service, receiver, postgres, redis, seed)

@@ -9,6 +9,7 @@ import pytest
 
 from tests.durability.helpers import (
     AGREED,
+    LEASE,
     delivered,
     event_types,
     fields,
@@ -18,8 +19,7 @@ from tests.durability.helpers import (
     send_task,
 )
 from tests.harness import Postgres, Receiver, Redis, Relay, Service, eventually
-from worker.engine.sweeper import SETTLING_IN
-from worker.store.leases import LEASE_SECONDS
+from worker.sweeper import RECOVERY_SECONDS
 
 PROMPTLY = 7
 
@@ -27,7 +27,7 @@ PROMPTLY = 7
 def live_through(down, up, stack):
     run = stack.enter_context
     postgres, redis, service, receiver = (run(p()) for p in (Postgres, Redis, Service, Receiver))
-    relay = run(Relay.split(service, postgres, redis))
+    relay = run(Relay.split(service, postgres, redis, ASKRELAY_LEASE_SECONDS=LEASE))
     scene = SimpleNamespace(relay=relay, service=service, redis=redis)
     scene.open = relay.opened(relay.ask(**fields(service, callback_url=receiver.url))["id"])
     scene.answered, answered_hold = in_mid_submit(relay, service, *AGREED)
@@ -49,10 +49,10 @@ def live_through(down, up, stack):
         replies = pool.map(lambda request: request(), requests.values())
         scene.replies = dict(zip(requests, replies, strict=True))
     eventually(lambda: is_unacknowledged(redis, scene.message_ids[0]))
-    outlast(LEASE_SECONDS + 0.5, since=down_at)
+    outlast(LEASE + 0.5, since=down_at)
     up(postgres)
     relay.wait_ready()
-    outlast(SETTLING_IN + 1, since=time.time())
+    outlast(RECOVERY_SECONDS + 1, since=time.time())
     unanswered_hold.release()
     return scene
 

@@ -7,6 +7,7 @@ from celery import Celery
 
 from tests.durability.helpers import (
     AGREED,
+    LEASE,
     delivered,
     event_types,
     fields,
@@ -16,8 +17,7 @@ from tests.durability.helpers import (
     lateness,
     send_task,
 )
-from tests.harness import Drip, Drop, Endless, Hold, Receiver, Reply
-from worker.store.leases import LEASE_SECONDS
+from tests.harness import Drip, Drop, Endless, Hold, Receiver, Redis, Relay, Reply
 
 DEADLINE = 4
 SETTLES_WITHIN = 5
@@ -42,13 +42,17 @@ BAD_SUBMITS = {
 
 
 @pytest.fixture(scope="module")
-def relay(split_relay):
-    return split_relay
+def relay(service, postgres):
+    with (
+        Redis() as redis,
+        Relay.split(service, postgres, redis, ASKRELAY_LEASE_SECONDS=LEASE) as running,
+    ):
+        yield running
 
 
 @pytest.fixture(scope="module", autouse=True)
 def slow(relay, service):
-    seconds = LEASE_SECONDS + 3
+    seconds = LEASE + 3
     with Receiver() as receiver:
         yield SimpleNamespace(
             message_id=send_task(relay.env["REDIS_URL"], fields(service), countdown=3600),
@@ -142,6 +146,7 @@ def test_a_webhook_that_outlives_a_lease_is_not_repeated(relay, slow):
 def test_a_message_with_a_long_countdown_is_held_once(relay, slow):
     relay.settled(slow.read["id"])  # which takes longer than a visibility timeout
     with Celery(broker=relay.env["REDIS_URL"], set_as_current=False) as app:
+        app.conf.control_exchange = "askrelay"
         (scheduled,) = app.control.inspect(timeout=30, limit=1).scheduled().values()
     ids = [f"ask_{each['request']['id']}" for each in scheduled]
     assert ids.count(slow.message_id) == 1

@@ -27,7 +27,7 @@ def redis():
 
 @pytest.fixture(scope="module")
 def relay(service, postgres, redis):
-    with Relay.split(service, postgres, redis) as running:
+    with Relay.split(service, postgres, redis, may_degrade=True) as running:
         yield running
 
 

@@ -21,7 +21,7 @@ def test_a_server_is_used_if_the_given_ca_vouches_for_it(service, redis, start):
 @pytest.mark.parametrize("another_ca", [False, True], ids=["no CA", "another CA"])
 def test_an_unverified_server_is_refused(another_ca, service, redis, request, tmp_path):
     query = f"?ssl_ca_certs={Authority(tmp_path).ca_file}" if another_ca else ""
-    relay = Relay(service, REDIS_URL=redis.url + query)
+    relay = Relay(service, REDIS_URL=redis.url + query, may_degrade=True)
     request.addfinalizer(relay.close)
     relay.server.start()
     relay.server.wait_until(lambda: relay.server.logged("CERTIFICATE_VERIFY_FAILED"))

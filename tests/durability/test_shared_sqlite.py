@@ -8,10 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.durability.helpers import AGREED, fields, in_mid_submit, outlast
+from tests.durability.helpers import AGREED, LEASE, fields, in_mid_submit, outlast
 from tests.harness import Relay, eventually
-from worker.engine.sweeper import SETTLING_IN
-from worker.store.leases import LEASE_SECONDS
+from worker.sweeper import RECOVERY_SECONDS
 
 PROCESSES = 4
 ASKS_EACH = 50
@@ -24,7 +23,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def relays(service, folder):
-    relays = [Relay(service, ASKRELAY_DATA_DIR=folder) for _ in range(PROCESSES)]
+    shared = {"ASKRELAY_DATA_DIR": folder, "ASKRELAY_LEASE_SECONDS": LEASE}
+    relays = [Relay(service, **shared) for _ in range(PROCESSES)]
     try:
         with ThreadPoolExecutor(PROCESSES) as pool:
             list(pool.map(Relay.start, relays))  # at once, so that they race to make the file
@@ -62,8 +62,8 @@ def test_a_write_lock_held_for_longer_than_a_lease_doubles_no_question(relays, s
     ask, hold = in_mid_submit(relays[0], service, *AGREED)
     with closing(sqlite3.connect(folder / "askrelay.db", timeout=30)) as connection:
         connection.execute("BEGIN IMMEDIATE")
-        outlast(LEASE_SECONDS + 0.5, since=time.time())
-    outlast(SETTLING_IN + 0.5, since=time.time())
+        outlast(LEASE + 0.5, since=time.time())
+    outlast(RECOVERY_SECONDS + 0.5, since=time.time())
     hold.release()
     ask = relays[0].settled(ask["id"])
     assert (len(service.asked(ask["prompt"])), ask["uncertain_submits"]) == (1, 0)

@@ -1,4 +1,4 @@
-"""SIGTERM finishes the calls in flight, and the process exits within 25 s whatever hangs."""
+"""SIGTERM finishes the calls in flight, and the process exits in time whatever hangs."""
 
 import signal
 import time
@@ -19,6 +19,8 @@ from tests.durability.helpers import (
 from tests.harness import Drip, Postgres, Receiver, Redis, Relay, eventually
 
 EXITS_WITHIN = 25
+SHORT_CALL = 4
+GAVE_UP = "so exiting now"
 
 
 @pytest.fixture(scope="module")
@@ -38,17 +40,23 @@ def terminate():
 
 @pytest.fixture(scope="module", autouse=True)
 def nothing_answers(service, terminate):
-    with Postgres() as postgres, Redis() as redis, Relay.split(service, postgres, redis) as relay:
+    options = {"may_degrade": True, "ASKRELAY_CALL_SECONDS": SHORT_CALL}
+    with (
+        Postgres() as postgres,
+        Redis() as redis,
+        Relay.split(service, postgres, redis, **options) as relay,
+    ):
         in_mid_submit(relay, service)
         postgres.freeze()
         redis.freeze()
         relay.http.get("/readyz")  # which leaves a thread waiting on the database
-        yield {"worker": terminate(relay.workers[0]), "web": terminate(relay.server)}
+        processes = {"worker": relay.workers[0], "web": relay.server}
+        yield {name: (process, terminate(process)) for name, process in processes.items()}
 
 
 @pytest.fixture(scope="module", autouse=True)
 def service_drips(service, terminate):
-    with Relay(service) as relay:
+    with Relay(service, ASKRELAY_CALL_SECONDS=SHORT_CALL) as relay:
         ask = relay.ask(**fields(service, post=[Drip()]))
         service.question(ask["prompt"])
         yield SimpleNamespace(relay=relay, exit=terminate(relay.server))
@@ -72,7 +80,7 @@ def test_calls_in_flight_are_finished_and_recorded(
         hold.release()
 
     code, seconds = exit.result()
-    assert code == 0 and seconds < EXITS_WITHIN
+    assert code == 0 and seconds < EXITS_WITHIN and GAVE_UP not in process.log
     with database(relay) as connection:
         rows = connection.execute("SELECT id, status, uncertain_submits, claimed_at FROM asks")
         stored = {ask_id: rest for ask_id, *rest in rows}
@@ -84,7 +92,7 @@ def test_calls_in_flight_are_finished_and_recorded(
 
 def test_a_call_that_never_ends_is_cut_off_and_recorded(service_drips):
     code, seconds = service_drips.exit.result()
-    assert code == 0 and seconds < EXITS_WITHIN
+    assert code == 0 and seconds < SHORT_CALL + 5
     with database(service_drips.relay) as connection:
         rows = connection.execute("SELECT status, uncertain_submits, claimed_at FROM asks")
         assert rows.fetchall() == [("queued", 1, None)]
@@ -92,5 +100,6 @@ def test_a_call_that_never_ends_is_cut_off_and_recorded(service_drips):
 
 @pytest.mark.parametrize("command", ["worker", "web"])
 def test_frozen_servers_do_not_hold_up_the_exit(command, nothing_answers):
-    code, seconds = nothing_answers[command].result()
-    assert code == 0 and seconds < EXITS_WITHIN
+    process, exit = nothing_answers[command]
+    code, seconds = exit.result()
+    assert code == 1 and seconds < SHORT_CALL + 5 and GAVE_UP in process.log

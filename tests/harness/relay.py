@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import uuid
 from pathlib import Path
@@ -28,6 +29,13 @@ FAST = {
     "ASKRELAY_WEBHOOK_SECRET": SECRET,
     "ASKRELAY_CALLBACK_ALLOW": "127.0.0.0/8",
 }
+WITHOUT_SWEEPER = """
+from worker.cli.main import main
+from worker.sweeper import Sweeper
+assert Sweeper.sweep
+Sweeper.sweep = lambda self: None
+main()
+"""
 
 
 def clean_env(home, **settings):
@@ -47,12 +55,14 @@ class Relay(Running):
 
     Upper-case keywords override the fast settings, and `None` restores the product's default.
     `args` go to `up` or `web`. Changes to `env` apply from the next start. `server` (`up` or `web`)
-    and each of `workers` is a `Process`.
+    and each of `workers` is a `Process`. A test that breaks the broker says `may_degrade`: any
+    other fails if a worker runs a task without it.
     """
 
     in_use: ClassVar[list] = []
 
-    def __init__(self, service, *, workers=None, args=(), **settings):
+    def __init__(self, service, *, workers=None, args=(), may_degrade=False, **settings):
+        self.may_degrade = may_degrade
         self.folder = Path(tempfile.mkdtemp(prefix="askrelay-relay-"))
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -82,6 +92,10 @@ class Relay(Running):
         log_file = self.folder / f"{args[0]}-{len(self.processes)}.log"
         self.processes.append(Process([ASKRELAY, *args], log_file, cwd=self.folder, env=self.env))
         return self.processes[-1]
+
+    def disable_sweeper(self):
+        for worker in self.workers or [self.server]:
+            worker.command[:1] = [sys.executable, "-c", WITHOUT_SWEEPER]
 
     def run(self, *args, input="", timeout=90, **settings):
         """Run a command to its end. The exit code is the caller's to check."""
@@ -129,6 +143,10 @@ class Relay(Running):
     @property
     def log(self):
         return "".join(process.log for process in self.processes)
+
+    @property
+    def degraded(self):
+        return "degraded: " in self.log
 
     def ask(self, **fields):
         """Enqueue an ask and return it. Without a prompt, it gets one that no other ask has."""

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.harness import Relay, Reply, eventually, free_port
 from tests.operate.helpers import Visitor, database_of
 from worker.ops.server import listen_on, serve_in_thread
-from worker.relay import Relay as Engine
+from worker.relay import Relay as InProcess
 from worker.settings import Settings
 from worker.web.app import create_app
 from worker.web.context import Context
@@ -198,8 +198,8 @@ def test_a_search_that_stops_short_offers_to_go_on(relay, monkeypatch):
     # The same relay, served from this process, where that patch applies.
     monkeypatch.setattr("os.environ", dict(relay.env))
     with database_of(relay) as db:
-        engine = Engine(Settings(_env_file=None), db, default_agent=1, waker=None)
-        app = create_app(Context(engine, on_loopback=True))
+        in_process = InProcess(Settings(_env_file=None), db, default_agent=1, sender=None)
+        app = create_app(Context(in_process, on_loopback=True))
         with serve_in_thread(app, listen_on("127.0.0.1", 0)) as url, Visitor(url) as visitor:
             first = visitor.get("/?search=needle").raise_for_status().text
             onward = re.search(r'href="([^"]+)">Search older asks', first)[1]

@@ -65,7 +65,9 @@ def test_a_healthy_relay_passes_and_nobody_is_asked(relay, service, redis, docto
     assert ran.returncode == 0, ran.stdout
     statuses, checks = zip(*(line.split()[:2] for line in ran.stdout.splitlines()), strict=True)
     assert set(statuses) == {"ok"}
-    assert " ".join(checks) == "settings redis database schema mode workers work agents deliveries"
+    assert " ".join(checks) == (
+        "settings redis database schema mode workers broker work agents deliveries"
+    )
     assert service.calls == []
 
 

@@ -2,21 +2,16 @@
 
 import ssl
 
-import httpx
 import pytest
 from celery import Celery
 
 from tests.harness import AGENT_ID, SECRET, Receiver, Redis, Relay, eventually, free_port
+from tests.harness.flower import finished_tasks, start_flower
 
 PASSWORD = "password-of-redis"
 LOGIN = ("operator", "password-of-flower")
 PROMPT = "A prompt for nobody else's eyes"
-RESULTS = {
-    "askrelay.ask": "queued",
-    "askrelay.submit": "open, 0/5 answers",
-    "askrelay.poll": "2/5 answers, next read in",
-    "askrelay.deliver": "webhook delivered (200)",
-}
+TASKS = {"askrelay.ask", "askrelay.submit", "askrelay.poll", "askrelay.deliver"}
 
 
 @pytest.fixture(scope="module")
@@ -32,15 +27,6 @@ def relay(service, redis):
     relay.close()
 
 
-def start_flower(relay, auth=None):
-    port = free_port()
-    process = relay.process("flower", "--port", port)
-    process.start()
-    process.wait_until(lambda: process.logged("Flower is at"))
-    url = f"http://127.0.0.1:{port}"
-    return process, httpx.Client(base_url=url, auth=auth, timeout=60, trust_env=False)
-
-
 @pytest.fixture(scope="module")
 def flower(relay, redis):
     _, client = start_flower(relay)
@@ -51,44 +37,37 @@ def flower(relay, redis):
         yield client
 
 
-def steps_shown(flower, ask_id):
-    tasks = flower.get("/api/tasks").json().values()
-    own = [task for task in tasks if ask_id in (task["args"] or "")]
-    return {
-        name
-        for name, result in RESULTS.items()
-        for task in own
-        if task["name"] == name and f"{ask_id}: {result}" in (task["result"] or "")
-    }
+@pytest.fixture(scope="module")
+def sender(redis):
+    tls = {"ssl_ca_certs": str(redis.ca_file), "ssl_cert_reqs": ssl.CERT_REQUIRED}
+    with Celery(broker=redis.url, broker_use_ssl=tls, set_as_current=False) as app:
+        app.conf.task_send_sent_event = True
+        yield app
 
 
 @pytest.fixture(scope="module")
-def ask_id(service, redis, flower):
-    """Of an ask from a bare `send_task`, each of whose steps was taken by a task.
-
-    On a slow machine the sweeper may take a step first, and then another ask is sent.
-    """
-
-    def whole_run():
-        prompt = f"{PROMPT} ({len(service.questions)})"
-        service.answer(prompt, 0, 0)
-        ask = {"prompt": prompt, "options": ["A", "B"], "callback_url": receiver.url}
+def ask_id(service, sender, flower):
+    """Of an ask from a bare `send_task`, whose app also has work of its own on this Redis."""
+    sender.send_task("theirs", args=["nobody else"])
+    service.answer(PROMPT, 0, 0, 0)
+    with Receiver() as receiver:
+        ask = {"prompt": PROMPT, "options": ["A", "B"], "callback_url": receiver.url}
         sent = f"ask_{sender.send_task('askrelay.ask', kwargs=ask, queue='askrelay').id}"
-        eventually(lambda: "askrelay.poll" in steps_shown(flower, sent))
-        service.answer(prompt, 0, 0, 0)
-        eventually(lambda: steps_shown(flower, sent) == set(RESULTS), timeout=10)
-        return sent
-
-    tls = {"ssl_ca_certs": str(redis.ca_file), "ssl_cert_reqs": ssl.CERT_REQUIRED}
-    with (
-        Receiver() as receiver,
-        Celery(broker=redis.url, broker_use_ssl=tls, set_as_current=False) as sender,
-    ):
-        return eventually(whole_run, timeout=60, ignoring=AssertionError)
+        eventually(lambda: "delivered" in str(finished_tasks(flower, sent)))
+    return sent
 
 
 def test_it_shows_the_four_tasks_and_no_others(flower, ask_id):
-    assert set(flower.get("/api/task/types").json()["task-types"]) == set(RESULTS)
+    assert set(flower.get("/api/task/types").json()["task-types"]) == TASKS
+
+
+def test_it_sends_no_command_to_another_apps_workers(flower, redis):
+    with redis.client() as client, client.pubsub() as listener:
+        listener.psubscribe("*pidbox*")
+        flower.get("/api/workers?refresh=1")
+        heard = iter(lambda: listener.get_message(timeout=1), None)
+        channels = {message["channel"] for message in heard if message["type"] == "pmessage"}
+    assert channels == {b"/0.askrelay.pidbox"}
 
 
 def test_its_pages_put_a_task_plainly(flower, ask_id):

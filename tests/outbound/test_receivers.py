@@ -24,9 +24,9 @@ def names(monkeypatch):
     return answers
 
 
-def send(url, allow=LOOPBACK, times=1):
+def send(url, allow=LOOPBACK, times=1, seconds=15):
     async def attempts():
-        sender = receivers.Receivers(allow)
+        sender = receivers.Receivers(allow, seconds)
         return [(await sender.send(url, "evt_1", BODY, [SECRET])).attempt for _ in range(times)]
 
     found = asyncio.run(attempts())
@@ -75,10 +75,9 @@ def test_only_the_start_of_a_reply_is_read_and_it_is_made_storable(receiver):
     assert send(receiver.url).response == "\ufffd\ufffd" + "x" * 1022
 
 
-def test_the_time_limit_covers_the_whole_call(receiver, monkeypatch):
-    monkeypatch.setattr(receivers, "CALL_SECONDS", 0.5)
+def test_the_time_limit_covers_the_whole_call(receiver):
     receiver.reply(Drip(0.1))
-    assert send(receiver.url).error == "timed out"
+    assert send(receiver.url, seconds=0.5).error == "timed out"
 
 
 def test_credentials_in_the_url_are_sent_and_cookies_are_not_kept(receiver):

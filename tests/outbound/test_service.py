@@ -10,14 +10,22 @@ from tests.harness import Drip, Drop, Endless, Reply, free_port
 from tests.rules.builders import opened, queued
 from worker.errors import SetupError
 from worker.outbound import service as client
-from worker.rules.outcomes import Created, Missing, Refused, Seen, Throttled, Unavailable, Uncertain
+from worker.rules.outcomes import (
+    Created,
+    Failed,
+    NoSuchQuestion,
+    Refused,
+    Seen,
+    Throttled,
+    Uncertain,
+)
 
 AGENT = "secret-agent-id"
 
 
-def call(url, method, ask):
+def call(url, method, ask, seconds=20):
     async def once():
-        return await getattr(client.Service(url, simulated=False), method)(ask, AGENT)
+        return await getattr(client.Service(url, seconds, simulated=False), method)(ask, AGENT)
 
     return asyncio.run(once())
 
@@ -58,7 +66,7 @@ def test_only_the_questions_own_fields_are_sent(service):
         (401, Throttled),
         (403, Throttled),
         (429, Throttled),
-        (503, Unavailable),
+        (503, Failed),
         (500, Uncertain),
         (502, Uncertain),
         (504, Uncertain),
@@ -75,12 +83,13 @@ def test_submit_outcomes(service, step, kind):
 
 def test_no_connection_is_known_to_have_sent_nothing():
     outcome = call(f"http://127.0.0.1:{free_port()}", "submit", queued())
-    assert (type(outcome), outcome.reached) == (Unavailable, False)
+    assert (type(outcome), outcome.reached) == (Failed, False)
 
 
-def test_the_time_limit_covers_the_whole_call(service, monkeypatch):
-    monkeypatch.setattr(client, "CALL_SECONDS", 0.5)
-    assert submit(service, Drip(0.1)) == Uncertain("no reply from the service: timed out")
+def test_the_time_limit_covers_the_whole_call(service):
+    service.on_post(None, Drip(0.1))
+    outcome = call(service.url, "submit", queued(), seconds=0.5)
+    assert outcome == Uncertain("no reply from the service: timed out")
 
 
 def test_the_services_message_is_kept_without_the_agent_id(service):
@@ -125,13 +134,13 @@ def test_reads_as_documented_and_as_observed(service, body, expected):
 @pytest.mark.parametrize(
     ("step", "kind"),
     [
-        (Reply.error(404, "QUESTION_NOT_FOUND"), Missing),
-        (Reply(404, {"message": "Not Found"}), Unavailable),
-        (Reply(200, {"status": "OPEN", "responses": "none"}), Unavailable),
-        (Reply(200, "<html>"), Unavailable),
+        (Reply.error(404, "QUESTION_NOT_FOUND"), NoSuchQuestion),
+        (Reply(404, {"message": "Not Found"}), Failed),
+        (Reply(200, {"status": "OPEN", "responses": "none"}), Failed),
+        (Reply(200, "<html>"), Failed),
         (429, Throttled),
         (Reply.error(403, "AGENT_QUOTA_EXCEEDED"), Throttled),
-        (Reply(403, {"message": "Forbidden"}), Unavailable),
+        (Reply(403, {"message": "Forbidden"}), Failed),
     ],
 )
 def test_failed_reads(service, step, kind):
@@ -140,8 +149,8 @@ def test_failed_reads(service, step, kind):
 
 def test_a_simulated_ask_is_never_posted_to_anything_but_the_sandbox(service):
     ask = queued(prompt="Only pretending?")
-    outcome = asyncio.run(client.Service(service.url, simulated=True).submit(ask, AGENT))
-    assert (type(outcome), service.posts("Only pretending?")) == (Unavailable, [])
+    outcome = asyncio.run(client.Service(service.url, 20, simulated=True).submit(ask, AGENT))
+    assert (type(outcome), service.posts("Only pretending?")) == (Failed, [])
 
 
 def test_a_proxy_is_used_and_a_bad_one_is_named_but_not_shown(receiver, monkeypatch):
@@ -151,4 +160,4 @@ def test_a_proxy_is_used_and_a_bad_one_is_named_but_not_shown(receiver, monkeypa
     assert receiver.received[0].path == "http://service.test/agent/questions/q_1"
     monkeypatch.setenv("http_proxy", "me:hunter2@127.0.0.1:1")
     with pytest.raises(SetupError, match=r"^HTTP_PROXY: must be an http:// or https:// URL$"):
-        client.Service("http://service.test", simulated=False)
+        client.Service("http://service.test", 20, simulated=False)

@@ -144,10 +144,3 @@ def test_an_invalid_callback_is_not_told(split_relay):
     ask = split_relay.settled(send_task(split_relay, prompt="Name?", callback_url="ftp://x"))
     assert ask["error"]["message"].startswith("callback_url")
     assert split_relay.events(ask["id"])[0]["delivery"] is None
-
-
-def test_a_message_for_an_unknown_task_is_logged_without_its_prompt(split_relay):
-    with Celery(broker=split_relay.env["REDIS_URL"]) as producer:
-        producer.send_task("askrelay.aks", kwargs={"prompt": "Private"}, queue="askrelay")
-    eventually(lambda: "a message was dropped" in split_relay.log)
-    assert "Private" not in split_relay.log

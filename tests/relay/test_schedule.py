@@ -24,7 +24,7 @@ def test_a_worker_sends_its_polls_with_the_schedules_countdown(start, postgres, 
             if seen["command"].startswith("LPUSH") and "askrelay.poll" in seen["command"]:
                 headers = json.loads(seen["command"].split(" ", 2)[2])["headers"]
                 if headers["eta"]:
-                    assert headers["argsrepr"] == repr([[ask["id"]]])
+                    assert ask["id"] in headers["argsrepr"]
                     polls.append(datetime.fromisoformat(headers["eta"]).timestamp())
     calls = [call.time for call in service.calls[:3]]
     for called_at, eta, interval in zip(calls, polls, (1, 2, 60), strict=True):

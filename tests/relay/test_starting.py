@@ -8,8 +8,8 @@ import pytest
 
 from tests.harness import ASKRELAY, Relay, clean_env, free_port
 from worker.errors import SetupError
+from worker.ops.startup import operator_settings
 from worker.settings import load_settings
-from worker.wiring import operator_settings
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ import pytest
 from standardwebhooks import WebhookVerificationError
 
 from tests.harness import SECRET, Hold, Receiver, Relay, Reply, eventually
+from worker.calls import SLOTS
+from worker.rules.delivery import TASKS_PER_RECEIVER
 
 OLD_SECRET = "whsec_b2xkLXNlY3JldC1vbGQtc2VjcmV0LW9sZA=="
 
@@ -103,3 +105,16 @@ def test_a_receiver_that_hangs_holds_up_nothing_else(start, service, receiver):
 
     hold.release()
     eventually(lambda: len({json.loads(each.body)["id"] for each in hung.received}) == 200)
+
+
+def test_webhooks_that_hang_one_by_one_hold_few_threads(relay, start, receiver):
+    hung, hold = start(Receiver()), Hold()
+    hung.reply(hold, forever=True)
+    for count in range(1, TASKS_PER_RECEIVER + 1):
+        ended(relay, hung)
+        eventually(lambda count=count: hold.held == count)
+    waiting = [ended(relay, hung) for _ in range(SLOTS["deliver"])]
+    receiver.event(ended(relay, receiver))
+    assert hold.held == TASKS_PER_RECEIVER
+    hold.release()
+    eventually(lambda: {each["data"]["id"] for each in hung.events()} >= set(waiting))

@@ -4,7 +4,7 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from worker.outbound.receivers import refusal_at_the_door
+from worker.outbound.receivers import refusal_without_look_up
 from worker.rules.addresses import LOOPBACK, AllowList, is_public
 
 NOT_PUBLIC = """
@@ -35,5 +35,5 @@ def test_the_list_allows_by_network_or_by_name():
     "host", ["127.0.0.1", "localhost", "a.LOCALHOST.", "2130706433", "0x7f.1", "[::ffff:7f00:1]"]
 )
 def test_every_spelling_of_loopback_is_known_at_the_door(host):
-    assert "ASKRELAY_CALLBACK_ALLOW" in refusal_at_the_door(f"http://{host}/", AllowList())
-    assert refusal_at_the_door(f"http://{host}/", LOOPBACK) is None
+    assert "ASKRELAY_CALLBACK_ALLOW" in refusal_without_look_up(f"http://{host}/", AllowList())
+    assert refusal_without_look_up(f"http://{host}/", LOOPBACK) is None

@@ -1,7 +1,15 @@
+from types import SimpleNamespace
+
 import pytest
 
 from askrelay.models import Attempt
-from worker.rules.delivery import after_attempt
+from worker.rules.delivery import (
+    CALLS_PER_RECEIVER,
+    TASKS_PER_CALLER,
+    TASKS_PER_RECEIVER,
+    Room,
+    after_attempt,
+)
 from worker.rules.outcomes import Sent
 from worker.settings import Settings
 
@@ -35,3 +43,22 @@ def test_the_default_is_ten_attempts_over_about_three_days(monkeypatch):
     while due_at := after_attempt(sent(500), tries, schedule, now, 0)[1]:
         now, tries = due_at, tries + 1
     assert (tries, round(now / 86400)) == (10, 3)
+
+
+def to(receiver, caller=0):
+    return SimpleNamespace(receiver=receiver, caller=caller)
+
+
+def test_a_receiver_has_only_so_many_calls_out():
+    room = Room([[to("slow")] * (CALLS_PER_RECEIVER - 1)])
+    assert room.fit([to("slow"), to("slow"), to("other")]) == [to("slow"), to("other")]
+
+
+def test_a_receiver_holds_only_so_many_tasks():
+    assert not Room([[to("slow")]] * (TASKS_PER_RECEIVER - 1)).turns_away
+    assert Room([[to("slow")]] * TASKS_PER_RECEIVER).fit([to("slow"), to("other")]) == [to("other")]
+
+
+def test_a_caller_holds_only_so_many_tasks():
+    room = Room([[to(f"slow-{number}")] for number in range(TASKS_PER_CALLER)])
+    assert room.fit([to("new"), to("new", caller=1)]) == [to("new", caller=1)]

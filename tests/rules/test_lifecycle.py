@@ -8,7 +8,7 @@ from askrelay.models import Reason
 from askrelay.request import WEEK
 from tests.rules.builders import START, TIMING, opened, queued, read, seeded, seen
 from worker.rules import lifecycle
-from worker.rules.outcomes import Created, Missing, Refused, Throttled, Unavailable, Uncertain
+from worker.rules.outcomes import Created, Failed, NoSuchQuestion, Refused, Throttled, Uncertain
 from worker.rules.timing import after
 from worker.settings import Settings
 
@@ -67,10 +67,10 @@ def test_a_read_that_began_before_the_deadline_is_not_the_last():
 
 def test_a_question_is_lost_only_after_three_misses_running():
     ask = opened()
-    for outcome in (Missing(), Missing(), seen(), Missing(), Missing()):
+    for outcome in (NoSuchQuestion(), NoSuchQuestion(), seen(), NoSuchQuestion(), NoSuchQuestion()):
         ask = read(ask, outcome)
     assert ask.status == "open"
-    ask = read(ask, Missing())
+    ask = read(ask, NoSuchQuestion())
     assert (ask.status, ask.error.code) == ("failed", "QUESTION_NOT_FOUND")
 
 
@@ -102,18 +102,18 @@ def test_the_late_schedule_ends():
 
 
 def test_an_unavailable_service_fails_the_ask_a_timeout_after_the_first_try():
-    ask = submit(queued(timeout_seconds=60), Unavailable("503"))
-    ask = submit(ask, Unavailable("503"), START + 50)
+    ask = submit(queued(timeout_seconds=60), Failed("503"))
+    ask = submit(ask, Failed("503"), START + 50)
     assert (ask.status, ask.settle_by) == ("queued", START + 60)
     ask = lifecycle.at_deadline(ask, START + 60, TIMING)
     assert (ask.status, ask.error.code) == ("failed", "SERVICE_UNAVAILABLE")
 
 
 def test_one_failed_try_and_a_long_wait_in_line_is_no_outage():
-    ask = submit(queued(timeout_seconds=60), Unavailable("503"))
+    ask = submit(queued(timeout_seconds=60), Failed("503"))
     assert ask.settle_by == START + WEEK
     assert submit(ask, Created("q_1", None), START + 90).status == "open"
-    assert submit(ask, Unavailable("503"), START + 90).status == "failed"
+    assert submit(ask, Failed("503"), START + 90).status == "failed"
 
 
 def test_a_throttled_late_read_is_not_put_off_for_a_whole_interval():
@@ -122,7 +122,7 @@ def test_a_throttled_late_read_is_not_put_off_for_a_whole_interval():
 
 
 def test_throttling_is_no_failure_and_a_week_in_the_queue_expires():
-    ask = submit(submit(queued(), Unavailable("503")), Throttled("429"))
+    ask = submit(submit(queued(), Failed("503")), Throttled("429"))
     assert ask.settle_by == START + WEEK
     ask = lifecycle.at_deadline(ask, START + WEEK, TIMING)
     assert (ask.status, ask.error, ask.next_step) == ("expired", None, None)
@@ -147,10 +147,10 @@ SUBMITS = [
     Created("q_2", START + 100),
     Refused(Reason(code="VALIDATION_ERROR", message="no")),
     Throttled("429"),
-    Unavailable("503"),
+    Failed("503"),
     Uncertain("500"),
 ]
-READS = st.sampled_from([Missing(), Throttled("429"), Unavailable("500")]) | st.builds(
+READS = st.sampled_from([NoSuchQuestion(), Throttled("429"), Failed("500")]) | st.builds(
     lambda answers, closed: seen(*answers, closed=closed),
     st.lists(st.integers(0, 3), max_size=6),
     st.sampled_from([False, False, False, True]),

@@ -3,7 +3,7 @@ import pytest
 from tests.rules.builders import START, TIMING
 from worker.rules import limits
 from worker.rules.limits import Allowance, Limits, Rate, Usage
-from worker.rules.outcomes import Created, Throttled, Unavailable, Uncertain
+from worker.rules.outcomes import Created, Failed, Throttled, Uncertain
 
 LIMITS = Limits(Rate(60, 3600), Rate(600, 3600), max_open=100)
 
@@ -62,7 +62,7 @@ def test_several_asks_failing_leads_to_single_probes_until_one_succeeds():
 
 
 def test_one_ask_that_keeps_failing_holds_up_no_other():
-    assert room(after_submits(*[Unavailable("503")] * 9, first_try=False)) == (8, "TURN")
+    assert room(after_submits(*[Failed("503")] * 9, first_try=False)) == (8, "TURN")
 
 
 def test_read_pauses_grow_while_throttling_lasts_and_then_start_over():

@@ -14,25 +14,32 @@ def new_caller(db, name, **options):
     return callers.identify(db, made.key)
 
 
-def order(count=1, **given):
-    return intake.Order([fields(**given)] * count)
-
-
-def enqueue(db, count=1, *, caller=KEYLESS, now=START, **given):
+def store(db, given, *, caller=KEYLESS, most=0, now=START):
     agent = caller.agent or agents.register(db, "agent")
-    (accepted,) = intake.enqueue(db, caller, agent, [order(count, **given)], 0, now)
-    return [each.ask.id for each in accepted]
+    return intake.enqueue(db, caller, agent, given, most, now)
+
+
+def enqueue(db, count=1, *, caller=KEYLESS, most=0, now=START, **given):
+    new = intake.NewAsks([fields(**given)] * count)
+    return [each.ask.id for each in store(db, new, caller=caller, most=most, now=now)]
 
 
 def claim(db, limits=UNLIMITED, room=100, now=START):
-    return submits.claim(db, limits, room, now).jobs
+    """Claim the first `room` of the asks that may go, as a task sent for them would."""
+    ids = submits.ready(db, limits, now)[:room]
+    return sorted(submits.claim(db, ids, limits, TIMING, now), key=lambda c: ids.index(c.ask_id))
+
+
+def record(db, claims, outcome, limits=UNLIMITED, now=START):
+    return submits.record(db, dict.fromkeys(claims, outcome), limits, TIMING, now)
 
 
 def submit(db, limits=UNLIMITED, room=100, now=START):
     """Claim what may go, and record a question for each. Returns the asks' ids."""
-    jobs = claim(db, limits, room, now)
-    submits.record(db, [(job, Created(f"q_{job.number}", None)) for job in jobs], TIMING, now)
-    return [job.ask_id for job in jobs]
+    claims = claim(db, limits, room, now)
+    replies = {each: Created(f"q_{each.number}", None) for each in claims}
+    submits.record(db, replies, limits, TIMING, now)
+    return [each.ask_id for each in claims]
 
 
 def state(db, ask_id):

@@ -1,33 +1,70 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from sqlalchemy import update
 
 from tests.rules.builders import START, TIMING, fields, seen
-from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, order, state, submit
+from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, store, submit
 from worker.errors import KeyReused, LimitReached
 from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Created, Throttled, Unavailable, Uncertain
+from worker.rules.outcomes import Created, Failed, Throttled, Uncertain
 from worker.store import agents, endings, intake, leases, reads, submits, tables
 from worker.store.callers import KEYLESS
-from worker.store.leases import LEASE_SECONDS
 
 DUE = START + 40
 
 
 def claim_reads(db, now=DUE, rate=None):
-    return reads.claim(db, rate, TIMING, 100, now).jobs
+    limits = Limits(None, rate, 0)
+    return reads.claim(db, reads.ready(db, limits, TIMING, now), limits, TIMING, now)
+
+
+def record_reads(db, replies, now=DUE):
+    return reads.record(db, replies, UNLIMITED, TIMING, now)
 
 
 def test_racing_claims_share_the_limit_and_no_row(db):
-    enqueue(db, 30)
+    ids = enqueue(db, 30)
     limits = Limits(Rate(7, 60), None, 0)
     with ThreadPoolExecutor(6) as pool:
-        taken = [
-            i for ids in pool.map(lambda _: submit(db, limits, room=2), range(12)) for i in ids
-        ]
+        claims = pool.map(lambda _: submits.claim(db, ids, limits, TIMING, START), range(12))
+        claims = [each for own in claims for each in own]
+    record(db, claims, Created("q", None), limits)
+    taken = [each.ask_id for each in claims]
     assert len(taken) == len(set(taken)) == 7
     assert submit(db, limits, now=START + 59) == []
     assert len(submit(db, limits, now=START + 60)) == 7
+
+
+def test_a_claim_takes_only_the_asks_that_it_names(db):
+    _, second, _ = enqueue(db, 3)
+    assert [c.ask_id for c in submits.claim(db, [second], UNLIMITED, TIMING, START)] == [second]
+    first, _ = submit(db)
+    assert [c.ask_id for c in reads.claim(db, [first], UNLIMITED, TIMING, DUE)] == [first]
+
+
+def test_naming_an_ask_does_not_move_it_up_the_line(db):
+    first, second = enqueue(db, 2)
+    limits = Limits(Rate(1, 3600), Rate(1, 3600), 0)
+    assert submits.claim(db, [second], limits, TIMING, START) == []
+    assert submits.ready(db, limits, START) == [first]
+
+    submit(db)
+    record_reads(db, {c: seen(0, 0) if c.ask_id == first else seen() for c in claim_reads(db)})
+    assert reads.claim(db, [second], limits, TIMING, DUE + 60) == []
+    assert reads.ready(db, limits, TIMING, DUE + 60) == [first]
+
+
+def test_a_step_whose_own_message_may_still_come_is_left_alone(db):
+    early, _ = enqueue(db), enqueue(db, now=START + 1)
+    assert submits.ready(db, UNLIMITED, START + 1.2, late_by=0.5) == early
+
+
+def test_a_rule_that_raises_is_logged_with_its_traceback(db, caplog, monkeypatch):
+    (ask_id,) = enqueue(db, decide_within_seconds=5)
+    monkeypatch.setattr("worker.rules.lifecycle.verdict", lambda *_: 1 / 0)
+    assert endings.settle_overdue(db, TIMING, START + 5) == []
+    assert f"{ask_id}: postponed" in caplog.text and "in at_deadline" in caplog.text
 
 
 def test_a_call_counts_against_the_window_from_its_reply(db):
@@ -35,7 +72,7 @@ def test_a_call_counts_against_the_window_from_its_reply(db):
     _, second = enqueue(db, 2)
     (slow,) = claim(db, limits)
     assert submit(db, limits, now=START + 4) == []
-    submits.record(db, [(slow, Created("q_1", None))], TIMING, START + 5)
+    record(db, [slow], Created("q_1", None), limits, START + 5)
     assert submit(db, limits, now=START + 7.9) == []
     assert submit(db, limits, now=START + 8) == [second]
 
@@ -68,13 +105,13 @@ def test_a_cancelled_question_stays_open_until_it_expires(db):
 def test_a_post_that_never_left_costs_no_allowance(db):
     limits = Limits(Rate(1, 3600), None, 0)
     ids = enqueue(db)
-    submits.record(db, [(*claim(db, limits), Unavailable("down", reached=False))], TIMING, START)
+    record(db, claim(db, limits), Failed("down", reached=False), limits)
     assert submit(db, limits, now=START + 2) == ids
 
 
 def test_an_outage_is_probed_with_the_least_tried_ask(db):
     ids = enqueue(db, 4)
-    submits.record(db, [(job, Uncertain("502")) for job in claim(db, room=3)], TIMING, START)
+    record(db, claim(db, room=3), Uncertain("502"))
     assert [job.ask_id for job in claim(db, now=START + 20)] == ids[3:]
 
 
@@ -92,17 +129,17 @@ def test_a_changed_agent_id_takes_over_the_queued_asks(db):
 def test_a_lease_holds_while_it_is_renewed(db):
     enqueue(db), submit(db)
     held = claim_reads(db)
-    leases.renew(db, tables.asks, held, DUE + 5)
-    assert claim_reads(db, DUE + LEASE_SECONDS + 4) == []
-    assert len(claim_reads(db, DUE + LEASE_SECONDS + 20)) == 1
+    leases.renew(db, tables.asks, held, DUE + 5 + TIMING.lease)
+    assert claim_reads(db, DUE + TIMING.lease + 4) == []
+    assert len(claim_reads(db, DUE + TIMING.lease + 20)) == 1
 
 
 def test_a_lost_submit_is_counted_and_its_late_reply_still_kept(db):
     (ask_id,) = enqueue(db)
-    (job,), later = claim(db), START + LEASE_SECONDS
+    (job,), later = claim(db), START + TIMING.lease
     assert claim(db, now=later) == []
     endings.write_off_lost_submits(db, TIMING, later)
-    submits.record(db, [(job, Created("q_late", None))], TIMING, later)
+    record(db, [job], Created("q_late", None), now=later)
     ask = state(db, ask_id)
     assert (ask.status, ask.question_id, ask.uncertain_submits) == ("open", "q_late", 1)
     assert claim(db, now=later + 60) == []
@@ -110,16 +147,15 @@ def test_a_lost_submit_is_counted_and_its_late_reply_still_kept(db):
 
 def test_a_stale_read_adds_its_facts_and_leaves_the_new_lease(db):
     (ask_id,), _ = enqueue(db), submit(db)
-    (stale,), (fresh,) = claim_reads(db), claim_reads(db, DUE + LEASE_SECONDS)
-    reads.record(db, [(stale, seen(0))], TIMING, DUE + 9)
+    (stale,), (fresh,) = claim_reads(db), claim_reads(db, DUE + TIMING.lease)
+    record_reads(db, {stale: seen(0)}, DUE + 9)
     assert (state(db, ask_id).received, state(db, ask_id).claimed_at) == (1, fresh.claimed_at)
 
 
 def test_under_a_read_limit_the_likeliest_to_settle_is_read_first(db):
     (_, promising), _ = enqueue(db, 2), submit(db)
     jobs = claim_reads(db)
-    results = [(job, seen(0, 0) if job.ask_id == promising else seen()) for job in jobs]
-    reads.record(db, results, TIMING, DUE)
+    record_reads(db, {job: seen(0, 0) if job.ask_id == promising else seen() for job in jobs})
     rate = Rate(1, 3600)
     assert [job.ask_id for job in claim_reads(db, DUE + 60, rate)] == [promising]
     assert claim_reads(db, DUE + 120, rate) == []
@@ -127,7 +163,7 @@ def test_under_a_read_limit_the_likeliest_to_settle_is_read_first(db):
 
 def test_a_throttled_read_pauses_reads_but_not_submits(db):
     enqueue(db), submit(db)
-    reads.record(db, [(*claim_reads(db), Throttled("429", 500))], TIMING, DUE)
+    record_reads(db, dict.fromkeys(claim_reads(db), Throttled("429", 500)))
     fresh = enqueue(db)
     assert (claim_reads(db, DUE + 499), submit(db, UNLIMITED, now=DUE)) == ([], fresh)
     assert len(claim_reads(db, DUE + 500)) == 2
@@ -148,35 +184,27 @@ def test_a_damaged_row_holds_no_slot_and_spends_no_allowance(db):
     assert submit(db, limits) + submit(db, limits) == [good]
 
 
-def test_orders_in_one_transaction_stand_or_fall_alone(db):
-    orders = [
-        order(idempotency_key="k"),
-        intake.Order([fields(), fields(idempotency_key="k", prompt="Another?")]),
-        order(3),
-        order(2, idempotency_key="k"),
-        order(2),
-    ]
-    first, reused, too_many, repeats, last = intake.enqueue(db, KEYLESS, 1, orders, 3, START)
-    assert (type(reused), type(too_many)) == (KeyReused, LimitReached)
-    assert [(each.ask.id, each.new) for each in repeats] == [(first[0].ask.id, False)] * 2
-    agents.register(db, "agent")
-    assert submit(db) == [each.ask.id for each in first + last]
+def test_asks_are_stored_all_or_none(db):
+    first = enqueue(db, idempotency_key="k")
+    with pytest.raises(KeyReused):
+        store(db, intake.NewAsks([fields(), fields(idempotency_key="k", prompt="Another?")]))
+    with pytest.raises(LimitReached):
+        enqueue(db, 3, most=3)
+    assert enqueue(db, 2, idempotency_key="k", most=1) == first * 2
+    last = enqueue(db, 2, most=3)
+    assert submit(db) == first + last
 
 
-def test_an_order_with_its_own_id_is_stored_once(db):
-    twice = [intake.Order([fields()], ask_id="ask_mine")] * 2
-    replies = [
-        *intake.enqueue(db, KEYLESS, 1, twice, 0, START),
-        *intake.enqueue(db, KEYLESS, 1, twice, 0, START),
-    ]
-    assert [accepted.new for (accepted,) in replies] == [True, False, False, False]
+def test_an_ask_with_its_own_id_is_stored_once(db):
+    given = intake.NewAsks([fields()], ask_id="ask_mine")
+    assert [each.new for _ in range(2) for each in store(db, given)] == [True, False]
 
 
 def test_an_ask_that_the_gateway_always_bars_lets_others_past(db):
     now = START
     enqueue(db)
     for _ in range(5):
-        submits.record(db, [(*claim(db, now=now), Throttled("403"))], TIMING, now)
+        record(db, claim(db, now=now), Throttled("403"), now=now)
         now += 600
     healthy = enqueue(db, now=now)
     assert submit(db, now=now) == healthy

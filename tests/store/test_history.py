@@ -1,9 +1,9 @@
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from askrelay.models import Attempt
 from tests.rules.builders import START, TIMING
 from tests.store.actions import UNLIMITED, enqueue, submit
+from worker.rules.delivery import Room
 from worker.rules.outcomes import Sent
 from worker.store import asks, deliveries, endings, events, upkeep
 from worker.store.callers import KEYLESS
@@ -31,10 +31,10 @@ def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
     (watched,), _ = enqueue(db, decide_within_seconds=1), submit(db)
     endings.settle_overdue(db, TIMING, START + 5)
     statuses = {ended("https://a.example"): 200, ended("https://b.example"): 410}
-    parcels = deliveries.claim(db, Counter(), 10, START).jobs
+    claims = deliveries.claim(db, statuses, Room([]), TIMING, START)
     attempt = {"at": 0, "error": None, "duration_ms": 1, "response": ""}
-    results = [(p, Sent(Attempt(status_code=statuses[p.ask_id], **attempt))) for p in parcels]
-    deliveries.record(db, results, (5,), START)
+    replies = {c: Sent(Attempt(status_code=statuses[c.ask_id], **attempt)) for c in claims}
+    deliveries.record(db, replies, (5,), START)
     (_, failed), _, pending, (unsettled,) = (
         statuses,
         ended(),

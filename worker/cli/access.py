@@ -33,9 +33,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 @app.command(rich_help_panel="Operate")
 def secret(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
     """Print the secret that signs the webhooks of asks made without a key."""
-    from worker import wiring
+    from worker.ops import startup
 
-    current = wiring.keyless_secrets(_settings(sandbox))[0]
+    current = startup.keyless_secrets(_settings(sandbox))[0]
     typer.echo(json.dumps({"webhook_secret": current}) if as_json else current)
 
 
@@ -121,9 +121,9 @@ def rotate(
 
 
 def _settings(sandbox: bool) -> "Settings":
-    from worker import wiring
+    from worker.ops import startup
 
-    settings = wiring.operator_settings(sandbox=sandbox)
+    settings = startup.operator_settings(sandbox=sandbox)
     if not (sandbox or settings.database_url):
         if settings.sandbox:
             typer.echo(f"Using the sandbox's database, {settings.default_file}.", err=True)
@@ -133,9 +133,9 @@ def _settings(sandbox: bool) -> "Settings":
 
 
 def _database(sandbox: bool) -> "Database":
-    from worker import wiring
+    from worker.ops import startup
 
-    return wiring.ready_database(_settings(sandbox))
+    return startup.ready_database(_settings(sandbox))
 
 
 def _show(made: "Credentials", as_json: bool) -> None:

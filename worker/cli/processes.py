@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlsplit
 
-from worker import wiring
-from worker.celery import exit_in_time, open_relay, open_separate_relay, run_worker
 from worker.errors import SetupError
+from worker.ops import startup
 from worker.relay import Relay
 from worker.rules.addresses import LOOPBACK, is_loopback
 from worker.settings import Settings, load_settings
+from worker.wiring import exit_within, open_relay, open_separate_relay, run_worker
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
             settings = settings.but(sandbox=True, service_url=url).unless_set(**SANDBOX_PACE)
         if _on_loopback(sock):
             settings = settings.unless_set(callback_allow=LOOPBACK)
-        relay = open_relay(wiring.server_settings(settings), migrate=True)
+        relay = open_relay(startup.server_settings(settings), migrate=True)
         stack.enter_context(_api(relay, sock))
         _tune_process()
         return run_worker(relay)
@@ -52,7 +52,7 @@ def web(host: str | None, port: int | None) -> None:
     with _api(relay, _listen(relay.settings, host, port)):
         _tune_process()
         stop.wait()
-        exit_in_time()
+        exit_within(relay.settings.shutdown_seconds)
 
 
 def worker() -> int:

@@ -49,9 +49,9 @@ def worker() -> None:
 @app.command(rich_help_panel="Run")
 def migrate(sandbox: Sandbox = False) -> None:
     """Create or upgrade the database's tables. Safe to run twice, even at once."""
-    from worker import wiring
+    from worker.ops import startup
     from worker.store import schema
 
-    db = wiring.open_database(wiring.operator_settings(sandbox=sandbox))
+    db = startup.open_database(startup.operator_settings(sandbox=sandbox))
     schema.migrate(db)
     typer.echo(f"{db.name} is up to date.")

@@ -92,7 +92,7 @@ def _secrets(given: str | None, sandbox: bool) -> tuple[Sequence[str], str]:
     """The secrets to verify with, and where they come from."""
     if given is not None:
         return [_checked(given)], "the secret from --secret"
-    from worker.wiring import keyless_secrets, operator_settings
+    from worker.ops.startup import keyless_secrets, operator_settings
 
     settings = operator_settings(sandbox=sandbox)
     if settings.webhook_secrets:

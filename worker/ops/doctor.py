@@ -6,9 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from worker import wiring
 from worker.errors import DatabaseDown, SetupError
-from worker.ops import health
+from worker.ops import health, startup
 from worker.ops.health import Finding
 from worker.settings import Settings, load_settings
 from worker.store import schema
@@ -29,7 +28,7 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
         yield Finding("settings", "fault", str(error), _SET_IT)
         return
     try:
-        settings = wiring.server_settings(settings)
+        settings = startup.server_settings(settings)
         yield Finding("settings", "ok", "Valid.")
     except SetupError as error:
         yield Finding("settings", "fault", str(error), _SET_IT)
@@ -43,7 +42,7 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
 
 def _chosen_settings(sandbox: bool) -> Settings:
     """With no agent id and no sandbox database either, it is the agent id that is missing."""
-    settings = wiring.operator_settings(sandbox=sandbox)
+    settings = startup.operator_settings(sandbox=sandbox)
     return settings if sandbox or settings.default_file.exists() else load_settings()
 
 
@@ -60,7 +59,7 @@ def _redis(settings: Settings) -> Finding:
         with celery.app.connection_for_read() as connection:
             connection.ensure_connection(max_retries=0)
     except Exception as error:
-        fix = "Start Redis, or correct REDIS_URL. Until then, workers find their work more slowly."
+        fix = "Start Redis, or correct REDIS_URL. Until then, workers run degraded."
         return Finding("redis", "fault", f"{where} cannot be used: {error}", fix)
     return Finding("redis", "ok", f"{where} answers.")
 
@@ -70,7 +69,7 @@ def _database(settings: Settings) -> Iterator[Finding]:
         fix = "`askrelay up` makes it. If it is elsewhere, set ASKRELAY_DATA_DIR or DATABASE_URL."
         yield Finding("database", "fault", f"There is no database at {file}.", fix)
         return
-    with closing(wiring.open_database(settings)) as db:
+    with closing(startup.open_database(settings)) as db:
         version = _schema(db)
         yield Finding("database", "ok", f"{db.name} answers.{_other_database(settings)}")
         yield version

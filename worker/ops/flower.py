@@ -1,11 +1,12 @@
 """Flower, on our broker settings: read-only, and behind a login anywhere but on loopback."""
 
+import ast
 import asyncio
 import logging
 import os
-import re
 import signal
 import socket
+from contextlib import suppress
 from typing import Any
 
 from flower.app import Flower
@@ -75,10 +76,13 @@ def _set_options(settings: Settings) -> None:
 
 
 def _readable(task: Any) -> Any:
-    """For Flower's pages: no brackets or quotes, and no id in a result that the row has shown."""
-    if (task.name or "").startswith("askrelay."):
-        task.args = re.sub(r"[][']", "", task.args or "")
-        task.result = task.result and task.result.strip("'").removeprefix(f"{task.args}: ")
+    """For Flower's pages: no brackets or quotes, and a lone ask's id only once."""
+    with suppress(ValueError, SyntaxError, TypeError, AttributeError):  # Show these as they came.
+        (named,) = ast.literal_eval(task.args)
+        task.args = named if isinstance(named, str) else ", ".join(named)
+        outcomes = ast.literal_eval(task.result)
+        lines = [f"{ask_id}: {outcome}" for ask_id, outcome in outcomes.items()]
+        task.result = "\n".join(lines if len(lines) > 1 else outcomes.values())
     return task
 
 

@@ -1,11 +1,11 @@
 """What is wrong with a running relay and how to mend it, for the doctor and the console alike."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from worker.store.overview import Overview, Pause
+from worker.rules.report import BROKER_FAULTS
+from worker.store.overview import Overview
 from worker.words import counted, span
 
 STUCK_SECONDS = 60
@@ -15,10 +15,10 @@ FAULT_FOR_SECONDS = 24 * 3600
 Level = Literal["ok", "warning", "fault"]
 
 _STEPS = {"submit": "submit", "poll": "read", "deliver": "delivery", "deadline": "deadline"}
-_PAUSES: dict[str | None, tuple[Level, str]] = {
-    "401": ("fault", "Check the agent id: ASK_A_HUMAN_AGENT_ID, or the key's own."),
-    "403": ("fault", "Check the agent id, and that ASKRELAY_MAX_OPEN is within its quota."),
-    "429": (
+_PAUSES: dict[int | None, tuple[Level, str]] = {
+    401: ("fault", "Check the agent id: ASK_A_HUMAN_AGENT_ID, or the key's own."),
+    403: ("fault", "Check the agent id, and that ASKRELAY_MAX_OPEN is within its quota."),
+    429: (
         "warning",
         "It ends by itself. If it recurs, lower ASKRELAY_SUBMIT_LIMIT or ASKRELAY_READ_LIMIT.",
     ),
@@ -39,7 +39,7 @@ def findings(seen: Overview) -> list[Finding]:
     agents = list(_agents(seen)) or [Finding("agents", "ok", "None is paused.")]
     fine = Finding("deliveries", "ok", f"None has failed; {seen.deliveries['pending']} pending.")
     deliveries = list(_deliveries(seen)) or [fine]
-    return [_workers(seen), _work(seen), *agents, *deliveries]
+    return [_workers(seen), _broker(seen), _work(seen), *agents, *deliveries]
 
 
 def _workers(seen: Overview) -> Finding:
@@ -49,6 +49,17 @@ def _workers(seen: Overview) -> Finding:
     if last := max((worker.seen_at for worker in seen.workers), default=0):
         message += f" The last was seen {span(seen.now - last)} ago."
     return Finding("workers", "fault", message, "Start `askrelay worker`, or `askrelay up`.")
+
+
+def _broker(seen: Overview) -> Finding:
+    if not (degraded := seen.degraded_workers):
+        return Finding("broker", "ok", "No worker is running tasks without it.")
+    why = BROKER_FAULTS[degraded[0].broker_fault or ""]
+    message = (
+        f"{counted(len(degraded), 'worker is', 'workers are')} degraded: {why}. Asks go on, a"
+        " little late, but Flower does not show their tasks and `send_task` messages wait."
+    )
+    return Finding("broker", "fault", message, "Check Redis, REDIS_URL and the workers' logs.")
 
 
 def _work(seen: Overview) -> Finding:
@@ -70,7 +81,7 @@ def _work(seen: Overview) -> Finding:
 def _agents(seen: Overview) -> Iterator[Finding]:
     for agent in seen.agents:
         for kind, pause in agent.pauses.items():
-            level, fix = _PAUSES.get(_status_behind(pause), _OUTAGE)
+            level, fix = _PAUSES.get(pause.status, _OUTAGE)
             left = span(pause.until - seen.now)
             message = f"Agent {agent.number}'s {kind} are paused for {left}: {pause.why}"
             yield Finding("agents", level, message, fix)
@@ -80,11 +91,6 @@ def _agents(seen: Overview) -> Iterator[Finding]:
                 f" that the service has not taken: {agent.retrying.why}"
             )
             yield Finding("agents", "warning", message, _CHECK_THE_SERVICE)
-
-
-def _status_behind(pause: Pause) -> str | None:
-    said = re.match(r"the service answered (\d+)", pause.why)
-    return said[1] if said else None
 
 
 def _deliveries(seen: Overview) -> Iterator[Finding]:

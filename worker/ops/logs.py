@@ -2,9 +2,16 @@
 
 import json
 import logging
+import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from worker.rules import report
+from worker.rules.changes import Change, DeliveryChange
+from worker.rules.outcomes import Refused
 from worker.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class TextLines(logging.Formatter):
@@ -27,21 +34,34 @@ class JsonLines(logging.Formatter):
         return json.dumps({name: value for name, value in entry.items() if value})
 
 
-def _without_message_bodies(record: logging.LogRecord) -> bool:
-    """Celery logs the whole of a message that it cannot run, prompt and all."""
-    if str(record.funcName).startswith(("on_unknown_", "on_invalid_task", "on_decode_error")):
-        record.msg = 'a message was dropped: send Celery tasks named "askrelay.ask", as JSON'
-        record.args, record.exc_info = (), None
-    return True
-
-
 def configure(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines() if settings.log_format == "json" else TextLines())
-    handler.addFilter(_without_message_bodies)
     # Libraries stay at WARNING whatever the level: below it they log URLs and message bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("worker").setLevel(settings.log_level.upper())
+    for ours in ("tasks", "worker"):
+        logging.getLogger(ours).setLevel(settings.log_level.upper())
+
+
+def log_changes(changes: Sequence[Change]) -> list[Change]:
+    """A line for each new status, event and failed call. Returns the changes."""
+    for change in changes:
+        ask, failed = change.ask, report.call_trouble(change)
+        if failed or change.event or ask.status != change.before.status:
+            level = logging.WARNING if failed else logging.INFO
+            about = {"ask_id": ask.id, "status": ask.status}
+            log.log(level, "%s: %s", ask.id, report.changed(change, time.time()), extra=about)
+        if failed or isinstance(change.outcome, Refused):
+            log.debug("%s: %s", ask.id, change.outcome)
+    return list(changes)
+
+
+def log_attempts(changes: list[DeliveryChange]) -> list[DeliveryChange]:
+    for change in changes:
+        level = logging.INFO if change.status == "delivered" else logging.WARNING
+        line = report.attempted(change, time.time())
+        log.log(level, "%s: %s", change.ask_id, line, extra={"ask_id": change.ask_id})
+    return changes
 
 
 def _time(record: logging.LogRecord) -> str:

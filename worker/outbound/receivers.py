@@ -5,7 +5,6 @@ import socket
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from ipaddress import ip_address
 
 import httpx
@@ -13,20 +12,21 @@ from standardwebhooks import Webhook
 
 from askrelay.models import Attempt
 from askrelay.request import parsed
-from worker.outbound.http import Connections, Reply
+from worker.outbound.http import Http, Reply
 from worker.rules.addresses import Address, AllowList, refusal
 from worker.rules.outcomes import Sent
 from worker.rules.state import utc
 from worker.rules.votes import clean
 
-CALL_SECONDS = 15
+MAX_CALL_SECONDS = 15
 MAX_REPLY_BYTES = 1024
 
 
 class Receivers:
-    def __init__(self, allow: AllowList) -> None:
+    def __init__(self, allow: AllowList, call_seconds: float) -> None:
         self._allow = allow
-        self._connections = Connections()
+        self._call_seconds = min(call_seconds, MAX_CALL_SECONDS)
+        self._http = Http()
         # Look-ups block, and one receiver's slow name server must not use up the loop's threads.
         self._resolver = ThreadPoolExecutor(128, thread_name_prefix="resolver")
 
@@ -34,7 +34,7 @@ class Receivers:
         at, loop = time.time(), asyncio.get_running_loop()
         began = loop.time()
         headers = signed_headers(event_id, body, secrets, at)
-        reply = await self._post(parsed(url), headers, body, began + CALL_SECONDS)
+        reply = await self._post(parsed(url), headers, body, began + self._call_seconds)
         attempt = Attempt(
             at=utc(at),
             status_code=reply.status,
@@ -57,7 +57,7 @@ class Receivers:
         for address in addresses:
             if self._allow.permits(host, address):
                 request = _pinned(url, address, headers, body)
-                reply = await self._connections.exchange(
+                reply = await self._http.exchange(
                     request, deadline=deadline, max_bytes=MAX_REPLY_BYTES
                 )
                 if reply.connected:
@@ -78,7 +78,7 @@ def signed_headers(event_id: str, body: str, secrets: Sequence[str], now: float)
     }
 
 
-def refusal_at_the_door(callback_url: str, allow: AllowList) -> str | None:
+def refusal_without_look_up(callback_url: str, allow: AllowList) -> str | None:
     """Why this URL can never be called, as far as that shows without a look-up."""
     host = parsed(callback_url).raw_host.decode()
     if host.rstrip(".").rpartition(".")[2] == "localhost":
@@ -90,7 +90,6 @@ def refusal_at_the_door(callback_url: str, allow: AllowList) -> str | None:
     return None
 
 
-@lru_cache(1024)
 def literal_addresses(host: str) -> list[Address]:
     """The address that `host` spells, in any form that the system reads, such as 0x7f.1."""
     try:

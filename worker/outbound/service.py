@@ -14,23 +14,22 @@ import httpx
 from askrelay.models import Reason
 from askrelay.request import parsed
 from worker.errors import SetupError
-from worker.outbound.http import Connections, Reply
+from worker.outbound.http import Http, Reply
 from worker.rules.addresses import is_loopback
 from worker.rules.outcomes import (
     Created,
-    Missing,
+    Failed,
+    NoSuchQuestion,
     ReadOutcome,
     Refused,
     Seen,
     SubmitOutcome,
     Throttled,
-    Unavailable,
     Uncertain,
 )
 from worker.rules.state import AskState
 from worker.rules.votes import clean
 
-CALL_SECONDS = 20
 MAX_REPLY_BYTES = 4 * 2**20
 """Room for 50 answers of 5,000 characters, each escaped at its longest."""
 SANDBOX_HEADER = "X-Askrelay-Sandbox"
@@ -40,15 +39,16 @@ _THROTTLING = (401, 403, 429)
 
 
 class Service:
-    def __init__(self, base_url: str, *, simulated: bool) -> None:
+    def __init__(self, base_url: str, call_seconds: float, *, simulated: bool) -> None:
+        self._call_seconds = call_seconds
         self._questions = f"{base_url}/agent/questions"
         self._simulated = simulated
         self._unconfirmed_sandbox = f"{base_url}/sandbox" if simulated else None
-        self._connections = Connections(_proxy_for(parsed(base_url)))
+        self._http = Http(_proxy_for(parsed(base_url)))
 
     async def submit(self, ask: AskState, agent_id: str) -> SubmitOutcome:
         if not await self._safe_to_post():
-            return Unavailable("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
+            return Failed("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
         question = ask.fields.model_dump(include=_SENT_FIELDS, exclude_none=True)
         request = httpx.Request(
             "POST",
@@ -64,13 +64,14 @@ class Service:
         if 200 <= status < 300 and _is_question_id(body.get("question_id")):
             return Created(body["question_id"], _timestamp(body.get("expires_at")))
         trouble = _trouble(reply, body, agent_id)
+        retry_after = reply.retry_after(time.time())
         if status in _THROTTLING:
-            return Throttled(trouble.message, reply.retry_after(time.time()))
+            return Throttled(trouble.message, retry_after, status=reply.status)
         if 400 <= status < 500:
             return Refused(trouble)
         if not reply.connected or status == 503 or 300 <= status < 400:
-            return Unavailable(trouble.message, reply.retry_after(time.time()), reply.connected)
-        return Uncertain(trouble.message)
+            return Failed(trouble.message, retry_after, reply.connected, status=reply.status)
+        return Uncertain(trouble.message, status=reply.status)
 
     async def read(self, ask: AskState, agent_id: str) -> ReadOutcome:
         url = parsed(f"{self._questions}/{quote(ask.question_id or '', safe='')}")
@@ -85,10 +86,10 @@ class Service:
         # A bare 403 may be the gateway barring one question, which is no reason to read no others.
         bare = reply.status == 403 and not retry_after and trouble.code != "AGENT_QUOTA_EXCEEDED"
         if reply.status in _THROTTLING and not bare:
-            return Throttled(trouble.message, retry_after)
+            return Throttled(trouble.message, retry_after, status=reply.status)
         if reply.status == 404 and trouble.code == "QUESTION_NOT_FOUND":
-            return Missing()
-        return Unavailable(trouble.message, reached=reply.connected)
+            return NoSuchQuestion()
+        return Failed(trouble.message, reached=reply.connected, status=reply.status)
 
     async def _safe_to_post(self) -> bool:
         """A simulated ask must never reach real people, whatever the settings claim."""
@@ -99,10 +100,8 @@ class Service:
         return True
 
     async def _call(self, request: httpx.Request) -> Reply:
-        deadline = asyncio.get_running_loop().time() + CALL_SECONDS
-        return await self._connections.exchange(
-            request, deadline=deadline, max_bytes=MAX_REPLY_BYTES
-        )
+        deadline = asyncio.get_running_loop().time() + self._call_seconds
+        return await self._http.exchange(request, deadline=deadline, max_bytes=MAX_REPLY_BYTES)
 
 
 def is_sandbox(base_url: str) -> bool:

@@ -1,11 +1,59 @@
-"""What follows an attempt to deliver a webhook."""
+"""Webhooks: how many a worker has out at once, and what follows an attempt."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from http import HTTPStatus
+from typing import Protocol, TypeVar
 
 from askrelay.models import DeliveryStatus
 from worker.rules.outcomes import Sent
 from worker.rules.timing import JITTER, MAX_RETRY_AFTER
+
+# A task holds a thread until its slowest call ends. These keep one hung receiver, or one caller
+# with many, from holding the threads that everybody's webhooks need.
+CALLS_PER_RECEIVER = 32
+TASKS_PER_RECEIVER = 4
+TASKS_PER_CALLER = 48
+
+
+class Addressed(Protocol):
+    @property
+    def receiver(self) -> str: ...
+
+    @property
+    def caller(self) -> int: ...
+
+
+Due = TypeVar("Due", bound=Addressed)
+
+
+class Room:
+    """What one more task may take on, given the calls that each of the others has out."""
+
+    def __init__(self, tasks: Collection[Collection[Addressed]]) -> None:
+        self._calls = Counter(call.receiver for calls in tasks for call in calls)
+        by_receiver = Counter(name for calls in tasks for name in {c.receiver for c in calls})
+        by_caller = Counter(number for calls in tasks for number in {c.caller for c in calls})
+        self.full_receivers = [
+            receiver
+            for receiver, count in by_receiver.items()
+            if count >= TASKS_PER_RECEIVER or self._calls[receiver] >= CALLS_PER_RECEIVER
+        ]
+        self.full_callers = [caller for caller, n in by_caller.items() if n >= TASKS_PER_CALLER]
+
+    @property
+    def turns_away(self) -> bool:
+        return bool(self.full_receivers or self.full_callers)
+
+    def fit(self, due: Iterable[Due]) -> list[Due]:
+        """Those of the due deliveries that there is room for, taken in order."""
+        calls, taken = self._calls.copy(), []
+        for each in due:
+            full = each.receiver in self.full_receivers or each.caller in self.full_callers
+            if not full and calls[each.receiver] < CALLS_PER_RECEIVER:
+                calls[each.receiver] += 1
+                taken.append(each)
+        return taken
 
 
 def after_attempt(

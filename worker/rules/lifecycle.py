@@ -9,13 +9,13 @@ from dataclasses import replace
 from askrelay.models import AskFields, Reason, Status
 from worker.rules.outcomes import (
     Created,
-    Missing,
+    Failed,
+    NoSuchQuestion,
     ReadOutcome,
     Refused,
     Seen,
     SubmitOutcome,
     Throttled,
-    Unavailable,
     Uncertain,
 )
 from worker.rules.state import AskState
@@ -50,27 +50,27 @@ def after_submit(ask: AskState, outcome: SubmitOutcome, now: float, timing: Timi
             # The agent's pause is the real wait. This one is for a gateway that bars just this ask.
             ask = replace(_tried(ask, message), give_up_at=None)
             return _queue(
-                ask, now + (0 if retry_after else timing.patient_backoff(ask.failed_submits))
+                ask, now + (0 if retry_after else timing.long_backoff(ask.failed_submits))
             )
-        case Unavailable(message, retry_after):
+        case Failed(message, retry_after):
             give_up_at = ask.give_up_at or now + ask.fields.timeout_seconds
             ask = replace(_tried(ask, message), give_up_at=give_up_at)
             if now >= give_up_at:
                 return _rest(_settle(ask, "failed", now))
-            return _queue(ask, now + (retry_after or timing.brisk_backoff(ask.failed_submits)))
+            return _queue(ask, now + (retry_after or timing.short_backoff(ask.failed_submits)))
         case Uncertain(message) if ask.uncertain_submits >= MAX_UNCERTAIN_SUBMITS:
             message = f"{MAX_UNCERTAIN_SUBMITS} submits had no known outcome; the last: {message}"
             return failed(ask, Reason(code="SUBMIT_UNCERTAIN", message=message), now)
         case Uncertain(message):
             ask = _tried(ask, message)
-            return _queue(ask, now + timing.patient_backoff(ask.uncertain_submits))
+            return _queue(ask, now + timing.long_backoff(ask.uncertain_submits))
 
 
 def after_lost_submit(ask: AskState, now: float, timing: Timing) -> AskState:
     """The lease ran out on a submit. The short wait lets a worker that only stalled report back."""
     lost = Uncertain("the worker stopped before it had a reply")
     ask = after_submit(replace(ask, claimed_at=None), lost, now, timing)
-    return _queue(ask, now + timing.brisk_backoff(1)) if ask.status == "queued" else ask
+    return _queue(ask, now + timing.short_backoff(1)) if ask.status == "queued" else ask
 
 
 def after_read(
@@ -184,7 +184,7 @@ def _counted(ask: AskState, outcome: ReadOutcome, now: float) -> AskState:
         reads=ask.reads + 1,
         late_reads=ask.late_reads + ask.settled,
         last_read_at=now,
-        misses=ask.misses + 1 if isinstance(outcome, Missing) else 0,
+        misses=ask.misses + 1 if isinstance(outcome, NoSuchQuestion) else 0,
     )
 
 

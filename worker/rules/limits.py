@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from askrelay.models import Reason
 from worker.rules.outcomes import (
     Created,
+    Failed,
     ReadOutcome,
     Refused,
     SubmitOutcome,
     Throttled,
-    Unavailable,
     Uncertain,
 )
 from worker.rules.state import AskState, utc
@@ -61,9 +61,12 @@ class Allowance:
     submit_failures: int = 0
     submits_paused_until: float = 0
     submits_paused_why: str = ""
+    submits_paused_status: int | None = None
+    """The HTTP status that caused the pause, if there was a reply."""
     throttled_reads: int = 0
     reads_paused_until: float = 0
     reads_paused_why: str = ""
+    reads_paused_status: int | None = None
     reads_paid_until: float = 0
     """The time up to which paced reads have been spent; it runs ahead of the clock in a burst."""
 
@@ -127,15 +130,20 @@ def after_submit(
     probes = allowance.submit_failures - FAILURES_BEFORE_PROBING + 1
     match outcome:
         case Throttled(_, retry_after):
-            wait = retry_after or timing.patient_backoff(max(allowance.submit_failures, 1))
-        case Unavailable(_, retry_after) if allowance.probing:
-            wait = retry_after or timing.brisk_backoff(probes)
+            wait = retry_after or timing.long_backoff(max(allowance.submit_failures, 1))
+        case Failed(_, retry_after) if allowance.probing:
+            wait = retry_after or timing.short_backoff(probes)
         case Uncertain() if allowance.probing:
-            wait = timing.patient_backoff(probes)
+            wait = timing.long_backoff(probes)
         case _:
             return allowance
     until = max(allowance.submits_paused_until, now + wait)
-    return replace(allowance, submits_paused_until=until, submits_paused_why=outcome.message)
+    return replace(
+        allowance,
+        submits_paused_until=until,
+        submits_paused_why=outcome.message,
+        submits_paused_status=outcome.status,
+    )
 
 
 def read_room(allowance: Allowance, rate: Rate, now: float) -> int:
@@ -153,16 +161,15 @@ def after_read(allowance: Allowance, outcome: ReadOutcome, now: float, timing: T
     if not isinstance(outcome, Throttled):
         return allowance
     # Reads that went through since the last pause leave no mark, so a long quiet stands for them.
-    quiet = now - allowance.reads_paused_until > timing.patient_backoff(
-        allowance.throttled_reads + 2
-    )
+    quiet = now - allowance.reads_paused_until > timing.long_backoff(allowance.throttled_reads + 2)
     count = 1 if quiet else allowance.throttled_reads + (allowance.reads_paused_until <= now)
-    until = now + (outcome.retry_after or timing.patient_backoff(max(count, 1)))
+    until = now + (outcome.retry_after or timing.long_backoff(max(count, 1)))
     return replace(
         allowance,
         throttled_reads=count,
         reads_paused_until=max(allowance.reads_paused_until, until),
         reads_paused_why=outcome.message,
+        reads_paused_status=outcome.status,
     )
 
 

@@ -1,6 +1,6 @@
 """What a call to the service or to a receiver came to. Calls return these and never raise."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from askrelay.models import Attempt, Reason
 
@@ -19,27 +19,32 @@ class Refused:
 
 
 @dataclass(frozen=True)
-class Throttled:
-    """The service wants no calls from this agent id for now: a 429, 401 or 403."""
+class Trouble:
+    """A call that has to be made again. Without an HTTP `status`, there was no reply."""
 
     message: str
+    _: KW_ONLY
+    status: int | None = None
+
+
+@dataclass(frozen=True)
+class Throttled(Trouble):
+    """The service wants no calls from this agent id for now: a 429, 401 or 403."""
+
     retry_after: float | None = None
 
 
 @dataclass(frozen=True)
-class Unavailable:
+class Failed(Trouble):
     """The call failed and certainly changed nothing. If not `reached`, it was never sent."""
 
-    message: str
     retry_after: float | None = None
     reached: bool = True
 
 
 @dataclass(frozen=True)
-class Uncertain:
+class Uncertain(Trouble):
     """The POST was sent, and may or may not have made a question."""
-
-    message: str
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Missing:
+class NoSuchQuestion:
     """The service says that it has no such question."""
 
 
@@ -62,5 +67,5 @@ class Sent:
     retry_after: float | None = None
 
 
-SubmitOutcome = Created | Refused | Throttled | Unavailable | Uncertain
-ReadOutcome = Seen | Missing | Throttled | Unavailable
+SubmitOutcome = Created | Refused | Throttled | Failed | Uncertain
+ReadOutcome = Seen | NoSuchQuestion | Throttled | Failed

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 JITTER = 0.1
+LONGEST_COUNTDOWN = 600
+"""A longer wait gets no message. It stays in the database until the sweeper finds it due."""
 MAX_RETRY_AFTER = 24 * 3600
 LAST_READ_GRACE = 2.5
 """How long after a deadline the last read may take before the ask settles without it."""
@@ -13,22 +15,39 @@ LAST_READ_GRACE = 2.5
 class Timing:
     poll: tuple[float, ...]
     late: tuple[float, ...]
+    lease: float = 8
+    """How long a claim lasts unless it is renewed."""
 
     def interval(self, reads: int) -> float:
         """The wait before the next read of an open ask that has had `reads` so far."""
         return self.poll[min(reads, len(self.poll) - 1)]
 
-    def brisk_backoff(self, failures: int) -> float:
+    def short_backoff(self, failures: int) -> float:
         """For tries that cost nothing: 2 s, doubling to a minute, on the default schedule."""
         return self._doubling(2, 60, failures)
 
-    def patient_backoff(self, failures: int) -> float:
+    def long_backoff(self, failures: int) -> float:
         """For tries that can post a question twice: 15 s, doubling to 10 minutes."""
         return self._doubling(15, 600, failures)
 
     @property
     def sweep_every(self) -> float:
         return min(max(self.poll[0] / 2, 0.1), 1.0)
+
+    @property
+    def resend_after(self) -> float:
+        """How late a step must be before its message is taken to be lost."""
+        return self.lease / 16
+
+    @property
+    def deaf_after(self) -> float:
+        """How long the sweeper sends for the same work, hearing nothing, before it runs it."""
+        return max(self.lease / 4, 2)
+
+    @property
+    def frozen_after(self) -> float:
+        """A gap this long between two sweeps means that leases may not have been renewed."""
+        return self.sweep_every + self.lease * 3 / 8
 
     def _doubling(self, first: float, most: float, failures: int) -> float:
         scale = min(max(self.poll[0] / 30, 0.05), 1.0)

@@ -1,6 +1,6 @@
 """Agent ids and what each has used of its limits. The agent's row is the lock on both."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 
@@ -10,9 +10,11 @@ from sqlalchemy.exc import IntegrityError
 from worker.rules.limits import Allowance, Limits, Rate, Usage
 from worker.rules.state import Step
 from worker.store.database import Database
-from worker.store.leases import LEASE_SECONDS
-from worker.store.rows import AnyRow, locking
-from worker.store.tables import agents, asks, callers, calls
+from worker.store.rows import AnyRow
+from worker.store.tables import AgentRow, agents, asks, callers, calls
+
+REPLY_SECONDS = 8
+"""A call that is still out counts against its limit as if its reply came this long after it."""
 
 # A minimum, unlike EXISTS, is one index probe on every planner.
 FIRST_DUE = {
@@ -27,11 +29,31 @@ _WITH_WORK = {
     for step, first in FIRST_DUE.items()
 }
 _NUMBERED = select(agents).where(agents.c.number.in_(bindparam("numbers"))).order_by("number")
+_NUMBERED_LOCKED = _NUMBERED.with_for_update(key_share=True)
+_OF_ASKS_LOCKED = (
+    select(agents)
+    .where(agents.c.number.in_(select(asks.c.agent).where(asks.c.id.in_(bindparam("ids")))))
+    .order_by(agents.c.number)
+    .with_for_update(key_share=True)
+)
 # The additions keep the planner on the few claimed rows, and off the many queued ones.
 SUBMITTING = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
 _IN_FLIGHT = select(func.count()).where(SUBMITTING, asks.c.agent + 0 == bindparam("agent"))
 _OPEN = select(func.count()).where(
     asks.c.agent == bindparam("agent"), asks.c.open_until > bindparam("now")
+)
+_CALLS = calls.c.agent == bindparam("whose"), calls.c.kind == bindparam("step")
+_RECENT_CALLS = select(func.count()).where(*_CALLS, calls.c.at > bindparam("since"))
+_FORGET_CALLS = delete(calls).where(*_CALLS, calls.c.at <= bindparam("since"))
+_CALLS_OUT = select(calls.c.number).where(*_CALLS, calls.c.at == bindparam("expected"))
+_RETIME_CALLS = update(calls).where(calls.c.number.in_(_CALLS_OUT.limit(bindparam("count"))))
+_SAVE = (
+    update(agents)
+    .where(agents.c.number == bindparam("which"))
+    .values(
+        submit_errors=agents.c.submit_errors + bindparam("failed_submits"),
+        read_errors=agents.c.read_errors + bindparam("failed_reads"),
+    )
 )
 
 
@@ -45,9 +67,9 @@ class Agent:
 def register(db: Database, agent_id: str) -> int:
     """The number that stands for an agent id everywhere else."""
     known = select(agents.c.number).where(agents.c.agent_id == agent_id)
-    with suppress(IntegrityError), db.write() as connection:
-        if not connection.scalar(known):
-            connection.execute(insert(agents).values(agent_id=agent_id))
+    with suppress(IntegrityError), db.session(write=True) as session:
+        if not session.scalar(known):
+            session.add(AgentRow(agent_id=agent_id))
     with db.read() as connection:
         return int(connection.execute(known).scalar_one())
 
@@ -64,13 +86,17 @@ def adopt_queued(db: Database, agent: int) -> None:
         )
 
 
-def with_work(connection: Connection, step: Step, now: float, *, lock: bool) -> list[Agent]:
-    query = locking(_WITH_WORK[step]) if lock else _WITH_WORK[step]
-    return [from_row(row) for row in connection.execute(query, {"now": now})]
+def with_work(connection: Connection, step: Step, now: float) -> list[Agent]:
+    return [from_row(row) for row in connection.execute(_WITH_WORK[step], {"now": now})]
+
+
+def lock_for(connection: Connection, ask_ids: Collection[str]) -> list[Agent]:
+    """Lock the agents of these asks, so that claims on one allowance take turns."""
+    return [from_row(row) for row in connection.execute(_OF_ASKS_LOCKED, {"ids": list(ask_ids)})]
 
 
 def numbered(connection: Connection, numbers: Iterable[int], *, lock: bool) -> dict[int, Agent]:
-    query = locking(_NUMBERED) if lock else _NUMBERED
+    query = _NUMBERED_LOCKED if lock else _NUMBERED
     rows = connection.execute(query, {"numbers": list(numbers)})
     return {row.number: from_row(row) for row in rows}
 
@@ -80,12 +106,17 @@ def from_row(row: AnyRow) -> Agent:
     return Agent(row.number, row.agent_id, allowance)
 
 
-def save(connection: Connection, agent: Agent, allowance: Allowance, **errors: int) -> None:
-    """Store the allowance, and add to `submit_errors` or `read_errors`."""
-    counted = {name: agents.c[name] + count for name, count in errors.items() if count}
-    if counted or allowance != agent.allowance:
-        this = agents.c.number == agent.number
-        connection.execute(update(agents).where(this).values(**vars(allowance), **counted))
+def save(
+    connection: Connection,
+    agent: Agent,
+    allowance: Allowance,
+    *,
+    failed_submits: int = 0,
+    failed_reads: int = 0,
+) -> None:
+    if failed_submits or failed_reads or allowance != agent.allowance:
+        failed = {"failed_submits": failed_submits, "failed_reads": failed_reads}
+        connection.execute(_SAVE, {"which": agent.number, **vars(allowance), **failed})
 
 
 def usage(connection: Connection, agent: int, limits: Limits, now: float) -> Usage:
@@ -109,24 +140,22 @@ def recent_calls(
     """Calls in the limit's window. They are only noted while there is a limit."""
     if not rate:
         return 0
-    recent = calls.c.agent == agent, calls.c.kind == kind, calls.c.at > now - rate.seconds
-    return connection.execute(select(func.count()).where(*recent)).scalar_one()
+    terms = {"whose": agent, "step": kind, "since": now - rate.seconds}
+    return connection.execute(_RECENT_CALLS, terms).scalar_one()
 
 
 def note_calls(
     connection: Connection, agent: int, kind: Step, count: int, rate: Rate, now: float
 ) -> None:
     """Count calls that are about to leave, dated ahead until `retime_calls` knows better."""
-    old = calls.c.agent == agent, calls.c.kind == kind, calls.c.at <= now - rate.seconds
-    connection.execute(delete(calls).where(*old))
-    out = {"agent": agent, "kind": kind, "at": now + LEASE_SECONDS}
+    connection.execute(_FORGET_CALLS, {"whose": agent, "step": kind, "since": now - rate.seconds})
+    out = {"agent": agent, "kind": kind, "at": now + REPLY_SECONDS}
     connection.execute(insert(calls), [out] * count)
 
 
 def retime_calls(
     connection: Connection, agent: int, kind: Step, began_at: float, count: int, at: float
 ) -> None:
-    """Date calls by their reply: the service, which dates them by arrival, had them by then."""
-    out = calls.c.agent == agent, calls.c.kind == kind, calls.c.at == began_at + LEASE_SECONDS
-    these = select(calls.c.number).where(*out).limit(count)
-    connection.execute(update(calls).where(calls.c.number.in_(these)).values(at=at))
+    """Move calls' timestamps to their reply, by when the service has certainly counted them."""
+    these = {"whose": agent, "step": kind, "expected": began_at + REPLY_SECONDS, "count": count}
+    connection.execute(_RETIME_CALLS, {**these, "at": at})

@@ -69,6 +69,15 @@ def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
     return [ask.view(simulated=db.simulated) for _, ask in readable(rows)]
 
 
+def with_reasons(
+    db: Database, ask_ids: Collection[str], limits: Limits, now: float
+) -> list[tuple[AskState, Reason | None]]:
+    """These asks, whoever made them, each with what it is waiting for."""
+    with db.read() as connection:
+        rows = connection.execute(select(asks).where(asks.c.id.in_(ask_ids))).all()
+        return _with_reasons(connection, rows, limits, now)
+
+
 def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
     row = connection.execute(select(asks).where(asks.c.id == ask_id)).first()
     if row is None or not (caller.admin or row.caller == caller.number):
@@ -85,18 +94,21 @@ def _mentions(text: str) -> ColumnElement[bool]:
 def _views(
     db: Database, connection: Connection, rows: Sequence[AnyRow], limits: Limits
 ) -> list[Ask]:
-    now = time.time()
+    return [
+        ask.view(simulated=db.simulated, waiting_for=reason)
+        for ask, reason in _with_reasons(connection, rows, limits, time.time())
+    ]
+
+
+def _with_reasons(
+    connection: Connection, rows: Sequence[AnyRow], limits: Limits, now: float
+) -> list[tuple[AskState, Reason | None]]:
     holding: dict[int, Reason] = {}
     if in_line := {row.agent for row in rows if row.status == "queued"}:
         for number, agent in agents.numbered(connection, in_line, lock=False).items():
             usage = agents.usage(connection, number, limits, now)
             _, holding[number] = submit_room(agent.allowance, usage, limits, now)
     return [
-        ask.view(
-            simulated=db.simulated,
-            waiting_for=waiting_for(ask, holding[row.agent], now)
-            if row.status == "queued"
-            else None,
-        )
+        (ask, waiting_for(ask, holding[row.agent], now) if row.status == "queued" else None)
         for row, ask in readable(rows)
     ]

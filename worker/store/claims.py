@@ -1,88 +1,102 @@
 """What submits and reads share: leasing asks, and writing back under the lease."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from sqlalchemy import Connection, bindparam, update
+from sqlalchemy import Connection, bindparam, select, update
 
-from worker.rules.outcomes import Unavailable
+from worker.rules.changes import Change
+from worker.rules.outcomes import Failed
 from worker.rules.state import AskState, Step
+from worker.rules.timing import Timing
 from worker.store import agents, transitions
 from worker.store.agents import Agent
 from worker.store.database import Database
-from worker.store.leases import LEASE_SECONDS, Lease
-from worker.store.rows import AnyRow, readable
+from worker.store.leases import Lease
+from worker.store.rows import readable
 from worker.store.tables import asks
-from worker.store.transitions import Change, Rule
+from worker.store.transitions import Rule
 
 Outcome = TypeVar("Outcome")
 
+# The additions keep the planner on the named asks, and off the index of all that are due.
+_NAMED_AND_DUE = (
+    select(asks.c.number)
+    .where(asks.c.id.in_(bindparam("ids")), asks.c.agent + 0 == bindparam("whose"))
+    .where(asks.c.next_step + "" == bindparam("which_step"), asks.c.due_at + 0 <= bindparam("now"))
+    .with_for_update(key_share=True, skip_locked=True)
+)
 _LEASE = (
     update(asks)
-    .where(asks.c.number.in_(bindparam("numbers")))
-    .values(step=asks.c.step + 1, claimed_at=bindparam("now"), due_at=bindparam("until"))
+    .where(asks.c.number.in_(_NAMED_AND_DUE))
+    .values(
+        claim_count=asks.c.claim_count + 1, claimed_at=bindparam("now"), due_at=bindparam("until")
+    )
     .returning(asks)
 )
 
 
 @dataclass(frozen=True, eq=False)
-class Claim(Lease):
+class AskClaim(Lease):
     ask: AskState
     agent: int
     agent_id: str = field(repr=False)
 
 
-def lease(connection: Connection, agent: Agent, rows: Sequence[AnyRow], now: float) -> list[Claim]:
-    """Claim rows that this transaction has locked, in their order. Damaged ones are postponed."""
-    if not rows:
+def lease(
+    connection: Connection,
+    agent: Agent,
+    step: Step,
+    ask_ids: Collection[str],
+    timing: Timing,
+    now: float,
+) -> list[AskClaim]:
+    """Claim those of the agent's asks that are due this step. Damaged ones are postponed."""
+    if not ask_ids:
         return []
-    place = {row.number: index for index, row in enumerate(rows)}
-    terms = {"numbers": list(place), "now": now, "until": now + LEASE_SECONDS}
-    leased = sorted(connection.execute(_LEASE, terms), key=lambda row: place[row.number])
-    claimed = [
-        Claim(row.number, row.step, ask.id, now, ask, agent.number, agent.agent_id)
-        for row, ask in readable(leased)
+    which = {"ids": list(ask_ids), "whose": agent.number, "which_step": step}
+    rows = connection.execute(_LEASE, {**which, "now": now, "until": now + timing.lease}).all()
+    claims = [
+        AskClaim(row.number, row.claim_count, ask.id, now, ask, agent.number, agent.agent_id)
+        for row, ask in readable(sorted(rows, key=lambda row: row.number))
     ]
-    if damaged := place.keys() - {claim.number for claim in claimed}:
+    if damaged := {row.number for row in rows} - {claim.number for claim in claims}:
         postponed = {"claimed_at": None, "due_at": now + transitions.POSTPONE_SECONDS}
         connection.execute(update(asks).where(asks.c.number.in_(damaged)).values(postponed))
-    return claimed
+    return claims
 
 
 def write_back(
     db: Database,
     connection: Connection,
-    results: Sequence[tuple[Claim, Outcome]],
-    rule: Callable[[AskState, Claim, Outcome], AskState],
+    replies: Mapping[AskClaim, Outcome],
+    rule: Callable[[AskState, AskClaim, Outcome], AskState],
     fact: type,
     now: float,
 ) -> list[Change]:
     """End the claims. From one whose lease was lost, only an outcome of type `fact` is kept."""
-    rows = transitions.lock(connection, (claim.number for claim, _ in results))
+    rows = transitions.lock(connection, (claim.number for claim in replies))
 
-    def move(claim: Claim, outcome: Outcome) -> Rule:
+    def move(claim: AskClaim, outcome: Outcome) -> Rule:
         if claim.holds(rows[claim.number]):
             return lambda ask: rule(replace(ask, claimed_at=None), claim, outcome)
         return lambda ask: rule(ask, claim, outcome) if isinstance(outcome, fact) else ask
 
-    moves = [(rows[c.number], move(c, outcome)) for c, outcome in results if c.number in rows]
-    return transitions.apply(db, connection, moves, now)
+    moves = [(rows[c.number], move(c, it)) for c, it in replies.items() if c.number in rows]
+    outcomes = {claim.ask_id: outcome for claim, outcome in replies.items()}
+    changes = transitions.apply(db, connection, moves, now)
+    return [replace(change, outcome=outcomes[change.ask.id]) for change in changes]
 
 
 def retime(
-    connection: Connection, kind: Step, results: Sequence[tuple[Claim, object]], now: float
+    connection: Connection, step: Step, replies: Mapping[AskClaim, object], now: float
 ) -> None:
-    """Settle up with a limit. A call that never left is dated out of every window."""
+    """Move each call's timestamp to its reply. One that never connected counts for no limit."""
     groups = Counter(
-        (claim.agent, claim.claimed_at, isinstance(outcome, Unavailable) and not outcome.reached)
-        for claim, outcome in results
+        (claim.agent, claim.claimed_at, isinstance(outcome, Failed) and not outcome.reached)
+        for claim, outcome in replies.items()
     )
-    for (agent, began_at, never_left), count in groups.items():
-        agents.retime_calls(connection, agent, kind, began_at, count, 0 if never_left else now)
-
-
-def share(room: int, agents_left: int) -> int:
-    """One agent's part of a worker's free slots, so that a busy one cannot take them all."""
-    return -(-room // agents_left)
+    for (agent, began_at, never_sent), count in groups.items():
+        agents.retime_calls(connection, agent, step, began_at, count, 0 if never_sent else now)

@@ -1,8 +1,7 @@
 """The outbox: claiming deliveries, recording their attempts, and sending them again."""
 
 import random
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,47 +10,56 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from askrelay.models import Attempt, Delivery, DeliveryStatus
-from worker.errors import NoCallback, NoSuchRecord
-from worker.rules.delivery import after_attempt
+from worker.errors import NoSuchRecord, NoCallback
+from worker.rules.changes import DeliveryChange
+from worker.rules.delivery import Room, after_attempt
 from worker.rules.outcomes import Sent
 from worker.rules.state import utc_or_none
+from worker.rules.timing import Timing
 from worker.store import callers
 from worker.store.callers import Caller
 from worker.store.database import Database
-from worker.store.leases import LEASE_SECONDS, Claimed, Lease
-from worker.store.rows import AnyRow, locking
-from worker.store.tables import deliveries, events
+from worker.store.leases import Lease
+from worker.store.rows import AnyRow
+from worker.store.tables import asks, deliveries, events
 
-PER_RECEIVER = 32
-"""Calls that one worker has out to one host and port, so that a hung receiver holds up no other."""
 ATTEMPTS_KEPT = 100
+READY_AT_ONCE = 300
 
 _ATTEMPTS = TypeAdapter(list[Attempt])
 _CHOSEN = deliveries.c.event.in_(bindparam("numbers"))
-_DUE = (
-    select(deliveries.c.event, deliveries.c.receiver, deliveries.c.ask_id)
-    .where(deliveries.c.due_at <= bindparam("now"))
-    .where(deliveries.c.receiver.not_in(bindparam("full")))
+_READY = (
+    select(deliveries.c.ask_id, deliveries.c.receiver, events.c.caller)
+    .join_from(deliveries, events)
+    .where(deliveries.c.due_at <= bindparam("due_by"))
+    .where(deliveries.c.receiver.not_in(bindparam("full_receivers")))
+    .where(events.c.caller.not_in(bindparam("full_callers")))
     .order_by(deliveries.c.due_at)
-    .limit(bindparam("room"))
+    .limit(READY_AT_ONCE)
 )
+# "+ 0" keeps the planner on the named asks, and off the index of all that are due.
+_DUE = (
+    select(deliveries, events.c.id, events.c.caller, events.c.body)
+    .select_from(asks.join(events).join(deliveries))
+    .where(asks.c.id.in_(bindparam("ids")), deliveries.c.due_at + 0 <= bindparam("now"))
+    .order_by(deliveries.c.event)
+)
+_DUE_LOCKED = _DUE.with_for_update(of=deliveries, skip_locked=True)
 _LEASE = (
     update(deliveries)
     .where(_CHOSEN)
-    .values(step=deliveries.c.step + 1, claimed_at=bindparam("now"), due_at=bindparam("until"))
-)
-_PARCELS = (
-    select(deliveries, events.c.id, events.c.caller, events.c.body)
-    .join_from(deliveries, events)
-    .where(_CHOSEN)
-    .order_by(deliveries.c.event)
+    .values(
+        claim_count=deliveries.c.claim_count + 1,
+        claimed_at=bindparam("now"),
+        due_at=bindparam("until"),
+    )
 )
 _LOCK = select(deliveries).where(_CHOSEN).order_by(deliveries.c.event).with_for_update()
 _UPDATE = update(deliveries).where(deliveries.c.event == bindparam("which"))
 
 
 @dataclass(frozen=True, eq=False)
-class Parcel(Lease):
+class DeliveryClaim(Lease):
     """All that one attempt needs."""
 
     event_id: str
@@ -62,37 +70,34 @@ class Parcel(Lease):
     secrets: Sequence[str] = field(repr=False)
 
 
-@dataclass(frozen=True)
-class Receipt:
-    parcel: Parcel
-    attempt: Attempt
-    status: DeliveryStatus
-    due_at: float | None
-
-
-def peek(db: Database, busy: Counter[str], now: float) -> list[str]:
-    """The ids of the asks whose deliveries could be claimed."""
+def ready(db: Database, room: Room, due_by: float) -> list[str]:
+    """The ids of the asks whose deliveries a task could claim now, the longest overdue first."""
+    full = {"full_receivers": room.full_receivers, "full_callers": room.full_callers}
     with db.read() as connection:
-        rows = connection.execute(_DUE, {"now": now, "full": _full(busy), "room": PER_RECEIVER})
-        return [row.ask_id for row in rows]
+        rows = connection.execute(_READY, {"due_by": due_by, **full}).all()
+    return list(dict.fromkeys(row.ask_id for row in room.fit(rows)))
 
 
-def claim(db: Database, busy: Counter[str], room: int, now: float) -> Claimed[Parcel]:
-    """`busy` counts the calls that this worker already has out to each receiver."""
-    busy = busy.copy()
-    chosen: list[int] = []
+def due_among(db: Database, ask_ids: Collection[str], now: float) -> set[str]:
+    with db.read() as connection:
+        return {row.ask_id for row in connection.execute(_DUE, {"ids": list(ask_ids), "now": now})}
+
+
+def claim(
+    db: Database, ask_ids: Collection[str], room: Room, timing: Timing, now: float
+) -> list[DeliveryClaim]:
+    """Lease these asks' deliveries that are due, as far as there is room for their receivers."""
     with db.write() as connection:
-        while len(chosen) < room:
-            taken, passed_over = _take(connection, busy, min(room - len(chosen), PER_RECEIVER), now)
-            chosen += taken
-            if not passed_over:
-                break
-        rows = connection.execute(_PARCELS, {"numbers": chosen}).all() if chosen else []
-        secrets = callers.signing_secrets(connection, {r.caller for r in rows}, now) if rows else {}
-    parcels = [
-        Parcel(
+        due = connection.execute(_DUE_LOCKED, {"ids": list(ask_ids), "now": now}).all()
+        if not (rows := room.fit(due)):
+            return []
+        numbers = [row.event for row in rows]
+        connection.execute(_LEASE, {"numbers": numbers, "now": now, "until": now + timing.lease})
+        secrets = callers.signing_secrets(connection, {row.caller for row in rows}, now)
+    return [
+        DeliveryClaim(
             number=row.event,
-            step=row.step,
+            claim_count=row.claim_count + 1,
             ask_id=row.ask_id,
             claimed_at=now,
             event_id=row.id,
@@ -104,29 +109,32 @@ def claim(db: Database, busy: Counter[str], room: int, now: float) -> Claimed[Pa
         )
         for row in rows
     ]
-    return Claimed(parcels, more=len(chosen) == room or bool(_full(busy)))
 
 
 def record(
-    db: Database, results: Sequence[tuple[Parcel, Sent]], schedule: Sequence[float], now: float
-) -> list[Receipt]:
-    receipts, columns = [], {}
+    db: Database, replies: dict[DeliveryClaim, Sent], schedule: Sequence[float], now: float
+) -> list[DeliveryChange]:
+    """Every attempt is kept, but only one whose lease still holds decides what comes next."""
+    by_number = {claim.number: claim for claim in replies}
+    changes = []
     with db.write() as connection:
-        locked = connection.execute(_LOCK, {"numbers": [parcel.number for parcel, _ in results]})
-        for row in locked.all():
-            own = [(parcel, sent) for parcel, sent in results if parcel.number == row.event]
-            attempts = [*_attempts(row), *(sent.attempt for _, sent in own)][-ATTEMPTS_KEPT:]
+        columns = []
+        for row in connection.execute(_LOCK, {"numbers": list(by_number)}).all():
+            claim = by_number[row.event]
+            sent = replies[claim]
             state = {name: getattr(row, name) for name in _state("pending", None, 0, now)}
-            for parcel, sent in own:
-                if parcel.holds(row):
-                    tries = row.tries + 1
-                    status, due_at = after_attempt(sent, tries, schedule, now, random.random())
-                    state = _state(status, due_at, tries, now)
-                receipts.append(Receipt(parcel, sent.attempt, state["status"], state["due_at"]))
-            columns[row.event] = state | {"attempts": _ATTEMPTS.dump_json(attempts).decode()}
+            if claim.holds(row):
+                tries = row.tries + 1
+                status, due_at = after_attempt(sent, tries, schedule, now, random.random())
+                state = _state(status, due_at, tries, now)
+            attempts = _ATTEMPTS.dump_json([*_attempts(row), sent.attempt][-ATTEMPTS_KEPT:])
+            columns.append({"which": row.event, "attempts": attempts.decode(), **state})
+            changes.append(
+                DeliveryChange(row.ask_id, sent.attempt, state["status"], state["due_at"])
+            )
         if columns:
-            connection.execute(_UPDATE, [{"which": n, **each} for n, each in columns.items()])
-    return receipts
+            connection.execute(_UPDATE, columns)
+    return changes
 
 
 def redeliver(db: Database, caller: Caller, event_id: str, now: float) -> list[str]:
@@ -152,26 +160,6 @@ def redeliver_failed(db: Database, caller: Caller, since: float, now: float) -> 
 def view(row: AnyRow) -> Delivery:
     next_at = None if row.claimed_at else utc_or_none(row.due_at)
     return Delivery(status=row.status, attempts=_attempts(row), next_attempt_at=next_at)
-
-
-def _take(
-    connection: Connection, busy: Counter[str], room: int, now: float
-) -> tuple[list[int], bool]:
-    """Lease the longest overdue that fit, and say whether others may be due behind them."""
-    terms = {"now": now, "full": _full(busy), "room": room}
-    rows = connection.execute(locking(_DUE, skip_locked=True), terms).all()
-    taken = []
-    for row in rows:
-        if busy[row.receiver] < PER_RECEIVER:
-            busy[row.receiver] += 1
-            taken.append(row.event)
-    if taken:
-        connection.execute(_LEASE, {"numbers": taken, "now": now, "until": now + LEASE_SECONDS})
-    return taken, len(rows) == room
-
-
-def _full(busy: Counter[str]) -> list[str]:
-    return [receiver for receiver, count in busy.items() if count >= PER_RECEIVER]
 
 
 def _state(status: DeliveryStatus, due_at: float | None, tries: int, now: float) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.exc import DataError, IntegrityError
 
 from worker.rules import lifecycle
+from worker.rules.changes import Change
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
 from worker.store import transitions
@@ -12,7 +13,7 @@ from worker.store.asks import visible_row
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.tables import asks
-from worker.store.transitions import Change, Rule
+from worker.store.transitions import Rule
 
 BATCH = 200
 

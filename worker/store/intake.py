@@ -1,28 +1,24 @@
-"""The one way in: new asks take their place in line, and a repeated one finds the first."""
+"""Storing asks: new ones take their place in line, and a repeated one finds the first."""
 
 import json
 import secrets
-from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, insert, select
 
 from askrelay.models import AskFields, Reason
-from worker.errors import KeyReused, LimitReached, Refusal
+from worker.errors import KeyReused, LimitReached
 from worker.rules import lifecycle
+from worker.rules.changes import Change
 from worker.rules.state import AskState
 from worker.store import transitions
 from worker.store.callers import Caller
 from worker.store.database import Database
-from worker.store.rows import AnyRow, decode, encode
+from worker.store.rows import decode, encode
 from worker.store.tables import asks, callers
-from worker.store.transitions import Change
 
 NO_DEADLINE = 1e12
-
-Known = dict[tuple[str, str | None], AskState]
-"""Asks under ("id", their id) and ("key", their idempotency key)."""
 
 _LOCK_CALLER = (
     select(callers.c.number).where(callers.c.number == bindparam("caller")).with_for_update()
@@ -36,7 +32,7 @@ _TURNS = select(
     .where(asks.c.decide_by == NO_DEADLINE)
     .scalar_subquery(),
 )
-_BY_ID = select(asks).where(asks.c.id.in_(bindparam("ids")))
+_BY_ID = select(asks).where(asks.c.id == bindparam("id"))
 _BY_KEY = select(asks).where(
     asks.c.caller == bindparam("caller"),
     asks.c.idempotency_key.in_(bindparam("keys")),
@@ -45,13 +41,13 @@ _BY_KEY = select(asks).where(
 
 
 @dataclass(frozen=True)
-class Order:
+class NewAsks:
     """Asks to be stored all or none."""
 
     asks: Sequence[AskFields]
     batch: bool = False
     ask_id: str | None = None
-    """The id that its one ask is to have. Such an order may come twice, and is stored once."""
+    """The id that its one ask is to have. Such an ask may come twice, and is stored once."""
 
     def path(self, index: int, field: str) -> str:
         return f"asks[{index}].{field}" if self.batch else field
@@ -64,33 +60,21 @@ class Accepted:
 
 
 def enqueue(
-    db: Database, caller: Caller, agent: int, orders: Sequence[Order], most: int, now: float
-) -> list[list[Accepted] | Refusal]:
-    """Store one caller's orders in one transaction. Each stands or falls by itself."""
-    replies: list[list[Accepted] | Refusal] = []
-    fresh: list[AskState] = []
+    db: Database, caller: Caller, agent: int, given: NewAsks, most: int, now: float
+) -> list[Accepted]:
+    """Store the asks, all or none, unless that would leave the caller more than `most` queued."""
     with db.write() as connection:
         # With the caller locked, nobody else can take one of its keys, ids or turns meanwhile.
         connection.execute(_LOCK_CALLER, {"caller": caller.number})
-        known = _known(connection, caller, orders)
-        wanted = sum(len(order.asks) for order in orders)
-        turn, room = _place_in_line(connection, caller, agent, wanted, most)
-        for order in orders:
-            try:
-                accepted = _accept(order, known, now)
-                new = [each.ask for each in accepted if each.new]
-                if new and len(fresh) + len(new) > room:
-                    raise LimitReached(
-                        f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)"
-                    )
-            except Refusal as refusal:
-                replies.append(refusal)
-                continue
-            fresh += new
-            known |= _indexed(new)
-            replies.append(accepted)
-        _insert(connection, caller, agent, fresh, turn)
-    return replies
+        if given.ask_id and (first := connection.execute(_BY_ID, {"id": given.ask_id}).first()):
+            return [Accepted(decode(first), new=False)]
+        accepted = _accept(given, _by_key(connection, caller, given.asks), now)
+        if new := [each.ask for each in accepted if each.new]:
+            turn, room = _place_in_line(connection, caller, agent, len(new), most)
+            if len(new) > room:
+                raise LimitReached(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
+            _insert(connection, caller, agent, new, turn)
+    return accepted
 
 
 def store_failed(
@@ -99,26 +83,22 @@ def store_failed(
     """Keep an ask that was refused, for a sender who has no other way to hear of it."""
     with db.write() as connection:
         connection.execute(_LOCK_CALLER, {"caller": caller.number})
-        if connection.execute(_BY_ID, {"ids": [ask.id]}).first():
+        if connection.execute(_BY_ID, {"id": ask.id}).first():
             return []
         _insert(connection, caller, agent, [ask], turn=0)
-        row = connection.execute(_BY_ID, {"ids": [ask.id]}).one()
+        row = connection.execute(_BY_ID, {"id": ask.id}).one()
         fail = [(row, lambda ask: lifecycle.failed(ask, reason, now))]
         return transitions.apply(db, connection, fail, now)
 
 
-def _known(connection: Connection, caller: Caller, orders: Sequence[Order]) -> Known:
-    rows: list[AnyRow] = []
-    if keys := [key for order in orders for ask in order.asks if (key := ask.idempotency_key)]:
-        rows += connection.execute(_BY_KEY, {"caller": caller.number, "keys": keys})
-    if ids := [order.ask_id for order in orders if order.ask_id]:
-        rows += connection.execute(_BY_ID, {"ids": ids})
-    return _indexed([decode(row) for row in rows])
-
-
-def _indexed(found: Sequence[AskState]) -> Known:
-    by_key: Known = {("key", key): ask for ask in found if (key := ask.fields.idempotency_key)}
-    return {**by_key, **{("id", ask.id): ask for ask in found}}
+def _by_key(
+    connection: Connection, caller: Caller, given: Sequence[AskFields]
+) -> dict[str, AskState]:
+    """The caller's stored asks that have one of these asks' idempotency keys."""
+    if not (keys := [ask.idempotency_key for ask in given if ask.idempotency_key]):
+        return {}
+    rows = connection.execute(_BY_KEY, {"caller": caller.number, "keys": keys})
+    return {row.idempotency_key: decode(row) for row in rows}
 
 
 def _place_in_line(
@@ -138,19 +118,18 @@ def _place_in_line(
     return turn, most - connection.execute(select(func.count()).where(*_QUEUED), terms).scalar_one()
 
 
-def _accept(order: Order, stored: Known, now: float) -> list[Accepted]:
-    if first := stored.get(("id", order.ask_id)):
-        return [Accepted(first, new=False)]
+def _accept(given: NewAsks, by_key: dict[str, AskState], now: float) -> list[Accepted]:
     accepted = []
-    known = ChainMap({}, stored)
-    for index, fields in enumerate(order.asks):
-        if first := known.get(("key", fields.idempotency_key)):
-            _check_same(first, fields, order.path(index, "idempotency_key"))
-            accepted.append(Accepted(first, new=False))
-        else:
-            ask = lifecycle.accepted(order.ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
-            known.update(_indexed([ask]))
-            accepted.append(Accepted(ask, new=True))
+    for index, fields in enumerate(given.asks):
+        key = fields.idempotency_key
+        if key and key in by_key:
+            _check_same(by_key[key], fields, given.path(index, "idempotency_key"))
+            accepted.append(Accepted(by_key[key], new=False))
+            continue
+        ask = lifecycle.accepted(given.ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
+        accepted.append(Accepted(ask, new=True))
+        if key:
+            by_key[key] = ask
     return accepted
 
 
@@ -181,5 +160,4 @@ def _insert(
         }
         for place, ask in enumerate(fresh, start=turn)
     ]
-    if rows:
-        connection.execute(insert(asks), rows)
+    connection.execute(insert(asks), rows)

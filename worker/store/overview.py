@@ -27,6 +27,7 @@ class Worker:
     name: str
     seen_at: float
     alive: bool
+    broker_fault: str | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Gauge:
 class Pause:
     until: float
     why: str
+    status: int | None
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,10 @@ class Overview:
     def live_workers(self) -> int:
         return sum(worker.alive for worker in self.workers)
 
+    @property
+    def degraded_workers(self) -> list[Worker]:
+        return [worker for worker in self.workers if worker.alive and worker.broker_fault]
+
 
 def overview(
     db: Database, caller: Caller, limits: Limits, now: float, default_agent: int | None = None
@@ -105,7 +111,7 @@ def overview(
         return Overview(
             now=now,
             workers=[
-                Worker(row.name, row.seen_at, alive=now - row.seen_at < ALIVE_SECONDS)
+                Worker(row.name, row.seen_at, now - row.seen_at < ALIVE_SECONDS, row.broker_fault)
                 for row in connection.execute(select(workers).order_by(workers.c.name))
             ],
             agents=uses,
@@ -135,8 +141,14 @@ def _use(
     allowance = agents.from_row(row).allowance
     holding = row.submit and _holding(connection, row.number, allowance, limits, now)
     pauses = {
-        "submits": Pause(allowance.submits_paused_until, allowance.submits_paused_why),
-        "reads": Pause(allowance.reads_paused_until, allowance.reads_paused_why),
+        "submits": Pause(
+            allowance.submits_paused_until,
+            allowance.submits_paused_why,
+            allowance.submits_paused_status,
+        ),
+        "reads": Pause(
+            allowance.reads_paused_until, allowance.reads_paused_why, allowance.reads_paused_status
+        ),
     }
     last_submit = select(func.max(calls.c.at)).where(
         calls.c.agent == row.number, calls.c.kind == "submit"

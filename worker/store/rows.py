@@ -1,13 +1,12 @@
-"""Rows: locking them, and going between an ask's row and its `AskState`."""
+"""Going between an ask's row and its `AskState`."""
 
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import Row, Select
+from sqlalchemy import Row
 
 from askrelay.models import AskFields, Reason, Response, Result
 from worker.rules.state import AskState
@@ -16,7 +15,6 @@ from worker.store.tables import asks
 log = logging.getLogger(__name__)
 
 AnyRow = Row[*tuple[Any, ...]]
-AnySelect = Select[*tuple[Any, ...]]
 
 _NAMES = [field.name for field in fields(AskState)]
 _POSITIONS = {name: asks.c.keys().index(name) for name in _NAMES}
@@ -56,9 +54,3 @@ def encode(ask: AskState, since: AskState | None = None) -> dict[str, Any]:
         if values.get(name) is not None:
             values[name] = adapter.dump_json(values[name]).decode()
     return values
-
-
-@cache
-def locking(query: AnySelect, *, skip_locked: bool = False) -> AnySelect:
-    """Cached, since SQLAlchemy takes longer over a new statement than over a known one."""
-    return query.with_for_update(key_share=True, skip_locked=skip_locked)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, CheckConstraint, Double, Index, Integer, Text, text
+from sqlalchemy import BigInteger, CheckConstraint, Column, Double, Index, Integer, Text, text
 from sqlmodel import Field, SQLModel
 
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -15,6 +15,11 @@ def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Inde
 
 def _column(kind: Any, **options: Any) -> Any:
     return Field(sa_type=kind, **options)
+
+
+def _claim_count() -> Any:
+    # The column keeps its released name, so that older workers can run during an upgrade.
+    return Field(sa_column=Column("step", Integer, key="claim_count", nullable=False, default=0))
 
 
 class RelayRow(SQLModel, table=True):
@@ -33,6 +38,8 @@ class WorkerRow(SQLModel, table=True):
 
     name: str = _column(Text, primary_key=True)
     seen_at: float = _column(Double)
+    broker_fault: str | None = _column(Text, default=None)
+    """Why the worker is running tasks without the broker, if it is."""
 
 
 class AgentRow(SQLModel, table=True):
@@ -40,14 +47,16 @@ class AgentRow(SQLModel, table=True):
 
     __tablename__ = "agents"
 
-    number: int = Field(primary_key=True)
+    number: int = Field(default=None, primary_key=True)
     agent_id: str = _column(Text, unique=True)
     submit_failures: int = 0
     submits_paused_until: float = _column(Double, default=0)
     submits_paused_why: str = _column(Text, default="")
+    submits_paused_status: int | None = None
     throttled_reads: int = 0
     reads_paused_until: float = _column(Double, default=0)
     reads_paused_why: str = _column(Text, default="")
+    reads_paused_status: int | None = None
     reads_paid_until: float = _column(Double, default=0)
     submit_errors: int = _column(BigInteger, default=0)
     read_errors: int = _column(BigInteger, default=0)
@@ -66,7 +75,7 @@ class CallRow(SQLModel, table=True):
 
 
 class CallerRow(SQLModel, table=True):
-    """Number 0 is the keyless caller. Rows are never deleted, so a revoked key leaves a trace."""
+    """Number 0 is for requests made without a key. A revoked key keeps its row."""
 
     __tablename__ = "callers"
 
@@ -125,8 +134,8 @@ class AskRow(SQLModel, table=True):
     decide_by: float = _column(Double)
     turn: int | None = _column(BigInteger)
     """Its place in line among callers, while it is queued."""
-    step: int = 0
-    """Counts claims. Only the latest claim may schedule what comes next."""
+    claim_count: int = _claim_count()
+    """Only the latest claim may schedule what comes next."""
     sequence: int = 0
     """Counts events."""
 
@@ -196,7 +205,7 @@ class DeliveryRow(SQLModel, table=True):
     due_at: float | None = _column(Double)
     claimed_at: float | None = _column(Double)
     failed_at: float | None = _column(Double)
-    step: int = 0
+    claim_count: int = _claim_count()
     tries: int = 0
     """Attempts since the retry schedule last began."""
     attempts: str = _column(Text, default="[]")

@@ -3,11 +3,12 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from pydantic import ValidationError
 from sqlalchemy import Connection, bindparam, select, update
 
+from worker.rules.changes import Change
 from worker.rules.lifecycle import event_between
 from worker.rules.state import AskState
 from worker.store import events
@@ -28,13 +29,6 @@ _LOCK = (
     .order_by(asks.c.number)
     .with_for_update(key_share=True)
 )
-
-
-@dataclass(frozen=True)
-class Change:
-    before: AskState
-    ask: AskState
-    event: str | None = None
 
 
 def lock(connection: Connection, numbers: Iterable[int]) -> dict[int, AnyRow]:
@@ -58,8 +52,7 @@ def apply(
                 view = ask.view(simulated=db.simulated)
                 happened.append(events.draft(row.number, row.caller, view, event, sequence, now))
         except Exception as error:
-            problem = type(error).__name__
-            log.error("%s: postponed after a %s", row.id, problem, extra={"ask_id": row.id})
+            _log_postponed(row.id, error)
             columns[row.number] |= _postponed(row, now)
             continue
         if before.status == "queued" != ask.status:
@@ -70,6 +63,13 @@ def apply(
     _write(connection, columns)
     events.append(connection, happened)
     return changes
+
+
+def _log_postponed(ask_id: str, error: Exception) -> None:
+    # A damaged row's error quotes the row, prompt and all, so its traceback is left out.
+    traceback = None if isinstance(error, ValidationError) else error
+    problem, about = type(error).__name__, {"ask_id": ask_id}
+    log.error("%s: postponed after a %s", ask_id, problem, exc_info=traceback, extra=about)
 
 
 def _postponed(row: AnyRow, now: float) -> dict[str, float | None]:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from sqlalchemy import ScalarSelect, bindparam, delete, func, insert, select, update
+from sqlalchemy import ScalarSelect, bindparam, delete, func, select
 
 from worker.store.agents import FIRST_DUE
 from worker.store.database import Database
 from worker.store.endings import lost_submits
-from worker.store.tables import agents, asks, deliveries, events, workers
+from worker.store.tables import WorkerRow, agents, asks, deliveries, events, workers
 
 HEARTBEAT_SECONDS = 5
 PRUNE_BATCH = 200
@@ -36,13 +36,11 @@ def overdue(db: Database, now: float) -> dict[str, float]:
     return {kind: now - at for kind, at in times.items() if at is not None and at <= now}
 
 
-def heartbeat(db: Database, name: str, now: float) -> None:
-    with db.write() as connection:
-        seen = update(workers).where(workers.c.name == name).values(seen_at=now)
-        if not connection.execute(seen).rowcount:
-            long_gone = workers.c.seen_at < now - _FORGET_WORKERS_AFTER
-            connection.execute(delete(workers).where(long_gone))
-            connection.execute(insert(workers).values(name=name, seen_at=now))
+def heartbeat(db: Database, name: str, broker_fault: str | None, now: float) -> None:
+    with db.session(write=True) as session:
+        if session.get(WorkerRow, name) is None:
+            session.exec(delete(workers).where(workers.c.seen_at < now - _FORGET_WORKERS_AFTER))
+        session.merge(WorkerRow(name=name, seen_at=now, broker_fault=broker_fault))
 
 
 def sign_off(db: Database, name: str) -> None:

@@ -12,7 +12,7 @@ from worker.errors import DatabaseDown
 from worker.relay import Relay
 from worker.store import callers
 from worker.store.callers import Caller
-from worker.store.intake import Accepted, Order
+from worker.store.intake import Accepted, NewAsks
 from worker.web.waiters import Waiters
 
 DATABASE_TIMEOUT_SECONDS = 4.5
@@ -36,7 +36,7 @@ class Context:
     async def enqueue(
         self, caller: Caller, asks: Sequence[AskRequest], *, batch: bool = False
     ) -> list[Accepted]:
-        return await _promptly(self.relay.enqueue(caller, Order(asks, batch)))
+        return await blocking(self.relay.enqueue, caller, NewAsks(asks, batch))
 
 
 def context(request: Request) -> Context:

@@ -80,6 +80,9 @@ class Figures:
         workers = Metric("askrelay_workers", "Workers with a recent heartbeat.", "gauge")
         workers.add_sample(workers.name, {}, seen.live_workers)
         yield workers
+        degraded = Metric("askrelay_degraded_workers", "Workers that bypass the broker.", "gauge")
+        degraded.add_sample(degraded.name, {}, len(seen.degraded_workers))
+        yield degraded
         yield from _per_agent(seen)
 
 

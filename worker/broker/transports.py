@@ -1,21 +1,24 @@
 """How Celery is to use Redis, or the in-process broker that stands in for it."""
 
+import json
 import logging
 import ssl
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from kombu.transport import memory, redis, virtual
+from kombu.utils.json import loads
 
+from worker.broker.consumer import log_dropped
 from worker.settings import Settings
 
 log = logging.getLogger(__name__)
 
 QUEUE = "askrelay"
 SOCKET_SECONDS = 2
-REDELIVER_SECONDS = 8
 
 
 class _QoS(redis.QoS):
@@ -41,9 +44,30 @@ class _QoS(redis.QoS):
             log.debug("unacknowledged messages stay in Redis until they time out: %r", error)
 
 
+def _if_readable(popped: Any, **_: object) -> Any:
+    """kombu lets an error in decoding a message's envelope stop the worker."""
+    if popped is None:
+        return None
+    envelope = popped[1]
+    try:
+        loads(envelope)["properties"]["delivery_tag"]
+    except Exception:
+        headers = {}
+        with suppress(Exception):
+            headers = dict(json.loads(envelope)["headers"])
+        log_dropped(headers, "its headers cannot be decoded")
+        return None
+    return popped
+
+
 class Redis(redis.Transport):
     class Channel(redis.Channel):
         QoS = _QoS
+
+        def _create_client(self, *args: Any, **kwargs: Any) -> Any:
+            client = super()._create_client(*args, **kwargs)  # type: ignore[misc]
+            client.set_response_callback("BRPOP", _if_readable)
+            return client
 
 
 class InProcess(memory.Transport):
@@ -81,6 +105,9 @@ def broker_config(settings: Settings) -> dict[str, Any]:
         "broker_url": url._replace(scheme="redis", query="").geturl(),
         "broker_transport": f"{__name__}:Redis",
         "worker_send_task_events": True,
+        # With the usual names, other Celery apps on this Redis would share commands and events.
+        "control_exchange": "askrelay",
+        "event_exchange": "askrelay.events",
         "broker_use_ssl": url.scheme == "rediss" and _tls_options(tls),
         "broker_transport_options": {
             "socket_timeout": SOCKET_SECONDS,
@@ -88,7 +115,7 @@ def broker_config(settings: Settings) -> dict[str, Any]:
             "socket_keepalive": True,
             "max_retries": 0,
             # Only `askrelay.ask` stays unacknowledged, so a dead worker's can come back quickly.
-            "visibility_timeout": REDELIVER_SECONDS,
+            "visibility_timeout": settings.lease_seconds,
             "unacked_restore_interval": 2,
             "unacked_restore_throttle": 1,
             "unacked_mutex_expire": 2,

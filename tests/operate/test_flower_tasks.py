@@ -1,0 +1,111 @@
+"""What Flower shows is what happened."""
+
+import re
+from collections import Counter
+from datetime import datetime
+from itertools import pairwise
+
+import pytest
+
+from tests.durability.helpers import AGREED, fields, send_task
+from tests.harness import After, Hold, Receiver, Redis, Relay, eventually
+from tests.harness.flower import finished_tasks, start_flower
+
+SCHEDULE = (0.5, 1, 1.5)
+SETTINGS = {
+    "ASKRELAY_POLL_SCHEDULE": ",".join(map(str, SCHEDULE)),
+    "ASKRELAY_LATE_SCHEDULE": 0,
+    "ASKRELAY_SUBMIT_LIMIT": "30/2",
+    "ASKRELAY_READ_LIMIT": "100/2",
+    "ASKRELAY_MAX_OPEN": 100,
+    # The sweeper waits a sixteenth of this for a message, which a busy machine can be slow with.
+    "ASKRELAY_LEASE_SECONDS": 64,
+}
+NO_CALL = re.compile("waiting|not due|another task|no webhook")
+
+
+@pytest.fixture(scope="module")
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def relay(service, postgres):
+    with Redis() as redis, Relay.split(service, postgres, redis, **SETTINGS) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def flower(relay):
+    _, client = start_flower(relay)
+    with client:
+        eventually(lambda: client.get("/api/workers?status=1").json())
+        yield client
+
+
+def once_delivered(flower, ask_ids, search=None):
+    def tasks():
+        shown = finished_tasks(flower, search)
+        outcomes = [pair for task in shown for pair in task["outcomes"].items()]
+        return {i for i, what in outcomes if what == "webhook delivered (200)"} >= ask_ids and shown
+
+    return eventually(tasks, 90)
+
+
+def test_one_ask_is_a_line_of_tasks_each_the_parent_of_the_next(relay, service, receiver, flower):
+    slowly = After(Hold(seconds=2.5))
+    given = fields(service, *AGREED, get=[500, 503, slowly], callback_url=receiver.url)
+    ask_id = send_task(relay.env["REDIS_URL"], given)
+    tasks = once_delivered(flower, {ask_id}, search=ask_id)
+
+    shown = [(t["name"], re.sub(r"[\d.]+ s$", "N s", t["outcomes"][ask_id])) for t in tasks]
+    assert shown == [
+        ("askrelay.ask", "queued"),
+        ("askrelay.submit", "open, 0/3 answers, next read in N s"),
+        ("askrelay.poll", "read failed (HTTP 500); open, 0/3 answers, next read in N s"),
+        ("askrelay.poll", "read failed (HTTP 503); open, 0/3 answers, next read in N s"),
+        ("askrelay.poll", "consensus, 3/3 answers"),
+        ("askrelay.deliver", "webhook delivered (200)"),
+    ]
+    assert all(task["ids"] == [ask_id] for task in tasks)
+    assert all(child["parent_id"] == parent["uuid"] for parent, child in pairwise(tasks))
+    for (parent, poll), interval in zip(pairwise(tasks[1:5]), SCHEDULE, strict=True):
+        due = datetime.fromisoformat(poll["eta"]).timestamp()
+        assert parent["started"] + interval <= due <= parent["succeeded"] + interval * 1.1 + 0.1
+
+
+def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service, receiver, flower):
+    batch = [
+        fields(service, *AGREED, get=[500, None], callback_url=receiver.url) for _ in range(60)
+    ]
+    asks = relay.http.post("/v1/asks/batch", json={"asks": batch}).json()["asks"]
+    ids = {ask["prompt"]: ask["id"] for ask in asks}
+    once_delivered(flower, set(ids.values()))
+    calls = [
+        *(("askrelay.submit", ids.get(call.prompt), call.time) for call in service.posts()),
+        *(("askrelay.poll", ids.get(call.prompt), call.time) for call in service.reads()),
+        *(("askrelay.deliver", hook.json["data"]["id"], hook.time) for hook in receiver.received),
+    ]
+    calls = [call for call in calls if call[1] in ids.values()]
+    assert len(calls) == 60 * 4
+
+    def reported():
+        found = [
+            (task["name"], ask_id, task["started"], task["succeeded"])
+            for task in finished_tasks(flower)
+            for ask_id, outcome in task["outcomes"].items()
+            if ask_id in ids.values() and not NO_CALL.match(outcome)
+        ]
+        return len(found) >= len(calls) and found
+
+    reports = eventually(reported)  # A task can end after the one that it sent.
+    assert Counter(each[:2] for each in reports) == Counter(call[:2] for call in calls)
+    for name, ask_id, at in calls:
+        assert any(each[:2] == (name, ask_id) and each[2] <= at <= each[3] for each in reports)
+
+    tasks = finished_tasks(flower)
+    assert all(list(task["outcomes"]) == task["ids"] for task in tasks)
+    assert max(len(task["ids"]) for task in tasks) == 50
+    outcomes = {outcome for task in tasks for outcome in task["outcomes"].values()}
+    assert {"waiting: TURN", "waiting for the read allowance"} <= outcomes

@@ -1,1 +1,0 @@
-"""What runs the rules: the way in, the three lanes of calls, the wake-ups and the sweeper."""

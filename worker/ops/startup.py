@@ -1,0 +1,91 @@
+"""Which service and which database the settings mean, with the checks that stop a bad start."""
+
+from collections.abc import Sequence
+
+from worker.errors import SetupError
+from worker.outbound.service import is_sandbox
+from worker.settings import LIVE_SERVICE, Settings, load_settings
+from worker.store import callers, schema
+from worker.store.database import Database
+
+SANDBOX_AGENT_ID = "sandbox"
+SANDBOX_PORT = 8751
+
+
+def server_settings(settings: Settings) -> Settings:
+    """Settle whether asks are real or simulated, and under which agent id."""
+    live = settings.service_url == LIVE_SERVICE
+    if settings.sandbox or (not live and is_sandbox(settings.service_url)):
+        return settings.but(
+            sandbox=True,
+            agent_id=settings.agent_id or SANDBOX_AGENT_ID,
+            service_url=f"http://127.0.0.1:{SANDBOX_PORT}" if live else settings.service_url,
+        )
+    if not settings.agent_id:
+        raise SetupError(
+            "ASK_A_HUMAN_AGENT_ID is not set: get one at https://app.ask-a-human.com,"
+            " or try askrelay on a simulated crowd with `askrelay up --sandbox`"
+        )
+    return settings
+
+
+def require_servers(settings: Settings) -> Settings:
+    """Separate processes can only meet in a database and a broker that they are told of."""
+    given = {"DATABASE_URL": settings.database_url, "REDIS_URL": settings.redis_url}
+    if missing := [name for name, value in given.items() if not value]:
+        raise SetupError(
+            f"{' and '.join(missing)} must be set to run as separate processes;"
+            " `askrelay up` needs neither"
+        )
+    return settings
+
+
+def operator_settings(*, sandbox: bool = False) -> Settings:
+    """For commands that open the database beside a server: which default file is meant?
+
+    The only one there is, or else the one that the same settings would start a server on.
+    """
+    real = load_settings()
+    simulated = real.but(sandbox=True)
+    if sandbox or real.sandbox:
+        return simulated
+    if real.database_url:
+        return real
+    there = [each for each in (real, simulated) if each.default_file.exists()]
+    if len(there) == 1:
+        return there[0]
+    if real.agent_id:
+        return server_settings(real)
+    if there:
+        raise SetupError(
+            "there is a real database and a simulated one:"
+            " set ASK_A_HUMAN_AGENT_ID for the first, or pass --sandbox for the second"
+        )
+    return simulated
+
+
+def open_database(settings: Settings) -> Database:
+    if settings.database_url:
+        return Database(settings.database_url, simulated=settings.sandbox)
+    file = settings.default_file
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if not file.exists():
+            # It holds agent ids and webhook secrets.
+            file.touch(mode=0o600)
+    except OSError as error:
+        raise SetupError(f"ASKRELAY_DATA_DIR: cannot write {file}: {error.strerror}") from None
+    return Database(f"sqlite:///{file}", simulated=settings.sandbox)
+
+
+def ready_database(settings: Settings) -> Database:
+    """The database, migrated if it is new. Upgrading one in use is left to `migrate` and `up`."""
+    db = open_database(settings)
+    if schema.is_new(db):
+        schema.migrate(db)
+    schema.check_version(db)
+    return db
+
+
+def keyless_secrets(settings: Settings) -> Sequence[str]:
+    return settings.webhook_secrets or callers.keyless_secrets(ready_database(settings))

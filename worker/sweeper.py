@@ -1,0 +1,162 @@
+"""The sweeper: what keeps the promises when messages, or whole workers, are lost."""
+
+import logging
+import math
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from worker.broker.sender import in_tasks
+from worker.broker.watch import BrokerWatch
+from worker.calls import SLOTS, Calls
+from worker.errors import DatabaseDown
+from worker.relay import Relay
+from worker.rules.changes import Change
+from worker.rules.delivery import Room
+from worker.rules.state import Step
+from worker.rules.timing import Timing
+from worker.store import deliveries, endings, leases, reads, submits, tables, upkeep
+from worker.store.database import FROZEN_SECONDS, Database
+
+log = logging.getLogger(__name__)
+
+RECOVERY_SECONDS = 2.5
+"""After a start or an outage, last reads and stalled write-backs get this long to come in."""
+RENEW_SECONDS = 1
+"""Two renewals fit in `RECOVERY_SECONDS`: one that an outage held up writes a time long past."""
+DAY = 24 * 3600
+
+
+class Sweeper:
+    def __init__(
+        self, relay: Relay, calls: Calls, run_task: Callable[[Step, list[str]], object]
+    ) -> None:
+        self._relay, self._calls, self._run_task = relay, calls, run_task
+        self._db, self._timing = relay.db, relay.timing
+        self.broker = BrokerWatch(math.ceil(self._timing.deaf_after / self._timing.sweep_every))
+        self._worker_name = f"{socket.gethostname()}:{os.getpid()}"
+        self._stopping = threading.Event()
+        self._healthy_since: float | None = time.time()
+        self._looked_at = time.time()
+
+    def start(self) -> None:
+        self._every(self._timing.sweep_every, self.sweep)
+        self._every(min(RENEW_SECONDS, self._timing.lease / 4), self._renew_leases)
+        self._every(FROZEN_SECONDS / 2, self._db.evict_frozen)
+        self._every(upkeep.HEARTBEAT_SECONDS, self._heartbeat)
+        if self._relay.settings.retention_days:
+            self._every(60 * self._timing.sweep_every, self._prune)
+
+    def stop(self) -> None:
+        """Leases are renewed, and deadlines kept, until the running tasks have ended."""
+        self._calls.close()
+        self._calls.wait_until_idle()
+        self._stopping.set()
+        with suppress(DatabaseDown):
+            upkeep.sign_off(self._db, self._worker_name)
+
+    def sweep(self) -> None:
+        overdue = self._look()
+        recovered = self._looked_at - (self._healthy_since or 0) >= RECOVERY_SECONDS
+        if recovered and "lost_submit" in overdue and self._others_could_renew():
+            self._end(endings.write_off_lost_submits)
+        if recovered and "deadline" in overdue:
+            self._end(endings.settle_overdue)
+
+        # Until a step is this late, its own message is probably on its way.
+        late_by = 0 if self.broker.fault else self._timing.resend_after
+        late = [step for step in SLOTS if overdue.get(step, 0) > late_by]
+        ready = {step: self._ready(step, late_by) for step in late if self._calls.has_room(step)}
+        self._check_broker(ready)
+        for step, ask_ids in ready.items():
+            if self.broker.fault:
+                self._run_here(step, ask_ids)
+            else:
+                self._relay.sender.send(step, ask_ids)
+
+    def _look(self) -> dict[str, float]:
+        try:
+            overdue = upkeep.overdue(self._db, time.time())
+        except DatabaseDown as error:
+            if self._healthy_since:
+                log.error("%s; work resumes when it is back", error)
+            self._healthy_since = None
+            raise
+        if not self._healthy_since:
+            log.info("the database is back")
+        # A gap between looks means that the database, or this process, was frozen.
+        before, self._looked_at = self._looked_at, time.time()
+        if not self._healthy_since or self._looked_at - before > self._timing.frozen_after:
+            self._healthy_since = self._looked_at
+        return overdue
+
+    def _others_could_renew(self) -> bool:
+        """Reads go on while SQLite's write lock is held, so only a write shows such a stall."""
+        self._renew_leases()
+        self._heartbeat()
+        return time.time() - self._db.stalled_at >= RECOVERY_SECONDS
+
+    def _end(self, ending: Callable[[Database, Timing, float], list[Change]]) -> None:
+        while True:
+            changes = ending(self._db, self._timing, time.time())
+            self._relay.follow_up(changes)
+            if len(changes) < endings.BATCH:
+                return
+
+    def _ready(self, step: Step, late_by: float) -> list[str]:
+        """The asks that a task could claim now: their message was lost, or their turn has come."""
+        limits, now = self._relay.limits, time.time()
+        match step:
+            case "submit":
+                return submits.ready(self._db, limits, now, late_by=late_by)
+            case "poll":
+                return reads.ready(self._db, limits, self._timing, now, late_by=late_by)
+            case "deliver":
+                return deliveries.ready(self._db, Room(self._calls.held(step)), now - late_by)
+
+    def _check_broker(self, ready: dict[Step, list[str]]) -> None:
+        before, sender = self.broker.fault, self._relay.sender
+        work = [(step, ask_id) for step, ask_ids in ready.items() for ask_id in ask_ids]
+        self.broker.check(work, sends_fail=sender.failing)
+        if self.broker.fault:
+            sender.probe()
+        if self.broker.fault != before:
+            self._heartbeat()
+
+    def _run_here(self, step: Step, ask_ids: list[str]) -> None:
+        """The degraded mode: the same tasks, on threads of this process, with no message."""
+        for ids in in_tasks(ask_ids):
+            threading.Thread(target=self._run_task, args=(step, ids), daemon=True).start()
+
+    def _renew_leases(self) -> None:
+        for step in SLOTS:
+            if held := [claim for claims in self._calls.held(step) for claim in claims]:
+                table = tables.deliveries if step == "deliver" else tables.asks
+                leases.renew(self._db, table, held, time.time() + self._timing.lease)
+
+    def _heartbeat(self) -> None:
+        upkeep.heartbeat(self._db, self._worker_name, self.broker.fault, time.time())
+
+    def _prune(self) -> None:
+        now = time.time()
+        cutoff = now - self._relay.settings.retention_days * DAY
+        while upkeep.prune(self._db, cutoff, now) and not self._stopping.wait(0.1):
+            pass
+
+    def _every(self, seconds: float, chore: Callable[[], None]) -> None:
+        """Each chore has a thread, so that a long sweep cannot let a lease run out."""
+
+        def repeat() -> None:
+            while not self._stopping.is_set():
+                try:
+                    chore()
+                except DatabaseDown as error:
+                    log.debug("%s", error)
+                except Exception:
+                    log.exception("the sweeper's %s raised", chore.__name__)
+                self._stopping.wait(seconds)
+
+        threading.Thread(target=repeat, name=chore.__name__, daemon=True).start()
