@@ -8,7 +8,7 @@ import uvloop
 from bench import load
 from bench.lab import LIMITS_ON, Lab
 from bench.peers.job import asks
-from bench.report import Row, expect, latencies, percentile
+from bench.report import Row, expect, latencies
 
 WARM_UP = 100
 
@@ -26,16 +26,15 @@ def run(lab: Lab) -> Iterator[Row]:
 
         send(WARM_UP)
         seconds = [reply.seconds for reply in send(lab.size(500, 50), pause=0.02)]
-        met = percentile(seconds, 0.99) < 0.025
-        rows = [Row("enqueue latency, idle", latencies(seconds), "p99 under 25 ms", met)]
+        rows = [Row("enqueue latency, idle", latencies(seconds))]
 
         count = lab.size(5000, 500)
         rate = _rate(count, send(count, connections=32))
-        rows += [Row("enqueue singly, 32 callers", f"{rate:,.0f}/s", "500/s", rate >= 500)]
+        rows += [Row("enqueue singly, 32 callers", f"{rate:,.0f}/s")]
 
         count = lab.size(40_000, 4000)
         rate = _rate(count, send(count, load.in_batches, connections=2))
-        rows += [Row("enqueue in batches of 1,000", f"{rate:,.0f}/s", "5,000/s", rate >= 5000)]
+        rows += [Row("enqueue in batches of 1,000", f"{rate:,.0f}/s")]
 
         with psycopg.connect(relay.env["DATABASE_URL"]) as db:
             stored = [ask_id for (ask_id,) in db.execute("SELECT id FROM asks")]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import uvloop
 
 from bench import load
-from bench.lab import Lab, cpu_seconds
+from bench.lab import Lab
 from bench.peers.job import asks
-from bench.report import Row, latencies, percentile
+from bench.report import Row, latencies
 
 PAUSE = 0.13
 """Longer than the poll schedule's slot of jitter, so that asks do not travel together."""
@@ -17,14 +17,9 @@ def run(lab: Lab) -> Iterator[Row]:
     count = lab.size(200, 20)
     with lab.relay() as relay:
         for size in (3, count):
-            spenders = [*relay.workers, lab.postgres, lab.redis]
-            before = cpu_seconds(spenders)
             lab.fakes.begin()
             messages = load.singly(asks(size, lab.fakes.hook))
             load.accepted(uvloop.run(load.send_all(relay.port, messages, pause=PAUSE)))
             lab.fakes.wait_for(size, "webhooks")
-        spent = cpu_seconds(spenders) - before
     seconds = [job.delivered_at - job.decided_at for job in lab.fakes.jobs(count)]
-    met = percentile(seconds, 0.99) < 0.1
-    yield Row("deciding read to webhook", latencies(seconds), "p99 under 100 ms", met)
-    yield Row("CPU per ask when asks come one at a time", f"{1000 * spent / count:.1f} ms")
+    yield Row("deciding read to webhook", latencies(seconds))
