@@ -10,7 +10,7 @@ import uvloop
 
 from bench import load
 from bench.lab import Lab, cpu_seconds
-from bench.ledger import LONGEST_RUN
+from bench.ledger import LONGEST_RUN, expect_not_degraded
 from bench.peers.job import AT_ONCE, asks
 from bench.report import expect
 from tests.harness import SECRET, Process
@@ -39,6 +39,7 @@ def askrelay(lab: Lab, **settings: object) -> Iterator[Contender]:
     )
     with lab.relay(lab.options.workers, **settings) as relay:
         yield Contender(relay.workers, enqueue, relay.env["DATABASE_URL"], finished)
+        expect_not_degraded(worker.log for worker in relay.workers)
 
 
 @contextmanager

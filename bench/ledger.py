@@ -1,6 +1,7 @@
 """Steering the fakes, and checking from their notes that a whole job was done."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -79,6 +80,13 @@ def whole_jobs(notes: dict, count: int) -> list[Job]:
         expect(gap >= INTERVAL - CLOCK_SLACK, f"a read came after only {gap:.2f} s")
         jobs.append(Job(calls[0], calls[-1], hook["at"]))
     return jobs
+
+
+def expect_not_degraded(logs: Iterable[str]) -> None:
+    """A degraded worker runs its tasks without the broker, which skips part of their cost."""
+    for log in logs:
+        for line in log.splitlines():
+            expect("degraded" not in line.lower(), f"a worker bypassed the broker: {line}")
 
 
 def _verified(hook: dict) -> dict:

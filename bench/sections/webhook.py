@@ -6,6 +6,7 @@ import uvloop
 
 from bench import load
 from bench.lab import Lab
+from bench.ledger import expect_not_degraded
 from bench.peers.job import asks
 from bench.report import Row, latencies
 
@@ -21,5 +22,6 @@ def run(lab: Lab) -> Iterator[Row]:
             messages = load.singly(asks(size, lab.fakes.hook))
             load.accepted(uvloop.run(load.send_all(relay.port, messages, pause=PAUSE)))
             lab.fakes.wait_for(size, "webhooks")
+        expect_not_degraded(worker.log for worker in relay.workers)
     seconds = [job.delivered_at - job.decided_at for job in lab.fakes.jobs(count)]
     yield Row("deciding read to webhook", latencies(seconds))

@@ -3,7 +3,7 @@
 import pytest
 
 from bench.fakes import Run
-from bench.ledger import Job, whole_jobs
+from bench.ledger import Job, expect_not_degraded, whole_jobs
 from bench.peers import job
 from bench.report import Invalid
 from tests.harness import SECRET
@@ -54,3 +54,11 @@ def test_a_shortcut_is_named(notes, shortcut, complaint):
     shortcut(notes)
     with pytest.raises(Invalid, match=complaint):
         whole_jobs(notes, 2)
+
+
+@pytest.mark.parametrize("line", ["running degraded", "Degraded: the broker is down"])
+def test_one_degraded_worker_is_refused_with_its_log_line(line):
+    healthy = "worker ready\n"
+    expect_not_degraded([healthy, healthy])
+    with pytest.raises(Invalid, match=f"bypassed the broker: {line}$"):
+        expect_not_degraded([healthy, f"{healthy}{line}\nthe broker is back\n"])
