@@ -34,7 +34,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     option = parser.add_argument
     option("sections", nargs="*", metavar="SECTION", help="default: all")
     option("--quick", action="store_true", help="small sizes: shows that it works, not how fast")
-    option("--asks", type=positive, metavar="N", help="cost: asks for each contender")
+    option("--arrival", choices=["single", "batch"], help="cost: only asks that arrive this way")
+    option("--asks", type=positive, metavar="N", help="cost: asks in each measure")
     option("--workers", type=positive, default=2, metavar="N", help="cost: processes (default 2)")
     option("--only", action="append", metavar="NAME", help="cost: this contender; may be repeated")
     option("--answers", type=Path, metavar="CSV", help="votes: columns question, answer")

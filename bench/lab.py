@@ -20,6 +20,12 @@ LIMITS_ON = dict.fromkeys(
     ["ASKRELAY_POLL_SCHEDULE", "ASKRELAY_SUBMIT_LIMIT", "ASKRELAY_READ_LIMIT", "ASKRELAY_MAX_OPEN"]
 )
 """Settings that put back the product's own schedule and limits."""
+HIGH_LIMITS = {
+    "ASKRELAY_SUBMIT_LIMIT": "100000/3600",
+    "ASKRELAY_READ_LIMIT": "1000000/3600",
+    "ASKRELAY_MAX_OPEN": 100_000,
+}
+"""Every limit is checked and counted against, but none is reached."""
 
 
 class Lab(ExitStack):

@@ -11,6 +11,8 @@ import httptools
 from bench.report import expect
 
 TIMEOUT = 90
+GAP = 0.13
+"""Seconds between asks that arrive singly: longer than the poll schedule's slot of jitter."""
 
 
 def request(path: str, body: object = None) -> bytes:

@@ -1,11 +1,12 @@
-"""`python -m bench.peers MODULE prepare | work NUMBER | enqueue COUNT`."""
+"""`python -m bench.peers MODULE prepare | work NUMBER | enqueue`.
+
+`enqueue` stays up, as a web process would, and takes lists of asks on `ENQUEUER_SOCKET`.
+"""
 
 import os
 import sys
-import time
 from importlib import import_module
-
-from bench.peers.job import asks
+from multiprocessing.connection import Listener
 
 peer = import_module(f"bench.peers.{sys.argv[1]}")
 match sys.argv[2:]:
@@ -13,8 +14,11 @@ match sys.argv[2:]:
         peer.prepare()
     case ["work", number]:
         peer.work(int(number))
-    case ["enqueue", count]:
-        batch = asks(int(count), os.environ["CALLBACK_URL"])
-        before = time.process_time()
-        peer.enqueue(batch)
-        print(time.process_time() - before)
+    case ["enqueue"]:
+        with Listener(os.environ["ENQUEUER_SOCKET"]) as listener:
+            print("listening")
+            caller = listener.accept()
+        with peer.enqueuer() as enqueue:
+            while True:
+                enqueue(caller.recv())
+                caller.send("enqueued")

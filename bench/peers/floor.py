@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import httpx
 import uvloop
@@ -49,3 +51,8 @@ def work(number: int) -> None:
 def enqueue(asks: list[dict]) -> None:
     for at in range(0, len(asks), HANDFUL):
         redis.rpush("asks", json.dumps(asks[at : at + HANDFUL]))
+
+
+@contextmanager
+def enqueuer() -> Iterator[job.Enqueue]:
+    yield enqueue

@@ -17,6 +17,8 @@ OPTIONS = ["Apologise", "Just state it"]
 AT_ONCE = 100
 """Calls in flight in one worker process: enough that 200 ms of latency is not what limits it."""
 
+Enqueue = Callable[[list[dict]], object]
+
 
 def asks(count: int, callback_url: str | None = None) -> list[dict]:
     prompt = "A card was declined at checkout. Which message is better?"

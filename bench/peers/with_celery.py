@@ -1,6 +1,8 @@
 """Plain Celery: one task a step, `countdown` between reads, the state in an ORM row."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from celery import Celery, signals
 from sqlalchemy import JSON, create_engine
@@ -97,3 +99,8 @@ def enqueue(asks: list[dict]) -> None:
     with app.producer_or_acquire() as producer:
         for row in rows:
             submit.apply_async([row.id], producer=producer)
+
+
+@contextmanager
+def enqueuer() -> Iterator[job.Enqueue]:
+    yield enqueue

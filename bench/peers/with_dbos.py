@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from dbos import DBOS, DBOSClient
 from sqlalchemy import create_engine
@@ -56,11 +58,16 @@ def work(number: int) -> None:
     threading.Event().wait()
 
 
-def enqueue(asks: list[dict]) -> None:
+@contextmanager
+def enqueuer() -> Iterator[job.Enqueue]:
     engine = create_engine(URL)
     client = DBOSClient(system_database_engine=engine, application_name="bench")
-    for at in range(0, len(asks), 100):
-        with engine.begin() as connection:
-            for ask in asks[at : at + 100]:
-                options = {"queue_name": QUEUE, "workflow_name": "ask"}
-                client.enqueue_in_transaction(connection, options, ask)
+
+    def enqueue(asks: list[dict]) -> None:
+        for at in range(0, len(asks), 100):
+            with engine.begin() as connection:
+                for ask in asks[at : at + 100]:
+                    options = {"queue_name": QUEUE, "workflow_name": "ask"}
+                    client.enqueue_in_transaction(connection, options, ask)
+
+    yield enqueue

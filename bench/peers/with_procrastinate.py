@@ -1,6 +1,8 @@
 """Procrastinate: one async job a step, `schedule_in` between reads, the state in job arguments."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvloop
 from procrastinate import App, PsycopgConnector
@@ -58,6 +60,7 @@ def work(number: int) -> None:
     uvloop.run(run())
 
 
-def enqueue(asks: list[dict]) -> None:
+@contextmanager
+def enqueuer() -> Iterator[job.Enqueue]:
     with app.open():
-        submit.batch_defer(*({"ask": ask} for ask in asks))
+        yield lambda asks: submit.batch_defer(*({"ask": ask} for ask in asks))

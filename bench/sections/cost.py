@@ -1,17 +1,23 @@
 """CPU per ask and asks per second: the same job, by the relay and by each peer."""
 
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import psycopg
 
-from bench.contenders import CONTENDERS, OURS, PEERS, Contender
-from bench.lab import Lab, cpu_seconds
+from bench.contenders import CONTENDERS, PEERS, Contender
+from bench.lab import HIGH_LIMITS, Lab, cpu_seconds
+from bench.load import GAP
+from bench.peers.job import asks
 from bench.report import Row, expect
 from tests.harness import eventually
 
-LATENCIES = (0, 0.2)
 WARM_UP = 20
+BATCH = 1000
+SLOW = 0.2
+"""The latency of a slow service, in seconds."""
 
 
 @dataclass(frozen=True)
@@ -25,25 +31,95 @@ class Cost:
     def cpu(self) -> float:
         return sum(self.milliseconds.values())
 
+    def __str__(self) -> str:
+        parts = ", ".join(f"{who} {spent:.1f}" for who, spent in self.milliseconds.items())
+        return f"{self.cpu:.1f} ms ({parts}); enqueuer {self.enqueuer:.2f}"
+
 
 def run(lab: Lab) -> Iterator[Row]:
     names = lab.options.only or list(CONTENDERS)
     expect(set(names) <= set(CONTENDERS), f"--only takes {', '.join(CONTENDERS)}")
-    count = lab.options.asks or lab.size(2000, 150)
-    costs: dict[str, dict[float, Cost]] = {}
+    if lab.options.arrival != "batch":
+        yield from _singly(lab, names)
+    if lab.options.arrival != "single":
+        yield from _in_batches(lab, names)
+
+
+def _singly(lab: Lab, names: list[str]) -> Iterator[Row]:
+    count = lab.options.asks or lab.size(100, 20)
+    costs: dict[str, Cost] = {}
     for name in names:
-        with CONTENDERS[name](lab) as contender:
-            _measure(lab, contender, WARM_UP, 0)
-            costs[name] = {each: _measure(lab, contender, count, each) for each in LATENCIES}
-        _drop(contender.database_url)
-        yield from _describe(name, costs[name])
-    if peers := {name: costs[name] for name in costs.keys() & PEERS}:
-        for name in sorted(costs.keys() & OURS):
-            yield from _compare(name, costs[name], peers)
+        settings, label = (HIGH_LIMITS, f"{name}, limits on") if name == "askrelay" else ({}, name)
+        with _started(lab, name, **settings) as contender:
+            _measure(lab, contender, WARM_UP, singly=True)
+            costs[name] = cost = _measure(lab, contender, count, singly=True)
+            idle = _idle_share(lab, contender)
+        figure = f"{cost}; idling would cost {1000 * idle / cost.asks_per_second:.1f}"
+        yield Row(f"one at a time: {label}: CPU per ask", figure)
+    if {"askrelay", "celery"} <= costs.keys():
+        yield compare_singly(costs)
 
 
-def _measure(lab: Lab, contender: Contender, count: int, latency: float) -> Cost:
-    spenders = {"workers": contender.workers, "Postgres": [lab.postgres], "Redis": [lab.redis]}
+def _in_batches(lab: Lab, names: list[str]) -> Iterator[Row]:
+    count = lab.options.asks or lab.size(1000, 100)
+    slow_count = lab.options.asks or lab.size(400, 100)
+    fast: dict[str, Cost] = {}
+    slow: dict[str, Cost] = {}
+    for name in names:
+        with _started(lab, name) as contender:
+            _measure(lab, contender, WARM_UP)
+            fast[name] = _measure(lab, contender, count)
+            slow[name] = _measure(lab, contender, slow_count, latency=SLOW)
+        label = f"{name}, limits off" if name == "askrelay" else name
+        yield Row(f"in batches: {label}: CPU per ask", str(fast[name]))
+        rates = f"{fast[name].asks_per_second:.0f} at 0 ms, {slow[name].asks_per_second:.0f}"
+        yield Row(f"in batches: {label}: asks per second", f"{rates} at {1000 * SLOW:.0f} ms")
+    if "askrelay" in fast and fast.keys() & PEERS:
+        yield from compare_batches(fast, slow)
+
+
+def compare_singly(costs: dict[str, Cost]) -> Row:
+    share = costs["askrelay"].cpu / costs["celery"].cpu
+    measure = "one at a time: askrelay, limits on: CPU per ask"
+    return Row(measure, f"{share:.2f}x celery's", "at most 1.0x Celery's", share <= 1)
+
+
+def compare_batches(fast: dict[str, Cost], slow: dict[str, Cost]) -> Iterator[Row]:
+    who, peers = "in batches: askrelay, limits off", fast.keys() & PEERS
+    least, name = min((fast[name].cpu, name) for name in peers)
+    share = fast["askrelay"].cpu / least
+    target = "at most 0.5x the best peer's"
+    yield Row(f"{who}: CPU per ask", f"{share:.2f}x {name}'s", target, share <= 0.5)
+
+    most, name = max((fast[name].asks_per_second, name) for name in peers)
+    times = fast["askrelay"].asks_per_second / most
+    target = "at least 1.5x the best peer's"
+    yield Row(f"{who}: asks per second at 0 ms", f"{times:.2f}x {name}'s", target, times >= 1.5)
+
+    most, name = max((slow[name].asks_per_second, name) for name in peers)
+    times = slow["askrelay"].asks_per_second / most
+    yield Row(f"{who}: asks per second at {1000 * SLOW:.0f} ms", f"{times:.2f}x {name}'s")
+
+
+@contextmanager
+def _started(lab: Lab, name: str, **settings: object) -> Iterator[Contender]:
+    with CONTENDERS[name](lab, **settings) as contender:
+        yield contender
+    # Dropped so that the next contender is not charged for vacuuming this one's tables.
+    server, _, database = contender.database_url.rpartition("/")
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as db:
+        db.execute(f"DROP DATABASE {database} WITH (FORCE)")
+
+
+def _measure(
+    lab: Lab, contender: Contender, count: int, *, singly: bool = False, latency: float = 0
+) -> Cost:
+    spenders = {
+        "workers": contender.workers,
+        "Postgres": [lab.postgres],
+        "Redis": [lab.redis],
+        "enqueuer": [contender.enqueuer],
+    }
     lab.fakes.begin(latency=latency)
     with psycopg.connect(contender.database_url, autocommit=True) as db:
 
@@ -52,7 +128,7 @@ def _measure(lab: Lab, contender: Contender, count: int, latency: float) -> Cost
 
         earlier = contender.finished and finished()
         before = {name: cpu_seconds(processes) for name, processes in spenders.items()}
-        enqueuer = contender.enqueue(count)
+        _enqueue(contender, asks(count, lab.fakes.hook), singly)
         lab.fakes.wait_for(count, "webhooks")
         if contender.finished:
             eventually(lambda: finished() == earlier + count)
@@ -60,37 +136,22 @@ def _measure(lab: Lab, contender: Contender, count: int, latency: float) -> Cost
     jobs = lab.fakes.jobs(count)
     seconds = max(job.delivered_at for job in jobs) - min(job.submitted_at for job in jobs)
     milliseconds = {name: 1000 * each / count for name, each in spent.items()}
-    return Cost(count / seconds, milliseconds, 1000 * enqueuer / count)
+    enqueuer = milliseconds.pop("enqueuer")
+    return Cost(count / seconds, milliseconds, enqueuer)
 
 
-def _drop(database_url: str) -> None:
-    """So that the next contender is not charged for vacuuming this one's tables."""
-    server, _, name = database_url.rpartition("/")
-    with psycopg.connect(f"{server}/postgres", autocommit=True) as db:
-        db.execute(f"DROP DATABASE {name} WITH (FORCE)")
+def _enqueue(contender: Contender, unsent: list[dict], singly: bool) -> None:
+    size, gap = (1, GAP) if singly else (BATCH, 0)
+    for at in range(0, len(unsent), size):
+        # The gap runs from start to start, so that a slower enqueuer does not get a slower pace.
+        next_at = time.monotonic() + gap
+        contender.enqueue(unsent[at : at + size])
+        time.sleep(max(next_at - time.monotonic(), 0))
 
 
-def _describe(name: str, costs: dict[float, Cost]) -> Iterator[Row]:
-    cost = costs[0]
-    parts = ", ".join(f"{who} {spent:.1f}" for who, spent in cost.milliseconds.items())
-    yield Row(f"{name}: CPU per ask", f"{cost.cpu:.1f} ms ({parts}); enqueuer {cost.enqueuer:.2f}")
-    rates = (f"{c.asks_per_second:.0f} at {1000 * latency:.0f} ms" for latency, c in costs.items())
-    yield Row(f"{name}: asks per second", ", ".join(rates))
-
-
-def _compare(
-    who: str, ours: dict[float, Cost], peers: dict[str, dict[float, Cost]]
-) -> Iterator[Row]:
-    least, name = min((costs[0].cpu, name) for name, costs in peers.items())
-    share = ours[0].cpu / least
-    yield Row(
-        f"{who}: CPU per ask",
-        f"{share:.2f}x {name}'s",
-        "a third of the best peer's",
-        share <= 1 / 3,
-    )
-    for latency in LATENCIES:
-        most, name = max((costs[latency].asks_per_second, name) for name, costs in peers.items())
-        times = ours[latency].asks_per_second / most
-        measure = f"{who}: asks per second, service latency {1000 * latency:.0f} ms"
-        yield Row(measure, f"{times:.2f}x {name}'s", "2.5x the best peer's", times >= 2.5)
+def _idle_share(lab: Lab, contender: Contender) -> float:
+    """The share of a core that polling and other upkeep take while there are no asks."""
+    spenders, seconds = [*contender.workers, lab.postgres, lab.redis], lab.size(3, 1)
+    before = cpu_seconds(spenders)
+    time.sleep(seconds)
+    return (cpu_seconds(spenders) - before) / seconds

@@ -10,9 +10,6 @@ from bench.ledger import expect_not_degraded
 from bench.peers.job import asks
 from bench.report import Row, latencies
 
-PAUSE = 0.13
-"""Longer than the poll schedule's slot of jitter, so that asks do not travel together."""
-
 
 def run(lab: Lab) -> Iterator[Row]:
     count = lab.size(200, 20)
@@ -20,7 +17,7 @@ def run(lab: Lab) -> Iterator[Row]:
         for size in (3, count):
             lab.fakes.begin()
             messages = load.singly(asks(size, lab.fakes.hook))
-            load.accepted(uvloop.run(load.send_all(relay.port, messages, pause=PAUSE)))
+            load.accepted(uvloop.run(load.send_all(relay.port, messages, pause=load.GAP)))
             lab.fakes.wait_for(size, "webhooks")
         expect_not_degraded(worker.log for worker in relay.workers)
     seconds = [job.delivered_at - job.decided_at for job in lab.fakes.jobs(count)]

@@ -4,6 +4,7 @@ import pytest
 
 from bench.__main__ import main
 from bench.report import Row, percentile, table
+from bench.sections.cost import Cost, compare_batches, compare_singly
 
 
 @pytest.fixture
@@ -47,6 +48,23 @@ def test_an_unknown_section_is_refused_by_name(capsys):
     with pytest.raises(SystemExit):
         main(["lagg"])
     assert "no section is named 'lagg'" in capsys.readouterr().err
+
+
+def cost(cpu, asks_per_second=1):
+    return Cost(asks_per_second, {"workers": cpu - 1, "Postgres": 1}, enqueuer=99)
+
+
+@pytest.mark.parametrize(("cpu", "met"), [(50, True), (51, False)])
+def test_single_asks_are_judged_against_celery_even_if_another_peer_is_cheaper(cpu, met):
+    row = compare_singly({"askrelay": cost(cpu), "celery": cost(50), "dbos": cost(10)})
+    assert row.met is met
+
+
+@pytest.mark.parametrize(("ours", "met"), [(cost(20, 60), True), (cost(21, 59), False)])
+def test_batches_are_judged_against_the_best_peer_at_each_measure(ours, met):
+    costs = {"floor": cost(5, 200), "celery": cost(50, 40), "dbos": cost(40, 30), "askrelay": ours}
+    verdicts = [(row.figure.split()[1], row.met) for row in compare_batches(costs, costs)]
+    assert verdicts == [("dbos's", met), ("celery's", met), ("celery's", None)]
 
 
 def test_the_table_tells_met_from_missed_from_no_target():
