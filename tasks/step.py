@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from celery import Task
+from pydantic import TypeAdapter
 
 from worker.calls import NoSlot
 from worker.celery import app
@@ -23,12 +24,15 @@ LINGER = 0.06
 """Seconds for which a reply may wait, so that replies that come together share a transaction."""
 NOT_RECORDED = "its call could not be recorded: see the worker's log"
 
+_IDS = TypeAdapter(list[str], config={"hide_input_in_errors": True})
+
 
 class StepTask(Task):  # type: ignore[type-arg]
     Request = "worker.broker.consumer:StepRequest"
     resultrepr_maxsize = sys.maxsize
 
     def __call__(self, ask_ids: list[str]) -> Any:
+        _IDS.validate_python(ask_ids)
         try:
             return self.run(ask_ids) if ask_ids else {}
         except (NoSlot, DatabaseDown) as reason:

@@ -48,7 +48,7 @@ class Sweeper:
         self._every(FROZEN_SECONDS / 2, self._db.evict_frozen)
         self._every(upkeep.HEARTBEAT_SECONDS, self._heartbeat)
         if self._relay.settings.retention_days:
-            self._every(60 * self._timing.sweep_every, self._prune)
+            self._every(min(2 * self._timing.poll[0], 60), self._prune)
 
     def stop(self) -> None:
         """Leases are renewed, and deadlines kept, until the running tasks have ended."""

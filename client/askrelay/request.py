@@ -77,9 +77,6 @@ def _metadata(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-parsed = httpx.URL
-
-
 def _callback_url(text: str) -> str:
     try:
         url = httpx.URL(text)

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from alembic import command
+from alembic.config import Config
 from sqlalchemy import MetaData, insert, select, text
 
 from tests.durability.helpers import AGREED, OPTIONS, delivered, event_types
@@ -38,7 +39,10 @@ def released_rows(receiver_url):
 
 def restore(db, rows):
     with db.write() as connection:
-        command.upgrade(schema.alembic_config(connection), "0001")
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(schema.MIGRATIONS))
+        command.upgrade(config, "0001")
+        connection.execute(text("DELETE FROM relay"))
         released = MetaData()
         released.reflect(connection)
         for table, row in rows:

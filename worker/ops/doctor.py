@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from worker.errors import DatabaseDown, SetupError
+from worker.errors import SetupError
 from worker.ops import health, startup
 from worker.ops.health import Finding
 from worker.settings import Settings, load_settings
@@ -104,11 +104,9 @@ def _missing_file(settings: Settings) -> Path | None:
 def _schema(db: Database) -> Finding:
     try:
         schema.check_version(db)
-    except DatabaseDown:
-        raise
-    except SetupError as error:
-        problem, _, remedy = str(error).partition(": ")
-        return Finding("schema", "fault", f"{problem.capitalize()}.", f"{remedy.capitalize()}.")
+    except schema.WrongSchema as error:
+        problem, remedy = error.problem.capitalize(), error.remedy.capitalize()
+        return Finding("schema", "fault", f"{problem}.", f"{remedy}.")
     return Finding("schema", "ok", f"Version {schema.revisions()[-1]}, the latest.")
 
 

@@ -11,7 +11,6 @@ import httpx
 from standardwebhooks import Webhook
 
 from askrelay.models import Attempt
-from askrelay.request import parsed
 from worker.outbound.http import Http, Reply
 from worker.rules.addresses import Address, AllowList, refusal
 from worker.rules.outcomes import Sent
@@ -34,7 +33,7 @@ class Receivers:
         at, loop = time.time(), asyncio.get_running_loop()
         began = loop.time()
         headers = signed_headers(event_id, body, secrets, at)
-        reply = await self._post(parsed(url), headers, body, began + self._call_seconds)
+        reply = await self._post(httpx.URL(url), headers, body, began + self._call_seconds)
         attempt = Attempt(
             at=utc(at),
             status_code=reply.status,
@@ -80,7 +79,7 @@ def signed_headers(event_id: str, body: str, secrets: Sequence[str], now: float)
 
 def refusal_without_look_up(callback_url: str, allow: AllowList) -> str | None:
     """Why this URL can never be called, as far as that shows without a look-up."""
-    host = parsed(callback_url).raw_host.decode()
+    host = httpx.URL(callback_url).raw_host.decode()
     if host.rstrip(".").rpartition(".")[2] == "localhost":
         addresses = [ip_address("127.0.0.1"), ip_address("::1")]
     else:

@@ -12,7 +12,6 @@ from urllib.parse import quote
 import httpx
 
 from askrelay.models import Reason
-from askrelay.request import parsed
 from worker.errors import SetupError
 from worker.outbound.http import Http, Reply
 from worker.rules.addresses import is_loopback
@@ -44,7 +43,7 @@ class Service:
         self._questions = f"{base_url}/agent/questions"
         self._simulated = simulated
         self._unconfirmed_sandbox = f"{base_url}/sandbox" if simulated else None
-        self._http = Http(_proxy_for(parsed(base_url)))
+        self._http = Http(_proxy_for(httpx.URL(base_url)))
 
     async def submit(self, ask: AskState, agent_id: str) -> SubmitOutcome:
         if not await self._safe_to_post():
@@ -52,7 +51,7 @@ class Service:
         question = ask.fields.model_dump(include=_SENT_FIELDS, exclude_none=True)
         request = httpx.Request(
             "POST",
-            parsed(self._questions),
+            httpx.URL(self._questions),
             headers={"X-Agent-ID": agent_id, "X-Idempotency-Key": quote(ask.id)},
             json=question | {"idempotency_key": ask.id},
         )
@@ -74,7 +73,7 @@ class Service:
         return Uncertain(trouble.message, status=reply.status)
 
     async def read(self, ask: AskState, agent_id: str) -> ReadOutcome:
-        url = parsed(f"{self._questions}/{quote(ask.question_id or '', safe='')}")
+        url = httpx.URL(f"{self._questions}/{quote(ask.question_id or '', safe='')}")
         reply = await self._call(httpx.Request("GET", url, headers={"X-Agent-ID": agent_id}))
         body = _json_object(reply)
         responses = body.get("responses") or []

@@ -32,7 +32,8 @@ class Timing:
 
     @property
     def sweep_every(self) -> float:
-        return min(max(self.poll[0] / 2, 0.1), 1.0)
+        """Never much faster: a sweep sends messages, which an overloaded worker has to work off."""
+        return min(max(self.poll[0] / 2, 0.5), 1.0)
 
     @property
     def resend_after(self) -> float:

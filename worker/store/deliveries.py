@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from askrelay.models import Attempt, Delivery, DeliveryStatus
-from worker.errors import NoSuchRecord, NoCallback
+from worker.errors import NoCallback, NoSuchRecord
 from worker.rules.changes import DeliveryChange
 from worker.rules.delivery import Room, after_attempt
 from worker.rules.outcomes import Sent

@@ -4,10 +4,10 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import httpx
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from askrelay.models import Ask, Event, TrackedEvent
-from askrelay.request import parsed
 from worker.rules.state import utc
 from worker.store.asks import visible_row
 from worker.store.callers import Caller
@@ -44,7 +44,7 @@ def draft(number: int, caller: int, ask: Ask, kind: str, sequence: int, now: flo
     }
     if not (url := ask.callback_url):
         return Draft(event, None)
-    receiver = parsed(url).netloc.decode()
+    receiver = httpx.URL(url).netloc.decode()
     return Draft(event, {"ask_id": ask.id, "url": url, "receiver": receiver, "due_at": now})
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from fastapi import Request
@@ -47,14 +47,10 @@ def context(request: Request) -> Context:
 async def blocking(
     query: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs
 ) -> Result:
-    return await _promptly(_threads.submit(query, *args, **kwargs))
-
-
-async def _promptly(future: Future[Result]) -> Result:
     """A frozen database raises nothing, so stop waiting for it. Work not yet begun is dropped."""
     try:
         async with asyncio.timeout(DATABASE_TIMEOUT_SECONDS):
-            return await asyncio.wrap_future(future)
+            return await asyncio.wrap_future(_threads.submit(query, *args, **kwargs))
     except TimeoutError:
         message = f"the database is unavailable: no answer in {DATABASE_TIMEOUT_SECONDS} s"
         raise DatabaseDown(message) from None
