@@ -38,7 +38,8 @@ class Http:
 
     Calls are usually many seconds apart, which no idle connection outlasts, and a POST on a
     connection that the server is just closing would have an unknown outcome. A transport, unlike
-    a client, keeps no cookies, follows no redirects and inflates no bodies.
+    a client, keeps no cookies, follows no redirects and inflates no bodies. And httpx's shared
+    pool looks at every connection on every request, which in a batch costs more than connecting.
     """
 
     def __init__(self, proxy: str | None = None) -> None:
