@@ -1,9 +1,10 @@
-import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tasks.step import LINGER, NOT_RECORDED, Outcomes, StepTask, send
 from worker.celery import app
+from worker.errors import DatabaseDown
 from worker.ops.logs import log_attempts
 from worker.rules import report
 from worker.rules.changes import DeliveryChange, retries
@@ -12,9 +13,6 @@ from worker.rules.outcomes import Sent
 from worker.store import deliveries
 from worker.store.callers import KEYLESS
 from worker.store.deliveries import DeliveryClaim
-
-_claiming = threading.Lock()
-"""Claims take turns, so that two tasks cannot both take a receiver's last place."""
 
 
 @app.task(name="askrelay.deliver", base=StepTask)
@@ -32,17 +30,16 @@ def deliver(ask_ids: list[str]) -> Outcomes:
         return log_attempts(deliveries.record(db, replies, schedule, time.time()))
 
     with app.calls.slot("deliver") as slot:
-        with _claiming:
-            slot.held = claims = deliveries.claim(db, ask_ids, _room(), timing, time.time())
-            others_may_wait = bool(claims) and _room().turns_away
+        claims = slot.claim(lambda now: deliveries.claim(db, ask_ids, _room(), timing, now))
+        others_may_wait = bool(claims) and _room().turns_away
         changes = slot.run(claims, post, record, LINGER)
 
     for countdown, to_retry in retries(changes, time.time()):
         send("deliver", to_retry, countdown)
-    result = _outcomes(ask_ids, claims, changes)
     if others_may_wait:
-        send("deliver", deliveries.ready(db, _room(), time.time()))
-    return result
+        with suppress(DatabaseDown):
+            send("deliver", deliveries.ready(db, _room(), time.time()))
+    return _outcomes(ask_ids, claims, changes)
 
 
 def _room() -> Room:
@@ -58,6 +55,7 @@ def _outcomes(
         own = (change for change in changes if change.ask_id == ask_id)
         found[ask_id] = "; ".join(report.attempted(change, now) for change in own)
     if unclaimed := set(ask_ids) - found.keys():
-        waiting = deliveries.due_among(app.relay.db, unclaimed, now)
-        found |= dict.fromkeys(waiting, "waiting: too many webhooks are out to its receiver")
-    return {ask_id: found.get(ask_id, "no webhook is due") for ask_id in ask_ids}
+        with suppress(DatabaseDown):
+            due = deliveries.due_among(app.relay.db, unclaimed, now)
+            found |= dict.fromkeys(due, "waiting: too many webhooks are out to its receiver")
+    return {ask_id: found.get(ask_id, "no webhook was found due") for ask_id in ask_ids}

@@ -21,7 +21,7 @@ def poll(ask_ids: list[str]) -> Outcomes:
         return log_changes(reads.record(db, replies, limits, timing, time.time()))
 
     with app.calls.slot("poll") as slot:
-        claims = reads.claim(db, ask_ids, limits, timing, time.time())
+        claims = slot.claim(lambda now: reads.claim(db, ask_ids, limits, timing, now))
         changes = slot.run(claims, read, record, LINGER)
 
     send("deliver", with_webhooks(changes))

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from celery import Task
@@ -51,6 +52,7 @@ def outcomes(
     found = {claim.ask_id: NOT_RECORDED for claim in claims}
     found |= {change.ask.id: report.changed(change, now) for change in changes}
     if unclaimed := set(ask_ids) - found.keys():
-        for ask, reason in asks.with_reasons(app.relay.db, unclaimed, app.relay.limits, now):
-            found[ask.id] = report.not_claimed(ask, step, reason, now)
+        with suppress(DatabaseDown):
+            for ask, reason in asks.with_reasons(app.relay.db, unclaimed, app.relay.limits, now):
+                found[ask.id] = report.not_claimed(ask, step, reason, now)
     return {ask_id: found.get(ask_id, "no such ask can be read") for ask_id in ask_ids}

@@ -1,7 +1,9 @@
 import time
+from contextlib import suppress
 
 from tasks.step import Outcomes, StepTask, outcomes, send
 from worker.celery import app
+from worker.errors import DatabaseDown
 from worker.ops.logs import log_changes
 from worker.rules.changes import Change, countdowns, with_webhooks
 from worker.rules.outcomes import SubmitOutcome
@@ -21,7 +23,7 @@ def submit(ask_ids: list[str]) -> Outcomes:
         return log_changes(submits.record(db, replies, limits, timing, time.time()))
 
     with app.calls.slot("submit") as slot:
-        claims = submits.claim(db, ask_ids, limits, timing, time.time())
+        claims = slot.claim(lambda now: submits.claim(db, ask_ids, limits, timing, now))
         # No lingering: until a question's id is stored, a crash would post it a second time.
         changes = slot.run(claims, post, record)
 
@@ -30,9 +32,8 @@ def submit(ask_ids: list[str]) -> Outcomes:
     for countdown, to_retry in countdowns(changes, "submit", time.time()):
         send("submit", to_retry, countdown)
     send("deliver", with_webhooks(changes))
-
-    result = outcomes("submit", ask_ids, claims, changes)
     if claims:
         # These submits have made room, so go on with whoever is next in line.
-        send("submit", submits.ready(db, limits, time.time()))
-    return result
+        with suppress(DatabaseDown):
+            send("submit", submits.ready(db, limits, time.time()))
+    return outcomes("submit", ask_ids, claims, changes)

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
+from threading import Condition, Lock, Thread
 from typing import Any, TypeVar
 
 import uvloop
@@ -31,11 +31,21 @@ class NoSlot(Exception):
 
 
 class Slot:
-    """One running task's place in the worker. The sweeper renews the leases that it holds."""
+    """One running task's place in the worker. The sweeper renews the leases that it holds.
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+    A step's tasks take turns to claim, and to record. They would wait for the same rows anyway,
+    and waiting in the database they would take the connections that the sweeper needs.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, claiming: Lock, recording: Lock) -> None:
         self.held: Sequence[Any] = []
-        self._loop = loop
+        self._loop, self._claiming, self._recording = loop, claiming, recording
+
+    def claim(self, claim: Callable[[float], list[Claim]]) -> list[Claim]:
+        """`claim` is given the time."""
+        with self._claiming:
+            self.held = claims = claim(time.time())
+        return claims
 
     def run(
         self,
@@ -49,13 +59,14 @@ class Slot:
         A reply waits up to `linger` seconds for others to share its transaction. A claim that
         could not be recorded keeps its lease, and is taken up again when that runs out.
         """
-        self.held = claims
         out = {asyncio.run_coroutine_threadsafe(call(each), self._loop): each for each in claims}
         recorded: list[Recorded] = []
         while out:
             wait(out, return_when=FIRST_COMPLETED)
-            done = {out.pop(future): future for future in wait(out, linger).done}
-            recorded += _write_back(record, _outcomes(done))
+            wait(out, linger)
+            with self._recording:
+                done = {out.pop(future): future for future in list(out) if future.done()}
+                recorded += _write_back(record, _outcomes(done))
             self.held = list(out.values())
         return recorded
 
@@ -65,14 +76,15 @@ class Calls:
 
     def __init__(self) -> None:
         self._slots: dict[Step, list[Slot]] = {step: [] for step in SLOTS}
-        self._changed = threading.Condition()
+        self._turns = {step: (Lock(), Lock()) for step in SLOTS}
+        self._changed = Condition()
         self._closed = False
         self._loop = uvloop.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="calls", daemon=True).start()
+        Thread(target=self._loop.run_forever, name="calls", daemon=True).start()
 
     @contextmanager
     def slot(self, step: Step) -> Iterator[Slot]:
-        slot = Slot(self._loop)
+        slot = Slot(self._loop, *self._turns[step])
         with self._changed:
             if not self.has_room(step):
                 raise NoSlot("the worker is stopping" if self._closed else "the worker is busy")

@@ -135,7 +135,7 @@ class Sweeper:
         for step in SLOTS:
             if held := [claim for claims in self._calls.held(step) for claim in claims]:
                 table = tables.deliveries if step == "deliver" else tables.asks
-                leases.renew(self._db, table, held, time.time() + self._timing.lease)
+                leases.renew(self._db, table, held, self._timing, time.time())
 
     def _heartbeat(self) -> None:
         upkeep.heartbeat(self._db, self._worker_name, self.broker.fault, time.time())

@@ -10,6 +10,7 @@ from tests.durability.helpers import AGREED, delivered, fields
 from tests.harness import ASKRELAY, Relay, eventually
 from tests.operate.helpers import scrape
 
+BURST = 700
 COMMANDS = {
     "up": [ASKRELAY, "up"],
     "worker": [ASKRELAY, "worker"],
@@ -66,3 +67,14 @@ def test_a_broken_broker_is_bypassed_and_shown(fault, start, service, receiver, 
     eventually(lambda: "the broker is back" in relay.log)
     eventually(lambda: not scrape(relay)["degraded_workers"])
     assert not any(what_shows(relay).values())
+
+
+def test_a_burst_of_new_asks_holds_up_no_step(start, service, redis):
+    relay = start(Relay(service, REDIS_URL=redis.url, ASKRELAY_SUBMIT_LIMIT="1/3600"))
+    relay.server.freeze()
+    with Celery(broker=redis.url, set_as_current=False) as app:
+        for number in range(BURST):
+            app.send_task("askrelay.ask", kwargs={"prompt": f"Burst {number}?"}, queue="askrelay")
+    relay.server.thaw()
+    eventually(lambda: ": open" in relay.log, 60)
+    assert relay.log.partition(": open")[0].count(": queued") < BURST - 200

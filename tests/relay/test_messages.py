@@ -20,7 +20,7 @@ def redis():
 
 @pytest.fixture(scope="module")
 def relay(service, redis):
-    with Relay(service, REDIS_URL=redis.url) as running:
+    with Relay(service, REDIS_URL=redis.url, ASKRELAY_POLL_SCHEDULE=600) as running:
         yield running
 
 

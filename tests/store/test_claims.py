@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -129,7 +130,7 @@ def test_a_changed_agent_id_takes_over_the_queued_asks(db):
 def test_a_lease_holds_while_it_is_renewed(db):
     enqueue(db), submit(db)
     held = claim_reads(db)
-    leases.renew(db, tables.asks, held, DUE + 5 + TIMING.lease)
+    leases.renew(db, tables.asks, held, TIMING, DUE + 5)
     assert claim_reads(db, DUE + TIMING.lease + 4) == []
     assert len(claim_reads(db, DUE + TIMING.lease + 20)) == 1
 
@@ -208,3 +209,12 @@ def test_an_ask_that_the_gateway_always_bars_lets_others_past(db):
         now += 600
     healthy = enqueue(db, now=now)
     assert submit(db, now=now) == healthy
+
+
+def test_a_lease_counts_from_when_its_claim_got_the_lock(db):
+    (ask_id,) = enqueue(db)
+    with ThreadPoolExecutor(1) as pool, db.write() as connection:
+        agents.lock_for(connection, [ask_id])
+        pool.submit(submits.claim, db, [ask_id], UNLIMITED, TIMING, START)
+        time.sleep(1.5)
+    assert state(db, ask_id).due_at >= START + 1 + TIMING.lease

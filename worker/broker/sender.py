@@ -11,6 +11,7 @@ from typing import Any
 from celery import Celery, current_task
 from kombu import Connection
 
+from worker.broker.transports import STEP_PRIORITY
 from worker.rules.state import Step
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,11 @@ class Sender:
             try:
                 self._connection = self._connection or self._app.connection_for_write()
                 self._app.send_task(
-                    **message, connection=self._connection, ignore_result=True, retry=False
+                    **message,
+                    connection=self._connection,
+                    priority=STEP_PRIORITY,
+                    ignore_result=True,
+                    retry=False,
                 )
             except Exception as error:
                 self._give_up(error)

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 QUEUE = "askrelay"
 SOCKET_SECONDS = 2
+STEP_PRIORITY = -1
+"""Ahead of 0, the best that a client can give, so that a burst of new asks holds up no step."""
 
 
 class _QoS(redis.QoS):
@@ -63,6 +65,7 @@ def _if_readable(popped: Any, **_: object) -> Any:
 class Redis(redis.Transport):
     class Channel(redis.Channel):
         QoS = _QoS
+        min_priority = STEP_PRIORITY
 
         def _create_client(self, *args: Any, **kwargs: Any) -> Any:
             client = super()._create_client(*args, **kwargs)  # type: ignore[misc]
@@ -114,6 +117,7 @@ def broker_config(settings: Settings) -> dict[str, Any]:
             "socket_connect_timeout": SOCKET_SECONDS,
             "socket_keepalive": True,
             "max_retries": 0,
+            "priority_steps": [STEP_PRIORITY, *redis.PRIORITY_STEPS],
             # Only `askrelay.ask` stays unacknowledged, so a dead worker's can come back quickly.
             "visibility_timeout": settings.lease_seconds,
             "unacked_restore_interval": 2,

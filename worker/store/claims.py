@@ -10,7 +10,6 @@ from sqlalchemy import Connection, bindparam, select, update
 from worker.rules.changes import Change
 from worker.rules.outcomes import Failed
 from worker.rules.state import AskState, Step
-from worker.rules.timing import Timing
 from worker.store import agents, transitions
 from worker.store.agents import Agent
 from worker.store.database import Database
@@ -50,14 +49,14 @@ def lease(
     agent: Agent,
     step: Step,
     ask_ids: Collection[str],
-    timing: Timing,
     now: float,
+    until: float,
 ) -> list[AskClaim]:
     """Claim those of the agent's asks that are due this step. Damaged ones are postponed."""
     if not ask_ids:
         return []
     which = {"ids": list(ask_ids), "whose": agent.number, "which_step": step}
-    rows = connection.execute(_LEASE, {**which, "now": now, "until": now + timing.lease}).all()
+    rows = connection.execute(_LEASE, {**which, "now": now, "until": until}).all()
     claims = [
         AskClaim(row.number, row.claim_count, ask.id, now, ask, agent.number, agent.agent_id)
         for row, ask in readable(sorted(rows, key=lambda row: row.number))

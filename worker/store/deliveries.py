@@ -16,7 +16,7 @@ from worker.rules.delivery import Room, after_attempt
 from worker.rules.outcomes import Sent
 from worker.rules.state import utc_or_none
 from worker.rules.timing import Timing
-from worker.store import callers
+from worker.store import callers, leases
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.leases import Lease
@@ -87,12 +87,13 @@ def claim(
     db: Database, ask_ids: Collection[str], room: Room, timing: Timing, now: float
 ) -> list[DeliveryClaim]:
     """Lease these asks' deliveries that are due, as far as there is room for their receivers."""
+    until = leases.term(timing, now)
     with db.write() as connection:
         due = connection.execute(_DUE_LOCKED, {"ids": list(ask_ids), "now": now}).all()
         if not (rows := room.fit(due)):
             return []
         numbers = [row.event for row in rows]
-        connection.execute(_LEASE, {"numbers": numbers, "now": now, "until": now + timing.lease})
+        connection.execute(_LEASE, {"numbers": numbers, "now": now, "until": until()})
         secrets = callers.signing_secrets(connection, {row.caller for row in rows}, now)
     return [
         DeliveryClaim(

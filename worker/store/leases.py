@@ -1,11 +1,12 @@
 """Leases. A claim pushes a row's due time out, so the rows of a dead worker fall due again."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import Column, Table, select, tuple_, update
 
+from worker.rules.timing import Timing
 from worker.store.database import Database
 from worker.store.rows import AnyRow
 
@@ -21,7 +22,13 @@ class Lease:
         return row.claim_count == self.claim_count and row.claimed_at is not None
 
 
-def renew(db: Database, table: Table, leases: Iterable[Lease], until: float) -> None:
+def term(timing: Timing, now: float) -> Callable[[], float]:
+    """When a lease that is about to be written will end. Seconds spent waiting for locks add on."""
+    began = time.monotonic()
+    return lambda: now + int(time.monotonic() - began) + timing.lease
+
+
+def renew(db: Database, table: Table, leases: Iterable[Lease], timing: Timing, now: float) -> None:
     key: Column[int] = next(iter(table.primary_key))
     held = [(each.number, each.claim_count) for each in leases]
     # A row that is locked is being written back, and needs no renewal.
@@ -31,7 +38,6 @@ def renew(db: Database, table: Table, leases: Iterable[Lease], until: float) -> 
         .where(table.c.claimed_at.is_not(None))
         .with_for_update(skip_locked=True)
     )
-    began = time.monotonic()
+    until = term(timing, now)
     with db.write() as connection:
-        waited = time.monotonic() - began
-        connection.execute(update(table).where(key.in_(ours)).values(due_at=until + waited))
+        connection.execute(update(table).where(key.in_(ours)).values(due_at=until()))

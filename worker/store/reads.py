@@ -11,7 +11,7 @@ from worker.rules.limits import Limits, Rate, after_read, read_room, spend_reads
 from worker.rules.outcomes import ReadOutcome, Seen
 from worker.rules.state import AskState
 from worker.rules.timing import LAST_READ_GRACE, Timing
-from worker.store import agents, claims
+from worker.store import agents, claims, leases
 from worker.store.agents import Agent
 from worker.store.claims import AskClaim
 from worker.store.database import Database
@@ -57,6 +57,7 @@ def claim(
 ) -> list[AskClaim]:
     """Lease those of these asks that are due and, under a limit, among the best to read now."""
     claimed: list[AskClaim] = []
+    until = leases.term(timing, now)
     with db.write() as connection:
         for agent in agents.lock_for(connection, ask_ids):
             if agent.allowance.reads_paused_until > now:
@@ -64,7 +65,7 @@ def claim(
             allowed = set(ask_ids)
             if rate := limits.reads:
                 allowed &= {row.id for row in _best(connection, agent, rate, timing, now)}
-            own = claims.lease(connection, agent, "poll", allowed, timing, now)
+            own = claims.lease(connection, agent, "poll", allowed, now, until())
             claimed += own
             if own and rate:
                 agents.note_calls(connection, agent.number, "poll", len(own), rate, now)

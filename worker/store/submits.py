@@ -10,7 +10,7 @@ from worker.rules.limits import Limits, after_submit, submit_room
 from worker.rules.outcomes import Created, SubmitOutcome
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
-from worker.store import agents, claims
+from worker.store import agents, claims, leases
 from worker.store.agents import Agent
 from worker.store.claims import AskClaim
 from worker.store.database import Database
@@ -46,10 +46,11 @@ def claim(
 ) -> list[AskClaim]:
     """Lease those of these asks whose turn has come. That also records that a POST may be out."""
     claimed: list[AskClaim] = []
+    until = leases.term(timing, now)
     with db.write() as connection:
         for agent in agents.lock_for(connection, ask_ids):
             ahead = {row.id for row in _next_in_line(connection, agent, limits, now)}
-            own = claims.lease(connection, agent, "submit", ahead & set(ask_ids), timing, now)
+            own = claims.lease(connection, agent, "submit", ahead & set(ask_ids), now, until())
             claimed += own
             if own and (rate := limits.submits):
                 agents.note_calls(connection, agent.number, "submit", len(own), rate, now)

@@ -40,25 +40,23 @@ def apply(
 ) -> list[Change]:
     """Put each locked row through its rule. A row that raises is postponed and the rest go on."""
     changes, happened = [], []
-    latest: dict[int, tuple[AskState, int]] = {}
-    columns: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+    columns: dict[int, dict[str, Any]] = {}
     for row, rule in moves:
         try:
-            before, sequence = latest.get(row.number) or (decode(row), row.sequence)
+            before = decode(row)
             ask = rule(before)
             changed = encode(ask, since=before)
             if event := event_between(before, ask):
-                changed["sequence"] = sequence = sequence + 1
+                changed["sequence"] = sequence = row.sequence + 1
                 view = ask.view(simulated=db.simulated)
                 happened.append(events.draft(row.number, row.caller, view, event, sequence, now))
         except Exception as error:
             _log_postponed(row.id, error)
-            columns[row.number] |= _postponed(row, now)
+            columns[row.number] = _postponed(row, now)
             continue
         if before.status == "queued" != ask.status:
             changed["turn"] = None
-        columns[row.number] |= changed
-        latest[row.number] = ask, sequence
+        columns[row.number] = changed
         changes.append(Change(before, ask, event))
     _write(connection, columns)
     events.append(connection, happened)
