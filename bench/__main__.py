@@ -14,6 +14,7 @@ from tests.harness import MissingProgram
 
 SECTIONS = {
     "lag": "how soon a deciding answer is seen within the read limit (simulated)",
+    "feed": "how many asks the same volunteers decide, with the window and without (simulated)",
     "votes": "real crowd votes replayed through the stop rules",
     "cost": "CPU per ask and asks per second, beside Celery, DBOS and Procrastinate",
     "webhook": "from the read that decides to the webhook",

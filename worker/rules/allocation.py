@@ -44,17 +44,16 @@ def worth(ask: AskState, now: float, timing: Timing) -> float:
     A chance that takes n answers grows like time to the nth power, so the larger n is, the more
     a further delay costs: the factor n / (n + 1) makes this the read's Whittle index.
     """
-    submitted_at = ask.submitted_at or ask.created_at
-    last_read_at = ask.last_read_at or submitted_at
-    unseen = max(now - last_read_at, 0)
-    prior, watched = PRIOR_INTERVALS * timing.poll[0], max(last_read_at - submitted_at, 0)
+    unseen = max(now - (ask.last_read_at or ask.submitted_at or ask.created_at), 0)
     needed = answers_needed(ask)
-    chance = _chance_of(needed, unseen, PRIOR_ANSWERS + ask.received, prior + watched)
-    if not ask.received:
-        only_slow = (1 - PRIOR_IGNORED) * (prior / (prior + watched)) ** PRIOR_ANSWERS
-        chance *= only_slow / (only_slow + PRIOR_IGNORED)
+    chance = _chance_of_more(ask, needed, unseen, timing)
     weight = LATE_WEIGHT if ask.settled else 1
     return weight * max(chance, LEAST_CHANCE) * unseen * needed / (needed + 1)
+
+
+def chance_to_settle(ask: AskState, within: float, timing: Timing) -> float:
+    """The chance that enough responses to settle the ask come `within` that of its last read."""
+    return _chance_of_more(ask, answers_needed(ask), within, timing)
 
 
 def answers_needed(ask: AskState) -> int:
@@ -71,6 +70,17 @@ def answers_needed(ask: AskState) -> int:
         if strong and (decisive if fields.stop == "decisive" else total >= fields.quorum):
             return new
     return to_come
+
+
+def _chance_of_more(ask: AskState, needed: int, within: float, timing: Timing) -> float:
+    submitted_at = ask.submitted_at or ask.created_at
+    watched = max((ask.last_read_at or submitted_at) - submitted_at, 0)
+    prior = PRIOR_INTERVALS * timing.poll[0]
+    chance = _chance_of(needed, within, PRIOR_ANSWERS + ask.received, prior + watched)
+    if not ask.received:
+        only_slow = (1 - PRIOR_IGNORED) * (prior / (prior + watched)) ** PRIOR_ANSWERS
+        chance *= only_slow / (only_slow + PRIOR_IGNORED)
+    return chance
 
 
 def _chance_of(needed: int, within: float, answers: float, watched: float) -> float:

@@ -4,9 +4,11 @@ Each function takes the ask as it is stored now, not as it was when a call began
 comes after a cancel or a deadline adds its facts and leaves the ending alone.
 """
 
+import math
 from dataclasses import replace
 
 from askrelay.models import AskFields, Reason, Status
+from worker.rules import eager, window
 from worker.rules.outcomes import (
     Created,
     Failed,
@@ -25,12 +27,20 @@ from worker.rules.votes import valid_votes
 
 MAX_UNCERTAIN_SUBMITS = 3
 MAX_MISSES = 3
+LEAST_TIMEOUT = 60
 CLOCK_SKEW = 60
 """How much later than we expect the service may put a question's expiry."""
 
 
 def accepted(ask_id: str, fields: AskFields, now: float) -> AskState:
     return _queue(AskState(ask_id, fields, created_at=now), due_at=now)
+
+
+def held(ask: AskState, now: float) -> AskState:
+    """Its turn has come and the window has no place for it. Any earlier outage is over."""
+    ask = replace(ask, held_at=now, give_up_at=None, error=None)
+    post_by = ask.held_until - window.least_time_left(ask.fields)
+    return _queue(replace(ask, post_by=post_by), due_at=now)
 
 
 def after_submit(ask: AskState, outcome: SubmitOutcome, now: float, timing: Timing) -> AskState:
@@ -131,10 +141,16 @@ def event_between(before: AskState, now: AskState) -> str | None:
     return "ask.revised" if now.revised_result != before.revised_result else None
 
 
+def timeout_to_send(ask: AskState, now: float) -> int:
+    """The question's `timeout_seconds`: what is left of the ask's, if the service allows that."""
+    left = min(ask.held_until - now, ask.fields.timeout_seconds)
+    return max(math.ceil(left), LEAST_TIMEOUT)
+
+
 def read_interval(ask: AskState, timing: Timing) -> float | None:
     """The scheduled wait before the ask's next read, or None if there is to be none."""
     if ask.status == "open":
-        return timing.interval(ask.reads)
+        return eager.interval(ask, timing)
     watched = ask.status in ("consensus", "expired") and ask.open_until is not None
     return timing.late[ask.late_reads] if watched and ask.late_reads < len(timing.late) else None
 
@@ -154,19 +170,24 @@ def _tried(ask: AskState, message: str) -> AskState:
 def _opened(ask: AskState, created: Created, now: float) -> AskState:
     if ask.question_id:
         return ask
-    expected = now + ask.fields.timeout_seconds
+    expected = now + timeout_to_send(ask, now)
     expires_at = min(created.expires_at or expected, expected + CLOCK_SKEW)
     ask = replace(
         ask,
         question_id=created.question_id,
         submitted_at=now,
-        expires_at=expires_at,
+        expires_at=min(expires_at, ask.held_until),
         open_until=expires_at,
+        post_by=None,
     )
     if ask.settled:
         return ask
     return replace(
-        ask, status="open", error=None, settle_by=max(ask.deadline, now) + LAST_READ_GRACE
+        ask,
+        status="open",
+        error=None,
+        settle_by=max(ask.deadline, now) + LAST_READ_GRACE,
+        place_until=now + window.patience(ask.fields),
     )
 
 
@@ -177,6 +198,9 @@ def _counted(ask: AskState, outcome: ReadOutcome, now: float) -> AskState:
         # The service's reads are eventually consistent: a shorter list is an older one.
         if len(outcome.responses) >= received and len(votes) >= len(responses):
             responses, received = votes, len(outcome.responses)
+        ask = replace(ask, last_seen_at=now)
+    if received > ask.received and not ask.settled:
+        ask = replace(ask, place_until=now + window.patience(ask.fields))
     return replace(
         ask,
         responses=responses,
@@ -196,6 +220,8 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
         error=ask.error if status == "failed" else None,
         settled_at=now,
         settle_by=None,
+        post_by=None,
+        place_until=None,
     )
 
 

@@ -52,6 +52,7 @@ class Limits:
     reads: Rate | None
     max_open: int
     submits_at_once: int | None = None
+    max_undecided: int = 0
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,13 @@ class AskState:
     open_until: float | None = None
     """Until when the question counts as open; None once it is seen closed, expired or gone."""
 
+    held_at: float | None = None
+    """When the ask would have been posted but for the window. Its timeout runs from then."""
+    post_by: float | None = None
+    """While it is held: after this, too little of its timeout is left to post it."""
+    place_until: float | None = None
+    """While it is open: when it gives up its place in the window, unless a response comes."""
+
     failed_submits: int = 0
     uncertain_submits: int = 0
     give_up_at: float | None = None
@@ -48,6 +55,8 @@ class AskState:
     reads: int = 0
     late_reads: int = 0
     last_read_at: float | None = None
+    last_seen_at: float | None = None
+    """When a read last succeeded."""
     misses: int = 0
     """How many reads running the service has not found the question."""
 
@@ -62,7 +71,14 @@ class AskState:
     @property
     def deadline(self) -> float:
         """When the ask expires, unless it has settled before."""
-        return min(self.decide_by, self.expires_at or self.created_at + WEEK)
+        if self.expires_at:
+            return min(self.decide_by, self.expires_at)
+        return min(self.decide_by, self.created_at + WEEK, self.held_until)
+
+    @property
+    def held_until(self) -> float:
+        """When the timeout of an ask that the window has held runs out."""
+        return math.inf if self.held_at is None else self.held_at + self.fields.timeout_seconds
 
     def view(self, *, simulated: bool, waiting_for: Reason | None = None) -> Ask:
         """The ask as callers see it."""

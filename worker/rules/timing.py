@@ -17,6 +17,8 @@ class Timing:
     late: tuple[float, ...]
     lease: float = 8
     """How long a claim lasts unless it is renewed."""
+    eager: bool = False
+    """Whether a read that is likely to settle its ask may come sooner than `poll` says."""
 
     def interval(self, reads: int) -> float:
         """The wait before the next read of an open ask that has had `reads` so far."""

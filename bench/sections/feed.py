@@ -1,0 +1,103 @@
+"""How many asks of a batch the same simulated volunteers decide, and how soon."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from statistics import fmean, median, stdev
+
+from askrelay.request import AskRequest
+from bench.lab import Lab
+from bench.report import Row
+from bench.simulation.crowd import HOUR
+from bench.simulation.feed import Crowd, Feed
+from bench.simulation.poster import Batch, Poster
+from bench.simulation.ways import ASKRELAY, GUIDE, WINDOW_OFF, Way
+
+WAYS = (GUIDE, WINDOW_OFF, ASKRELAY)
+
+
+@dataclass(frozen=True)
+class Case:
+    crowd: Crowd
+    seeds: int
+    """Counted from 1. The rules' constants were tuned on seeds from 100 up."""
+    asks: int = 60
+    timeout_hours: int = 1
+    least_decided: int | None = None
+
+    def __str__(self) -> str:
+        crowd = self.crowd
+        parts = [
+            f"{self.asks} asks, {self.timeout_hours} h, {crowd.people_per_hour} people/h",
+            crowd.others_per_hour and f"{crowd.others_per_hour} others' questions/h",
+            crowd.skipped and f"{crowd.skipped:.0%} skipped",
+        ]
+        return ", ".join(filter(None, parts))
+
+
+CASES = [
+    Case(Crowd(15), seeds=16, least_decided=12),
+    Case(Crowd(5), seeds=6),
+    Case(Crowd(60), seeds=6),
+    Case(Crowd(5), seeds=3, timeout_hours=6),
+    Case(Crowd(15), seeds=2, asks=500),
+    Case(Crowd(15, others_per_hour=10), seeds=6),
+    Case(Crowd(60, skipped=0.2), seeds=6),
+]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict_times: list[float]
+    """For each ask that the votes settled, as `consensus` or `completed`: how long that took."""
+    crowd_answers: int
+    """These also count asks that expired with a weak majority."""
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    with ProcessPoolExecutor() as pool:
+        runs = {
+            (case, way): [
+                pool.submit(simulate, case, way, seed)
+                for seed in range(1, lab.size(case.seeds, 2) + 1)
+            ]
+            for case in CASES
+            for way in WAYS
+        }
+        for case in CASES:
+            yield from _rows(case, {way: [r.result() for r in runs[case, way]] for way in WAYS})
+
+
+def simulate(case: Case, way: Way, seed: int) -> Outcome:
+    fields = AskRequest(
+        prompt="Which is better?",
+        options=["this", "that", "neither"],
+        timeout_seconds=case.timeout_hours * HOUR,
+    )
+    poster = Poster(Feed(case.crowd, seed), way.limits, way.timing, way.policy)
+    asks = poster.run([Batch(fields, case.asks)]).asks.values()
+    return Outcome(
+        [ask.settled_at - ask.created_at for ask in asks if ask.status != "expired"],
+        sum(ask.result.source == "crowd" for ask in asks),
+    )
+
+
+def _rows(case: Case, outcomes: dict[Way, list[Outcome]]) -> Iterator[Row]:
+    decided = {way: [len(each.verdict_times) for each in outcomes[way]] for way in WAYS}
+    for way in GUIDE, WINDOW_OFF:
+        yield Row(f"{case}: {way.name}", _summary(outcomes[way]))
+    row = f"{case}: {ASKRELAY.name}", _summary(outcomes[ASKRELAY])
+    if least := case.least_decided:
+        yield Row(*row, f"{least} decided", fmean(decided[ASKRELAY]) >= least)
+        return
+    gains = [ours - off for ours, off in zip(decided[ASKRELAY], decided[WINDOW_OFF], strict=True)]
+    noise = 2 * stdev(gains) / math.sqrt(len(gains))
+    yield Row(*row, f"no fewer than off, within {noise:.1f}", fmean(gains) >= -noise)
+
+
+def _summary(outcomes: list[Outcome]) -> str:
+    times = [seconds for each in outcomes for seconds in each.verdict_times]
+    after = f", median {median(times) / 60:.0f} min" if times else ""
+    answers = fmean(each.crowd_answers for each in outcomes)
+    return f"{len(times) / len(outcomes):.1f} decided{after}; {answers:.1f} crowd's answers"
