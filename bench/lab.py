@@ -24,6 +24,7 @@ HIGH_LIMITS = {
     "ASKRELAY_SUBMIT_LIMIT": "100000/3600",
     "ASKRELAY_READ_LIMIT": "1000000/3600",
     "ASKRELAY_MAX_OPEN": 100_000,
+    "ASKRELAY_MAX_UNDECIDED": 0,
 }
 """Every limit is checked and counted against, but none is reached."""
 

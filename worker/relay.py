@@ -11,6 +11,7 @@ from worker.errors import Invalid
 from worker.ops.logs import log_changes
 from worker.outbound.receivers import refusal_without_look_up
 from worker.rules.changes import Change, countdowns, with_webhooks
+from worker.rules.line import urgency
 from worker.settings import Settings
 from worker.store import deliveries, endings, intake
 from worker.store.callers import Caller
@@ -44,7 +45,7 @@ class Relay:
         for ask in new:
             log.info("%s: queued", ask.id, extra={"ask_id": ask.id, "status": ask.status})
         # The rest wait as rows: each submit task sends the next, with those who are next in line.
-        first = sorted(new, key=lambda ask: ask.decide_by)[:IDS_PER_TASK]
+        first = sorted(new, key=lambda ask: urgency(ask.decide_by, ask.created_at))[:IDS_PER_TASK]
         self.sender.send("submit", [ask.id for ask in first])
         return accepted
 

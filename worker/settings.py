@@ -17,11 +17,13 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from askrelay.request import problems
 from worker.errors import SetupError
+from worker.rules import window
 from worker.rules.addresses import AllowList
 from worker.rules.limits import Limits, Rate
 from worker.rules.timing import Timing
 
 LIVE_SERVICE = "https://api.ask-a-human.com"
+LIVE_APP = "https://app.ask-a-human.com"
 YEAR = 365 * 24 * 3600
 
 
@@ -151,9 +153,11 @@ class Settings(BaseSettings):
     late_schedule: OptionalSchedule = _setting(
         "ASKRELAY_LATE_SCHEDULE", "300,900,3600,10800,28800,43200"
     )
+    eager_reads: bool = _setting("ASKRELAY_EAGER_READS", True)
     submit_limit: OptionalRate = _setting("ASKRELAY_SUBMIT_LIMIT", "60/3600")
     read_limit: OptionalRate = _setting("ASKRELAY_READ_LIMIT", "600/3600")
     max_open: Count = _setting("ASKRELAY_MAX_OPEN", 100)
+    max_undecided: Count | None = _setting("ASKRELAY_MAX_UNDECIDED")
     submits_at_once: Annotated[int, Field(ge=1)] | None = _setting("ASKRELAY_SUBMITS_AT_ONCE")
     lease_seconds: Annotated[float, Field(ge=2, le=600)] = _setting("ASKRELAY_LEASE_SECONDS", 8)
     call_seconds: Annotated[float, Field(gt=0, le=600)] = _setting("ASKRELAY_CALL_SECONDS", 20)
@@ -181,7 +185,7 @@ class Settings(BaseSettings):
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.poll_schedule, self.late_schedule, self.lease_seconds)
+        return Timing(self.poll_schedule, self.late_schedule, self.lease_seconds, self.eager_reads)
 
     @property
     def shutdown_seconds(self) -> float:
@@ -190,7 +194,16 @@ class Settings(BaseSettings):
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.submit_limit, self.read_limit, self.max_open, self.submits_at_once)
+        usual = window.DEFAULT_SIZE if self.max_open else 0
+        size = usual if self.max_undecided is None else self.max_undecided
+        return Limits(self.submit_limit, self.read_limit, self.max_open, self.submits_at_once, size)
+
+    @property
+    def app_url(self) -> str | None:
+        """Where people answer. Nothing is known of a service that is neither live nor a sandbox."""
+        if self.sandbox:
+            return self.service_url
+        return LIVE_APP if self.service_url == LIVE_SERVICE else None
 
     @property
     def default_file(self) -> Path:

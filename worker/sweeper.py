@@ -18,7 +18,7 @@ from worker.rules.changes import Change
 from worker.rules.delivery import Room
 from worker.rules.state import Step
 from worker.rules.timing import Timing
-from worker.store import deliveries, endings, leases, reads, submits, tables, upkeep
+from worker.store import deliveries, endings, holds, leases, reads, submits, tables, upkeep
 from worker.store.database import FROZEN_SECONDS, Database
 
 log = logging.getLogger(__name__)
@@ -65,6 +65,8 @@ class Sweeper:
             self._end(endings.write_off_lost_submits)
         if recovered and "deadline" in overdue:
             self._end(endings.settle_overdue)
+        if "submit" in overdue and self._relay.limits.max_undecided:
+            holds.hold(self._db, self._relay.limits, time.time())
 
         # Until a step is this late, its own message is probably on its way.
         late_by = 0 if self.broker.fault else self._timing.resend_after

@@ -42,6 +42,7 @@ CASES = [
     Case(Crowd(60), seeds=6),
     Case(Crowd(5), seeds=3, timeout_hours=6),
     Case(Crowd(15), seeds=2, asks=500),
+    Case(Crowd(60), seeds=2, asks=500),
     Case(Crowd(15, others_per_hour=10), seeds=6),
     Case(Crowd(60, skipped=0.2), seeds=6),
 ]

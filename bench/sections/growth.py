@@ -26,6 +26,7 @@ from worker.store.database import Database
 SMALL = 1000
 OPEN = 20
 """The worker keeps this many questions open, and reads each every second."""
+SETTINGS = {"ASKRELAY_MAX_OPEN": OPEN, "ASKRELAY_MAX_UNDECIDED": 0}
 REPEATS = 30
 # The limits are on, so that their queries are timed, but too wide to hold anything back.
 WIDE = Limits(Rate(10**6, 3600), Rate(10**6, 3600), max_open=10**6)
@@ -38,7 +39,7 @@ def run(lab: Lab) -> Iterator[Row]:
         with ExitStack() as stack:
             megabytes, databases = [], []
             for size in sizes:
-                relay = stack.enter_context(lab.relay(workers, ASKRELAY_MAX_OPEN=OPEN))
+                relay = stack.enter_context(lab.relay(workers, **SETTINGS))
                 databases.append(stack.enter_context(closing(database(relay))))
                 write_originals(lab, relay)
                 relay.stop()

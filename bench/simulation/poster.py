@@ -77,7 +77,7 @@ class Poster(Reader):
         for turn in range(first, first + batch.count):
             number = len(self.asks)
             ask = lifecycle.accepted(f"ask_{number}", batch.fields, now)
-            self.tickets[ask.id] = Ticket(number, batch.caller, ask.decide_by, turn)
+            self.tickets[ask.id] = Ticket(number, ask.id, batch.caller, now, ask.decide_by, turn)
             self.store(ask)
 
     def _let_out(self, now: float) -> None:
@@ -93,11 +93,11 @@ class Poster(Reader):
         usage = Usage(self._recent(self._submits, now), still_open, submits_in_flight=0)
         room, _ = submit_room(Allowance(), usage, self.limits, now)
         if not self.limits.max_undecided:
-            return [Post(ticket, uses_turn=True) for ticket in self._line(now)[:room]]
-        return window.choose(self._window(now), self._line(now), room, now)
+            return [Post(ticket) for ticket in self._line(now)[:room]]
+        return window.choose(self._window(now), self._line(now), room)
 
     def _post(self, post: Post, now: float) -> None:
-        ask = self.asks[f"ask_{post.ask.number}"]
+        ask = self.asks[post.ask.id]
         self.cards[ask.id] = self.feed.post(ask.id, now)
         self._submits.append(now)
         if post.uses_turn:
@@ -108,7 +108,7 @@ class Poster(Reader):
 
     def _hold(self, now: float) -> None:
         for ticket in window.whose_turn(self._window(now), self._line(now)):
-            ask = self.asks[f"ask_{ticket.number}"]
+            ask = self.asks[ticket.id]
             self.tickets[ask.id] = replace(ticket, held=True)
             self._turns.append(now)
             self.store(lifecycle.held(ask, now))
@@ -121,8 +121,8 @@ class Poster(Reader):
         places = [self.tickets[a.id] for a in self._open.values() if (a.place_until or 0) > now]
         held = sum(ask.post_by is not None for ask in self._queued.values())
         in_turn = sum(a.open_until > now for a in self._open.values() if a.id not in self._jumped)
-        turns = window.turns_left(self.limits, self._recent(self._turns, now), in_turn + held)
-        return Window(self.limits.max_undecided, places, turns)
+        used = Usage(self._recent(self._turns, now), in_turn + held, submits_in_flight=0)
+        return Window(self.limits.max_undecided, places, window.turns_left(self.limits, used), now)
 
     def _recent(self, calls: deque[float], now: float) -> int:
         while calls and self.limits.submits and calls[0] <= now - self.limits.submits.seconds:

@@ -14,6 +14,7 @@ Status = Literal["queued", "open", "consensus", "completed", "expired", "failed"
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 UNSETTLED: tuple[Status, ...] = ("queued", "open")
+MOST_COUNTED = 1000
 
 
 class Model(BaseModel):
@@ -73,6 +74,17 @@ class Reason(Model):
     message: str
 
 
+class Wait(Reason):
+    """What an ask is waiting for."""
+
+    until: datetime | None = Field(
+        None, description="When that should next let an ask through, if known. Others may be ahead."
+    )
+    queued: int | None = Field(
+        None, description=f"How many asks its caller has queued, counted up to {MOST_COUNTED}."
+    )
+
+
 class Ask(AskFields):
     id: str
     status: Status
@@ -81,7 +93,11 @@ class Ask(AskFields):
     result: Result | None = Field(description="Null until settled; never changes afterwards.")
     revised_result: Result | None = Field(description="Set when late answers change the answer.")
     watching: bool = Field(description="The service is still being read for this ask.")
-    waiting_for: Reason | None = Field(None, description="Why a queued ask is not yet submitted.")
+    waiting_for: Wait | None = Field(
+        None, description="Why a queued ask is not yet submitted, or an open one's read is late."
+    )
+    warnings: list[Reason] = Field([], description="What its caller should know, short of failure.")
+    answer_url: str | None = Field(None, description="The page where anyone can answer it.")
     simulated: bool = Field(description="The sandbox stood in for the service.")
     uncertain_submits: int = Field(description="Submits that may each have made a question.")
     error: Reason | None
@@ -89,6 +105,8 @@ class Ask(AskFields):
     submitted_at: datetime | None
     expires_at: datetime | None
     settled_at: datetime | None
+    last_read_at: datetime | None = Field(None, description="The last read that succeeded.")
+    next_read_at: datetime | None = Field(None, description="The next read that is planned.")
 
     @property
     def settled(self) -> bool:

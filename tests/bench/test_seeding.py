@@ -9,7 +9,7 @@ from bench.sections import growth
 
 
 def test_a_relay_serves_the_copied_asks_and_their_events():
-    with Lab(Namespace()) as lab, lab.relay(None, ASKRELAY_MAX_OPEN=growth.OPEN) as relay:
+    with Lab(Namespace()) as lab, lab.relay(None, **growth.SETTINGS) as relay:
         growth.write_originals(lab, relay)
         with closing(growth.database(relay)) as db:
             seeding.add_settled(db, 5)

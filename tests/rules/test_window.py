@@ -26,12 +26,14 @@ SELDOM = Timing(poll=(1800,), late=())
 
 
 def tickets(count, caller=0, decide_by=math.inf, first=0, **more):
-    return [Ticket(first + turn, caller, decide_by, turn, **more) for turn in range(count)]
+    return [
+        Ticket(first + n, f"ask_{first + n}", caller, 0, decide_by, n, **more) for n in range(count)
+    ]
 
 
 def chosen(line, places=(), turns=math.inf, room=100):
     line = sorted(line, key=lambda ask: ask.rank(0))
-    return [post.ask for post in choose(Window(SIZE, places, turns), line, room, now=0)]
+    return [post.ask for post in choose(Window(SIZE, places, turns, now=0), line, room)]
 
 
 FULL = tickets(SIZE, first=900)
@@ -52,7 +54,7 @@ def test_another_callers_lone_ask_passes_a_full_window_and_its_second_does_not()
 def test_a_free_place_goes_to_the_caller_with_the_fewest():
     places = tickets(2, first=900) + tickets(1, caller=1, first=950)
     line = tickets(5, held=True) + tickets(5, caller=1, first=50)
-    [post] = choose(Window(4, places, math.inf), line, 100, now=0)
+    [post] = choose(Window(4, places, math.inf, now=0), line, 100)
     assert post.ask.number == 50
 
 
@@ -75,7 +77,7 @@ def test_a_lone_ask_passes_a_batch_and_a_burst_even_for_the_last_submit():
 
 def test_before_their_turn_only_lone_and_urgent_asks_go_and_they_use_none():
     urgent = tickets(2, decide_by=300, first=50)
-    posts = choose(Window(SIZE, FULL[:1], turns=0), urgent + tickets(10), 100, now=0)
+    posts = choose(Window(SIZE, FULL[:1], turns=0, now=0), urgent + tickets(10), 100)
     assert [(post.ask, post.uses_turn) for post in posts] == [(ask, False) for ask in urgent]
     assert len(chosen(tickets(10), turns=0)) == 1
     assert len(chosen(tickets(10, held=True), turns=0)) == SIZE
@@ -86,7 +88,7 @@ def test_before_their_turn_only_lone_and_urgent_asks_go_and_they_use_none():
 def test_no_mix_of_callers_and_deadlines_floods_the_feed(arrivals):
     places = []
     for number, (caller, decide_by) in enumerate(arrivals):
-        places += chosen([Ticket(number, caller, decide_by, 0)], places)
+        places += chosen(tickets(1, caller, decide_by, first=number), places)
     assert SIZE <= len(places) <= 2 * SIZE + LONE_PLACES
 
 
@@ -179,6 +181,13 @@ def test_an_ask_with_too_little_time_left_is_not_posted():
     posted = [ask for ask in asks if ask.question_id]
     assert 20 < len(posted) < 60
     assert min(ask.expires_at - ask.submitted_at for ask in posted) >= 300
+
+
+@pytest.mark.parametrize("batch", [SIZE, 60], ids=["held", "before their turn"])
+def test_a_burst_is_not_posted_in_a_rush_as_its_deadlines_free_the_places(batch):
+    burst = [Batch(fields(decide_within_seconds=600), at=10 + 5 * n) for n in range(30)]
+    asks = run([Batch(fields(), batch), *burst])
+    assert sum(bool(ask.question_id) for ask in asks[-30:]) == SIZE
 
 
 @pytest.mark.parametrize("size", [0, SIZE])

@@ -66,7 +66,7 @@ def operator_settings(*, sandbox: bool = False) -> Settings:
 
 def open_database(settings: Settings) -> Database:
     if settings.database_url:
-        return Database(settings.database_url, simulated=settings.sandbox)
+        return Database(settings.database_url, simulated=settings.sandbox, app_url=settings.app_url)
     file = settings.default_file
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -75,7 +75,7 @@ def open_database(settings: Settings) -> Database:
             file.touch(mode=0o600)
     except OSError as error:
         raise SetupError(f"ASKRELAY_DATA_DIR: cannot write {file}: {error.strerror}") from None
-    return Database(f"sqlite:///{file}", simulated=settings.sandbox)
+    return Database(f"sqlite:///{file}", simulated=settings.sandbox, app_url=settings.app_url)
 
 
 def ready_database(settings: Settings) -> Database:

@@ -15,6 +15,7 @@ from askrelay.models import Reason
 from worker.errors import SetupError
 from worker.outbound.http import Http, Reply
 from worker.rules.addresses import is_loopback
+from worker.rules.lifecycle import timeout_to_send
 from worker.rules.outcomes import (
     Created,
     Failed,
@@ -49,6 +50,7 @@ class Service:
         if not await self._safe_to_post():
             return Failed("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
         question = ask.fields.model_dump(include=_SENT_FIELDS, exclude_none=True)
+        question["timeout_seconds"] = timeout_to_send(ask, time.time())
         request = httpx.Request(
             "POST",
             httpx.URL(self._questions),

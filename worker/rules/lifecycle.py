@@ -38,9 +38,13 @@ def accepted(ask_id: str, fields: AskFields, now: float) -> AskState:
 
 def held(ask: AskState, now: float) -> AskState:
     """Its turn has come and the window has no place for it. Any earlier outage is over."""
+    if ask.status != "queued":
+        return ask
     ask = replace(ask, held_at=now, give_up_at=None, error=None)
-    post_by = ask.held_until - window.least_time_left(ask.fields)
-    return _queue(replace(ask, post_by=post_by), due_at=now)
+    post_by = min(
+        window.last_call(now, ask.held_until), window.last_call(ask.created_at, ask.decide_by)
+    )
+    return _queue(replace(ask, post_by=post_by), ask.due_at or now)
 
 
 def after_submit(ask: AskState, outcome: SubmitOutcome, now: float, timing: Timing) -> AskState:
@@ -178,7 +182,6 @@ def _opened(ask: AskState, created: Created, now: float) -> AskState:
         submitted_at=now,
         expires_at=min(expires_at, ask.held_until),
         open_until=expires_at,
-        post_by=None,
     )
     if ask.settled:
         return ask
@@ -187,7 +190,7 @@ def _opened(ask: AskState, created: Created, now: float) -> AskState:
         status="open",
         error=None,
         settle_by=max(ask.deadline, now) + LAST_READ_GRACE,
-        place_until=now + window.patience(ask.fields),
+        place_until=now + window.patience(ask.fields.timeout_seconds),
     )
 
 
@@ -200,7 +203,7 @@ def _counted(ask: AskState, outcome: ReadOutcome, now: float) -> AskState:
             responses, received = votes, len(outcome.responses)
         ask = replace(ask, last_seen_at=now)
     if received > ask.received and not ask.settled:
-        ask = replace(ask, place_until=now + window.patience(ask.fields))
+        ask = replace(ask, place_until=now + window.patience(ask.fields.timeout_seconds))
     return replace(
         ask,
         responses=responses,
@@ -220,7 +223,6 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
         error=ask.error if status == "failed" else None,
         settled_at=now,
         settle_by=None,
-        post_by=None,
         place_until=None,
     )
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from askrelay.models import Reason
+from askrelay.models import Wait
 from worker.rules.outcomes import (
     Created,
     Failed,
@@ -13,7 +13,7 @@ from worker.rules.outcomes import (
     Throttled,
     Uncertain,
 )
-from worker.rules.state import AskState, utc
+from worker.rules.state import clock, utc, utc_or_none
 from worker.rules.timing import Timing
 
 FAILURES_BEFORE_PROBING = 3
@@ -53,6 +53,7 @@ class Limits:
     max_open: int
     submits_at_once: int | None = None
     max_undecided: int = 0
+    """The size of the window, which `worker.rules.window` applies."""
 
 
 @dataclass(frozen=True)
@@ -81,41 +82,34 @@ class Usage:
     recent_submits: int
     open_questions: int
     submits_in_flight: int
+    first_submit_at: float | None = None
+    """The oldest of the recent submits."""
+    first_expiry: float | None = None
+    """The earliest among the open questions."""
 
 
-def submit_room(
-    allowance: Allowance, usage: Usage, limits: Limits, now: float
-) -> tuple[int, Reason]:
+def submit_room(allowance: Allowance, usage: Usage, limits: Limits, now: float) -> tuple[int, Wait]:
     """How many submits may start now, and what an ask beyond those is waiting for."""
-    if allowance.submits_paused_until > now:
-        until = _clock(allowance.submits_paused_until)
-        message = f"submits are paused until {until}: {allowance.submits_paused_why}"
-        return 0, Reason(code="PAUSED", message=message)
+    if (paused_until := allowance.submits_paused_until) > now:
+        message = f"submits are paused until {clock(paused_until)}: {allowance.submits_paused_why}"
+        return 0, Wait(code="PAUSED", message=message, until=utc(paused_until))
     usual = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
     at_once = limits.submits_at_once or usual
     room = (1 if allowance.probing else at_once) - usage.submits_in_flight
-    reason = Reason(code="TURN", message="waiting for a worker to take it")
+    wait = Wait(code="TURN", message="waiting for a worker to take it")
     if limits.max_open:
         left = limits.max_open - usage.open_questions - usage.submits_in_flight
         if left <= max(room, 0):
             message = f"at most {limits.max_open} questions may be open (ASKRELAY_MAX_OPEN)"
-            room, reason = min(room, left), Reason(code="MAX_OPEN", message=message)
+            until = utc_or_none(usage.first_expiry)
+            room, wait = min(room, left), Wait(code="MAX_OPEN", message=message, until=until)
     if rate := limits.submits:
         left = rate.count - usage.recent_submits
         if left <= max(room, 0):
             message = f"at most {rate.count} submits in {rate.seconds:g} s (ASKRELAY_SUBMIT_LIMIT)"
-            room, reason = min(room, left), Reason(code="SUBMIT_LIMIT", message=message)
-    return max(room, 0), reason
-
-
-def waiting_for(ask: AskState, in_line: Reason, now: float) -> Reason:
-    """Why a queued ask is not yet submitted. `in_line` is what holds its agent's other asks."""
-    if ask.claimed_at:
-        return Reason(code="SUBMITTING", message="it is being sent to the service")
-    if ask.error and ask.due_at and ask.due_at > now and in_line.code != "PAUSED":
-        message = f"next try at {_clock(ask.due_at)}: {ask.error.message}"
-        return Reason(code="RETRY", message=message)
-    return in_line
+            until = utc_or_none(usage.first_submit_at and usage.first_submit_at + rate.seconds)
+            room, wait = min(room, left), Wait(code="SUBMIT_LIMIT", message=message, until=until)
+    return max(room, 0), wait
 
 
 def after_submit(
@@ -172,7 +166,3 @@ def after_read(allowance: Allowance, outcome: ReadOutcome, now: float, timing: T
         reads_paused_why=outcome.message,
         reads_paused_status=outcome.status,
     )
-
-
-def _clock(seconds: float) -> str:
-    return f"{utc(seconds):%Y-%m-%dT%H:%M:%SZ}"

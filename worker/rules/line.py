@@ -1,4 +1,4 @@
-"""The order in which an agent id's queued asks are posted."""
+"""The order in which an agent id's queued asks have their turn."""
 
 import math
 from dataclasses import dataclass
@@ -12,19 +12,22 @@ class Ticket:
     """What the line and the window need to know of an ask."""
 
     number: int
+    id: str
     caller: int
+    created_at: float
     decide_by: float
-    turn: int | None = None
+    turn: int | None
     """Its place among the callers' asks, while it is queued."""
     held: bool = False
 
-    def urgency(self, now: float) -> float:
-        """Its deadline if that is near, else infinity: the lower, the more urgent."""
-        return self.decide_by if self.decide_by <= now + NEAR else math.inf
-
     def rank(self, now: float) -> tuple[float, int, int]:
         """Urgent asks by deadline, then the callers by turns, then the oldest."""
-        return self.urgency(now), self.turn or 0, self.number
+        return urgency(self.decide_by, now), self.turn or 0, self.number
+
+
+def urgency(decide_by: float, now: float) -> float:
+    """The deadline if it is near, else infinity: the lower, the more urgent."""
+    return decide_by if decide_by <= now + NEAR else math.inf
 
 
 def next_turn(own_last: int | None, first_unheld: int | None, last_held: int | None) -> int:

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
+from urllib.parse import quote
 
-from askrelay.models import UNSETTLED, Ask, AskFields, Reason, Response, Result, Status
+from askrelay.models import UNSETTLED, Ask, AskFields, Reason, Response, Result, Status, Wait
 from askrelay.request import WEEK
 
 Step = Literal["submit", "poll", "deliver"]
@@ -44,7 +45,7 @@ class AskState:
     held_at: float | None = None
     """When the ask would have been posted but for the window. Its timeout runs from then."""
     post_by: float | None = None
-    """While it is held: after this, too little of its timeout is left to post it."""
+    """If it was held: after this, too little of its time is left to post it."""
     place_until: float | None = None
     """While it is open: when it gives up its place in the window, unless a response comes."""
 
@@ -80,8 +81,30 @@ class AskState:
         """When the timeout of an ask that the window has held runs out."""
         return math.inf if self.held_at is None else self.held_at + self.fields.timeout_seconds
 
-    def view(self, *, simulated: bool, waiting_for: Reason | None = None) -> Ask:
-        """The ask as callers see it."""
+    @property
+    def warnings(self) -> list[Reason]:
+        may_be_posted = self.question_id or self.uncertain_submits or self.claimed_at
+        if self.status != "expired" or may_be_posted:
+            return []
+        if self.deadline == self.held_until:
+            why = (
+                "its time ran out while other questions waited for votes"
+                " (ASKRELAY_MAX_UNDECIDED); a longer timeout_seconds helps"
+            )
+        elif self.deadline == self.decide_by:
+            why = "its deadline came first; a longer decide_within_seconds helps"
+        else:
+            why = "it was queued for a week"
+        return [Reason(code="NOT_POSTED", message=f"the question was never posted: {why}")]
+
+    def view(
+        self, *, simulated: bool, app_url: str | None = None, waiting_for: Wait | None = None
+    ) -> Ask:
+        """The ask as callers see it. `app_url` is where people answer, if that is known."""
+        page = self.question_id and f"{app_url}/questions/{quote(self.question_id, safe='')}"
+        read_at = utc_or_none(self.claimed_at or self.due_at) if self.next_step == "poll" else None
+        if read_at and waiting_for and waiting_for.until:
+            read_at = waiting_for.until
         return Ask(
             **vars(self.fields),
             id=self.id,
@@ -92,6 +115,8 @@ class AskState:
             revised_result=self.revised_result,
             watching=self.next_step == "poll",
             waiting_for=waiting_for,
+            warnings=self.warnings,
+            answer_url=app_url and page,
             simulated=simulated,
             uncertain_submits=self.uncertain_submits,
             error=self.error if self.settled else None,
@@ -99,6 +124,8 @@ class AskState:
             submitted_at=utc_or_none(self.submitted_at),
             expires_at=utc_or_none(self.expires_at),
             settled_at=utc_or_none(self.settled_at),
+            last_read_at=utc_or_none(self.last_seen_at),
+            next_read_at=read_at,
         )
 
 
@@ -108,3 +135,7 @@ def utc(seconds: float) -> datetime:
 
 def utc_or_none(seconds: float | None) -> datetime | None:
     return None if seconds is None else utc(seconds)
+
+
+def clock(seconds: float) -> str:
+    return f"{utc(seconds):%Y-%m-%dT%H:%M:%SZ}"

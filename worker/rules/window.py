@@ -3,18 +3,20 @@
 Volunteers see one page of questions, unanswered ones first. Among many unanswered questions, each
 leaves that page at its first vote and none reaches a verdict. So only a few have a place at a time.
 
-The window comes after the other limits and does not change them. An ask has its turn when they
-would have let it out. If there is no place for it then, it is *held*: its timeout starts to run,
-as it would have at the service. So the window moves no ask's expiry, either way.
+The window comes after the other limits. An ask has its *turn* when they would have let it out. If
+there is no place for it then, it is *held*: its timeout starts to run, and it counts against those
+limits for the asks behind it, just as if it had been posted. So the window puts off no expiry.
 """
 
 import math
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from askrelay.models import AskFields
 from worker.rules.limits import Allowance, Limits, Usage
-from worker.rules.line import Ticket
+from worker.rules.line import Ticket, urgency
 
 DEFAULT_SIZE = 7
 LONE_PLACES = 5
@@ -25,61 +27,72 @@ ENOUGH_TIME_LEFT = 300
 
 @dataclass(frozen=True)
 class Window:
+    """An agent id's window at one moment."""
+
     size: int
     places: Sequence[Ticket]
-    """The questions that are out and still hold a place, and the submits in flight."""
+    """The questions that still hold a place, and the submits in flight."""
     turns: float
-    """How many more asks the other limits would let out now, had the window never held one."""
+    """How many more asks the other limits would let out, had the window never held one."""
+    now: float
 
-    def is_lone(self, ask: Ticket, now: float) -> bool:
+    def is_lone(self, ask: Ticket) -> bool:
         """Does its caller have nothing out that is as urgent as this?"""
-        return all(other.caller != ask.caller for other in self._as_urgent(ask, now))
+        return not bisect_right(self._by_caller[ask.caller], self._urgency(ask))
 
-    def has_place(self, ask: Ticket, now: float) -> bool:
+    def has_place(self, ask: Ticket) -> bool:
         """An ask does not wait for less urgent ones, nor a lone ask for any, up to a ceiling."""
-        if self.is_lone(ask, now):
+        if self.is_lone(ask):
             return len(self.places) < 2 * self.size + LONE_PLACES
-        return len(self._as_urgent(ask, now)) < self.size and len(self.places) < 2 * self.size
+        as_urgent = bisect_right(self._urgencies, self._urgency(ask))
+        return as_urgent < self.size and len(self.places) < 2 * self.size
 
-    def may_go(self, ask: Ticket, has_turn: bool, now: float) -> bool:
+    def may_jump(self, ask: Ticket) -> bool:
         """Only lone and urgent asks go before their turn, so a batch lasts as long as ever."""
-        in_a_hurry = ask.urgency(now) < math.inf or self.is_lone(ask, now)
-        return (has_turn or in_a_hurry) and self.has_place(ask, now)
+        in_a_hurry = self._urgency(ask) < math.inf or self.is_lone(ask)
+        return in_a_hurry and self.now < last_call(ask.created_at, ask.decide_by)
 
-    def precedence(self, ask: Ticket, now: float) -> tuple[bool, float, int]:
+    def precedence(self, ask: Ticket) -> tuple[bool, float, int]:
         """Lone asks first, then urgent ones, then those of the caller with the fewest places."""
-        own = sum(other.caller == ask.caller for other in self.places)
-        return not self.is_lone(ask, now), ask.urgency(now), own
+        return not self.is_lone(ask), self._urgency(ask), len(self._by_caller[ask.caller])
 
-    def _as_urgent(self, ask: Ticket, now: float) -> list[Ticket]:
-        urgency = ask.urgency(now)
-        return [other for other in self.places if other.urgency(now) <= urgency]
+    def _urgency(self, ask: Ticket) -> float:
+        return urgency(ask.decide_by, self.now)
+
+    @cached_property
+    def _urgencies(self) -> list[float]:
+        return sorted(map(self._urgency, self.places))
+
+    @cached_property
+    def _by_caller(self) -> defaultdict[int, list[float]]:
+        urgencies = defaultdict(list)
+        for place in sorted(self.places, key=self._urgency):
+            urgencies[place.caller].append(self._urgency(place))
+        return urgencies
 
 
 @dataclass(frozen=True)
 class Post:
     ask: Ticket
-    uses_turn: bool
-    """Not if the ask was held, which used its turn, nor if it goes before its turn."""
+    jumps: bool = False
+    """It goes before its turn, and so must not put off the turn of any other ask."""
 
     @property
-    def jumps(self) -> bool:
-        """It goes before its turn, and so must not put off the turn of any other ask."""
-        return not self.uses_turn and not self.ask.held
+    def uses_turn(self) -> bool:
+        """A held ask used its turn when it was held."""
+        return not self.jumps and not self.ask.held
 
 
-def choose(window: Window, line: Sequence[Ticket], room: int, now: float) -> list[Post]:
+def choose(window: Window, line: Sequence[Ticket], room: int) -> list[Post]:
     """Up to `room` asks to post now, from the head of the line, which is given in its order."""
-    waiting, up_next = list(line), set(whose_turn(window, line))
+    up_next = set(whose_turn(window, line))
+    waiting = [Post(ask, jumps=not ask.held and ask not in up_next) for ask in line]
     posts: list[Post] = []
-    while len(posts) < room:
-        ready = [ask for ask in waiting if window.may_go(ask, ask.held or ask in up_next, now)]
-        if not ready:
-            break
-        ask = min(ready, key=lambda each: window.precedence(each, now))
-        posts.append(Post(ask, uses_turn=ask in up_next))
-        waiting.remove(ask)
-        window = replace(window, places=[*window.places, ask])
+    while len(posts) < room and (ready := [each for each in waiting if _may_go(window, each)]):
+        post = min(ready, key=lambda each: window.precedence(each.ask))
+        posts.append(post)
+        waiting.remove(post)
+        window = replace(window, places=[*window.places, post.ask])
     return posts
 
 
@@ -89,11 +102,10 @@ def whose_turn(window: Window, line: Sequence[Ticket]) -> list[Ticket]:
     return unheld[: int(min(window.turns, len(unheld)))]
 
 
-def turns_left(limits: Limits, recent_turns: int, open_or_held: int) -> float:
-    """The room under the other limits, counting a held ask as posted from when it was held."""
-    by_submits = limits.submits.count - recent_turns if limits.submits else math.inf
-    by_open = limits.max_open - open_or_held if limits.max_open else math.inf
-    return max(min(by_submits, by_open), 0)
+def turns_left(limits: Limits, turns_used: Usage) -> float:
+    by_submits = limits.submits.count - turns_used.recent_submits if limits.submits else math.inf
+    by_open = limits.max_open - turns_used.open_questions if limits.max_open else math.inf
+    return max(min(by_submits, by_open - turns_used.submits_in_flight), 0)
 
 
 def may_hold(allowance: Allowance, usage: Usage, now: float) -> bool:
@@ -102,15 +114,19 @@ def may_hold(allowance: Allowance, usage: Usage, now: float) -> bool:
     return not troubled and not usage.submits_in_flight
 
 
-def patience(fields: AskFields) -> float:
+def patience(timeout_seconds: int) -> float:
     """How long a question keeps its place with no new response.
 
-    Silence may mean that people skip it or that nobody is there. In the second case each place
-    given up adds an unanswered question to the page, so this is long: three to a timeout.
+    Silence may mean that people skip it, or that nobody is there. In the second case each place
+    given up only adds an unanswered question to the page, so this is not short.
     """
-    return min(fields.timeout_seconds / 3, LONGEST_PATIENCE)
+    return min(timeout_seconds / 3, LONGEST_PATIENCE)
 
 
-def least_time_left(fields: AskFields) -> float:
-    """What a held ask must have left of its timeout to be worth the volunteers' time."""
-    return min(fields.timeout_seconds / 2, ENOUGH_TIME_LEFT)
+def last_call(began_at: float, ends_at: float) -> float:
+    """After this, too little of an ask's time is left for it to be worth the volunteers'."""
+    return ends_at - min((ends_at - began_at) / 2, ENOUGH_TIME_LEFT)
+
+
+def _may_go(window: Window, post: Post) -> bool:
+    return window.has_place(post.ask) and (not post.jumps or window.may_jump(post.ask))

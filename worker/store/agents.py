@@ -39,11 +39,13 @@ _OF_ASKS_LOCKED = (
 # The additions keep the planner on the few claimed rows, and off the many queued ones.
 SUBMITTING = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
 _IN_FLIGHT = select(func.count()).where(SUBMITTING, asks.c.agent + 0 == bindparam("agent"))
-_OPEN = select(func.count()).where(
+_OPEN = select(func.count(), func.min(asks.c.open_until)).where(
     asks.c.agent == bindparam("agent"), asks.c.open_until > bindparam("now")
 )
 _CALLS = calls.c.agent == bindparam("whose"), calls.c.kind == bindparam("step")
-_RECENT_CALLS = select(func.count()).where(*_CALLS, calls.c.at > bindparam("since"))
+_RECENT_CALLS = select(func.count(), func.min(calls.c.at)).where(
+    *_CALLS, calls.c.at > bindparam("since")
+)
 _FORGET_CALLS = delete(calls).where(*_CALLS, calls.c.at <= bindparam("since"))
 _CALLS_OUT = select(calls.c.number).where(*_CALLS, calls.c.at == bindparam("expected"))
 _RETIME_CALLS = update(calls).where(calls.c.number.in_(_CALLS_OUT.limit(bindparam("count"))))
@@ -123,34 +125,43 @@ def usage(connection: Connection, agent: int, limits: Limits, now: float) -> Usa
     """What counts against the limits that are on."""
     in_flight = connection.execute(_IN_FLIGHT, {"agent": agent}).scalar_one()
     # In flight is counted first: a submit that lands in between is then counted twice, not never.
-    return Usage(
-        recent_submits=recent_calls(connection, agent, "submit", limits.submits, now),
-        open_questions=open_questions(connection, agent, now) if limits.max_open else 0,
-        submits_in_flight=in_flight,
-    )
+    recent, first_at = _recent(connection, agent, "submit", limits.submits, now)
+    still_open, first_expiry = _open(connection, agent, now) if limits.max_open else (0, None)
+    return Usage(recent, still_open, in_flight, first_at, first_expiry)
 
 
 def open_questions(connection: Connection, agent: int, now: float) -> int:
-    return connection.execute(_OPEN, {"agent": agent, "now": now}).scalar_one()
+    return _open(connection, agent, now)[0]
 
 
 def recent_calls(
     connection: Connection, agent: int, kind: Step, rate: Rate | None, now: float
 ) -> int:
     """Calls in the limit's window. They are only noted while there is a limit."""
-    if not rate:
-        return 0
-    terms = {"whose": agent, "step": kind, "since": now - rate.seconds}
-    return connection.execute(_RECENT_CALLS, terms).scalar_one()
+    return _recent(connection, agent, kind, rate, now)[0]
 
 
 def note_calls(
-    connection: Connection, agent: int, kind: Step, count: int, rate: Rate, now: float
+    connection: Connection,
+    agent: int,
+    kind: Step,
+    count: int,
+    rate: Rate,
+    now: float,
+    *,
+    out_of_turn: int = 0,
 ) -> None:
     """Count calls that are about to leave, dated ahead until `retime_calls` knows better."""
     connection.execute(_FORGET_CALLS, {"whose": agent, "step": kind, "since": now - rate.seconds})
     out = {"agent": agent, "kind": kind, "at": now + REPLY_SECONDS}
-    connection.execute(insert(calls), [out] * count)
+    rows = [out | {"out_of_turn": index < out_of_turn} for index in range(count)]
+    connection.execute(insert(calls), rows)
+
+
+def note_holds(connection: Connection, agent: int, count: int, rate: Rate, now: float) -> None:
+    """Count the turns of asks that the window holds. They count against no real limit."""
+    connection.execute(_FORGET_CALLS, {"whose": agent, "step": "hold", "since": now - rate.seconds})
+    connection.execute(insert(calls), [{"agent": agent, "kind": "hold", "at": now}] * count)
 
 
 def retime_calls(
@@ -159,3 +170,18 @@ def retime_calls(
     """Move calls' timestamps to their reply, by when the service has certainly counted them."""
     these = {"whose": agent, "step": kind, "expected": began_at + REPLY_SECONDS, "count": count}
     connection.execute(_RETIME_CALLS, {**these, "at": at})
+
+
+def _open(connection: Connection, agent: int, now: float) -> tuple[int, float | None]:
+    count, first_expiry = connection.execute(_OPEN, {"agent": agent, "now": now}).one()
+    return count, first_expiry
+
+
+def _recent(
+    connection: Connection, agent: int, kind: Step, rate: Rate | None, now: float
+) -> tuple[int, float | None]:
+    if not rate:
+        return 0, None
+    terms = {"whose": agent, "step": kind, "since": now - rate.seconds}
+    count, first_at = connection.execute(_RECENT_CALLS, terms).one()
+    return count, first_at

@@ -6,15 +6,15 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from askrelay.models import Ask, AskPage, Reason, Status
+from askrelay.models import Ask, AskPage, Status, Wait
 from worker.errors import NoSuchRecord
-from worker.rules.limits import Limits, submit_room, waiting_for
+from worker.rules.limits import Limits
 from worker.rules.state import AskState
-from worker.store import agents
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.rows import AnyRow, decode, readable
 from worker.store.tables import asks
+from worker.store.waits import with_waits
 
 SEARCHED_PER_PAGE = 100_000
 """A search has no index, so a page of it gives up after this many asks, with a cursor to go on."""
@@ -66,16 +66,16 @@ def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
     query = select(asks).where(asks.c.id.in_(ask_ids), asks.c.result.is_not(None))
     with db.read() as connection:
         rows = connection.execute(query).all()
-    return [ask.view(simulated=db.simulated) for _, ask in readable(rows)]
+    return [db.view(ask) for _, ask in readable(rows)]
 
 
 def with_reasons(
     db: Database, ask_ids: Collection[str], limits: Limits, now: float
-) -> list[tuple[AskState, Reason | None]]:
+) -> list[tuple[AskState, Wait | None]]:
     """These asks, whoever made them, each with what it is waiting for."""
     with db.read() as connection:
         rows = connection.execute(select(asks).where(asks.c.id.in_(ask_ids))).all()
-        return _with_reasons(connection, rows, limits, now)
+        return with_waits(connection, rows, limits, now)
 
 
 def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
@@ -94,21 +94,4 @@ def _mentions(text: str) -> ColumnElement[bool]:
 def _views(
     db: Database, connection: Connection, rows: Sequence[AnyRow], limits: Limits
 ) -> list[Ask]:
-    return [
-        ask.view(simulated=db.simulated, waiting_for=reason)
-        for ask, reason in _with_reasons(connection, rows, limits, time.time())
-    ]
-
-
-def _with_reasons(
-    connection: Connection, rows: Sequence[AnyRow], limits: Limits, now: float
-) -> list[tuple[AskState, Reason | None]]:
-    holding: dict[int, Reason] = {}
-    if in_line := {row.agent for row in rows if row.status == "queued"}:
-        for number, agent in agents.numbered(connection, in_line, lock=False).items():
-            usage = agents.usage(connection, number, limits, now)
-            _, holding[number] = submit_room(agent.allowance, usage, limits, now)
-    return [
-        (ask, waiting_for(ask, holding[row.agent], now) if row.status == "queued" else None)
-        for row, ask in readable(rows)
-    ]
+    return [db.view(ask, wait) for ask, wait in with_waits(connection, rows, limits, time.time())]

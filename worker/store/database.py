@@ -10,7 +10,9 @@ from typing import Any
 from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url, text
 from sqlmodel import Session
 
+from askrelay.models import Ask, Wait
 from worker.errors import DatabaseDown, SetupError
+from worker.rules.state import AskState
 
 SQLITE_BUSY_SECONDS = 30
 STALL_SECONDS = 1.5
@@ -27,8 +29,8 @@ _EVICT = text(
 
 
 class Database:
-    def __init__(self, url: str, *, simulated: bool = False) -> None:
-        self.simulated = simulated
+    def __init__(self, url: str, *, simulated: bool = False, app_url: str | None = None) -> None:
+        self.simulated, self._app_url = simulated, app_url
         try:
             parsed = make_url(url)
             self.is_sqlite = parsed.get_backend_name() == "sqlite"
@@ -48,6 +50,10 @@ class Database:
         self._one_writer: AbstractContextManager[object] = (
             threading.Lock() if self.is_sqlite else nullcontext()
         )
+
+    def view(self, ask: AskState, waiting_for: Wait | None = None) -> Ask:
+        """One of this database's asks, as callers see it."""
+        return ask.view(simulated=self.simulated, app_url=self._app_url, waiting_for=waiting_for)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -11,8 +11,9 @@ from askrelay.models import AskFields, Reason
 from worker.errors import KeyReused, LimitReached
 from worker.rules import lifecycle
 from worker.rules.changes import Change
+from worker.rules.line import next_turn
 from worker.rules.state import AskState
-from worker.store import transitions
+from worker.store import line, transitions
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.rows import decode, encode
@@ -24,13 +25,12 @@ _LOCK_CALLER = (
     select(callers.c.number).where(callers.c.number == bindparam("caller")).with_for_update()
 )
 _QUEUED = asks.c.caller == bindparam("caller"), asks.c.turn.is_not(None)
+_AGENTS = asks.c.agent == bindparam("agent")
 _TURNS = select(
     select(func.min(asks.c.turn)).where(*_QUEUED).scalar_subquery(),
     select(func.max(asks.c.turn)).where(*_QUEUED).scalar_subquery(),
-    select(func.min(asks.c.turn))
-    .where(asks.c.agent == bindparam("agent"), asks.c.turn.is_not(None))
-    .where(asks.c.decide_by == NO_DEADLINE)
-    .scalar_subquery(),
+    select(func.min(asks.c.turn)).where(_AGENTS, line.UNHELD).scalar_subquery(),
+    select(func.max(asks.c.turn)).where(_AGENTS, line.HELD).scalar_subquery(),
 )
 _BY_ID = select(asks).where(asks.c.id == bindparam("id"))
 _BY_KEY = select(asks).where(
@@ -104,14 +104,10 @@ def _by_key(
 def _place_in_line(
     connection: Connection, caller: Caller, agent: int, wanted: int, most: int
 ) -> tuple[int, int]:
-    """The caller's next turn, and how many of the `wanted` asks fit in its backlog.
-
-    A caller's turns count up from whichever turn is being served, so one with a single ask is
-    next, however many another has queued.
-    """
+    """The caller's next turn, and how many of the `wanted` asks fit in its backlog."""
     terms = {"caller": caller.number, "agent": agent}
-    first, last, serving = connection.execute(_TURNS, terms).one()
-    turn = max(serving or 0, 0 if last is None else last + 1)
+    first, last, first_unheld, last_held = connection.execute(_TURNS, terms).one()
+    turn = next_turn(last, first_unheld, last_held)
     at_most_queued = 0 if last is None else last - first + 1
     if not most or at_most_queued + wanted <= most:
         return turn, wanted

@@ -7,8 +7,10 @@ from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from askrelay.models import Reason
-from worker.rules.limits import Allowance, Limits, submit_room
-from worker.store import agents, tables, upkeep
+from worker.rules import waiting
+from worker.rules.limits import Limits, submit_room
+from worker.store import agents, submits, tables, upkeep
+from worker.store.agents import Agent
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.rows import AnyRow
@@ -20,6 +22,7 @@ _QUEUE_LOOKED_AT = 1000
 """A failed submit is put off, so it is among the last due, however long the queue."""
 _TAKE_UP_SECONDS = 5
 """How long a worker may take to notice that a limit has let up."""
+_LAST_SETTLED = select(func.max(asks.c.settled_at)).where(asks.c.settled_at.is_not(None))
 
 
 @dataclass(frozen=True)
@@ -138,8 +141,9 @@ def delivery_statuses(db: Database, ask_ids: list[str]) -> dict[str, str]:
 def _use(
     connection: Connection, row: AnyRow, caller: Caller, limits: Limits, now: float
 ) -> AgentUse:
-    allowance = agents.from_row(row).allowance
-    holding = row.submit and _holding(connection, row.number, allowance, limits, now)
+    agent = agents.from_row(row)
+    allowance = agent.allowance
+    holding = row.submit and _holding(connection, agent, row.submit, limits, now)
     pauses = {
         "submits": Pause(
             allowance.submits_paused_until,
@@ -189,12 +193,17 @@ def _submits_retrying(connection: Connection, agent: int, caller: Caller) -> Ret
 
 
 def _holding(
-    connection: Connection, agent: int, allowance: Allowance, limits: Limits, now: float
+    connection: Connection, agent: Agent, first_due: float, limits: Limits, now: float
 ) -> Reason | None:
     lately = now - _TAKE_UP_SECONDS
-    usage = agents.usage(connection, agent, limits, lately)
-    _, reason = submit_room(allowance, usage, limits, lately)
-    return None if reason.code == "TURN" else reason
+    usage = agents.usage(connection, agent.number, limits, lately)
+    room, reason = submit_room(agent.allowance, usage, limits, lately)
+    limited = reason.code != "TURN"
+    if limits.max_undecided and first_due <= lately and (room or not limited):
+        just_freed = (connection.scalar(_LAST_SETTLED) or 0) > lately
+        if just_freed or not submits.next_posts(connection, agent, limits, lately):
+            return waiting.for_a_place(limits.max_undecided)
+    return reason if limited else None
 
 
 def _gauges(connection: Connection, agent: int, limits: Limits, now: float) -> dict[str, Gauge]:

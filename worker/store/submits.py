@@ -2,58 +2,56 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, select, update
 
-from worker.rules import lifecycle
+from worker.rules import lifecycle, window
 from worker.rules.changes import Change
 from worker.rules.limits import Limits, after_submit, submit_room
 from worker.rules.outcomes import Created, SubmitOutcome
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
-from worker.store import agents, claims, leases
+from worker.rules.window import Post
+from worker.store import agents, claims, leases, line, places
 from worker.store.agents import Agent
 from worker.store.claims import AskClaim
 from worker.store.database import Database
-from worker.store.rows import AnyRow
 from worker.store.tables import asks
 
-# "+ 0" keeps the planner on the index that is already in this order.
-_DUE = (
-    select(asks.c.id, asks.c.due_at)
-    .where(asks.c.agent == bindparam("agent"), asks.c.turn.is_not(None))
-    .where(asks.c.due_at + 0 <= bindparam("now"), asks.c.settle_by + 0 > bindparam("now"))
-    .where(asks.c.claimed_at.is_(None))
-    .limit(bindparam("room"))
+CANDIDATES = 100
+"""How far down each part of the line the window looks for an ask that may pass the others."""
+
+_DUE_AMONG = select(asks.c.id).where(
+    asks.c.id.in_(bindparam("ids")), asks.c.due_at + 0 <= bindparam("due_by")
 )
-_FAIR_ORDER = asks.c.decide_by, asks.c.turn, asks.c.number
-_IN_LINE = _DUE.order_by(*_FAIR_ORDER)
-_LEAST_TRIED = _DUE.order_by(asks.c.uncertain_submits, asks.c.failed_submits, *_FAIR_ORDER)
+_MARK_JUMPED = update(asks).where(asks.c.number.in_(bindparam("numbers"))).values(jumped=True)
 
 
 def ready(db: Database, limits: Limits, now: float, *, late_by: float = 0) -> list[str]:
-    """The ids of the asks whose turn has come, in order."""
+    """The ids of the asks that may be posted now, in order."""
     with db.read() as connection:
-        return [
-            row.id
+        ids = [
+            post.ask.id
             for agent in agents.with_work(connection, "submit", now - late_by)
-            for row in _next_in_line(connection, agent, limits, now)
-            if row.due_at <= now - late_by
+            for post in next_posts(connection, agent, limits, now)
         ]
+        if not ids or not late_by:
+            return ids
+        late = set(connection.scalars(_DUE_AMONG, {"ids": ids, "due_by": now - late_by}))
+    return [ask_id for ask_id in ids if ask_id in late]
 
 
 def claim(
     db: Database, ask_ids: Collection[str], limits: Limits, timing: Timing, now: float
 ) -> list[AskClaim]:
-    """Lease those of these asks whose turn has come. That also records that a POST may be out."""
+    """Lease those of these asks that may go now. That also records that a POST may be out."""
     claimed: list[AskClaim] = []
     until = leases.term(timing, now)
     with db.write() as connection:
         for agent in agents.lock_for(connection, ask_ids):
-            ahead = {row.id for row in _next_in_line(connection, agent, limits, now)}
-            own = claims.lease(connection, agent, "submit", ahead & set(ask_ids), now, until())
+            posts = {post.ask.id: post for post in next_posts(connection, agent, limits, now)}
+            own = claims.lease(connection, agent, "submit", posts.keys() & ask_ids, now, until())
             claimed += own
-            if own and (rate := limits.submits):
-                agents.note_calls(connection, agent.number, "submit", len(own), rate, now)
+            _note_posts(connection, agent, [posts[each.ask_id] for each in own], limits, now)
     return claimed
 
 
@@ -76,17 +74,32 @@ def record(
         return claims.write_back(db, connection, replies, rule, Created, now)
 
 
-def _next_in_line(
-    connection: Connection, agent: Agent, limits: Limits, now: float
-) -> Sequence[AnyRow]:
-    """The head of the agent's line, as far as the limits have room."""
+def next_posts(connection: Connection, agent: Agent, limits: Limits, now: float) -> list[Post]:
+    """The head of the agent's line, as far as the limits and the window have room."""
     usage = agents.usage(connection, agent.number, limits, now)
     room, _ = submit_room(agent.allowance, usage, limits, now)
     if not room:
         return []
-    # Probes go round the backlog, so that an outage does not use up any one ask's tries.
-    query = _LEAST_TRIED if agent.allowance.probing else _IN_LINE
-    return connection.execute(query, {"agent": agent.number, "now": now, "room": room}).all()
+    if agent.allowance.probing:
+        # Probes go round the backlog, so that an outage does not use up any one ask's tries.
+        return [Post(ask) for ask in line.least_tried(connection, agent.number, room, now)]
+    if not limits.max_undecided:
+        return [Post(ask) for ask in line.head(connection, agent.number, room, now)[:room]]
+    use = places.window_use(connection, agent.number, limits, now)
+    head = line.head(connection, agent.number, max(room, CANDIDATES), now, of_each_caller=True)
+    return window.choose(use.window, head, room)
+
+
+def _note_posts(
+    connection: Connection, agent: Agent, posts: Sequence[Post], limits: Limits, now: float
+) -> None:
+    if posts and (rate := limits.submits):
+        no_turn = sum(not post.uses_turn for post in posts)
+        agents.note_calls(
+            connection, agent.number, "submit", len(posts), rate, now, out_of_turn=no_turn
+        )
+    if jumping := [post.ask.number for post in posts if post.jumps]:
+        connection.execute(_MARK_JUMPED, {"numbers": jumping})
 
 
 def _update_allowance(

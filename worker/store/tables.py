@@ -6,6 +6,7 @@ from sqlalchemy import BigInteger, CheckConstraint, Column, Double, Index, Integ
 from sqlmodel import Field, SQLModel
 
 Serial = BigInteger().with_variant(Integer, "sqlite")
+_BY_TURN = "agent", "turn", "number"
 
 
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
@@ -71,7 +72,10 @@ class CallRow(SQLModel, table=True):
     number: int = _column(Serial, primary_key=True)
     agent: int
     kind: str = _column(Text)
+    """The step, or "hold" for the turn of an ask that the window held."""
     at: float = _column(Double)
+    out_of_turn: bool | None = None
+    """A submit that used no turn: its ask was held before, or jumped."""
 
 
 class CallerRow(SQLModel, table=True):
@@ -119,6 +123,8 @@ class AskRow(SQLModel, table=True):
             unique=True,
         ),
         _partial("asks_in_line", "agent", "decide_by", "turn", "number", where="turn IS NOT NULL"),
+        _partial("asks_held", *_BY_TURN, where="turn IS NOT NULL AND held_at IS NOT NULL"),
+        _partial("asks_unheld", *_BY_TURN, where="turn IS NOT NULL AND held_at IS NULL"),
         _partial("asks_by_turn", "caller", "turn", where="turn IS NOT NULL"),
         _partial("asks_due", "next_step", "agent", "due_at", where="due_at IS NOT NULL"),
         _partial("asks_claimed", "claimed_at", where="claimed_at IS NOT NULL"),
@@ -134,6 +140,8 @@ class AskRow(SQLModel, table=True):
     decide_by: float = _column(Double)
     turn: int | None = _column(BigInteger)
     """Its place in line among callers, while it is queued."""
+    jumped: bool | None = None
+    """The window let it out before its turn."""
     claim_count: int = _claim_count()
     """Only the latest claim may schedule what comes next."""
     sequence: int = 0
@@ -158,12 +166,16 @@ class AskRow(SQLModel, table=True):
     claimed_at: float | None = _column(Double)
     settle_by: float | None = _column(Double)
     open_until: float | None = _column(Double)
+    held_at: float | None = _column(Double)
+    post_by: float | None = _column(Double)
+    place_until: float | None = _column(Double)
     failed_submits: int
     uncertain_submits: int
     give_up_at: float | None = _column(Double)
     reads: int
     late_reads: int
     last_read_at: float | None = _column(Double)
+    last_seen_at: float | None = _column(Double)
     misses: int
 
 

@@ -48,7 +48,7 @@ def apply(
             changed = encode(ask, since=before)
             if event := event_between(before, ask):
                 changed["sequence"] = sequence = row.sequence + 1
-                view = ask.view(simulated=db.simulated)
+                view = db.view(ask)
                 happened.append(events.draft(row.number, row.caller, view, event, sequence, now))
         except Exception as error:
             _log_postponed(row.id, error)

@@ -30,7 +30,7 @@ async def create_ask(request: Request, response: Response, caller: Who) -> Ask:
     ctx = context(request)
     (accepted,) = await ctx.enqueue(caller, [await bodies.read_ask(request, "Idempotency-Key")])
     response.status_code = 202 if accepted.new else 200
-    return accepted.ask.view(simulated=ctx.db.simulated)
+    return ctx.db.view(accepted.ask)
 
 
 @router.post("/batch", status_code=202, openapi_extra=bodies.documented(BatchRequest))
@@ -40,7 +40,7 @@ async def create_asks(request: Request, caller: Who) -> AskBatch:
     given = await bodies.read_json(request, bodies.MAX_BATCH_BYTES)
     batch = await asyncio.to_thread(bodies.validated, BatchRequest, given)
     accepted = await ctx.enqueue(caller, batch.asks, batch=True)
-    return AskBatch(asks=[each.ask.view(simulated=ctx.db.simulated) for each in accepted])
+    return AskBatch(asks=[ctx.db.view(each.ask) for each in accepted])
 
 
 @router.get("")

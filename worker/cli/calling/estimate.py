@@ -16,6 +16,8 @@ class Estimate(Model):
     at_most_seconds: int
     too_late: int
     """Asks whose deadline comes before their turn, even at best."""
+    may_not_be_posted: int
+    """Asks that may have to wait for a place in the window, while their timeout runs."""
 
     def __str__(self) -> str:
         least, most = _when(self.at_least_seconds), _when(self.at_most_seconds)
@@ -23,6 +25,12 @@ class Estimate(Model):
         text += "." if most == least else f", or {most} if nobody answers."
         if self.too_late:
             text += f" {counted(self.too_late, 'ask')} would expire unsubmitted."
+        if self.may_not_be_posted:
+            text += (
+                " Only a few questions are out at a time (ASKRELAY_MAX_UNDECIDED), so if answers"
+                f" are slow, up to {counted(self.may_not_be_posted, 'ask')} may never be posted:"
+                " a longer timeout_seconds helps."
+            )
         return text
 
 
@@ -33,6 +41,7 @@ def estimate(asks: Sequence[AskFields], limits: Limits) -> Estimate:
         at_least_seconds=round(max(best, default=0)),
         at_most_seconds=round(max(best + worst, default=0)),
         too_late=len(asks) - len(best),
+        may_not_be_posted=limits.max_undecided and max(len(asks) - limits.max_undecided, 0),
     )
 
 

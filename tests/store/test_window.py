@@ -1,0 +1,188 @@
+"""The window as the store applies it, and what asks are told meanwhile."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from tests.rules.builders import START, TIMING, seen
+from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, submit
+from worker.rules.limits import Limits, Rate
+from worker.rules.outcomes import Failed, Throttled
+from worker.store import asks, endings, events, holds, reads, submits
+from worker.store.callers import KEYLESS
+from worker.store.overview import overview
+
+HOUR = 3600
+WEEK = 7 * 24 * HOUR
+TWO = Limits(None, None, 0, max_undecided=2)
+FIVE_AN_HOUR = replace(TWO, submits=Rate(5, HOUR))
+
+
+def sweep(db, limits=TWO, now=START):
+    """Keep the deadlines, post what may go, and hold the rest. Returns the ids posted."""
+    endings.settle_overdue(db, TIMING, now)
+    posted = submit(db, limits, now=now)
+    holds.hold(db, limits, now)
+    return posted
+
+
+def read(db, ask_id, outcome, now, limits=UNLIMITED):
+    (claimed,) = reads.claim(db, [ask_id], limits, TIMING, now)
+    reads.record(db, {claimed: outcome}, limits, TIMING, now)
+
+
+def shown(db, ask_id, limits=TWO, now=START):
+    ((ask, wait),) = asks.with_reasons(db, [ask_id], limits, now)
+    return db.view(ask, wait)
+
+
+def held_at(db, ids):
+    return [state(db, each).held_at for each in ids]
+
+
+def test_racing_claims_share_the_window(db):
+    ids = enqueue(db, 20)
+    with ThreadPoolExecutor(6) as pool:
+        claims = pool.map(lambda _: submits.claim(db, ids, TWO, TIMING, START), range(12))
+    assert [each.ask_id for own in claims for each in own] == ids[:2]
+
+
+def test_a_verdict_a_cancel_or_a_long_silence_frees_a_place(db):
+    ids = enqueue(db, 8)
+    assert sweep(db) == ids[:2]
+    read(db, ids[0], seen(0, 0), START + 40)
+    assert sweep(db, now=START + 40) == []
+    read(db, ids[0], seen(0, 0, 0), START + 100)
+    assert sweep(db, now=START + 100) == [ids[2]]
+    endings.cancel(db, KEYLESS, ids[2], START + 200)
+    assert sweep(db, now=START + 200) == [ids[3]]
+    assert sweep(db, now=START + 1199) == []
+    assert sweep(db, now=START + 1200) == [ids[4]]
+
+
+def test_each_agent_id_has_a_window_of_its_own(db):
+    own = enqueue(db, 5, caller=new_caller(db, "own", agent_id="another"))
+    shared = enqueue(db, 5)
+    assert set(sweep(db)) == {*own[:2], *shared[:2]}
+
+
+def test_lone_and_urgent_asks_are_found_behind_a_long_line(db):
+    enqueue(db, 3 * submits.CANDIDATES)
+    sweep(db)
+    urgent = enqueue(db, 2 * submits.CANDIDATES, decide_within_seconds=300)
+    assert sweep(db) == urgent[:2]
+    other = enqueue(db, 2, caller=new_caller(db, "other"))
+    assert sweep(db) == other[:1]
+
+
+def test_a_far_deadline_buys_no_priority_until_it_is_near(db):
+    one_an_hour = Limits(Rate(1, HOUR), None, 0)
+    plain = enqueue(db, 3)
+    (far,) = enqueue(db, decide_within_seconds=int(2.5 * HOUR))
+    order = [submit(db, one_an_hour, now=START + hour * HOUR)[0] for hour in range(3)]
+    assert order == [*plain[:2], far]
+
+
+def test_a_batch_with_far_deadlines_takes_turns_with_another_caller(db):
+    far = enqueue(db, 10, decide_within_seconds=WEEK)
+    submit(db, room=4)
+    other = enqueue(db, 2, caller=new_caller(db, "other"))
+    assert submit(db, room=4) == [far[4], other[0], far[5], other[1]]
+
+
+@pytest.mark.parametrize("limits", [FIVE_AN_HOUR, replace(TWO, max_open=5)])
+def test_a_timeout_starts_when_the_other_limits_would_have_let_the_ask_out(db, limits):
+    ids = enqueue(db, 12)
+    sweep(db, limits)
+    assert sweep(db, limits, START + 1200) == ids[2:4]
+    assert sweep(db, limits, START + 2400) == [ids[4]]
+    assert held_at(db, ids) == [None] * 2 + [START] * 3 + [None] * 7
+    assert shown(db, ids[5], limits, START + 2400).waiting_for.code != "TURN"
+    assert sweep(db, limits, START + HOUR + 3) == ids[5:7]
+    assert held_at(db, ids[5:]) == [None] * 2 + [START + HOUR + 3] * 3 + [None] * 2
+
+
+def test_an_ask_that_goes_before_its_turn_puts_off_nobody_elses(db):
+    limits = replace(FIVE_AN_HOUR, max_open=5)
+    ids = enqueue(db, 10)
+    sweep(db, limits)
+    urgent = enqueue(db, decide_within_seconds=60, now=START + 600)
+    assert sweep(db, limits, START + 600) == urgent
+    assert sweep(db, limits, START + HOUR + 3) == ids[5:7]
+    assert held_at(db, ids[7:]) == [START + HOUR + 3] * 3
+
+
+def test_submits_made_with_the_window_off_count_as_turns(db):
+    ids = enqueue(db, 8)
+    submit(db, replace(FIVE_AN_HOUR, max_undecided=0))
+    sweep(db, FIVE_AN_HOUR, START + 60)
+    assert held_at(db, ids) == [None] * 8
+
+
+def test_held_asks_are_still_posted_once_the_window_is_turned_off(db):
+    ids = enqueue(db, 5)
+    sweep(db)
+    assert submit(db, UNLIMITED) == ids[2:]
+
+
+@pytest.mark.parametrize("trouble", [Throttled("slow down", 2 * HOUR), Failed("down")])
+def test_no_timeout_starts_during_a_pause_or_an_outage(db, trouble):
+    ids = enqueue(db, 6)
+    holds.hold(db, TWO, START)
+    for now in range(int(START), int(START) + 600, 60):
+        claims = claim(db, TWO, now=now)
+        holds.hold(db, TWO, now)
+        record(db, claims, trouble, TWO, now)
+        holds.hold(db, TWO, now)
+    assert held_at(db, ids) == [None] * 6
+
+
+def test_an_ask_whose_time_runs_out_in_line_says_so_in_its_event(db):
+    *_, last = enqueue(db, 3, timeout_seconds=60)
+    sweep(db)
+    assert sweep(db, now=START + 30) == []
+    assert shown(db, last, now=START + 30).waiting_for.until.timestamp() == START + 60
+    sweep(db, now=START + 63)
+    warned = {event.data.id: event.data.warnings for event in events.feed(db, KEYLESS, 0, 9)[0]}
+    (warning,) = warned.pop(last)
+    assert warning.code == "NOT_POSTED" and "a longer timeout_seconds" in warning.message
+    assert list(warned.values()) == [[], []]
+
+
+def test_a_queued_ask_says_what_it_waits_for_until_when_and_with_how_many(db):
+    *_, last = enqueue(db, 7)
+    sweep(db, FIVE_AN_HOUR)
+    wait = shown(db, last, FIVE_AN_HOUR).waiting_for
+    assert (wait.code, wait.until.timestamp(), wait.queued) == ("MAX_UNDECIDED", START + 1200, 5)
+    wait = shown(db, last, replace(FIVE_AN_HOUR, max_undecided=3)).waiting_for
+    assert (wait.code, wait.until.timestamp()) == ("SUBMIT_LIMIT", START + HOUR)
+
+
+def test_waiting_for_the_window_is_not_overdue_work_but_an_unused_place_is(db):
+    enqueue(db, 5)
+    sweep(db)
+
+    def overdue(now):
+        return overview(db, KEYLESS, TWO, now, default_agent=1).overdue["submit"]
+
+    assert overdue(START + 1000) == 0
+    assert overdue(START + 1300) >= 100
+
+
+def test_an_open_ask_says_when_it_was_and_will_be_read_and_what_delays_that(db):
+    limits = Limits(None, Rate(1, 600), 0)
+    (ask_id,) = enqueue(db)
+    submit(db)
+    read(db, ask_id, seen(), START + 40, limits)
+    early, late = (shown(db, ask_id, limits, START + after) for after in (50, 100))
+    assert (early.waiting_for, early.last_read_at.timestamp()) == (None, START + 40)
+    assert 85 <= early.next_read_at.timestamp() - START <= 90
+    assert (late.waiting_for.code, late.waiting_for.until) == ("READ_LIMIT", late.next_read_at)
+    free_at = late.next_read_at.timestamp()
+    assert reads.ready(db, limits, TIMING, free_at - 1) == []
+
+    read(db, ask_id, Throttled("slow down", 900), free_at, limits)
+    paused = shown(db, ask_id, limits, free_at + 100)
+    assert (paused.waiting_for.code, paused.last_read_at) == ("PAUSED", early.last_read_at)
+    assert paused.next_read_at.timestamp() == pytest.approx(free_at + 900)
