@@ -138,6 +138,18 @@ def test_no_timeout_starts_during_a_pause_or_an_outage(db, trouble):
     assert held_at(db, ids) == [None] * 6
 
 
+def test_no_timeout_starts_during_an_outage_that_began_with_the_window_full(db):
+    first, _ = enqueue(db, 2)
+    sweep(db)
+    read(db, first, Failed("down"), START + 40)
+    later = enqueue(db, now=START + 50)
+    sweep(db, now=START + 50)
+    assert held_at(db, later) == [None]
+    read(db, first, seen(), START + 100)
+    sweep(db, now=START + 100)
+    assert held_at(db, later) == [START + 100]
+
+
 def test_an_ask_whose_time_runs_out_in_line_says_so_in_its_event(db):
     *_, last = enqueue(db, 3, timeout_seconds=60)
     sweep(db)

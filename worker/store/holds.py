@@ -32,9 +32,9 @@ def _to_hold(
     connection: Connection, agent: Agent, limits: Limits, depth: int, now: float
 ) -> list[Ticket]:
     """None while any ask may be posted: how that goes will show whether the service is up."""
-    if not window.may_hold(
-        agent.allowance, agents.usage(connection, agent.number, limits, now), now
-    ):
+    usage = agents.usage(connection, agent.number, limits, now)
+    read_failed = places.latest_read_failed(connection, agent.number, now)
+    if not window.may_hold(agent.allowance, usage, now, read_failed=read_failed):
         return []
     use = places.window_use(connection, agent.number, limits, now)
     due = window.whose_turn(use.window, line.head(connection, agent.number, depth, now))

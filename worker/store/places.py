@@ -15,6 +15,12 @@ _IN_FLIGHT = line.TICKETS.add_columns(asks.c.jumped).where(SUBMITTING, asks.c.ag
 _PLACES = line.TICKETS.add_columns(asks.c.place_until, asks.c.settle_by).where(
     *_STILL_OPEN, asks.c.place_until > _NOW
 )
+_LATEST_READ = (
+    _PLACES.with_only_columns(asks.c.last_read_at, asks.c.last_seen_at)
+    .where(asks.c.last_read_at.is_not(None))
+    .order_by(asks.c.last_read_at.desc())
+    .limit(1)
+)
 _RECENT_TURNS = select(func.count(), func.min(calls.c.at)).where(
     calls.c.agent == _AGENT,
     calls.c.kind.in_(["submit", "hold"]),
@@ -48,3 +54,9 @@ def window_use(connection: Connection, agent: int, limits: Limits, now: float) -
         turns_used=used,
         frees_at=lapses[-size] if len(lapses) >= size else None,
     )
+
+
+def latest_read_failed(connection: Connection, agent: int, now: float) -> bool:
+    """Among the questions that hold a place."""
+    read = connection.execute(_LATEST_READ, {"agent": agent, "now": now}).first()
+    return read is not None and read.last_read_at != read.last_seen_at
