@@ -157,7 +157,7 @@ class Settings(BaseSettings):
     submit_limit: OptionalRate = _setting("ASKRELAY_SUBMIT_LIMIT", "60/3600")
     read_limit: OptionalRate = _setting("ASKRELAY_READ_LIMIT", "600/3600")
     max_open: Count = _setting("ASKRELAY_MAX_OPEN", 100)
-    max_undecided: Count | None = _setting("ASKRELAY_MAX_UNDECIDED")
+    max_undecided: Count = _setting("ASKRELAY_MAX_UNDECIDED", window.DEFAULT_SIZE)
     submits_at_once: Annotated[int, Field(ge=1)] | None = _setting("ASKRELAY_SUBMITS_AT_ONCE")
     lease_seconds: Annotated[float, Field(ge=2, le=600)] = _setting("ASKRELAY_LEASE_SECONDS", 8)
     call_seconds: Annotated[float, Field(gt=0, le=600)] = _setting("ASKRELAY_CALL_SECONDS", 20)
@@ -194,8 +194,8 @@ class Settings(BaseSettings):
 
     @property
     def limits(self) -> Limits:
-        usual = window.DEFAULT_SIZE if self.max_open else 0
-        size = usual if self.max_undecided is None else self.max_undecided
+        window_on = self.max_open or "max_undecided" in self.model_fields_set
+        size = self.max_undecided if window_on else 0
         return Limits(self.submit_limit, self.read_limit, self.max_open, self.submits_at_once, size)
 
     @property

@@ -18,6 +18,7 @@ SETTINGS = {
     "ASKRELAY_SUBMIT_LIMIT": "30/2",
     "ASKRELAY_READ_LIMIT": "100/2",
     "ASKRELAY_MAX_OPEN": 100,
+    "ASKRELAY_MAX_UNDECIDED": 100,
     # The sweeper waits a sixteenth of this for a message, which a busy machine can be slow with.
     "ASKRELAY_LEASE_SECONDS": 64,
 }
