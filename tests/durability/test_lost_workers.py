@@ -142,7 +142,8 @@ def test_a_frozen_process_loses_its_locks(frozen, stuck):
 
 def test_a_worker_that_comes_back_changes_nothing(thawed):
     for ask_id, before in thawed.before.items():
-        assert thawed.relay.get(ask_id) == before
+        # Its stale read did succeed, and is noted as the last.
+        assert thawed.relay.get(ask_id) | {"last_read_at": before["last_read_at"]} == before
         assert event_types(thawed.relay, before) == ["ask.consensus"]
 
 
