@@ -156,7 +156,6 @@ def test_with_nobody_answering_no_ask_settles_later_than_with_the_window_off(bat
 @settings(seeded, max_examples=15)
 @given(st.lists(st.integers(5, 40), min_size=1, max_size=3), st.sampled_from([1, 6]))
 def test_batches_last_as_long_as_with_the_window_off(counts, hours):
-    """Each caller may have an ask go out of turn, which can save the last round of submits."""
     ask = fields(timeout_seconds=hours * HOUR)
     work = [Batch(ask, count, caller=caller) for caller, count in enumerate(counts)]
     on, off = (run(work, size, submits=10, max_open=15) for size in (SIZE, 0))
