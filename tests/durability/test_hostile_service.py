@@ -46,7 +46,6 @@ def relay(service, postgres):
     settings = {
         "ASKRELAY_LEASE_SECONDS": LEASE,
         "ASKRELAY_CALL_SECONDS": 120,  # so that a held call lasts until its test releases it
-        "ASKRELAY_LATE_SCHEDULE": ",".join(["1"] * 100),
     }
     with Redis() as redis, Relay.split(service, postgres, redis, **settings) as running:
         yield running

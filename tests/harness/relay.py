@@ -21,8 +21,9 @@ SECRET = "whsec_YXNrcmVsYXktdGVzdC1zZWNyZXQtMDEyMzQ1Njc4OQ=="
 
 FAST = {
     "ASK_A_HUMAN_AGENT_ID": AGENT_ID,
-    "ASKRELAY_POLL_SCHEDULE": "0.2",
-    "ASKRELAY_LATE_SCHEDULE": ",".join(["0.3"] * 200),
+    # Quick at first, then slower: an ask that its test has left behind must not keep a core busy.
+    "ASKRELAY_POLL_SCHEDULE": "0.2,0.2,0.2,0.4,0.4,0.8,0.8,1.5",
+    "ASKRELAY_LATE_SCHEDULE": ",".join(["0.3"] * 3 + ["1.5"] * 40),
     "ASKRELAY_SUBMIT_LIMIT": "0",
     "ASKRELAY_READ_LIMIT": "0",
     "ASKRELAY_MAX_OPEN": "0",
