@@ -9,7 +9,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from askrelay import AskRequest
-from tests.harness import ASKRELAY, SECRET, Process, Relay, clean_env, free_port
+from tests.harness import ASKRELAY, SECRET, Process, Relay, clean_env, eventually, free_port
 
 OTHER_SECRET = "whsec_c29tZWJvZHktZWxzZXMtc2VjcmV0LTAxMjM0NTY3ODk="
 NASTY = "Sí\n\x1b[2J\x9b[bold]"
@@ -55,6 +55,14 @@ def test_the_sandbox_takes_its_options_and_exits_cleanly(command):
     poll_url = http.post("/agent/questions", json=question).json()["poll_url"]
     assert sorted(http.get(poll_url).json()["summary"].values()) == [0, 5]
     assert process.stop() == 0
+
+
+def test_people_per_hour_answer_through_the_feed(command):
+    _, http = command("sandbox", "--people-per-hour=360000", "--pace=100000", "--agreement=1")
+    question = {"prompt": "Tea or coffee?", "type": "multiple_choice", "options": ["Tea", "Coffee"]}
+    poll_url = http.post("/agent/questions", json=question).json()["poll_url"]
+    eventually(lambda: http.get(poll_url).json()["status"] == "CLOSED")
+    assert http.get(poll_url).json()["responses"] in [[{"selected_option": n}] * 5 for n in (0, 1)]
 
 
 def test_listen_prints_verified_events_as_text_and_rejects_the_rest(command):

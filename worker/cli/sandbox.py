@@ -15,8 +15,8 @@ Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
 
 
-def _finite(value: float) -> float:
-    if not math.isfinite(value):
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
         raise typer.BadParameter("must be a number")
     return value
 
@@ -30,6 +30,14 @@ def sandbox(
     pace: Annotated[
         float, typer.Option(min=0, callback=_finite, help="Mean seconds between answers.")
     ] = 2.0,
+    people_per_hour: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01,
+            callback=_finite,
+            help="In place of --pace: this many people answer from a feed like the service's.",
+        ),
+    ] = None,
     agreement: Annotated[
         float,
         typer.Option(min=0, max=1, callback=_finite, help="The chance of the favourite answer."),
@@ -42,12 +50,17 @@ def sandbox(
     ] = "observed",
 ) -> None:
     """Run a local stand-in for Ask-a-Human, with a simulated crowd."""
+    if people_per_hour and not crowd:
+        raise typer.BadParameter("give either --people-per-hour or --no-crowd")
     from worker.ops.server import listen_on, serve, url_of
     from worker.sandbox.app import create_app
     from worker.sandbox.crowd import Crowd
+    from worker.sandbox.feed import Feed
 
     sock = listen_on(host, port)
-    service = create_app(Crowd(seed, pace, agreement) if crowd else None, behaviour)
+    answers = Crowd(seed, pace, agreement)
+    people = Feed(answers, people_per_hour) if people_per_hour else answers
+    service = create_app(people if crowd else None, behaviour)
     url = url_of(sock)
     typer.echo(f"The sandbox is at {url}; open it to answer questions yourself.")
     typer.echo(f"To use it: ASKRELAY_SERVICE_URL={url} askrelay up")
