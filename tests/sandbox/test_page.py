@@ -32,3 +32,37 @@ def test_an_answer_that_comes_too_late_is_shown_back(sandbox):
     reply = box.http.post("/", data={"question_id": question_id, "answer": "<Second>"})
     assert reply.status_code == 410
     assert "takes no more answers. You wrote: &lt;Second&gt;" in reply.text
+
+
+def test_any_question_has_a_page_that_confirms_a_vote(sandbox):
+    chromium = require("chromium")
+    box = sandbox()
+    oldest = box.ask(prompt=MARKUP, options=["Plain", MARKUP], min_responses=2)
+    for _ in range(25):
+        box.ask()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto(f"{box.url}/questions/{oldest}")
+        expect(page.get_by_role("heading", level=3)).to_have_text([MARKUP])
+        expect(page.get_by_role("status")).to_have_count(0)
+        page.get_by_role("button", name=MARKUP).click()
+        expect(page.get_by_role("status")).to_contain_text("is recorded", timeout=30_000)
+        page.reload()
+        page.get_by_role("button", name="Plain").click()
+        expect(page.get_by_role("listitem")).to_have_text(
+            ["Plain: 1", f"{MARKUP}: 1"], timeout=30_000
+        )
+        expect(page.get_by_text("takes no more answers")).to_be_visible()
+        assert page.locator("main img, main b, main button").count() == 0
+        page.get_by_role("link", name="All questions").click()
+        expect(page.get_by_text("the newest 20 of 25")).to_be_visible(timeout=30_000)
+
+
+def test_an_unknown_question_gets_a_page_that_says_why(sandbox):
+    box = sandbox()
+    opened = box.http.get("/questions/q_gone")
+    answered = box.http.post("/questions/q_gone", data={"answer": "<Mine>"})
+    for reply in (opened, answered):
+        assert (reply.status_code, reply.headers["content-type"][:9]) == (404, "text/html")
+        assert reply.text.count("forgets its questions when it stops") == 1
+    assert "You wrote: &lt;Mine&gt;" in answered.text

@@ -1,4 +1,4 @@
-"""The sandbox's routes: the service's own, and a page on which a person can answer."""
+"""The sandbox's routes: the service's own, and pages on which a person can answer."""
 
 import json
 import secrets
@@ -10,7 +10,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from worker.sandbox import page
+from worker.sandbox import pages
 from worker.sandbox.board import AnyCrowd, Board
 from worker.sandbox.crowd import Crowd
 from worker.sandbox.protocol import Behaviour, ServiceError, read_question, read_response
@@ -32,7 +32,7 @@ def create_app(
     app.state.board = Board(crowd, behaviour, clock)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.include_router(router)
-    app.include_router(page.router)
+    app.include_router(pages.router)
     return app
 
 
