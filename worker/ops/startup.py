@@ -23,7 +23,7 @@ def server_settings(settings: Settings) -> Settings:
         )
     if not settings.agent_id:
         raise SetupError(
-            "ASK_A_HUMAN_AGENT_ID is not set: get one at https://app.ask-a-human.com,"
+            "ASK_A_HUMAN_AGENT_ID is not set: choose a unique name that is hard to guess,"
             " or try askrelay on a simulated crowd with `askrelay up --sandbox`"
         )
     return settings

@@ -89,9 +89,11 @@ class Tools:
         counts. Do not ask what you can look up or test, what only your user can decide, or for
         permission. Never ask one decision twice.
 
-        The people are anonymous volunteers who see only your text. So give the situation in a
-        sentence or two, quote what is to be judged, explain your terms, ask one thing, and offer
-        options if you can. Leave out secrets and personal data.
+        The people are anonymous volunteers who see only your text. They choose from cards that
+        show its first 150 characters, and line breaks collapse, so write one paragraph, with no
+        code or lists, that gets to the question early. Give the situation in a sentence or two,
+        quote what is to be judged, explain your terms, ask one thing, and offer options if you
+        can. Leave out secrets and personal data.
         Poor: "Is the second one better?"
         Good: "A shop's checkout has just declined your card. Which message would you rather
         see?", with the two messages as options.
