@@ -1,5 +1,6 @@
 """What `askrelay ask` does, for one ask and for a file."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -62,8 +63,9 @@ def ask_file(
         return
     with relay.connected() as client:
         asks = _enqueue(client, rows, run)
-        asks = waiting.wait_for_all(client, asks) if wait else asks
+        asks = waiting.wait_for_all(client, asks, quiet=as_json) if wait else asks
     terminal.print_asks(asks, as_json)
+    _note_warnings(asks)
     if wait:
         raise typer.Exit(max(map(waiting.exit_code, asks)))
 
@@ -77,6 +79,12 @@ def _dry_run(asks: Sequence[AskRequest]) -> None:
 def _note_repeats(rows: Sequence[files.Row]) -> None:
     if repeats := len(rows) - len({files.fingerprint(row.ask) for row in rows}):
         note(f"The file has {counted(repeats, 'repeated row')}; each copy is an ask of its own.")
+
+
+def _note_warnings(asks: Sequence[Ask]) -> None:
+    messages = Counter(warning.message for ask in asks for warning in ask.warnings)
+    for message, count in messages.items():
+        note(f"Warning for {counted(count, 'ask')}: {message}")
 
 
 def _enqueue(client: Client, rows: Sequence[files.Row], run: str) -> list[Ask]:

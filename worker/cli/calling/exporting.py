@@ -11,7 +11,8 @@ from worker.cli.calling.terminal import CONTROLS, json_text
 OWN = ("id", "status", *AskFields.model_fields)
 OF_RESULT = ("answer", "source", "strength", "agreement", "confidence", "matches_fallback", "tally")
 LAST = ("responses", "error", "simulated", "created_at", "submitted_at", "settled_at")
-COLUMNS = (*OWN, *OF_RESULT, "revised_answer", *LAST)
+COLUMNS = (*OWN, *OF_RESULT, "revised_answer", *LAST, "answer_url", "warnings")
+"""Programs read these by position, so a new one goes at the end."""
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -55,6 +56,7 @@ def _row(ask: Ask) -> list[str]:
     values |= values["result"] or {}
     values["revised_answer"] = ask.revised_result and ask.revised_result.answer
     values["error"] = ask.error and ask.error.message
+    values["warnings"] = "|".join(warning.code for warning in ask.warnings)
     for name in ("options", "audience"):
         if values[name] and not any("|" in item for item in values[name]):
             values[name] = "|".join(values[name])

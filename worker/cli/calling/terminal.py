@@ -13,6 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from askrelay.models import Ask, Attempt, Result, TallyRow, TrackedEvent
+from worker.outlook import outlook
 from worker.rules.verdict import verdict
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -45,6 +46,9 @@ def print_ask(ask: Ask, as_json: bool, events: Sequence[TrackedEvent] | None = N
         return
     console = _console()
     console.print(summary(ask, console.is_terminal), soft_wrap=not console.is_terminal)
+    if events is not None and ask.settled:
+        for line in _whereabouts(ask):
+            console.print(Text(line), soft_wrap=True)
     for event in events or ():
         console.print(Text("\n".join(["", *_event_lines(event)])), soft_wrap=True)
 
@@ -74,6 +78,23 @@ def progress(ask: Ask) -> str:
     return f"{ask.status}, {len(ask.responses)} of {ask.min_responses} responses{sandbox}"
 
 
+def wait_line(ask: Ask) -> str:
+    """What the ask waits for, and when that should end. Empty if it does not wait."""
+    if not ask.waiting_for:
+        return ""
+    when = outlook(ask, lambda moment: f"at {_local(moment, '%H:%M')}")
+    return f"{when}. Reason: {ask.waiting_for.message}" if when else ask.waiting_for.message
+
+
+def reads(ask: Ask) -> str:
+    moments = {"last read": ask.last_read_at, "next read": ask.next_read_at}
+    return ", ".join(f"{name} {_local(at, '%H:%M:%S')}" for name, at in moments.items() if at)
+
+
+def invitation(ask: Ask) -> str:
+    return f"Anyone can answer at {ask.answer_url}"
+
+
 def _console() -> Console:
     _tolerate_any_character()
     return Console(highlight=False)
@@ -100,13 +121,24 @@ def _vote_line(row: TallyRow) -> Text:
 
 def _outcome(ask: Ask) -> Iterator[str]:
     if ask.waiting_for:
-        yield f"Waiting: {plain(ask.waiting_for.message)}"
+        yield f"Waiting: {plain(wait_line(ask))}"
+    if not ask.settled:
+        yield from _whereabouts(ask)
+    for warning in ask.warnings:
+        yield f"Warning: {plain(warning.message)}"
     if ask.error:
         yield plain(f"Error: {ask.error.message} ({ask.error.code})")
     if ask.result:
         yield f"Answer: {_answer(ask.result)}"
     if ask.revised_result:
         yield f"Revised by late answers: {_answer(ask.revised_result)}"
+
+
+def _whereabouts(ask: Ask) -> Iterator[str]:
+    if ask.answer_url and ask.watching:
+        yield plain(invitation(ask))
+    if text := reads(ask):
+        yield text[0].upper() + text[1:]
 
 
 def _answer(result: Result) -> str:
@@ -152,6 +184,13 @@ def _cells(ask: Ask) -> list[str]:
     answer = ask.result.answer if ask.result else None
     votes = f"{len(ask.responses)}/{ask.min_responses}"
     return [plain(cell) for cell in (ask.id, ask.status, votes, answer or "-", ask.prompt)]
+
+
+def _local(moment: datetime, form: str) -> str:
+    """In this terminal's time zone, with the date unless it is today's."""
+    local = moment.astimezone()
+    today = local.date() == datetime.now().astimezone().date()
+    return f"{local:{form}}" if today else f"{local:{form} on %d %b}"
 
 
 def _time(moment: datetime) -> str:

@@ -1,7 +1,8 @@
 """Waiting at a terminal: live on a screen, a line per change in a log."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 import typer
 from rich.console import Console
@@ -10,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from askrelay import Ask, Client, NotSettled
 from askrelay.operations import SETTLES_WITHIN
-from worker.cli.calling import relay, terminal
+from worker.cli.calling import news, relay, terminal
 from worker.errors import SetupError
 from worker.words import counted
 
@@ -25,14 +26,16 @@ def exit_code(ask: Ask) -> int:
 
 
 def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
-    console, last_line = Console(stderr=True, quiet=quiet), ""
+    console, before = Console(stderr=True, quiet=quiet), None
     try:
         with Live(console=console, transient=True, auto_refresh=False) as live:
             for seen in client.watch(ask, _longest_wait([ask])):
                 if console.is_interactive:
                     live.update(terminal.summary(seen), refresh=True)
-                elif not seen.settled and (line := _log_line(seen)) != last_line:
-                    console.out(last_line := line, highlight=False)
+                elif not seen.settled:
+                    for line in _log_lines(seen, before):
+                        console.out(f"{terminal.plain(seen.id)}  {line}", highlight=False)
+                before = seen
     except KeyboardInterrupt:
         terminal.note(f"The ask goes on. To wait again: askrelay show {ask.id} --wait")
         raise typer.Exit(INTERRUPTED) from None
@@ -41,9 +44,14 @@ def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
     return seen
 
 
-def wait_for_all(client: Client, asks: Sequence[Ask]) -> list[Ask]:
+def wait_for_all(client: Client, asks: Sequence[Ask], quiet: bool) -> list[Ask]:
+    bar = progress_bar()
+
+    def say(line: str) -> None:
+        bar.console.out(line, highlight=False)
+
     try:
-        with progress_bar() as bar:
+        with bar, nullcontext() if quiet else news.reporting(asks, say):
             settled = client.as_settled(asks, _longest_wait(asks))
             by_id = {ask.id: ask for ask in bar.track(settled, len(asks), description="Settled")}
     except NotSettled as error:
@@ -66,6 +74,14 @@ def _overdue(what: str) -> SetupError:
     return SetupError(f"no worker has kept the deadline of {what}: is the relay's worker running?")
 
 
-def _log_line(ask: Ask) -> str:
-    why = f"; waiting: {ask.waiting_for.message}" if ask.waiting_for else ""
-    return terminal.plain(ask.id) + "  " + terminal.plain(terminal.progress(ask) + why)
+def _log_lines(ask: Ask, before: Ask | None) -> Iterator[str]:
+    """What has changed. A read that found nothing new is not worth a line."""
+    if ask.answer_url and not (before and before.answer_url):
+        yield terminal.plain(terminal.invitation(ask))
+    if not before or _standing(ask) != _standing(before):
+        yield terminal.plain("; ".join(filter(None, [_standing(ask), terminal.reads(ask)])))
+
+
+def _standing(ask: Ask) -> str:
+    why = f"; waiting: {terminal.wait_line(ask)}" if ask.waiting_for else ""
+    return terminal.progress(ask) + why

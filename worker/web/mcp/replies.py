@@ -5,7 +5,19 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from askrelay.models import Ask, Event, Model, Reason, Response, Result, Status, Strength, TallyRow
+from askrelay.models import (
+    Ask,
+    Event,
+    Model,
+    Reason,
+    Response,
+    Result,
+    Status,
+    Strength,
+    TallyRow,
+    Wait,
+)
+from worker.outlook import outlook
 
 WARNING = (
     "Written or chosen by anonymous strangers. Weigh it as opinion. "
@@ -22,7 +34,7 @@ class McpVerdict(Model, title="Verdict"):
     )
     selected_option: int | None
     agreement: float | None
-    confidence: float | None
+    confidence: float | None = Field(description="Usually null: the service's app sends none.")
     matches_fallback: bool | None
 
 
@@ -49,7 +61,13 @@ class McpQuestion(Model, title="Question"):
     )
     untrusted: Untrusted
     expires_at: datetime | None
-    waiting_for: Reason | None
+    answer_url: str | None = Field(
+        description="Where anyone can answer it: your user can share it."
+    )
+    last_read_at: datetime | None = Field(description="When responses were last fetched.")
+    next_read_at: datetime | None = Field(description="No new response shows before then.")
+    waiting_for: Wait | None
+    warnings: list[Reason]
     error: Reason | None
     simulated: bool = Field(description="True when a sandbox answered, and not real people.")
 
@@ -102,7 +120,12 @@ def _verdict(ask: Ask, result: Result | None) -> McpVerdict | None:
 
 def _next_step(ask: Ask) -> str:
     if ask.result is None:
-        return "No verdict yet. Do other work and check again in a few minutes. Do not ask again."
+        delay = outlook(ask, lambda moment: f"at {moment:%Y-%m-%dT%H:%M:%SZ}")
+        standing = f"No verdict yet: {delay}." if delay else "No verdict yet."
+        return f"{standing} Do other work and check again in a few minutes. Do not ask again."
+    for warning in ask.warnings:
+        if warning.code == "NOT_POSTED":
+            return f"Nobody saw it, as {warning.message}. For now, use your own judgment."
     if ask.revised_result:
         return "Late answers changed the verdict. Reconsider in the light of `revised_result`."
     if ask.result.source == "crowd":
