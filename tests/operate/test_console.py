@@ -52,7 +52,7 @@ def test_from_an_empty_console_to_a_redelivered_verdict(relay, page, receiver):
     page.get_by_role("button", name="Ask", exact=True).click()
 
     with page.expect_popup() as opened:
-        page.get_by_role("link", name="Answer it in the sandbox").click()
+        page.locator("#answer-url a").click()
     for given in range(3):
         expect(opened.value.get_by_text(f"{given} of 3 answers")).to_be_visible()
         opened.value.get_by_role("button", name="Just state it").click()

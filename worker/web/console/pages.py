@@ -1,15 +1,15 @@
 """The two pages: the overview, and one ask."""
 
 import secrets
-import time
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 
-from askrelay.models import Status
+from askrelay.models import UNSETTLED, Ask, Status
 from askrelay.request import Folded, Problem
 from worker.ops import health
+from worker.outlook import held_up
 from worker.relay import Relay
 from worker.rules.verdict import verdict
 from worker.store import asks, events, overview
@@ -65,12 +65,22 @@ async def overview_page(
         422 if problems else 200,
         figures=figures,
         troubles=[each for each in health.findings(figures.seen) if each.status != "ok"],
+        held_up=await blocking(_held_up, relay, caller),
         query=query,
         listing=listing,
         typed=typed or {},
         problems={each.field.partition("[")[0]: each.message for each in problems},
         nonce=secrets.token_hex(12),
     )
+
+
+def _held_up(relay: Relay, caller: Caller) -> list[Ask]:
+    """The newest unsettled asks stand for the rest, so that a refresh reads few rows."""
+    pages = (
+        asks.page(relay.db, caller, relay.limits, limit=PAGE_SIZE, status=status)
+        for status in UNSETTLED
+    )
+    return held_up(ask for page in pages for ask in page.asks)
 
 
 def _listing(
@@ -89,6 +99,5 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "ask": ask,
         "state": asks.state(relay.db, caller, ask_id),
         "so_far": verdict(ask, ask.responses),
-        "now": time.time(),
         "events": events.of_ask(relay.db, caller, ask_id),
     }

@@ -17,6 +17,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from worker import words
 from worker.errors import DatabaseDown, Refusal, Unauthenticated
+from worker.outlook import outlook
 from worker.rules.addresses import is_loopback
 from worker.rules.state import utc
 from worker.web.console import forms, sessions
@@ -100,6 +101,11 @@ def _relative(moment: datetime | float) -> str:
     return f"in {words.span(ahead)}" if ahead > 0 else f"{words.span(-ahead)} ago"
 
 
+def _soon(moment: datetime) -> str:
+    ahead = moment.timestamp() - time.time()
+    return f"in {words.span(ahead)}" if ahead >= 1 else "any moment now"
+
+
 def _without_login(url: str) -> str:
     # Parsed as in validation: `urlsplit` refuses some passwords that httpx takes.
     return str(httpx.URL(url).copy_with(userinfo=b""))
@@ -120,9 +126,12 @@ _templates.globals |= {
 _templates.filters |= {
     "counted": words.counted,
     "grouped": "{:,}".format,
+    "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
     "percent": "{:.0%}".format,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "relative": _relative,
+    "sentence": lambda text: f"{text[:1].upper()}{text[1:].removesuffix('.')}.",
+    "soon": _soon,
     "span": words.span,
     "utc": lambda moment: utc(_seconds(moment)),
     "without_login": _without_login,
