@@ -63,7 +63,7 @@ class Result(Model):
     strength: Strength
     agreement: float | None = Field(description="The largest share of the votes.")
     tally: list[TallyRow]
-    confidence: float | None = Field(description="The mean among the leader's voters.")
+    confidence: float | None = Field(description="The leader's voters' mean; usually null.")
     matches_fallback: bool | None
 
 

@@ -27,8 +27,10 @@ def queued(ask: AskState, in_line: Wait, now: float) -> Wait:
     if ask.claimed_at:
         return Wait(code="SUBMITTING", message="it is being sent to the service")
     if ask.post_by is not None and ask.post_by <= now:
-        message = "too little of its time is left to post it (ASKRELAY_MAX_UNDECIDED)"
-        return Wait(code="MAX_UNDECIDED", message=message, until=utc(ask.deadline))
+        message = (
+            "too little of its time is left to post it, so it will expire (ASKRELAY_MAX_UNDECIDED)"
+        )
+        return Wait(code="MAX_UNDECIDED", message=message)
     if ask.error and ask.due_at and ask.due_at > now and in_line.code != "PAUSED":
         message = f"next try at {clock(ask.due_at)}: {ask.error.message}"
         return Wait(code="RETRY", message=message, until=utc(ask.due_at))
