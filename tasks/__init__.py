@@ -5,6 +5,7 @@
 The last three each take a list of ask ids and work on those asks alone: claim the ones that are
 due, call out, record the replies, and send the next step. The database holds the schedule, so a
 message that is lost or repeated does no harm: `worker.sweeper` sends again what is overdue.
+It also settles an ask whose deadline no poll has kept.
 """
 
 from tasks import ask, deliver, poll, submit

@@ -41,7 +41,10 @@ class AskTask(Task):  # type: ignore[type-arg]
 
 @app.task(name="askrelay.ask", base=AskTask, acks_late=True, max_retries=None)
 def ask(*args: object, **fields: Any) -> Outcomes:
-    """Store an ask sent with `send_task`, and send its submit. Until then this is its only copy."""
+    """Store an ask sent with `send_task`. Until then this message is its only copy.
+
+    As for every way in, `Relay.enqueue` sends the submit once the ask is committed.
+    """
     ask_id = ask_id_for(str(ask.request.id))
     try:
         with _storing:
@@ -65,9 +68,10 @@ def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
         refused = lifecycle.accepted(ask_id, _valid_fields(fields), now)
         changes = intake.store_failed(relay.db, KEYLESS, relay.default_agent, refused, reason, now)
         relay.follow_up(changes)
-        if changes:
-            return f"failed: {refusal.code}"
-        return _repeat(ask_id, of=ask_id)
+        if not changes:
+            return _repeat(ask_id, of=ask_id)
+        log.warning("%s: refused: %s", ask_id, refusal, extra={"ask_id": ask_id})
+        return f"refused, and stored as failed: {refusal}"
     return "queued" if accepted.new else _repeat(ask_id, of=accepted.ask.id)
 
 

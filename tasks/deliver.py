@@ -31,6 +31,7 @@ def deliver(ask_ids: list[str]) -> Outcomes:
 
     with app.calls.slot("deliver") as slot:
         claims = slot.claim(lambda now: deliveries.claim(db, ask_ids, _room(), timing, now))
+        # If this has filled a receiver's or a caller's share, other webhooks may be turned away.
         others_may_wait = bool(claims) and _room().turns_away
         changes = slot.run(claims, post, record, LINGER)
 

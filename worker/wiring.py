@@ -7,6 +7,7 @@ import threading
 from typing import Any
 
 from celery import bootsteps, signals
+from celery.worker import state
 
 from worker import celery
 from worker.broker.consumer import log_dropped
@@ -55,7 +56,8 @@ def run_worker(relay: Relay) -> int:
         without_mingle=True,
     )
     worker.start()
-    return int(worker.exitcode or 0)
+    # Celery would exit 1 after Ctrl-C, however cleanly it stopped.
+    return 0 if state.should_stop is not None else int(worker.exitcode or 0)
 
 
 class WorkerStep(bootsteps.StartStopStep):

@@ -30,8 +30,8 @@ def terminate():
     def exit_of(process, began):
         return process.wait(EXITS_WITHIN + 5), time.monotonic() - began
 
-    def send(process):
-        process.send_signal(signal.SIGTERM)
+    def send(process, number=signal.SIGTERM):
+        process.send_signal(number)
         return pool.submit(exit_of, process, time.monotonic())
 
     with ThreadPoolExecutor(8) as pool:
@@ -72,7 +72,7 @@ def test_calls_in_flight_are_finished_and_recorded(
     _, delivery_hold = in_mid_delivery(relay, service, start(Receiver()))
     process = relay.server if command == "up" else relay.workers[0]
 
-    exit = terminate(process)
+    exit = terminate(process, signal.SIGINT if command == "up" else signal.SIGTERM)
     eventually(lambda: process.logged("Warm shutdown"))
     outlast(1.5, since=time.time())
     too_late = relay.ask(**fields(service))

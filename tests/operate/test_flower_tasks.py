@@ -71,6 +71,7 @@ def test_one_ask_is_a_line_of_tasks_each_the_parent_of_the_next(relay, service, 
     ]
     assert all(task["ids"] == [ask_id] for task in tasks)
     assert all(child["parent_id"] == parent["uuid"] for parent, child in pairwise(tasks))
+    assert tasks[2]["uuid"] in flower.get(f"/task/{tasks[1]['uuid']}").text
     for (parent, poll), interval in zip(pairwise(tasks[1:5]), SCHEDULE, strict=True):
         due = datetime.fromisoformat(poll["eta"]).timestamp()
         assert parent["started"] + interval <= due <= parent["succeeded"] + interval * 1.1 + 0.1
@@ -109,4 +110,13 @@ def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service
     assert all(list(task["outcomes"]) == task["ids"] for task in tasks)
     assert max(len(task["ids"]) for task in tasks) == 50
     outcomes = {outcome for task in tasks for outcome in task["outcomes"].values()}
-    assert {"waiting: TURN", "waiting for the read allowance"} <= outcomes
+    assert {"waiting for its turn", "waiting for the read allowance"} <= outcomes
+
+    last_named = asks[49]["id"]
+    query = {"draw": 1, "start": 0, "length": 99, "order[0][column]": 0}
+    query |= {"columns[0][data]": "received", "search[value]": last_named}
+    rows = flower.get("/tasks/datatable", params=query).json()["data"]
+    assert (rows[0]["args"], rows[0]["result"]) == (
+        f"{last_named} and 49 more",
+        "waiting for its turn",
+    )

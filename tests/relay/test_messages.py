@@ -54,6 +54,7 @@ def test_a_task_that_would_follow_fails_the_ask(kind, relay, service, receiver, 
     stored = receiver.event(f"ask_{task_id}")["data"]
     assert (stored["status"], service.posts(given["prompt"])) == ("failed", [])
     assert stored["error"]["message"].startswith(f"{kind}: cannot follow askrelay.ask")
+    eventually(lambda: f"ask_{task_id}: refused: {kind}: cannot follow" in relay.log)
     relay.opened(send_task(redis.url, fields(service)))  # by when the first task has long ended
     with redis.client() as client:
         assert client.llen("theirs") == 0

@@ -154,7 +154,8 @@ def test_an_ask_whose_time_runs_out_in_line_says_so_in_its_event(db):
     *_, last = enqueue(db, 3, timeout_seconds=60)
     sweep(db)
     assert sweep(db, now=START + 30) == []
-    assert shown(db, last, now=START + 30).waiting_for.until.timestamp() == START + 60
+    too_late = shown(db, last, now=START + 30).waiting_for
+    assert "will expire" in too_late.message and too_late.until is None
     sweep(db, now=START + 63)
     warned = {event.data.id: event.data.warnings for event in events.feed(db, KEYLESS, 0, 9)[0]}
     (warning,) = warned.pop(last)

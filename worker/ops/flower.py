@@ -1,12 +1,10 @@
 """Flower, on our broker settings: read-only, and behind a login anywhere but on loopback."""
 
-import ast
 import asyncio
 import logging
 import os
 import signal
 import socket
-from contextlib import suppress
 from typing import Any
 
 from flower.app import Flower
@@ -21,7 +19,7 @@ from tornado.web import OutputTransform
 
 from worker import celery
 from worker.errors import SetupError
-from worker.ops import logs
+from worker.ops import flower_pages, logs
 from worker.ops.server import listen_on, url_of
 from worker.rules.addresses import is_loopback
 from worker.settings import Settings, load_settings
@@ -46,6 +44,7 @@ def run(host: str, port: int) -> None:
     logs.configure(settings)
     celery.configure(settings)
     _set_options(settings)
+    flower_pages.install()
     asyncio.set_event_loop(asyncio.new_event_loop())
     flower = Flower(options, celery.app, transforms=[_SameOrigin], **tornado_settings)
     # Flower would get these from kombu, with our transport's name where it looks for "redis".
@@ -56,8 +55,7 @@ def run(host: str, port: int) -> None:
 
 def _set_options(settings: Settings) -> None:
     """Our defaults, then any `FLOWER_*` variables, then what those may not change."""
-    options.tasks_columns = "name,state,args,result,received,uuid"
-    options.format_task = _readable
+    options.tasks_columns = "name,state,args,result,received,started"
     options.max_tasks = 10_000
     # A worker's name holds its process id, so each restart would leave a row for good.
     options.purge_offline_workers = 600
@@ -73,17 +71,6 @@ def _set_options(settings: Settings) -> None:
         options.basic_auth = [settings.flower_auth]
     os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
     extract_settings()
-
-
-def _readable(task: Any) -> Any:
-    """For Flower's pages: no brackets or quotes, and a lone ask's id only once."""
-    with suppress(ValueError, SyntaxError, TypeError, AttributeError):  # Show these as they came.
-        (named,) = ast.literal_eval(task.args)
-        task.args = named if isinstance(named, str) else ", ".join(named)
-        outcomes = ast.literal_eval(task.result)
-        lines = [f"{ask_id}: {outcome}" for ask_id, outcome in outcomes.items()]
-        task.result = "\n".join(lines if len(lines) > 1 else outcomes.values())
-    return task
 
 
 def _serve(flower: Any, sock: socket.socket) -> None:

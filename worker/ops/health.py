@@ -57,7 +57,7 @@ def _broker(seen: Overview) -> Finding:
     why = BROKER_FAULTS[degraded[0].broker_fault or ""]
     message = (
         f"{counted(len(degraded), 'worker is', 'workers are')} degraded: {why}. Asks go on, a"
-        " little late, but Flower does not show their tasks and `send_task` messages wait."
+        " little late, but Flower does not show their tasks and Celery producers' asks wait."
     )
     return Finding("broker", "fault", message, "Check Redis, REDIS_URL and the workers' logs.")
 

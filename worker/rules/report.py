@@ -42,7 +42,9 @@ def standing(ask: AskState, now: float) -> str:
     if ask.error:
         return f"failed: {ask.error.code}"
     progress = f"{ask.status}, {ask.received}/{ask.fields.min_responses} answers"
-    return f"{progress}, next read in {wait}" if ask.next_step == "poll" else progress
+    if ask.next_step != "poll":
+        return progress
+    return f"{progress}, next read {'for late answers ' if ask.settled else ''}in {wait}"
 
 
 def not_claimed(ask: AskState, step: Step, waiting_for: Reason | None, now: float) -> str:
@@ -51,7 +53,10 @@ def not_claimed(ask: AskState, step: Step, waiting_for: Reason | None, now: floa
         return "another task has it"
     if ask.next_step != step or (ask.due_at or now) > now:
         return f"not due: {standing(ask, now)}"
-    return f"waiting: {waiting_for.code}" if waiting_for else "waiting for the read allowance"
+    if step == "poll":
+        return "waiting for the read allowance"
+    code = waiting_for.code if waiting_for else "TURN"
+    return "waiting for its turn" if code == "TURN" else f"waiting: {code}"
 
 
 def attempted(change: DeliveryChange, now: float) -> str:
