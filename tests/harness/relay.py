@@ -5,7 +5,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import uuid
+from contextlib import closing
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,6 +17,8 @@ from tests.harness.ports import free_port
 from tests.harness.process import Process, Running
 from tests.harness.programs import ASKRELAY
 from tests.harness.waiting import eventually
+from worker.store import schema
+from worker.store.database import Database
 
 AGENT_ID = "agent-under-test"
 SECRET = "whsec_YXNrcmVsYXktdGVzdC1zZWNyZXQtMDEyMzQ1Njc4OQ=="
@@ -38,6 +42,8 @@ Sweeper.sweep = lambda self: None
 main()
 """
 
+_MIGRATING = threading.Lock()
+
 
 def clean_env(home, **settings):
     """An environment with nothing of the developer's in it. A setting of `None` is left out."""
@@ -52,7 +58,7 @@ def clean_env(home, **settings):
 
 
 class Relay(Running):
-    """`askrelay up`, or with `workers`, `migrate`, then `web` and that many workers.
+    """`askrelay up`, or with `workers`, a migration, then `web` and that many workers.
 
     Upper-case keywords override the fast settings, and `None` restores the product's default.
     `args` go to `up` or `web`. Changes to `env` apply from the next start. `server` (`up` or `web`)
@@ -113,12 +119,17 @@ class Relay(Running):
     def start(self):
         """Start whichever of the server and the workers are not running, and wait for them."""
         if not self.embedded and not self.server.log_file.exists():
-            migration = self.run("migrate")
-            assert migration.returncode == 0, migration.stderr
+            self._migrate()
         for process in [self.server, *self.workers]:
             if not process.alive:
                 process.start()
         self.wait_ready()
+
+    def _migrate(self):
+        """In this process, which saves starting one. Alembic runs one migration at a time."""
+        url = self.env["DATABASE_URL"].replace("postgresql:", "postgresql+psycopg:")
+        with _MIGRATING, closing(Database(url)) as db:
+            schema.migrate(db)
 
     def wait_ready(self):
         for worker in [self.server] if self.embedded else self.workers:

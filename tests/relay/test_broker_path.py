@@ -28,8 +28,8 @@ def test_the_tasks_do_the_whole_job_with_no_sweeper(start, service, receiver, re
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_users_own_tasks_module_is_left_alone(command, start, service, receiver, redis):
-    shared = {"REDIS_URL": redis.url, "DATABASE_URL": "sqlite:///asks.db"}
+def test_a_users_own_tasks_module_is_left_alone(command, start, service, receiver, redis, tmp_path):
+    shared = {"REDIS_URL": redis.url, "DATABASE_URL": f"sqlite:///{tmp_path}/asks.db"}
     relay = Relay(service) if command == "up" else Relay(service, workers=1, **shared)
     (relay.folder / "tasks.py").write_text("raise SystemExit('imported their tasks.py')")
     (relay.workers or [relay.server])[0].command = [str(part) for part in COMMANDS[command]]
