@@ -133,7 +133,7 @@ class AskRequest(AskFields):
         5, description="The question closes at this many responses."
     )
     timeout_seconds: Annotated[int, Field(ge=60, le=86400), Whole] = Field(
-        3600, description="How long the question lives, counted from its submission."
+        3600, description="How long the question lives. Waiting behind undecided questions counts."
     )
     fallback: Annotated[str, Field(max_length=5000), NotBlank] | None = Field(
         None, description="Your own best guess; for a choice, one of the options."

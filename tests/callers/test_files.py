@@ -185,3 +185,9 @@ def test_a_dry_run_warns_of_asks_that_the_window_may_never_post(dry_run, monkeyp
     assert "never be posted" not in dry_run(rows).err
     monkeypatch.setenv("ASKRELAY_MAX_UNDECIDED", "4")
     assert dry_run(rows).json["estimate"]["may_not_be_posted"] == 6
+
+
+def test_a_dry_run_gives_a_far_deadline_no_priority(dry_run):
+    deadlines = [""] * 100 + ["7000"] * 100
+    rows = "".join(f"Number {n}?,{each}\n" for n, each in enumerate(deadlines))
+    assert dry_run(f"prompt,decide_within_seconds\n{rows}").json["estimate"]["too_late"] == 40

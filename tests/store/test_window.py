@@ -199,3 +199,32 @@ def test_an_open_ask_says_when_it_was_and_will_be_read_and_what_delays_that(db):
     paused = shown(db, ask_id, limits, free_at + 100)
     assert (paused.waiting_for.code, paused.last_read_at) == ("PAUSED", early.last_read_at)
     assert paused.next_read_at.timestamp() == pytest.approx(free_at + 900)
+
+
+def test_late_responses_to_a_batch_do_not_shut_out_a_lone_ask(db):
+    enqueue(db, 12, timeout_seconds=12 * HOUR)
+    posted = [each for hour in range(5) for each in sweep(db, now=START + hour * HOUR)]
+    now = START + 4 * HOUR + 60
+    for ask_id in posted:
+        read(db, ask_id, seen(0), now)
+    lone = enqueue(db, caller=new_caller(db, "other"), now=now)
+    assert (len(posted), sweep(db, now=now)) == (10, lone)
+
+
+def test_a_lone_urgent_ask_is_found_behind_two_long_lines(db):
+    other = new_caller(db, "other")
+    enqueue(db, 2 * submits.CANDIDATES, caller=other)
+    sweep(db)
+    enqueue(db, submits.CANDIDATES + 10, decide_within_seconds=600)
+    sweep(db)
+    lone = enqueue(db, caller=other, decide_within_seconds=600, now=START + 1)
+    assert sweep(db, now=START + 1) == lone
+
+
+def test_the_warning_names_failed_submits_and_a_second_limit(db):
+    tried, *_, held = enqueue(db, 4, timeout_seconds=60, decide_within_seconds=60)
+    record(db, claim(db, TWO, room=1), Failed("down", retry_after=90), TWO)
+    sweep(db)
+    sweep(db, now=START + 60)
+    assert "after 1 failed submit" in shown(db, tried).warnings[0].message
+    assert "both its timeout and its deadline" in shown(db, held).warnings[0].message

@@ -19,6 +19,8 @@ class Ticket:
     turn: int | None
     """Its place among the callers' asks, while it is queued."""
     held: bool = False
+    answered: bool = False
+    """Its question has a response, and so pushes no other off the volunteers' page."""
 
     def rank(self, now: float) -> tuple[float, int, int]:
         """Urgent asks by deadline, then the callers by turns, then the oldest."""

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from askrelay.models import UNSETTLED, Ask, AskFields, Reason, Response, Result, Status, Wait
 from askrelay.request import WEEK
+from worker.words import counted
 
 Step = Literal["submit", "poll", "deliver"]
 
@@ -86,10 +87,16 @@ class AskState:
         may_be_posted = self.question_id or self.uncertain_submits or self.claimed_at
         if self.status != "expired" or may_be_posted:
             return []
-        if self.deadline == self.held_until:
+        limit = "decide_within_seconds" if self.deadline == self.decide_by else "timeout_seconds"
+        if self.failed_submits:
+            why = f"its time ran out after {counted(self.failed_submits, 'failed submit')}"
+        elif self.held_at is not None:
+            # Raising one of two limits that end together would change nothing.
+            together = abs(self.decide_by - self.held_until) < 60
+            also = ", if both its timeout and its deadline are raised" if together else ""
             why = (
-                "its time ran out while other questions waited for votes"
-                " (ASKRELAY_MAX_UNDECIDED); a longer timeout_seconds helps"
+                "its time ran out while other questions waited for votes (ASKRELAY_MAX_UNDECIDED);"
+                f" a longer {limit} helps{also}"
             )
         elif self.deadline == self.decide_by:
             why = "its deadline came first; a longer decide_within_seconds helps"

@@ -41,11 +41,14 @@ class Window:
         return not bisect_right(self._by_caller[ask.caller], self._urgency(ask))
 
     def has_place(self, ask: Ticket) -> bool:
-        """An ask does not wait for less urgent ones, nor a lone ask for any, up to a ceiling."""
+        """An ask does not wait for less urgent ones, nor a lone ask for any, up to a ceiling.
+
+        The ceiling is on unanswered questions: late responses can give many their place back.
+        """
         if self.is_lone(ask):
-            return len(self.places) < 2 * self.size + LONE_PLACES
+            return self._unanswered < 2 * self.size + LONE_PLACES
         as_urgent = bisect_right(self._urgencies, self._urgency(ask))
-        return as_urgent < self.size and len(self.places) < 2 * self.size
+        return as_urgent < self.size and self._unanswered < 2 * self.size
 
     def may_jump(self, ask: Ticket) -> bool:
         """Only lone and urgent asks go before their turn, so a batch lasts as long as ever."""
@@ -58,6 +61,10 @@ class Window:
 
     def _urgency(self, ask: Ticket) -> float:
         return urgency(ask.decide_by, self.now)
+
+    @cached_property
+    def _unanswered(self) -> int:
+        return sum(not place.answered for place in self.places)
 
     @cached_property
     def _urgencies(self) -> list[float]:

@@ -16,6 +16,7 @@ TICKETS = select(
     asks.c.decide_by,
     asks.c.turn,
     asks.c.held_at,
+    asks.c.received,
 )
 
 _NOW = bindparam("now", type_=Double)
@@ -49,7 +50,14 @@ _EACH_CALLERS_FIRST = TICKETS.where(
     asks.c.number.in_(select(_CALLERS_FIRST).select_from(callers)),
     asks.c.agent + 0 == bindparam("agent"),
 )
-_HEAD_AND_FIRSTS = union_all(*_IN_PARTS, _EACH_CALLERS_FIRST)
+_FIRST_URGENT = (
+    select(func.min(asks.c.number))
+    .where(asks.c.agent == bindparam("agent"), _IS_URGENT, *_DUE)
+    .group_by(asks.c.caller + 0)
+    .correlate(None)
+)
+_EACH_CALLERS_FIRST_URGENT = TICKETS.where(asks.c.number.in_(_FIRST_URGENT))
+_HEAD_AND_FIRSTS = union_all(*_IN_PARTS, _EACH_CALLERS_FIRST, _EACH_CALLERS_FIRST_URGENT)
 _URGENCY = case((_IS_URGENT, asks.c.decide_by), else_=bindparam("near"))
 _LEAST_TRIED = _FIRST.order_by(asks.c.uncertain_submits, asks.c.failed_submits, _URGENCY, *_BY_TURN)
 _OWN = select(asks.c.turn).where(asks.c.caller == bindparam("caller"), asks.c.turn.is_not(None))
@@ -59,7 +67,10 @@ _COUNT_OWN = select(func.count()).select_from(_OWN.limit(bindparam("most")).subq
 def head(
     connection: Connection, agent: int, depth: int, now: float, *, of_each_caller: bool = False
 ) -> list[Ticket]:
-    """The first `depth` due asks or more, in order. On request, each caller's first as well."""
+    """The first `depth` due asks or more, in order.
+
+    On request, each caller's first and its first urgent one as well, since those may be lone.
+    """
     query = _HEAD_AND_FIRSTS if of_each_caller else _HEAD
     found = {ticket(row) for row in connection.execute(query, _terms(agent, depth, now))}
     return sorted(found, key=lambda ask: ask.rank(now))
@@ -74,8 +85,10 @@ def count_queued(connection: Connection, caller: int, most: int) -> int:
 
 
 def ticket(row: AnyRow) -> Ticket:
-    held = row.held_at is not None
-    return Ticket(row.number, row.id, row.caller, row.created_at, row.decide_by, row.turn, held)
+    held, answered = row.held_at is not None, row.received > 0
+    return Ticket(
+        row.number, row.id, row.caller, row.created_at, row.decide_by, row.turn, held, answered
+    )
 
 
 def _terms(agent: int, depth: int, now: float) -> dict[str, float]:

@@ -1,11 +1,14 @@
 """How long the service's limits will make a batch take, if nothing else is waiting."""
 
 import heapq
+import math
+from collections import deque
 from collections.abc import Sequence
 
 from askrelay.models import AskFields, Model
 from askrelay.request import WEEK
 from worker.rules.limits import Limits
+from worker.rules.line import urgency
 from worker.words import counted, span
 
 
@@ -35,8 +38,7 @@ class Estimate(Model):
 
 
 def estimate(asks: Sequence[AskFields], limits: Limits) -> Estimate:
-    in_turn = sorted(asks, key=_deadline)
-    best, worst = _starts(in_turn, limits, max_open=0), _starts(in_turn, limits, limits.max_open)
+    best, worst = _starts(asks, limits, max_open=0), _starts(asks, limits, limits.max_open)
     return Estimate(
         at_least_seconds=round(max(best, default=0)),
         at_most_seconds=round(max(best + worst, default=0)),
@@ -49,13 +51,21 @@ def _starts(asks: Sequence[AskFields], limits: Limits, max_open: int) -> list[fl
     """When each ask that meets its deadline is submitted, if its question stays open to the end."""
     starts: list[float] = []
     closings: list[float] = []
-    for ask in asks:
+    in_order = deque(range(len(asks)))
+    by_deadline = deque(sorted(in_order, key=lambda row: _deadline(asks[row])))
+    gone: set[int] = set()
+    while len(gone) < len(asks):
         start = starts[-1] if starts else 0
         if limits.submits and len(starts) >= limits.submits.count:
             start = max(start, starts[-limits.submits.count] + limits.submits.seconds)
         full = 0 < max_open <= len(closings)
         start = max(start, closings[0]) if full else start
-        if start < _deadline(ask):
+        urgent = urgency(_deadline(asks[by_deadline[0]]), start) < math.inf
+        row = (by_deadline if urgent else in_order).popleft()
+        if row in gone:
+            continue
+        gone.add(row)
+        if start < _deadline(ask := asks[row]):
             starts.append(start)
             (heapq.heapreplace if full else heapq.heappush)(closings, start + ask.timeout_seconds)
     return starts
