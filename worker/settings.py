@@ -159,7 +159,7 @@ class Settings(BaseSettings):
     max_open: Count = _setting("ASKRELAY_MAX_OPEN", 100)
     max_undecided: Count = _setting("ASKRELAY_MAX_UNDECIDED", window.DEFAULT_SIZE)
     submits_at_once: Annotated[int, Field(ge=1)] | None = _setting("ASKRELAY_SUBMITS_AT_ONCE")
-    lease_seconds: Annotated[float, Field(ge=2, le=600)] = _setting("ASKRELAY_LEASE_SECONDS", 8)
+    lease_seconds: Annotated[float, Field(ge=3, le=600)] = _setting("ASKRELAY_LEASE_SECONDS", 8)
     call_seconds: Annotated[float, Field(gt=0, le=600)] = _setting("ASKRELAY_CALL_SECONDS", 20)
     max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
     max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)

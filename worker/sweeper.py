@@ -19,7 +19,7 @@ from worker.rules.delivery import Room
 from worker.rules.state import Step
 from worker.rules.timing import Timing
 from worker.store import deliveries, endings, holds, leases, reads, submits, tables, upkeep
-from worker.store.database import FROZEN_SECONDS, Database
+from worker.store.database import FROZEN_SECONDS, STALL_SECONDS, Database
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +44,14 @@ class Sweeper:
 
     def start(self) -> None:
         self._every(self._timing.sweep_every, self.sweep)
-        self._every(min(RENEW_SECONDS, self._timing.lease / 4), self._renew_leases)
+        lease = self._timing.lease
+        renew_every = min(RENEW_SECONDS, lease / 4)
+        # A write lock that is held for long enough to end a lease must also stall a heartbeat,
+        # since that is how this worker learns that the lease's holder could not renew it.
+        beat_every = min(upkeep.HEARTBEAT_SECONDS, lease - renew_every - STALL_SECONDS - 0.4)
+        self._every(renew_every, self._renew_leases)
         self._every(FROZEN_SECONDS / 2, self._db.evict_frozen)
-        self._every(upkeep.HEARTBEAT_SECONDS, self._heartbeat)
+        self._every(beat_every, self._heartbeat)
         if self._relay.settings.retention_days:
             self._every(min(2 * self._timing.poll[0], 60), self._prune)
 
