@@ -3,6 +3,7 @@
 import ast
 import copy
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 from flower.views.tasks import TasksDataTable, TaskView
@@ -50,7 +51,7 @@ def _decoded(task: Any) -> tuple[list[str], dict[str, str]] | None:
 
 def _showing(task: Any, args: str, result: str) -> Any:
     shown = copy.copy(task)
-    counting_down = task.eta and task.state == "RECEIVED"
-    shown.args, shown.result = args, f"due at {task.eta}" if counting_down else result
-    shown.children = task.children
+    shown.args, shown.result, shown.children = args, result, task.children
+    if task.eta and task.state == "RECEIVED":
+        shown.result = f"due at {datetime.fromisoformat(task.eta):%Y-%m-%d %H:%M:%S %Z}"
     return shown
