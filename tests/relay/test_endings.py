@@ -17,7 +17,7 @@ def send_task(relay, *args, task_id=None, **fields):
     return f"ask_{sent.id}"
 
 
-class Door:
+class WayIn:
     def __init__(self, relay, receiver, by_message):
         self.relay, self.receiver, self.by_message = relay, receiver, by_message
         self.prompt = f"Größe — which? {uuid.uuid4()}"
@@ -39,55 +39,55 @@ class Door:
 
 
 @pytest.fixture(params=["sqlite-http", "postgres-http", "postgres-send_task"])
-def door(request, receiver):
+def way_in(request, receiver):
     relay = request.getfixturevalue("relay" if "sqlite" in request.param else "split_relay")
-    return Door(relay, receiver, by_message="send_task" in request.param)
+    return WayIn(relay, receiver, by_message="send_task" in request.param)
 
 
 def outcome(ask):
     return ask["status"], ask["result"]["source"], ask["result"]["answer"]
 
 
-def test_consensus(door, service):
-    service.answer(door.prompt, 1, 1, 0)
-    ask = door.ending(door.ask(metadata={"task": [42, "é"]}))
+def test_consensus(way_in, service):
+    service.answer(way_in.prompt, 1, 1, 0)
+    ask = way_in.ending(way_in.ask(metadata={"task": [42, "é"]}))
     assert outcome(ask) == ("consensus", "crowd", OPTIONS[1])
     assert (ask["metadata"], ask["watching"], ask["simulated"]) == (
         {"task": [42, "é"]},
         True,
         False,
     )
-    assert len(service.asked(door.prompt)) == 1
+    assert len(service.asked(way_in.prompt)) == 1
 
 
-def test_completed(door, service):
-    service.answer(door.prompt, 0, 1)
-    ask = door.ending(door.ask(min_responses=2))
+def test_completed(way_in, service):
+    service.answer(way_in.prompt, 0, 1)
+    ask = way_in.ending(way_in.ask(min_responses=2))
     assert (*outcome(ask), ask["watching"]) == ("completed", "fallback", OPTIONS[0], False)
 
 
-def test_expired_then_revised(door, service):
-    service.expire_in(door.prompt, 0.5)
-    ask = door.ending(door.ask())
+def test_expired_then_revised(way_in, service):
+    service.expire_in(way_in.prompt, 0.5)
+    ask = way_in.ending(way_in.ask())
     assert outcome(ask) == ("expired", "fallback", OPTIONS[0])
-    service.answer(door.prompt, 1, 1)
-    event = door.receiver.event(ask["id"], "ask.revised")
+    service.answer(way_in.prompt, 1, 1)
+    event = way_in.receiver.event(ask["id"], "ask.revised")
     assert (event["sequence"], event["data"]["result"]) == (2, ask["result"])
     assert event["data"]["revised_result"]["answer"] == OPTIONS[1]
 
 
-def test_failed(door, service):
-    service.on_post(door.prompt, Reply.error(400, "VALIDATION_ERROR", "too vague"))
-    ask = door.ending(door.ask())
+def test_failed(way_in, service):
+    service.on_post(way_in.prompt, Reply.error(400, "VALIDATION_ERROR", "too vague"))
+    ask = way_in.ending(way_in.ask())
     assert outcome(ask) == ("failed", "fallback", OPTIONS[0])
     assert "too vague" in ask["error"]["message"]
 
 
-def test_cancelled(door):
-    ask_id = door.relay.opened(door.ask())["id"]
-    first = door.relay.cancel(ask_id)
-    assert door.relay.cancel(ask_id)["settled_at"] == first["settled_at"]
-    ask = door.ending(ask_id)
+def test_cancelled(way_in):
+    ask_id = way_in.relay.opened(way_in.ask())["id"]
+    first = way_in.relay.cancel(ask_id)
+    assert way_in.relay.cancel(ask_id)["settled_at"] == first["settled_at"]
+    ask = way_in.ending(ask_id)
     assert (*outcome(ask), ask["watching"]) == ("cancelled", "fallback", OPTIONS[0], False)
 
 

@@ -23,7 +23,8 @@ def server_settings(settings: Settings) -> Settings:
         )
     if not settings.agent_id:
         raise SetupError(
-            "ASK_A_HUMAN_AGENT_ID is not set: choose a unique name that is hard to guess,"
+            "ASK_A_HUMAN_AGENT_ID is not set: to ask real people, choose a unique name that is"
+            " hard to guess and set it in the environment or in .env;"
             " or try askrelay on a simulated crowd with `askrelay up --sandbox`"
         )
     return settings

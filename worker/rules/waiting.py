@@ -27,9 +27,7 @@ def queued(ask: AskState, in_line: Wait, now: float) -> Wait:
     if ask.claimed_at:
         return Wait(code="SUBMITTING", message="it is being sent to the service")
     if ask.post_by is not None and ask.post_by <= now:
-        message = (
-            "too little of its time is left to post it, so it will expire (ASKRELAY_MAX_UNDECIDED)"
-        )
+        message = "an ask with this little time left will expire unposted (ASKRELAY_MAX_UNDECIDED)"
         return Wait(code="MAX_UNDECIDED", message=message)
     if ask.error and ask.due_at and ask.due_at > now and in_line.code != "PAUSED":
         message = f"next try at {clock(ask.due_at)}: {ask.error.message}"
@@ -57,7 +55,7 @@ def in_line(
 
 
 def for_a_place(size: int, until: float | None = None) -> Wait:
-    message = f"at most {size} undecided questions may be out (ASKRELAY_MAX_UNDECIDED)"
+    message = f"at most {size} undecided questions may be out, besides urgent and lone ones (ASKRELAY_MAX_UNDECIDED)"
     return Wait(code="MAX_UNDECIDED", message=message, until=utc_or_none(until))
 
 

@@ -23,7 +23,7 @@ router = APIRouter(prefix="/agent/questions", tags=["the service's protocol"])
 QuestionStatus = Literal["OPEN", "PARTIAL", "CLOSED", "EXPIRED"]
 
 
-class NoSuchQuestion(NoSuchRecord):
+class QuestionNotFound(NoSuchRecord):
     code = "QUESTION_NOT_FOUND"
 
 
@@ -70,7 +70,7 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
     try:
         ask = await blocking(asks.state, db, caller, question_id)
     except NoSuchRecord:
-        raise NoSuchQuestion("there is no such question") from None
+        raise QuestionNotFound("there is no such question") from None
     return Question(
         **vars(_receipt(ask, db.simulated)),
         prompt=ask.fields.prompt,

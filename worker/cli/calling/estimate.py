@@ -20,19 +20,21 @@ class Estimate(Model):
     too_late: int
     """Asks whose deadline comes before their turn, even at best."""
     may_not_be_posted: int
-    """Asks that may have to wait for a place in the window, while their timeout runs."""
+    """Of the rest, those that may have to wait for a place in the window until their time is up."""
 
     def __str__(self) -> str:
         least, most = _when(self.at_least_seconds), _when(self.at_most_seconds)
-        text = f"The limits let the last one be submitted {least}"
+        which = "the last one that is in time" if self.too_late else "the last one"
+        text = f"The limits let {which} be submitted {least}"
         text += "." if most == least else f", or {most} if nobody answers."
         if self.too_late:
-            text += f" {counted(self.too_late, 'ask')} would expire unsubmitted."
+            text += f" {counted(self.too_late, 'ask')} would expire unsubmitted,"
+            text += " since the deadline (--within) comes first."
         if self.may_not_be_posted:
             text += (
-                " Only a few questions are out at a time (ASKRELAY_MAX_UNDECIDED), so if answers"
-                f" are slow, up to {counted(self.may_not_be_posted, 'ask')} may never be posted:"
-                " a longer timeout_seconds helps."
+                " Only a few questions are out at a time (ASKRELAY_MAX_UNDECIDED; 0 for no limit),"
+                f" so if nobody answers, up to {counted(self.may_not_be_posted, 'ask')} may never"
+                " be posted: a longer timeout_seconds helps, as it gives more people time to come."
             )
         return text
 
@@ -43,7 +45,7 @@ def estimate(asks: Sequence[AskFields], limits: Limits) -> Estimate:
         at_least_seconds=round(max(best, default=0)),
         at_most_seconds=round(max(best + worst, default=0)),
         too_late=len(asks) - len(best),
-        may_not_be_posted=limits.max_undecided and max(len(asks) - limits.max_undecided, 0),
+        may_not_be_posted=limits.max_undecided and max(len(best) - limits.max_undecided, 0),
     )
 
 

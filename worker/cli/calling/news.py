@@ -14,7 +14,7 @@ LOOKED_AT = 100
 """Of the newest queued asks, and of the newest open ones."""
 
 
-class News:
+class Updates:
     def __init__(self, asks: Sequence[Ask]) -> None:
         self._ids = {ask.id for ask in asks}
         self._linked: set[str] = set()
@@ -37,7 +37,7 @@ class News:
 @contextmanager
 def reporting(asks: Sequence[Ask], say: Callable[[str], None]) -> Iterator[None]:
     """The event feed is silent until an ask settles, so a thread looks at the others meanwhile."""
-    news, over = News(asks), threading.Event()
+    news, over = Updates(asks), threading.Event()
 
     def report() -> None:
         # A client of its own, so that nobody has to wait for a look at a relay that hangs.

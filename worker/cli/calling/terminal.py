@@ -176,6 +176,8 @@ def _table(asks: Iterable[Ask]) -> Table:
     for ask in asks:
         cells = [Text(cell) for cell in _cells(ask)]
         cells[1].stylize(COLOURS.get(ask.status, ""))
+        if any(warning.code == "NOT_POSTED" for warning in ask.warnings):
+            cells[2] = Text("never posted")
         table.add_row(*cells)
     return table
 
