@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from celery import Celery, signals
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
 
 from worker.broker.transports import QUEUE, broker_config
 from worker.calls import SLOTS, Calls
@@ -24,8 +24,6 @@ SPARE_THREADS = 16
 
 # Celery's warning about root is about pickled messages, which we do not accept.
 warnings.filterwarnings("ignore", category=SecurityWarning)
-# And this one, at each lost connection, is about a default that we set ourselves.
-warnings.filterwarnings("ignore", "(?s).*on_connection_loss", CPendingDeprecationWarning)
 
 
 class App(Celery):

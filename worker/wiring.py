@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+import warnings
 from typing import Any
 
 from celery import bootsteps, signals
@@ -76,6 +77,8 @@ class WorkerStep(bootsteps.StartStopStep):
         app.calls = Calls()
 
     def create(self, worker: Any) -> Any:
+        # At each lost connection, Celery warns of a default that we set ourselves.
+        warnings.filterwarnings("ignore", "(?s).*on_connection_loss")
         sweeper = Sweeper(
             app.relay, app.calls, lambda step, ids: app.tasks[f"askrelay.{step}"](ids)
         )

@@ -19,6 +19,7 @@ SERVICE_ERRORS = [
     After(Hold(seconds=3)),
 ]
 RECEIVER_ERRORS = [Reply(500), Reply(429), Drop(), Hold(Reply(503), seconds=3)]
+LONG_OUTAGE = 15
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,11 @@ def kill(world, part, seconds):
 
 
 def terminate(world, part, seconds):
-    process = _running(world, part)
-    if code := process.stop():
+    process, began = _running(world, part), time.time()
+    code = process.stop()
+    # A stop that waits on a server may run out of time, if the server is out for much of it.
+    excused = process.logged("so exiting now") and _servers_out(world, began) > LONG_OUTAGE
+    if code and not excused:
         world.surprises.append(f"{part} exited with {code} on SIGTERM")
     time.sleep(seconds)
     _revive(world, process)
@@ -118,6 +122,8 @@ def inflict(world, faults, began, say):
     for fault in faults:
         time.sleep(max(began + fault.at - time.time(), 0))
         say(f"{time.time() - began:6.1f} s  {fault}")
+        if fault.part in ("postgres", "redis"):
+            world.outages.append((time.time(), time.time() + fault.seconds))
         fault.kind(world, fault.part, fault.seconds)
 
 
@@ -125,6 +131,11 @@ def processes(world):
     relay = world.relay
     workers = {f"worker {number}": each for number, each in enumerate(relay.workers, 1)}
     return {"up" if relay.embedded else "web": relay.server, **workers}
+
+
+def _servers_out(world, since):
+    """Seconds for which Postgres or Redis has been out since then, each counted apart."""
+    return sum(max(min(end, time.time()) - max(start, since), 0) for start, end in world.outages)
 
 
 def _running(world, part):

@@ -31,6 +31,7 @@ class World:
         self.postgres, self.redis = postgres, redis
         self.service_errors, self.receiver_errors = [], []
         self.taken, self.forged, self.surprises = [], [], []
+        self.outages = []
         self._random = random.Random(seed)
         service.fault, receiver.fault = self._serve, self._receive
 

@@ -55,7 +55,7 @@ def in_line(
 
 
 def for_a_place(size: int, until: float | None = None) -> Wait:
-    message = f"at most {size} undecided questions may be out, besides urgent and lone ones (ASKRELAY_MAX_UNDECIDED)"
+    message = f"at most {size} ordinary undecided questions may be out (ASKRELAY_MAX_UNDECIDED)"
     return Wait(code="MAX_UNDECIDED", message=message, until=utc_or_none(until))
 
 
