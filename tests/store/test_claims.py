@@ -218,3 +218,10 @@ def test_a_lease_counts_from_when_its_claim_got_the_lock(db):
         pool.submit(submits.claim, db, [ask_id], UNLIMITED, TIMING, START)
         time.sleep(1.5)
     assert state(db, ask_id).due_at >= START + 1 + TIMING.lease
+
+
+def test_processes_that_start_together_skip_no_agent_number(db):
+    names = [f"agent-{number}" for number in range(1, 6)]
+    with ThreadPoolExecutor(6) as pool:
+        found = [set(pool.map(agents.register, [db] * 6, [name] * 6)) for name in names]
+    assert found == [{1}, {2}, {3}, {4}, {5}]

@@ -1,17 +1,15 @@
 """Agent ids and what each has used of its limits. The agent's row is the lock on both."""
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
-from sqlalchemy.exc import IntegrityError
 
 from worker.rules.limits import Allowance, Limits, Rate, Usage
 from worker.rules.state import Step
 from worker.store.database import Database
 from worker.store.rows import AnyRow
-from worker.store.tables import AgentRow, agents, asks, callers, calls
+from worker.store.tables import AgentRow, RelayRow, agents, asks, callers, calls
 
 REPLY_SECONDS = 8
 """A call that is still out counts against its limit as if its reply came this long after it."""
@@ -68,12 +66,13 @@ class Agent:
 
 def register(db: Database, agent_id: str) -> int:
     """The number that stands for an agent id everywhere else."""
-    known = select(agents.c.number).where(agents.c.agent_id == agent_id)
-    with suppress(IntegrityError), db.session(write=True) as session:
+    with db.session(write=True) as session:
+        # Processes take turns: on Postgres, an insert that loses a race still uses up a number.
+        session.get(RelayRow, 1, with_for_update=True)
+        known = select(agents.c.number).where(agents.c.agent_id == agent_id)
         if not session.scalar(known):
             session.add(AgentRow(agent_id=agent_id))
-    with db.read() as connection:
-        return int(connection.execute(known).scalar_one())
+        return int(session.scalars(known).one())
 
 
 def adopt_queued(db: Database, agent: int) -> None:
