@@ -64,6 +64,14 @@ class KeyReused(Refusal):
     status, code = 409, "IDEMPOTENCY_CONFLICT"
 
 
+class AlreadySettled(Refusal):
+    status, code = 409, "ALREADY_SETTLED"
+
+
+class NotSettled(Refusal):
+    status, code = 409, "NOT_SETTLED"
+
+
 class NoCallback(Refusal):
     status, code = 409, "NO_CALLBACK"
 

@@ -15,7 +15,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from askrelay.request import problems
+from askrelay.request import YEAR, problems
 from worker.errors import SetupError
 from worker.rules import window
 from worker.rules.addresses import AllowList
@@ -24,7 +24,6 @@ from worker.rules.timing import Timing
 
 LIVE_SERVICE = "https://api.ask-a-human.com"
 LIVE_APP = "https://app.ask-a-human.com"
-YEAR = 365 * 24 * 3600
 
 
 def _items(text: object) -> list[str]:
@@ -148,6 +147,7 @@ class Settings(BaseSettings):
     data_dir: Path = _setting("ASKRELAY_DATA_DIR", user_data_path("askrelay"))
     host: str = _setting("ASKRELAY_HOST", "127.0.0.1")
     port: Annotated[int, Field(ge=1, le=65535)] = _setting("PORT", 8750)
+    public_url: Annotated[str, _url("http", "https")] | None = _setting("ASKRELAY_PUBLIC_URL")
 
     poll_schedule: Schedule = _setting("ASKRELAY_POLL_SCHEDULE", "30,45,67,100,150")
     late_schedule: OptionalSchedule = _setting(
@@ -163,6 +163,7 @@ class Settings(BaseSettings):
     call_seconds: Annotated[float, Field(gt=0, le=600)] = _setting("ASKRELAY_CALL_SECONDS", 20)
     max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
     max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
+    reuse_seconds: Annotated[int, Field(ge=0, le=YEAR)] = _setting("ASKRELAY_REUSE_SECONDS", 0)
 
     webhook_secrets: Annotated[tuple[str, ...], NoDecode, PlainValidator(_secrets)] = _setting(
         "ASKRELAY_WEBHOOK_SECRET", ""

@@ -39,6 +39,10 @@ class AskFields(Model):
     callback_url: str | None
     metadata: dict[str, Any] | None
     idempotency_key: str | None
+    min_probability: float | None = None
+    reuse_within_seconds: int | None = 0
+    ask_owner_seconds: int | None = None
+    mask: bool = True
 
 
 class Response(Model):
@@ -54,6 +58,11 @@ class TallyRow(Model):
     votes: int
 
 
+class OwnerAnswer(Model):
+    note: str | None
+    answered_at: datetime
+
+
 class Result(Model):
     """The verdict: the crowd's answer if it is strong enough, else the caller's fallback."""
 
@@ -65,6 +74,10 @@ class Result(Model):
     tally: list[TallyRow]
     confidence: float | None = Field(description="The leader's voters' mean; usually null.")
     matches_fallback: bool | None
+    probability: float | None = Field(
+        None, description="The chance that a large crowd would choose the leading option most."
+    )
+    owner: OwnerAnswer | None = Field(None, description="Set if the owner gave the answer.")
 
 
 class Reason(Model):
@@ -94,10 +107,12 @@ class Ask(AskFields):
     revised_result: Result | None = Field(description="Set when late answers change the answer.")
     watching: bool = Field(description="The service is still being read for this ask.")
     waiting_for: Wait | None = Field(
-        None, description="Why a queued ask is not yet submitted, or an open one's read is late."
+        None, description="What holds up a queued ask, or an open one: a late read, or the owner."
     )
     warnings: list[Reason] = Field([], description="What its caller should know, short of failure.")
     answer_url: str | None = Field(None, description="The page where anyone can answer it.")
+    reused_from: str | None = Field(None, description="The ask whose question this one shares.")
+    read_error: Reason | None = Field(None, description="Why the latest read failed, if it did.")
     simulated: bool = Field(description="The sandbox stood in for the service.")
     uncertain_submits: int = Field(description="Submits that may each have made a question.")
     error: Reason | None

@@ -20,14 +20,26 @@ from pydantic import (
 )
 
 from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, Stop
+from askrelay.probability import votes_to_reach
 
 MAX_BATCH = 1000
+MAX_CALLBACK_HEADERS = 10
 MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 32
 MAX_WAIT_SECONDS = 60
 WEEK = 7 * 24 * 3600
+YEAR = 365 * 24 * 3600
 
 _TOO_DEEP = f"must not be nested more than {MAX_METADATA_DEPTH} deep"
+
+_REPLACED = ("stop", "threshold", "min_strength")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]{1,100}", re.ASCII)
+_HEADER_VALUE = re.compile(r"[!-~]([ -~]{0,4094}[!-~])?")
+_OUR_HEADERS = re.compile(
+    "(webhook|content|proxy)-.*|host|user-agent|connection|keep-alive|transfer-encoding|te|trailer"
+    "|upgrade|expect",
+    re.IGNORECASE,
+)
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -88,6 +100,25 @@ def _callback_url(text: str) -> str:
     return text
 
 
+def _callback_headers(given: object) -> object:
+    """No message repeats a name or a value, since a misplaced token could be either."""
+    if not isinstance(given, dict) or not all(
+        isinstance(v, str) for v in [*given, *given.values()]
+    ):
+        raise ValueError("must be an object of header names and their values as text")
+    if len(given) > MAX_CALLBACK_HEADERS:
+        raise ValueError(f"must have at most {MAX_CALLBACK_HEADERS} headers")
+    if not all(map(_HEADER_NAME.fullmatch, given)):
+        raise ValueError("has a name that a header cannot have")
+    if len({name.lower() for name in given}) < len(given):
+        raise ValueError("names a header twice")
+    if any(map(_OUR_HEADERS.fullmatch, given)):
+        raise ValueError("cannot set Webhook-*, Content-*, Host, User-Agent or a connection header")
+    if not all(map(_HEADER_VALUE.fullmatch, given.values())):
+        raise ValueError("values must be 1 to 4,096 ASCII characters on one line, with no padding")
+    return given
+
+
 def _first_fields(given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """Cap the fields that are validated: reporting a million unknown ones would be slow."""
     return itertools.islice(given.items(), 2 * len(AskFields.model_fields))
@@ -102,6 +133,7 @@ Folded = BeforeValidator(_folded)
 Whole = BeforeValidator(_whole)
 NotBlank = AfterValidator(_not_blank)
 Line = Annotated[str, Field(min_length=1, max_length=2000), NotBlank]
+Answer = Annotated[str, Field(max_length=5000), NotBlank]
 
 
 class AskRequest(AskFields):
@@ -135,7 +167,7 @@ class AskRequest(AskFields):
     timeout_seconds: Annotated[int, Field(ge=60, le=86400), Whole] = Field(
         3600, description="How long the question lives. Waiting behind undecided questions counts."
     )
-    fallback: Annotated[str, Field(max_length=5000), NotBlank] | None = Field(
+    fallback: Answer | None = Field(
         None, description="Your own best guess; for a choice, one of the options."
     )
     decide_within_seconds: Annotated[int, Field(ge=1, le=WEEK), Whole] | None = Field(
@@ -160,6 +192,19 @@ class AskRequest(AskFields):
         None, description="Echoed back to you, and never sent to the service."
     )
     idempotency_key: Annotated[str, Field(max_length=255), NotBlank] | None = None
+    min_probability: Annotated[float, Field(gt=0.5, le=0.99, allow_inf_nan=False)] | None = Field(
+        None, description="For a choice: how sure the crowd's answer must be for it to count."
+    )
+    reuse_within_seconds: Annotated[int, Field(ge=0, le=YEAR), Whole] | None = Field(
+        None, description="Share an equal question of yours that was asked this recently."
+    )
+    ask_owner_seconds: Annotated[int, Field(ge=1, le=WEEK), Whole] | None = Field(
+        None, description="If the crowd gives no answer, wait this long for the owner's."
+    )
+    mask: bool = Field(True, description="Remove credentials and card numbers before posting.")
+    callback_headers: Annotated[dict[str, str], BeforeValidator(_callback_headers)] | None = Field(
+        None, repr=False, description="Sent with its webhooks, and never shown again."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -195,6 +240,45 @@ class AskRequest(AskFields):
         if quorum > info.data.get("min_responses", quorum):
             raise ValueError(f"must be at most min_responses ({info.data['min_responses']})")
         return quorum
+
+    @field_validator("min_probability")
+    @classmethod
+    def _within_reach(cls, wanted: float, info: ValidationInfo) -> float:
+        ask = info.data
+        if not {"options", "min_responses"} <= ask.keys():
+            return wanted
+        if not ask["options"]:
+            raise ValueError("is only for an ask with options")
+        usual = {name: cls.model_fields[name].default for name in _REPLACED}
+        usual["quorum"] = _default_quorum(ask)
+        if changed := [name for name, value in usual.items() if ask.get(name, value) != value]:
+            raise ValueError(f"replaces {' and '.join(changed)}: give one or the other")
+        if (needed := votes_to_reach(wanted, len(ask["options"]))) > ask["min_responses"]:
+            raise ValueError(f"is out of reach even if all agree: it takes min_responses {needed}")
+        return wanted
+
+    @field_validator("ask_owner_seconds")
+    @classmethod
+    def _leaves_the_crowd_time(cls, seconds: int, info: ValidationInfo) -> int:
+        if (whole := info.data.get("decide_within_seconds")) and seconds >= whole:
+            raise ValueError(f"must be less than decide_within_seconds ({whole})")
+        return seconds
+
+    @field_validator("callback_headers")
+    @classmethod
+    def _have_a_receiver(cls, headers: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        if headers and info.data.get("callback_url", "refused already") is None:
+            raise ValueError("need a callback_url")
+        return headers
+
+
+class ResolveRequest(Model):
+    """The owner's answer to an ask."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", hide_input_in_errors=True)
+
+    answer: Answer = Field(description="For a choice, one of the options.")
+    note: Annotated[str, Field(max_length=2000), AfterValidator(_storable)] | None = None
 
 
 class BatchRequest(Model):

@@ -61,6 +61,17 @@ class AskState:
     """When a read last succeeded."""
     misses: int = 0
     """How many reads running the service has not found the question."""
+    read_error: Reason | None = None
+    """Why the latest read failed."""
+
+    text_warnings: list[Reason] | None = None
+    """What was found in the prompt and the options when the ask was accepted."""
+    reused_from: str | None = None
+    """The ask that posts, or posted, the question that this one shares."""
+    owner_until: float | None = None
+    """While it waits for the owner: when their time runs out."""
+    ending: Status | None = None
+    """While it waits for the owner: how it will end if nobody answers."""
 
     @property
     def settled(self) -> bool:
@@ -122,8 +133,10 @@ class AskState:
             revised_result=self.revised_result,
             watching=self.next_step == "poll",
             waiting_for=waiting_for,
-            warnings=self.warnings,
+            warnings=[*(self.text_warnings or []), *self.warnings],
             answer_url=app_url and page,
+            reused_from=self.reused_from,
+            read_error=self.read_error,
             simulated=simulated,
             uncertain_submits=self.uncertain_submits,
             error=self.error if self.settled else None,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, func, insert, select
 
 from askrelay.models import AskFields, Reason
+from askrelay.request import AskRequest
 from worker.errors import KeyReused, LimitReached
 from worker.rules import lifecycle
 from worker.rules.changes import Change
@@ -48,6 +49,8 @@ class NewAsks:
     batch: bool = False
     ask_id: str | None = None
     """The id that its one ask is to have. Such an ask may come twice, and is stored once."""
+    local: bool = False
+    """The request came straight from this machine, and not through a proxy."""
 
     def path(self, index: int, field: str) -> str:
         return f"asks[{index}].{field}" if self.batch else field
@@ -73,7 +76,7 @@ def enqueue(
             turn, room = _place_in_line(connection, caller, agent, len(new), most)
             if len(new) > room:
                 raise LimitReached(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
-            _insert(connection, caller, agent, new, turn)
+            _insert(connection, caller, agent, new, turn, given.local)
     return accepted
 
 
@@ -85,7 +88,7 @@ def store_failed(
         connection.execute(_LOCK_CALLER, {"caller": caller.number})
         if connection.execute(_BY_ID, {"id": ask.id}).first():
             return []
-        _insert(connection, caller, agent, [ask], turn=0)
+        _insert(connection, caller, agent, [ask], turn=0, local=True)
         row = connection.execute(_BY_ID, {"id": ask.id}).one()
         fail = [(row, lambda ask: lifecycle.failed(ask, reason, now))]
         return transitions.apply(db, connection, fail, now)
@@ -133,7 +136,9 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
     def canonical(fields: AskFields, name: str) -> str:
         return json.dumps(getattr(fields, name), sort_keys=True)
 
-    names = AskFields.model_fields
+    # Left out, this one follows a setting, which may have changed since.
+    unsaid = {"reuse_within_seconds"} if again.reuse_within_seconds is None else set()
+    names = [name for name in AskFields.model_fields if name not in unsaid]
     if differ := [n for n in names if canonical(first.fields, n) != canonical(again, n)]:
         raise KeyReused(
             f"{field}: already used for an ask with a different {', '.join(differ)}",
@@ -142,8 +147,18 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
         )
 
 
+def _headers(fields: AskFields) -> str | None:
+    given = fields.callback_headers if isinstance(fields, AskRequest) else None
+    return json.dumps(given) if given else None
+
+
 def _insert(
-    connection: Connection, caller: Caller, agent: int, fresh: Sequence[AskState], turn: int
+    connection: Connection,
+    caller: Caller,
+    agent: int,
+    fresh: Sequence[AskState],
+    turn: int,
+    local: bool,
 ) -> None:
     rows = [
         encode(ask)
@@ -153,6 +168,8 @@ def _insert(
             "idempotency_key": ask.fields.idempotency_key,
             "decide_by": min(ask.decide_by, NO_DEADLINE),
             "turn": place,
+            "callback_headers": _headers(ask.fields),
+            "local": local,
         }
         for place, ask in enumerate(fresh, start=turn)
     ]

@@ -24,6 +24,8 @@ _AS_JSON: dict[str, TypeAdapter[Any]] = {
     "result": TypeAdapter(Result),
     "revised_result": TypeAdapter(Result),
     "error": TypeAdapter(Reason),
+    "read_error": TypeAdapter(Reason),
+    "text_warnings": TypeAdapter(list[Reason]),
 }
 
 

@@ -131,6 +131,9 @@ class AskRow(SQLModel, table=True):
         _partial("asks_to_settle", "settle_by", where="settle_by IS NOT NULL"),
         _partial("asks_still_open", "agent", "open_until", where="open_until IS NOT NULL"),
         _partial("asks_settled", "settled_at", where="settled_at IS NOT NULL"),
+        Index("asks_by_question", "question_key", "reused_from", "number"),
+        _partial("asks_sharing", "reused_from", where="reused_from IS NOT NULL"),
+        _partial("asks_with_owner", "owner_until", where="owner_until IS NOT NULL"),
     )
 
     number: int = _column(Serial, primary_key=True)
@@ -146,6 +149,12 @@ class AskRow(SQLModel, table=True):
     """Only the latest claim may schedule what comes next."""
     sequence: int = 0
     """Counts events."""
+    question_key: str | None = _column(Text)
+    """The same for asks that could share a question."""
+    callback_headers: str | None = _column(Text)
+    """Kept apart from `fields`, which callers and events are shown."""
+    local: bool | None = None
+    """Its request came straight from this machine."""
 
     id: str = _column(Text, unique=True)
     fields: str = _column(Text)
@@ -177,6 +186,11 @@ class AskRow(SQLModel, table=True):
     last_read_at: float | None = _column(Double)
     last_seen_at: float | None = _column(Double)
     misses: int
+    read_error: str | None = _column(Text)
+    text_warnings: str | None = _column(Text)
+    reused_from: str | None = _column(Text)
+    owner_until: float | None = _column(Double)
+    ending: str | None = _column(Text)
 
 
 class EventRow(SQLModel, table=True):

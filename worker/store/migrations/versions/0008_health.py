@@ -1,0 +1,8 @@
+"""health."""
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass
