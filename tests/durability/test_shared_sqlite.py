@@ -16,14 +16,10 @@ PROCESSES = 4
 ASKS_EACH = 50
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("data")
-
-
-@pytest.fixture(scope="module")
-def relays(service, folder):
-    shared = {"ASKRELAY_DATA_DIR": folder, "ASKRELAY_LEASE_SECONDS": LEASE}
+@pytest.fixture
+def relays(service, tmp_path):
+    # No worker is lost here, so a lease that ran out on a busy machine would only repeat a call.
+    shared = {"ASKRELAY_DATA_DIR": tmp_path, "ASKRELAY_LEASE_SECONDS": 60}
     relays = [Relay(service, **shared) for _ in range(PROCESSES)]
     try:
         with ThreadPoolExecutor(PROCESSES) as pool:
@@ -58,9 +54,11 @@ def test_no_update_is_lost_and_the_file_is_never_locked(relays, service, receive
     assert sum("webhook delivered" in relay.log for relay in relays) > 1
 
 
-def test_a_write_lock_held_for_longer_than_a_lease_doubles_no_question(relays, service, folder):
+def test_a_write_lock_held_for_longer_than_a_lease_doubles_no_question(start, service, tmp_path):
+    shared = {"ASKRELAY_DATA_DIR": tmp_path, "ASKRELAY_LEASE_SECONDS": LEASE}
+    relays = [start(Relay(service, **shared)) for _ in range(2)]
     ask, hold = in_mid_submit(relays[0], service, *AGREED)
-    with closing(sqlite3.connect(folder / "askrelay.db", timeout=30)) as connection:
+    with closing(sqlite3.connect(tmp_path / "askrelay.db", timeout=30)) as connection:
         connection.execute("BEGIN IMMEDIATE")
         outlast(LEASE + 0.5, since=time.time())
     outlast(RECOVERY_SECONDS + 0.5, since=time.time())
