@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Double, bindparam, delete, func, insert, select, update
 
 from worker.rules.limits import Allowance, Limits, Rate, Usage
 from worker.rules.state import Step
@@ -37,8 +37,10 @@ _OF_ASKS_LOCKED = (
 # The additions keep the planner on the few claimed rows, and off the many queued ones.
 SUBMITTING = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
 _IN_FLIGHT = select(func.count()).where(SUBMITTING, asks.c.agent + 0 == bindparam("agent"))
+# An ask that shares another's question has none of its own.
+STILL_OPEN = (asks.c.open_until > bindparam("now", type_=Double)) & asks.c.reused_from.is_(None)
 _OPEN = select(func.count(), func.min(asks.c.open_until)).where(
-    asks.c.agent == bindparam("agent"), asks.c.open_until > bindparam("now")
+    asks.c.agent == bindparam("agent"), STILL_OPEN
 )
 _CALLS = calls.c.agent == bindparam("whose"), calls.c.kind == bindparam("step")
 _RECENT_CALLS = select(func.count(), func.min(calls.c.at)).where(

@@ -6,11 +6,11 @@ from worker.rules.limits import Limits, Usage
 from worker.rules.waiting import WindowUse
 from worker.rules.window import Window, turns_left
 from worker.store import line
-from worker.store.agents import SUBMITTING
+from worker.store.agents import STILL_OPEN, SUBMITTING
 from worker.store.tables import asks, calls
 
 _AGENT, _NOW = bindparam("agent", type_=Integer), bindparam("now", type_=Double)
-_STILL_OPEN = asks.c.agent == _AGENT, asks.c.open_until > _NOW
+_STILL_OPEN = asks.c.agent == _AGENT, STILL_OPEN
 _IN_FLIGHT = line.TICKETS.add_columns(asks.c.jumped).where(SUBMITTING, asks.c.agent + 0 == _AGENT)
 _PLACES = line.TICKETS.add_columns(asks.c.place_until, asks.c.settle_by).where(
     *_STILL_OPEN, asks.c.place_until > _NOW
