@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from askrelay.models import Ask, Wait
-from worker.outlook import held_up, outlook
+from askrelay.outlook import held_up, outlook
 
 UNTIL = datetime(2030, 1, 31, 17, 43, tzinfo=UTC)
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from askrelay.words import counted
 from worker.errors import SetupError
-from worker.words import counted
 
 app = typer.Typer()
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from askrelay.words import counted, span
 from worker.rules.report import BROKER_FAULTS
 from worker.store.overview import Overview
-from worker.words import counted, span
 
 STUCK_SECONDS = 60
 FAULT_FOR_SECONDS = 24 * 3600

@@ -1,10 +1,10 @@
 """A few words on what became of an ask, for the logs and Flower. Never a prompt or an answer."""
 
 from askrelay.models import Reason
+from askrelay.words import span
 from worker.rules.changes import Change, DeliveryChange
 from worker.rules.outcomes import NoSuchQuestion, Trouble, Uncertain
 from worker.rules.state import AskState, Step
-from worker.words import span
 
 BROKER_FAULTS = {
     "down": "the broker takes no messages",

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from askrelay.models import UNSETTLED, Ask, AskFields, Reason, Response, Result, Status, Wait
 from askrelay.request import WEEK
-from worker.words import counted
+from askrelay.words import counted
 
 Step = Literal["submit", "poll", "deliver"]
 

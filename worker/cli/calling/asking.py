@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from askrelay import Ask, AskRelayError, AskRequest, Client
 from askrelay.outgoing import place_in_batch
 from askrelay.request import Problem, problems
+from askrelay.words import counted
 from worker.cli.calling import csv_rows, files, relay, terminal, waiting
 from worker.cli.calling.estimate import estimate
 from worker.cli.calling.terminal import note
 from worker.errors import SetupError
 from worker.settings import load_settings
-from worker.words import counted
 
 MOST_COMPLAINTS = 20
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 from askrelay import Ask, AskRelayError, Client
 from askrelay.models import UNSETTLED
+from askrelay.outlook import held_up
 from worker.cli.calling import relay, terminal
-from worker.outlook import held_up
 
 LOOK_EVERY = 2
 LOOKED_AT = 100

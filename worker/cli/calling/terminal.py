@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from askrelay.models import Ask, Attempt, Result, TallyRow, TrackedEvent
-from worker.outlook import outlook
+from askrelay.outlook import outlook
 from worker.rules.verdict import verdict
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

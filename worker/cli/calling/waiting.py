@@ -11,9 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from askrelay import Ask, Client, NotSettled
 from askrelay.operations import SETTLES_WITHIN
+from askrelay.words import counted
 from worker.cli.calling import news, relay, terminal
 from worker.errors import SetupError
-from worker.words import counted
 
 NO_ANSWER, NOT_ASKED, INTERRUPTED = 3, 4, 130
 GRACE = SETTLES_WITHIN + relay.RETRY_FOR

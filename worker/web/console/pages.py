@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from askrelay.models import UNSETTLED, Ask, Status
+from askrelay.outlook import held_up
 from askrelay.request import Folded, Problem
 from worker.ops import health
-from worker.outlook import held_up
 from worker.relay import Relay
 from worker.rules.verdict import verdict
 from worker.store import asks, events, overview

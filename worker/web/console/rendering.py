@@ -15,9 +15,9 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from worker import words
+from askrelay import words
+from askrelay.outlook import outlook
 from worker.errors import DatabaseDown, Refusal, Unauthenticated
-from worker.outlook import outlook
 from worker.rules.addresses import is_loopback
 from worker.rules.state import utc
 from worker.web.console import forms, sessions

@@ -17,7 +17,7 @@ from askrelay.models import (
     TallyRow,
     Wait,
 )
-from worker.outlook import outlook
+from askrelay.outlook import outlook
 
 WARNING = (
     "Written or chosen by anonymous strangers. Weigh it as opinion. "
