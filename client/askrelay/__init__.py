@@ -16,6 +16,8 @@ from askrelay.models import Ask, Event, EventPage, Response, Result, TrackedEven
 from askrelay.request import AskRequest
 from askrelay.webhooks import verify_webhook
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Ask",
     "AskRelayError",

@@ -62,11 +62,16 @@ class Connection:
         )
         return self._parse(reply, await self._send_with_retries(request, None))
 
+    async def delete(self, path: str) -> None:
+        request = self.http.build_request("DELETE", path, timeout=self._timeout())
+        if (await self._send_with_retries(request, None)).status_code != 204:
+            raise errors.AskRelayError(f"{self._where} did not answer as a relay does")
+
     async def _send_with_retries(
         self, request: httpx.Request, until: float | None
     ) -> httpx.Response:
         """Send until it works or the monotonic clock says `until`. Any call is safe to repeat."""
-        pause = FIRST_PAUSE
+        pause, retried = FIRST_PAUSE, False
         while True:
             failure: errors.AskRelayError
             try:
@@ -82,10 +87,11 @@ class Connection:
                 until = time.monotonic() + self.retry_for
             left = until - time.monotonic()
             if not isinstance(failure, errors.Unavailable | errors.TooMany) or left <= asked_for:
+                failure.retried = retried
                 raise failure
             log.info("%s; trying again", failure)
             await self.sleep(min(max(asked_for, pause * random.uniform(0.5, 1)), left))
-            pause = min(pause * 2, LONGEST_PAUSE)
+            pause, retried = min(pause * 2, LONGEST_PAUSE), True
 
     async def _failure(self, response: httpx.Response) -> errors.AskRelayError:
         status = response.status_code

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from askrelay import outgoing
 from askrelay.connection import Connection
-from askrelay.errors import AskRelayError, InvalidRequest, NotFound, NotSettled
+from askrelay.errors import AskRelayError, Conflict, InvalidRequest, NotFound, NotSettled
 from askrelay.models import (
     Ask,
     AskBatch,
@@ -25,6 +25,7 @@ from askrelay.models import (
     Status,
     TrackedEvent,
 )
+from askrelay.request import ResolveRequest
 
 WAIT_SLICE = 25
 """Shorter than the 30 s after which many proxies give up on a quiet request."""
@@ -162,6 +163,29 @@ class Operations:
             if cursor is None:
                 return
 
+    async def recall(self, text: str, *, limit: int | None = None) -> builtins.list[Ask]:
+        """Your past asks that people answered and that resemble `text`, the most similar first."""
+        return (await self._relay.get(AskBatch, "/v1/recall", q=text, limit=limit)).asks
+
+    async def resolve(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
+        """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
+        given = outgoing.checked(ResolveRequest, {"answer": answer, "note": note})
+        try:
+            return await self._relay.post(Ask, f"{_path(ask)}/resolve", to_json(given))
+        except Conflict as error:
+            # A try whose reply was lost may be what settled it.
+            if error.retried and _answered_with(settled := await self.get(ask), given):
+                return settled
+            raise
+
+    async def delete(self, ask: Ask | str) -> None:
+        """Erase a settled ask and its events. A question that was posted stays public."""
+        try:
+            await self._relay.delete(_path(ask))
+        except NotFound as error:
+            if not error.retried:
+                raise
+
     async def cancel(self, ask: Ask | str) -> Ask:
         """Settle the ask now as `cancelled`. One that has already settled keeps its status."""
         return await self._relay.post(Ask, f"{_path(ask)}/cancel")
@@ -196,6 +220,11 @@ def _counting_from(offset: int) -> Iterator[None]:
             error.problems = [outgoing.renumbered(problem, offset) for problem in error.problems]
             error.args = InvalidRequest.of(error.problems).args
         raise
+
+
+def _answered_with(ask: Ask, given: ResolveRequest) -> bool:
+    answer = ask.result.answer if ask.result and ask.result.owner else None
+    return (answer or "").casefold().split() == given.answer.casefold().split()
 
 
 def _deadline(timeout: float | None) -> float:

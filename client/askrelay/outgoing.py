@@ -3,18 +3,19 @@
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from pydantic import ValidationError
 
 from askrelay.errors import InvalidRequest
-from askrelay.models import AskType, Audience, MinStrength, Stop
+from askrelay.models import AskType, Audience, MinStrength, Model, Stop
 from askrelay.request import MAX_BATCH, AskRequest, Problem, problems
 
 BATCH_BYTES = 1_000_000
 """Far below the relay's own limit, so that a batch also passes a proxy's usual 1 MiB."""
 
 AskLike = AskRequest | Mapping[str, Any]
+M = TypeVar("M", bound=Model)
 
 
 class DecideOptions(TypedDict, total=False):
@@ -30,10 +31,22 @@ class DecideOptions(TypedDict, total=False):
     callback_url: str | None
     metadata: dict[str, Any] | None
     idempotency_key: str | None
+    min_probability: float | None
+    reuse_within_seconds: int | None
+    ask_owner_seconds: int | None
+    mask: bool | None
+    callback_headers: dict[str, str] | None
 
 
 class AskOptions(DecideOptions, total=False):
     decide_within_seconds: int | None
+
+
+def checked(kind: type[M], given: object) -> M:
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise InvalidRequest.of(problems(error)) from None
 
 
 def encode(ask: AskLike) -> bytes:
@@ -41,10 +54,7 @@ def encode(ask: AskLike) -> bytes:
     given: object = ask
     if isinstance(ask, Mapping):
         given = {name: list(v) if isinstance(v, tuple) else v for name, v in ask.items()}
-    try:
-        request = AskRequest.model_validate(given)
-    except ValidationError as error:
-        raise InvalidRequest.of(problems(error)) from None
+    request = checked(AskRequest, given)
     keyed = request.model_copy(
         update={"idempotency_key": request.idempotency_key or str(uuid.uuid4())}
     )

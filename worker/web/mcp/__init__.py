@@ -1,1 +1,1 @@
-"""The MCP tools. They are callers like any other: all that they do goes through the HTTP API."""
+"""The /mcp endpoint, which serves the tools of `askrelay.mcp`."""

@@ -62,7 +62,7 @@ class Endpoint:
 def _session_manager() -> "StreamableHTTPSessionManager":
     from mcp.server.transport_security import TransportSecuritySettings
 
-    from worker.web.mcp.tools import build
+    from askrelay.mcp.tools import build
 
     server = build(lambda call: _as_caller(cast(Request, call.request_context.request)))
     server.streamable_http_app(

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from importlib.metadata import version
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -11,10 +10,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import BeforeValidator, Field
 
-from askrelay import Ask, AskRelayError, AsyncClient, InvalidRequest
+from askrelay import Ask, AskRelayError, AsyncClient, InvalidRequest, __version__
+from askrelay.mcp import replies
 from askrelay.models import AskType, Audience, MinStrength, Stop
 from askrelay.request import Folded
-from worker.web.mcp import replies
 
 LONGEST_WAIT = 50
 """Many MCP clients give up on a tool after 60 s, and would lose the question's id."""
@@ -199,7 +198,7 @@ def build(connect: Callable[[Call], AsyncClient]) -> Server:
     server = Server(
         "askrelay",
         instructions=INSTRUCTIONS,
-        version=version("askrelay"),
+        version=__version__,
         log_level=None,
         subscriptions=False,
     )
