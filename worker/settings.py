@@ -93,6 +93,14 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _base_url(url: str) -> str:
+    if not re.fullmatch(r"\w+://[^/?#@\s]+(/[\w~-][\w.~-]*)*", url, re.ASCII):
+        raise ValueError("must be only a host and a plain path, as in https://example.com/relay")
+    if urlsplit(url).path == "/v1":
+        raise ValueError("cannot have the path /v1, which is the API's own")
+    return url
+
+
 def _database_url(url: str) -> str:
     url = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url)
     if not re.match(r"postgresql\+psycopg://|sqlite:///(?!:memory:).", url):
@@ -110,6 +118,12 @@ def check_agent_id(agent_id: str) -> str:
     if not re.fullmatch(r"[!-~]{1,200}", agent_id):
         raise ValueError("must be up to 200 ASCII characters, with no spaces")
     return agent_id
+
+
+def local_url(host: str, port: int) -> str:
+    """The URL at which this machine reaches a server that listens there."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _setting(name: str, default: Any = None) -> Any:
@@ -147,7 +161,9 @@ class Settings(BaseSettings):
     data_dir: Path = _setting("ASKRELAY_DATA_DIR", user_data_path("askrelay"))
     host: str = _setting("ASKRELAY_HOST", "127.0.0.1")
     port: Annotated[int, Field(ge=1, le=65535)] = _setting("PORT", 8750)
-    public_url: Annotated[str, _url("http", "https")] | None = _setting("ASKRELAY_PUBLIC_URL")
+    public_url: Annotated[str, _url("http", "https"), AfterValidator(_base_url)] | None = _setting(
+        "ASKRELAY_PUBLIC_URL"
+    )
 
     poll_schedule: Schedule = _setting("ASKRELAY_POLL_SCHEDULE", "30,45,67,100,150")
     late_schedule: OptionalSchedule = _setting(
@@ -198,6 +214,16 @@ class Settings(BaseSettings):
         window_on = self.max_open or "max_undecided" in self.model_fields_set
         size = self.max_undecided if window_on else 0
         return Limits(self.submit_limit, self.read_limit, self.max_open, self.submits_at_once, size)
+
+    @property
+    def base_url(self) -> str:
+        """What a link that leaves the relay begins with. It has no slash at its end."""
+        return self.public_url or local_url(self.host, self.port)
+
+    @property
+    def path_prefix(self) -> str:
+        """What a link or a redirect within the relay begins with: "" or as in "/relay"."""
+        return urlsplit(self.base_url).path
 
     @property
     def app_url(self) -> str | None:

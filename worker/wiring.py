@@ -41,9 +41,9 @@ def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
     return Relay(settings, db, agent, Sender(app))
 
 
-def open_separate_relay() -> Relay:
+def open_separate_relay(settings: Settings) -> Relay:
     """For `web` and `worker`, which share a database and a broker with other processes."""
-    return open_relay(startup.server_settings(startup.require_servers(load_settings())))
+    return open_relay(startup.server_settings(startup.require_servers(settings)))
 
 
 def run_worker(relay: Relay) -> int:
@@ -70,7 +70,7 @@ class WorkerStep(bootsteps.StartStopStep):
     def __init__(self, worker: Any, relay: Relay | None = None, **options: Any) -> None:
         super().__init__(worker, **options)
         with exit_in_one_line():
-            app.relay = relay = relay or open_separate_relay()
+            app.relay = relay = relay or open_separate_relay(load_settings())
             settings, seconds = relay.settings, relay.settings.call_seconds
             app.service = Service(settings.service_url, seconds, simulated=relay.db.simulated)
             app.receivers = Receivers(settings.callback_allow, seconds)

@@ -31,9 +31,9 @@ SANDBOX_PACE = {
 
 
 def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
-    settings = load_settings()
+    settings = _settings(host, port)
     with ExitStack() as stack:
-        sock = _listen(settings, host, port)
+        sock = _listen(settings)
         if sandbox:
             url = stack.enter_context(_own_sandbox(sock.getsockname()[1] + 1))
             settings = settings.but(sandbox=True, service_url=url).unless_set(**SANDBOX_PACE)
@@ -46,26 +46,31 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
 
 
 def web(host: str | None, port: int | None) -> None:
-    relay, stop = open_separate_relay(), threading.Event()
+    relay, stop = open_separate_relay(_settings(host, port)), threading.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda *_: stop.set())
-    with _api(relay, _listen(relay.settings, host, port)):
+    with _api(relay, _listen(relay.settings)):
         _tune_process()
         stop.wait()
         exit_within(relay.settings.shutdown_seconds)
 
 
 def worker() -> int:
-    relay = open_separate_relay()
+    relay = open_separate_relay(load_settings())
     _tune_process()
     return run_worker(relay)
 
 
-def _listen(settings: Settings, host: str | None, port: int | None) -> socket.socket:
+def _settings(host: str | None, port: int | None) -> Settings:
+    settings = load_settings()
+    return settings.but(host=host or settings.host, port=port or settings.port)
+
+
+def _listen(settings: Settings) -> socket.socket:
     # The web stack is imported where it is used, so that a worker does not carry it.
     from worker.ops.server import listen_on
 
-    return listen_on(host or settings.host, port or settings.port)
+    return listen_on(settings.host, settings.port)
 
 
 def _on_loopback(sock: socket.socket) -> bool:

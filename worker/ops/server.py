@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from worker.errors import SetupError
+from worker.settings import local_url
 
 BACKLOG = 4096
 GRACE_SECONDS = 5
@@ -32,10 +33,7 @@ def listen_on(host: str, port: int) -> socket.socket:
 
 
 def url_of(sock: socket.socket) -> str:
-    """The URL at which this machine reaches the socket."""
-    host, port = sock.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return local_url(*sock.getsockname()[:2])
 
 
 def serve(app: ASGIApp, sock: socket.socket) -> None:

@@ -45,6 +45,11 @@ async def _without_a_key(request: Request) -> Caller:
     return caller
 
 
+def is_local(request: Request) -> bool:
+    """Did it come straight from this machine? A key makes no difference to that."""
+    return context(request).on_loopback and not _sign_of_remote_origin(request)
+
+
 def _sign_of_remote_origin(request: Request) -> str | None:
     """A proxy, a rebound DNS name or another site's page can each reach a loopback port."""
     headers = request.headers

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from askrelay.models import AskType, Response
 from askrelay.request import AskRequest
 from worker.errors import NoSuchRecord
+from worker.relay import Relay
 from worker.rules.state import AskState, utc, utc_or_none
 from worker.rules.verdict import verdict
 from worker.store import asks
@@ -58,9 +59,9 @@ SdkCaller = Annotated[Caller, Depends(_sdk_caller)]
 @router.post("", status_code=201, openapi_extra=bodies.documented(AskRequest, "X-Idempotency-Key"))
 async def create_question(request: Request, caller: SdkCaller) -> Receipt:
     """Enqueue an ask. The `question_id` that comes back is the ask's id."""
-    ctx = context(request)
-    (accepted,) = await ctx.enqueue(caller, [await bodies.read_ask(request, "X-Idempotency-Key")])
-    return _receipt(accepted.ask, ctx.db.simulated)
+    ctx, ask = context(request), await bodies.read_ask(request, "X-Idempotency-Key")
+    (accepted,) = await ctx.enqueue(caller, [ask], local=access.is_local(request))
+    return _receipt(accepted.ask, ctx.relay)
 
 
 @router.get("/{question_id}", response_model_exclude_none=True)
@@ -72,7 +73,7 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
     except NoSuchRecord:
         raise QuestionNotFound("there is no such question") from None
     return Question(
-        **vars(_receipt(ask, db.simulated)),
+        **vars(_receipt(ask, context(request).relay)),
         prompt=ask.fields.prompt,
         type=ask.fields.type,
         options=ask.fields.options,
@@ -84,13 +85,13 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
     )
 
 
-def _receipt(ask: AskState, simulated: bool) -> Receipt:
+def _receipt(ask: AskState, relay: Relay) -> Receipt:
     return Receipt(
         question_id=ask.id,
         status=_status(ask),
-        poll_url=f"{router.prefix}/{ask.id}",
+        poll_url=f"{relay.settings.path_prefix}{router.prefix}/{ask.id}",
         expires_at=utc(ask.expires_at or ask.created_at + ask.fields.timeout_seconds),
-        simulated=simulated,
+        simulated=relay.db.simulated,
     )
 
 

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from worker.web import agent, asks, console, events, metrics, openapi, probes
 from worker.web.context import Context
 from worker.web.mcp import endpoint as mcp
+from worker.web.paths import PlainPaths
 from worker.web.replies import handle_errors
 
 
@@ -23,10 +24,12 @@ def create_app(context: Context) -> FastAPI:
         summary="Ask people a question once, and get exactly one verdict, on time.",
         version=version("askrelay"),
         openapi_url=None,
+        redirect_slashes=False,
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context = context
+    app.add_middleware(PlainPaths, router=app.router, prefix=context.relay.settings.path_prefix)
     handle_errors(app)
     for routes in (asks, events, agent, probes, openapi, metrics):
         app.include_router(routes.router, responses=openapi.ERRORS)

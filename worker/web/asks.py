@@ -9,7 +9,7 @@ from askrelay.models import Ask, AskBatch, AskEvents, AskPage, Status
 from askrelay.request import MAX_BATCH, MAX_WAIT_SECONDS, AskRequest, BatchRequest, Folded
 from worker.store import asks, events
 from worker.web import bodies
-from worker.web.access import Who
+from worker.web.access import Who, is_local
 from worker.web.context import blocking, context
 
 router = APIRouter(prefix="/v1/asks", tags=["asks"])
@@ -28,7 +28,8 @@ Limit = Annotated[int, Query(ge=1, le=MAX_BATCH)]
 async def create_ask(request: Request, response: Response, caller: Who) -> Ask:
     """Enqueue an ask. Once this answers 202 the ask is committed, and will settle."""
     ctx = context(request)
-    (accepted,) = await ctx.enqueue(caller, [await bodies.read_ask(request, "Idempotency-Key")])
+    ask = await bodies.read_ask(request, "Idempotency-Key")
+    (accepted,) = await ctx.enqueue(caller, [ask], local=is_local(request))
     response.status_code = 202 if accepted.new else 200
     return ctx.db.view(accepted.ask)
 
@@ -39,7 +40,7 @@ async def create_asks(request: Request, caller: Who) -> AskBatch:
     ctx = context(request)
     given = await bodies.read_json(request, bodies.MAX_BATCH_BYTES)
     batch = await asyncio.to_thread(bodies.validated, BatchRequest, given)
-    accepted = await ctx.enqueue(caller, batch.asks, batch=True)
+    accepted = await ctx.enqueue(caller, batch.asks, batch=True, local=is_local(request))
     return AskBatch(asks=[ctx.db.view(each.ask) for each in accepted])
 
 

@@ -34,9 +34,14 @@ class Context:
         return await blocking(callers.identify, self.db, key)
 
     async def enqueue(
-        self, caller: Caller, asks: Sequence[AskRequest], *, batch: bool = False
+        self,
+        caller: Caller,
+        asks: Sequence[AskRequest],
+        *,
+        batch: bool = False,
+        local: bool = False,
     ) -> list[Accepted]:
-        return await blocking(self.relay.enqueue, caller, NewAsks(asks, batch))
+        return await blocking(self.relay.enqueue, caller, NewAsks(asks, batch, local=local))
 
 
 def context(request: Request) -> Context:

@@ -26,7 +26,7 @@ def document(app: FastAPI) -> dict[str, Any]:
         ref_template="#/components/schemas/{model}",
     )
     spec["components"]["schemas"] |= read["$defs"]
-    return spec
+    return spec | {"servers": [{"url": app.state.context.relay.settings.path_prefix or "/"}]}
 
 
 @router.get("/openapi.json")

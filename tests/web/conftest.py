@@ -1,0 +1,52 @@
+from contextlib import closing
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from worker.ops.server import listen_on, serve_in_thread
+from worker.relay import Relay
+from worker.settings import Settings
+from worker.store import agents, callers, schema
+from worker.store.database import Database
+from worker.web.app import create_app
+from worker.web.context import Context
+
+
+class Api(httpx.Client):
+    """A client of the web app, which is served from this process with no worker behind it."""
+
+    def __init__(self, url, context):
+        super().__init__(base_url=url, timeout=70, trust_env=False)
+        self.context, self.db = context, context.db
+
+    def ask(self, headers=None, **fields):
+        reply = self.post("/v1/asks", json={"prompt": "Which?", **fields}, headers=headers)
+        return reply.raise_for_status().json()["id"]
+
+    def key(self, name, admin=False):
+        """The header of a new caller."""
+        made = callers.create(self.db, name, admin=admin, agent_id=None)
+        return {"Authorization": f"Bearer {made.key}"}
+
+
+@pytest.fixture
+def serve(start, tmp_path, monkeypatch):
+    def serve(url=f"sqlite:///{tmp_path}/relay.db", **env):
+        with monkeypatch.context() as patch:
+            patch.setattr("os.environ", {name: str(value) for name, value in env.items()})
+            settings = Settings(_env_file=None)
+        db = start(closing(Database(url.replace("postgresql:", "postgresql+psycopg:"))))
+        schema.migrate(db)
+        schema.stamp(db)
+        unsent = SimpleNamespace(send=lambda *_: None)
+        context = Context(Relay(settings, db, agents.register(db, "a"), unsent), on_loopback=True)
+        address = start(serve_in_thread(create_app(context), listen_on("127.0.0.1", 0)))
+        return start(Api(address, context))
+
+    return serve
+
+
+@pytest.fixture
+def api(serve):
+    return serve()
