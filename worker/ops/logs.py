@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from worker.rules import report
 from worker.rules.changes import Change, DeliveryChange
+from worker.rules.notifying import MessageState, described
 from worker.rules.outcomes import Refused
 from worker.settings import Settings
 
@@ -58,10 +59,19 @@ def log_changes(changes: Sequence[Change]) -> list[Change]:
 
 def log_attempts(changes: list[DeliveryChange]) -> list[DeliveryChange]:
     for change in changes:
-        level = logging.INFO if change.status == "delivered" else logging.WARNING
-        line = report.attempted(change, time.time())
-        log.log(level, "%s: %s", change.ask_id, line, extra={"ask_id": change.ask_id})
+        _log_try(change.ask_id, change.status, report.attempted(change, time.time()))
     return changes
+
+
+def log_messages(messages: list[MessageState]) -> list[MessageState]:
+    for message in messages:
+        _log_try(message.ask_id, message.status, described(message, time.time()))
+    return messages
+
+
+def _log_try(ask_id: str, status: str, line: str) -> None:
+    level = logging.INFO if status == "delivered" else logging.WARNING
+    log.log(level, "%s: %s", ask_id, line, extra={"ask_id": ask_id})
 
 
 def _time(record: logging.LogRecord) -> str:

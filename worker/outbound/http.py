@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
@@ -13,6 +15,7 @@ from worker.rules.timing import MAX_RETRY_AFTER
 
 USER_AGENT = f"askrelay/{version('askrelay')}"
 CONNECT_SECONDS = 5
+TICKS = 40
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Http:
         transport = httpx.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy)
         reply = Reply()
         try:
-            async with transport, asyncio.timeout_at(deadline):
+            async with transport, time_limit(deadline):
                 await _read(await transport.handle_async_request(request), reply, max_bytes)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             reply.error, reply.connected = f"no connection: {_describe(error)}", False
@@ -65,6 +68,29 @@ class Http:
         except (httpx.HTTPError, OSError) as error:
             reply.error = f"the connection broke: {type(error).__name__}"
         return reply
+
+
+@asynccontextmanager
+async def time_limit(deadline: float) -> AsyncIterator[None]:
+    """Like `asyncio.timeout_at`, but time in which this process stood still does not count.
+
+    When a laptop wakes, an overdue timer fires before the reply that is waiting has been read.
+    Here the time is counted off in ticks, and a sleep of any length uses up only one.
+    """
+    loop = asyncio.get_running_loop()
+    tick = (deadline - loop.time()) / TICKS
+
+    async def count_down(timeout: asyncio.Timeout) -> None:
+        for _ in range(TICKS):
+            await asyncio.sleep(tick)
+        timeout.reschedule(loop.time())
+
+    async with asyncio.timeout(None) as timeout:
+        counting = asyncio.create_task(count_down(timeout))
+        try:
+            yield
+        finally:
+            counting.cancel()
 
 
 async def _read(response: httpx.Response, reply: Reply, max_bytes: int) -> None:

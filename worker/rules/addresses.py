@@ -18,6 +18,12 @@ class AllowList:
 
     networks: tuple[Network, ...] = ()
     names: frozenset[str] = frozenset()
+    local_only: bool = False
+    """It holds only for asks whose request came straight from this machine."""
+
+    def for_ask(self, local: bool | None) -> "AllowList":
+        """`local` is None for an ask that was stored before that was recorded."""
+        return AllowList() if self.local_only and local is False else self
 
     def permits(self, host: str, address: Address) -> bool:
         """May we connect to `address`, which `host` resolved to?"""
@@ -29,7 +35,7 @@ class AllowList:
         )
 
 
-LOOPBACK = AllowList((ip_network("127.0.0.0/8"), ip_network("::1/128")))
+LOOPBACK = AllowList((ip_network("127.0.0.0/8"), ip_network("::1/128")), local_only=True)
 
 
 def is_public(address: Address) -> bool:
