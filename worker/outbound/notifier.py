@@ -67,9 +67,14 @@ class Target:
         return Apprise([self._url], asset=asset)
 
 
+def check_targets(urls: Sequence[str]) -> list[Target]:
+    """Raises `SetupError` at a URL that cannot be used. It sends nothing."""
+    return [Target(position, url) for position, url in enumerate(urls, start=1)]
+
+
 class Notifier:
     def __init__(self, urls: Sequence[str], call_seconds: float) -> None:
-        self._targets = [Target(position, url) for position, url in enumerate(urls, start=1)]
+        self._targets = check_targets(urls)
         self._call_seconds = min(call_seconds, MAX_CALL_SECONDS)
 
     async def send(self, compose: Compose, reached: frozenset[str]) -> Notified:
