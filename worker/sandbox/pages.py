@@ -1,5 +1,7 @@
 """The pages on which a person answers: one for the newest questions, and one for each question."""
 
+import re
+
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
@@ -8,7 +10,10 @@ from worker.sandbox.board import Board
 from worker.sandbox.protocol import ServiceError, read_form
 
 SHOWN = 20
-POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; img-src data:;"
+    " form-action 'self'"
+)
 
 router = APIRouter()
 templates = Environment(loader=PackageLoader("worker.sandbox"), autoescape=True)
@@ -29,7 +34,18 @@ async def answer(request: Request) -> Response:
         board.respond(read_form(form | request.path_params))
     except ServiceError as error:
         return _page(request, error.status, problem=str(error), typed=form.get("answer"))
-    return RedirectResponse("?recorded", 303)
+    return RedirectResponse(f"?recorded&skip={skip}" if (skip := _skipped(request)) else "?recorded", 303)
+
+
+@router.get("/drafts.js")
+async def script() -> Response:
+    return Response(templates.get_template("drafts.js").render(), media_type="text/javascript")
+
+
+def _skipped(request: Request) -> int:
+    """How many of the newest open questions are on earlier pages."""
+    given = request.query_params.get("skip", "")
+    return int(given) if re.fullmatch("[0-9]{1,9}", given) else 0
 
 
 def _page(request: Request, status: int = 200, **notice: object) -> Response:
@@ -48,6 +64,7 @@ def _page(request: Request, status: int = 200, **notice: object) -> Response:
         waiting=[question for question in questions if question.accepting],
         finished=[question for question in questions if not question.accepting],
         shown=SHOWN,
+        skip=_skipped(request),
         **notice,
     )
 
