@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,14 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from worker.errors import SetupError
+from worker.ops.connections import GuardedProtocol
 from worker.settings import local_url
 
 BACKLOG = 4096
 GRACE_SECONDS = 5
+KEEP_ALIVE_SECONDS = 620
+"""A load balancer keeps an idle connection for up to 600 s, and answers 502 if we close first."""
+UNREAD_SECONDS = 60
 
 
 def listen_on(host: str, port: int) -> socket.socket:
@@ -22,7 +27,7 @@ def listen_on(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
-        return socket.create_server(address, family=family, backlog=BACKLOG)
+        sock = socket.create_server(address, family=family, backlog=BACKLOG)
     except (socket.gaierror, UnicodeError):
         raise SetupError(f"cannot listen on {host!r}: it is not a known host or address") from None
     except OSError as error:
@@ -30,6 +35,10 @@ def listen_on(host: str, port: int) -> socket.socket:
         raise SetupError(
             f"cannot listen on {host}:{port}: {reason}; choose another --host or --port"
         ) from None
+    if sys.platform == "linux":
+        # Connections inherit this, which drops one whose client has stopped reading its reply.
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
+    return sock
 
 
 def url_of(sock: socket.socket) -> str:
@@ -67,11 +76,14 @@ def _server(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         backlog=BACKLOG,
+        http=GuardedProtocol,
+        ws="none",
         log_config=None,
         log_level="warning",
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     return uvicorn.Server(config)

@@ -6,7 +6,7 @@ from sqlalchemy import Column, Connection, Select
 
 from worker.store.rows import AnyRow
 
-PAGE_BYTES = 4 * 1024 * 1024
+PAGE_BYTES = 2 * 1024 * 1024
 ROWS_AT_ONCE = 50
 """The Postgres driver holds all of a result in memory, so a page is fetched in parts."""
 

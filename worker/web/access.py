@@ -15,6 +15,7 @@ from worker.errors import Forbidden, Unauthenticated
 from worker.rules.addresses import is_loopback
 from worker.store.callers import Caller
 from worker.web.context import context
+from worker.web.shares import current_caller
 
 _FORWARDING = re.compile(r"forwarded|via|x-forwarded(-.+)?|x-real-ip|.*(client|connecting)-ip")
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
@@ -24,6 +25,16 @@ _MAKE_A_KEY = (
 
 
 async def authenticate(request: Request) -> Caller:
+    return admitted(await _identified(request))
+
+
+def admitted(caller: Caller) -> Caller:
+    """What the request uses from here on comes out of this caller's share."""
+    current_caller.set(caller)
+    return caller
+
+
+async def _identified(request: Request) -> Caller:
     if (header := request.headers.get("authorization")) is None:
         return await _without_a_key(request)
     scheme, _, key = header.partition(" ")

@@ -50,7 +50,8 @@ class Question(Receipt):
 async def _sdk_caller(request: Request) -> Caller:
     """The SDKs can send only `X-Agent-Id`, so a key may come in that."""
     key = None if "authorization" in request.headers else request.headers.get("x-agent-id")
-    return (key and await context(request).identify(key)) or await access.authenticate(request)
+    caller = key and await context(request).identify(key)
+    return access.admitted(caller) if caller else await access.authenticate(request)
 
 
 SdkCaller = Annotated[Caller, Depends(_sdk_caller)]

@@ -4,6 +4,7 @@ import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic_core import to_json
 
 from askrelay.models import Ask, AskBatch, AskEvents, AskPage, Status
 from askrelay.request import MAX_BATCH, MAX_WAIT_SECONDS, AskRequest, BatchRequest, Folded
@@ -34,14 +35,23 @@ async def create_ask(request: Request, response: Response, caller: Who) -> Ask:
     return ctx.db.view(accepted.ask)
 
 
-@router.post("/batch", status_code=202, openapi_extra=bodies.documented(BatchRequest))
-async def create_asks(request: Request, caller: Who) -> AskBatch:
+@router.post(
+    "/batch",
+    status_code=202,
+    response_model=AskBatch,
+    openapi_extra=bodies.documented(BatchRequest),
+)
+async def create_asks(request: Request, caller: Who) -> Response:
     """Enqueue up to 1,000 asks, all or none. One whose key is known comes back as the first ask."""
     ctx = context(request)
-    given = await bodies.read_json(request, bodies.MAX_BATCH_BYTES)
-    batch = await asyncio.to_thread(bodies.validated, BatchRequest, given)
-    accepted = await ctx.enqueue(caller, batch.asks, batch=True, local=is_local(request))
-    return AskBatch(asks=[ctx.db.view(each.ask) for each in accepted])
+    async with bodies.upload(request, bodies.MAX_BATCH_BYTES) as body, ctx.batch_turn():
+        batch = await asyncio.to_thread(lambda: bodies.validated(BatchRequest, bodies.parsed(body)))
+        body.clear()
+        accepted = await ctx.enqueue(caller, batch.asks, batch=True, local=is_local(request))
+        reply = await asyncio.to_thread(
+            lambda: to_json(AskBatch(asks=[ctx.db.view(each.ask) for each in accepted]))
+        )
+    return Response(reply, 202, media_type="application/json")
 
 
 @router.get("")
@@ -79,7 +89,8 @@ async def get_ask(
     ask = await blocking(asks.get, ctx.db, caller, ask_id, ctx.relay.limits)
     if ask.settled or not wait:
         return ask
-    return await ctx.waiters.settled(ask_id, wait) or await get_ask(request, caller, ask_id)
+    settled = await ctx.waiters.settled(request, ask_id, wait)
+    return settled or await get_ask(request, caller, ask_id)
 
 
 @router.post("/{ask_id}/cancel")

@@ -6,6 +6,9 @@ Starlette's body limit is no use either: its 413 is plain text, whatever the err
 """
 
 import json
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -13,28 +16,49 @@ from pydantic import BaseModel, ValidationError
 
 from askrelay.request import AskRequest, Problem, problems
 from worker.errors import Invalid, TooLarge
+from worker.web.context import context
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_BATCH_BYTES = 16 * 1024 * 1024
+MAX_VALUES = 1_000_000
+"""Parsed, each takes some 70 bytes, and 16 MiB can hold five million."""
+
+_VALUES = re.compile(r""""(?:[^"\\]++|\\.)*+"?|[\[{]|[\w.+-]+""").finditer
 
 Body = TypeVar("Body", bound=BaseModel)
 
 
-async def read_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+@asynccontextmanager
+async def upload(request: Request, limit: int) -> AsyncIterator[bytearray]:
+    """The body, which counts against the room for uploads until the block ends."""
     too_large = TooLarge(f"body: must be at most {limit} bytes", limit=limit)
-    if int(request.headers.get("content-length", 0)) > limit:
+    if (size := int(request.headers.get("content-length", limit))) > limit:
         raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large
-    return bytes(body)
+    with context(request).uploads.taken(size):
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+        yield body
 
 
-async def read_json(request: Request, limit: int = MAX_BODY_BYTES) -> object:
+async def read_bytes(request: Request) -> bytes:
+    async with upload(request, MAX_BODY_BYTES) as body:
+        return bytes(body)
+
+
+async def read_json(request: Request) -> object:
+    return parsed(await read_bytes(request))
+
+
+def parsed(body: bytes | bytearray) -> object:
     try:
-        return json.loads(await read_bytes(request, limit))
+        text = body.decode(json.detect_encoding(body), "surrogatepass")
+        if len(text) > MAX_VALUES and any(n == MAX_VALUES for n, _ in enumerate(_VALUES(text))):
+            message = f"body: must hold at most {MAX_VALUES} JSON values: send smaller batches"
+            raise TooLarge(message, limit=MAX_VALUES)
+        return json.loads(text)
     except ValueError as error:
         raise _invalid("body", f"is not valid JSON: {error}") from None
     except RecursionError:

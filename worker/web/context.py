@@ -1,8 +1,10 @@
 """What the routes share, and how they reach the blocking store from the event loop."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 from fastapi import Request
@@ -11,16 +13,24 @@ from askrelay.request import AskRequest
 from worker.errors import DatabaseDown
 from worker.relay import Relay
 from worker.store import callers
+from worker.store.abandoning import run_unless_abandoned
 from worker.store.callers import Caller
 from worker.store.intake import Accepted, NewAsks
+from worker.web.shares import Room, Turns
 from worker.web.waiters import Waiters
 
 DATABASE_TIMEOUT_SECONDS = 4.5
+SECONDS_PER_ASK = 0.03
+COMMIT_SECONDS = 20
+"""Work that has begun to commit cannot be called off, so its outcome is worth a longer wait."""
+THREADS = 8
+UPLOAD_BYTES = 64 * 1024 * 1024
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
 
-_threads = ThreadPoolExecutor(8, thread_name_prefix="store")
+_threads = ThreadPoolExecutor(THREADS, thread_name_prefix="store")
+_thread_turns = Turns(THREADS // 2, "you have too many requests under way: send fewer at once")
 
 
 class Context:
@@ -28,6 +38,15 @@ class Context:
         self.relay, self.db = relay, relay.db
         self.on_loopback = on_loopback
         self.waiters = Waiters(relay.db, relay.settings.max_waiting)
+        self.uploads = Room(UPLOAD_BYTES, "too much is being uploaded at once: try again shortly")
+        self._batch_turns = Turns(1, "your earlier batches are still being stored: try again")
+        self._one_batch = asyncio.Lock()
+
+    @asynccontextmanager
+    async def batch_turn(self) -> AsyncIterator[None]:
+        """A parsed batch takes many times its size, so there is one at a time, callers in turn."""
+        async with self._batch_turns.turn(), self._one_batch:
+            yield
 
     async def identify(self, key: str | None) -> Caller | None:
         """Looked up for every request, so that revoking a key takes effect at once."""
@@ -41,7 +60,8 @@ class Context:
         batch: bool = False,
         local: bool = False,
     ) -> list[Accepted]:
-        return await blocking(self.relay.enqueue, caller, NewAsks(asks, batch, local=local))
+        work = partial(self.relay.enqueue, caller, NewAsks(asks, batch, local=local))
+        return await _in_a_thread(work, DATABASE_TIMEOUT_SECONDS + SECONDS_PER_ASK * len(asks))
 
 
 def context(request: Request) -> Context:
@@ -52,10 +72,20 @@ def context(request: Request) -> Context:
 async def blocking(
     query: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs
 ) -> Result:
-    """A frozen database raises nothing, so stop waiting for it. Work not yet begun is dropped."""
-    try:
-        async with asyncio.timeout(DATABASE_TIMEOUT_SECONDS):
-            return await asyncio.wrap_future(_threads.submit(query, *args, **kwargs))
-    except TimeoutError:
-        message = f"the database is unavailable: no answer in {DATABASE_TIMEOUT_SECONDS} s"
-        raise DatabaseDown(message) from None
+    return await _in_a_thread(partial(query, *args, **kwargs), DATABASE_TIMEOUT_SECONDS)
+
+
+async def _in_a_thread(work: Callable[[], Result], seconds: float) -> Result:
+    """A frozen database raises nothing, so stop waiting for it. The work then stores nothing."""
+    commit: Future[None] = Future()
+    async with _thread_turns.turn():
+        job = asyncio.wrap_future(_threads.submit(run_unless_abandoned, work, commit))
+        try:
+            await asyncio.wait([job], timeout=seconds)
+            if not job.done() and not commit.cancel():
+                await asyncio.wait([job], timeout=COMMIT_SECONDS)
+            if job.done():
+                return job.result()
+        finally:
+            job.cancel()
+    raise DatabaseDown(f"the database is unavailable: no answer in {seconds:.1f} s")

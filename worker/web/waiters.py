@@ -1,38 +1,48 @@
 """Requests that wait for an ask to settle. One task watches the database for all of them."""
 
 import asyncio
+import math
 from contextlib import suppress
 
+from starlette.requests import ClientDisconnect, Request
+
 from askrelay.models import Ask
-from worker.errors import DatabaseDown, LimitReached
+from worker.errors import DatabaseDown
 from worker.store import asks, events
 from worker.store.database import Database
+from worker.web.shares import Room
 
 CHECK_SECONDS = 0.05
 
 
 class Waiters:
     def __init__(self, db: Database, most: int) -> None:
-        self._db, self._most = db, most
+        self._db = db
+        self._room = Room(most or math.inf, "too many requests are waiting (ASKRELAY_MAX_WAITING)")
         self._waiting: dict[asyncio.Future[Ask | None], str] = {}
         self._unchecked: set[str] = set()
         self._watcher: asyncio.Task[None] | None = None
         self._closing = False
 
-    async def settled(self, ask_id: str, seconds: float) -> Ask | None:
+    async def settled(self, request: Request, ask_id: str, seconds: float) -> Ask | None:
         """The ask as soon as it settles, or None once the time is up or the server is stopping."""
-        if self._most and len(self._waiting) >= self._most:
-            raise LimitReached(f"{self._most} requests are waiting already (ASKRELAY_MAX_WAITING)")
+        with self._room.taken(1):
+            return await self._wait(request, ask_id, seconds)
+
+    async def _wait(self, request: Request, ask_id: str, seconds: float) -> Ask | None:
         future: asyncio.Future[Ask | None] = asyncio.get_running_loop().create_future()
         self._waiting[future] = ask_id
         self._unchecked.add(ask_id)
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
+        hung_up = asyncio.create_task(_until_hung_up(request))
         try:
-            return await asyncio.wait_for(future, seconds)
-        except TimeoutError:
-            return None
+            await asyncio.wait([future, hung_up], timeout=seconds, return_when="FIRST_COMPLETED")
+            if hung_up.done():
+                raise ClientDisconnect
+            return future.result() if future.done() else None
         finally:
+            hung_up.cancel()
             del self._waiting[future]
 
     def close(self) -> None:
@@ -56,3 +66,8 @@ class Waiters:
             for future, ask_id in self._waiting.items():
                 if (ask_id in found or self._closing) and not future.done():
                     future.set_result(found.get(ask_id))
+
+
+async def _until_hung_up(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
