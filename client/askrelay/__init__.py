@@ -12,6 +12,7 @@ from askrelay.errors import (
     Unauthorized,
     Unavailable,
 )
+from askrelay.fallback import LocalFallback
 from askrelay.models import Ask, Event, EventPage, Response, Result, TrackedEvent
 from askrelay.request import AskRequest
 from askrelay.webhooks import verify_webhook
@@ -29,6 +30,7 @@ __all__ = [
     "EventPage",
     "InvalidRequest",
     "InvalidWebhook",
+    "LocalFallback",
     "NotFound",
     "NotSettled",
     "Response",

@@ -2,14 +2,18 @@
 
 import asyncio
 import functools
+import math
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
 
-from askrelay.connection import Connection, key_header, on_this_machine, relay_url
+from askrelay.connection import Connection
 from askrelay.operations import Operations
+from askrelay.settings import http_client
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -27,11 +31,9 @@ class AsyncClient(Operations):
         retry_for: float = 30,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        base = relay_url(url)
-        if transport is None and on_this_machine(base):
-            transport = httpx.AsyncHTTPTransport()
-        http = httpx.AsyncClient(base_url=base, headers=key_header(api_key), transport=transport)
-        super().__init__(Connection(http, http.send, asyncio.sleep, timeout, retry_for))
+        http = http_client(httpx.AsyncClient, url, api_key, transport)
+        send = functools.partial(_send_async, http)
+        super().__init__(Connection(http, send, asyncio.sleep, timeout, retry_for))
         self._http = http
 
     async def close(self) -> None:
@@ -44,11 +46,35 @@ class AsyncClient(Operations):
         await self.close()
 
 
-def _never_suspending(call: Callable[P, T]) -> Callable[P, Awaitable[T]]:
-    async def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
-        return call(*args, **kwargs)
+async def _send_async(
+    http: httpx.AsyncClient, request: httpx.Request, seconds: float
+) -> httpx.Response:
+    if seconds == math.inf:
+        return await http.send(request)
+    return await asyncio.wait_for(http.send(request), seconds)
 
-    return wrapper
+
+async def _send_blocking(
+    http: httpx.Client, request: httpx.Request, seconds: float
+) -> httpx.Response:
+    """httpx times each read, not a name look-up or a whole reply. A thread can be left behind."""
+    if seconds == math.inf:
+        return http.send(request)
+    reply: Future[httpx.Response] = Future()
+
+    def send() -> None:
+        try:
+            reply.set_result(http.send(request))
+        except Exception as error:
+            reply.set_exception(error)
+
+    # An executor's thread would keep the program from exiting.
+    threading.Thread(target=send, name="askrelay-request", daemon=True).start()
+    return reply.result(seconds)
+
+
+async def _sleep_blocking(seconds: float) -> None:
+    time.sleep(seconds)
 
 
 def _finish(work: Awaitable[T]) -> T:
@@ -102,12 +128,8 @@ class Client:
         retry_for: float = 30,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        base = relay_url(url)
-        # Given a transport, httpx ignores the proxy variables. No proxy can reach our loopback.
-        if transport is None and on_this_machine(base):
-            transport = httpx.HTTPTransport()
-        http = httpx.Client(base_url=base, headers=key_header(api_key), transport=transport)
-        send, sleep = _never_suspending(http.send), _never_suspending(time.sleep)
+        http = http_client(httpx.Client, url, api_key, transport)
+        send, sleep = functools.partial(_send_blocking, http), _sleep_blocking
         self._operations = Operations(Connection(http, send, sleep, timeout, retry_for))
         self._http = http
 

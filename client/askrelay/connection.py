@@ -1,13 +1,11 @@
-"""One call to the relay: where it goes, how it is retried, and what its failure is called."""
+"""One call to the relay: how it is sent and retried, and what its failure is called."""
 
-import ipaddress
 import logging
-import os
+import math
 import random
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,10 +13,9 @@ import httpx
 from pydantic import ValidationError
 
 from askrelay import errors
-from askrelay.models import ErrorDetail, ErrorReply, Model
+from askrelay.models import TOLERANT, ErrorDetail, ErrorReply, Model
 from askrelay.request import Problem
 
-DEFAULT_URL = "http://127.0.0.1:8750"
 CONNECT_TIMEOUT = 5
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
 
@@ -38,21 +35,36 @@ M = TypeVar("M", bound=Model)
 
 @dataclass(frozen=True)
 class Connection:
-    """`send` and `sleep` are all the I/O that a client does, so they are all that differs."""
+    """`send` and `sleep` are all the I/O that a client does, so they are all that differs.
+
+    `send` raises TimeoutError once the seconds that it is given have passed.
+    """
 
     http: httpx.Client | httpx.AsyncClient
-    send: Callable[[httpx.Request], Awaitable[httpx.Response]]
+    send: Callable[[httpx.Request, float], Awaitable[httpx.Response]]
     sleep: Callable[[float], Awaitable[None]]
     timeout: float
     retry_for: float
+    cutoff: float = math.inf
+    """On the monotonic clock: no call outlasts it, even one to a relay that hangs."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.timeout < math.inf or not self.retry_for >= 0:
+            raise errors.InvalidRequest("timeout must be above 0 seconds, and retry_for 0 or more")
 
     async def get(self, reply: type[M], path: str, until: float | None = None, **query: Any) -> M:
+        """A `wait` in the query is cut, on each try, to the time that is left before `until`."""
         query = {name: value for name, value in query.items() if value is not None}
-        timeout = self._timeout(held=query.get("wait", 0))
-        try:
-            request = self.http.build_request("GET", path, params=query, timeout=timeout)
-        except (httpx.InvalidURL, UnicodeError) as error:
-            raise errors.InvalidRequest(f"this cannot be sent in a URL: {error}") from None
+
+        def request() -> httpx.Request:
+            if until is not None and "wait" in query:
+                query["wait"] = round(max(min(query["wait"], until - time.monotonic()), 0), 3)
+            timeout = self._timeout(held=query.get("wait", 0))
+            try:
+                return self.http.build_request("GET", path, params=query, timeout=timeout)
+            except (httpx.InvalidURL, UnicodeError) as error:
+                raise errors.InvalidRequest(f"this cannot be sent in a URL: {error}") from None
+
         return self._parse(reply, await self._send_with_retries(request, until))
 
     async def post(self, reply: type[M], path: str, body: bytes = b"") -> M:
@@ -60,38 +72,44 @@ class Connection:
         request = self.http.build_request(
             "POST", path, content=body, headers=headers, timeout=self._timeout()
         )
-        return self._parse(reply, await self._send_with_retries(request, None))
+        return self._parse(reply, await self._send_with_retries(lambda: request, None))
 
     async def delete(self, path: str) -> None:
         request = self.http.build_request("DELETE", path, timeout=self._timeout())
-        if (await self._send_with_retries(request, None)).status_code != 204:
+        if (await self._send_with_retries(lambda: request, None)).status_code != 204:
             raise errors.AskRelayError(f"{self._where} did not answer as a relay does")
 
     async def _send_with_retries(
-        self, request: httpx.Request, until: float | None
+        self, request: Callable[[], httpx.Request], until: float | None
     ) -> httpx.Response:
         """Send until it works or the monotonic clock says `until`. Any call is safe to repeat."""
         pause, retried = FIRST_PAUSE, False
         while True:
             failure: errors.AskRelayError
             try:
-                response = await self.send(request)
+                response = await self._send(request())
                 if response.is_success:
                     return response
                 failure, asked_for = await self._failure(response), _retry_after(response)
-            except httpx.RequestError as error:
+            except (httpx.RequestError, TimeoutError) as error:
                 cause = str(error) or type(error).__name__
                 failure = errors.Unavailable(f"cannot reach the relay at {self._where}: {cause}")
                 asked_for = 0
             if until is None:
                 until = time.monotonic() + self.retry_for
             left = until - time.monotonic()
-            if not isinstance(failure, errors.Unavailable | errors.TooMany) or left <= asked_for:
+            # The random part keeps callers that were refused together from returning together.
+            delay = min(asked_for + pause * random.uniform(0.5, 1), left)
+            passing = isinstance(failure, errors.Unavailable | errors.TooMany)
+            if not passing or left <= asked_for or time.monotonic() + delay >= self.cutoff:
                 failure.retried = retried
                 raise failure
             log.info("%s; trying again", failure)
-            await self.sleep(min(max(asked_for, pause * random.uniform(0.5, 1)), left))
+            await self.sleep(delay)
             pause, retried = min(pause * 2, LONGEST_PAUSE), True
+
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        return await self.send(request, max(self.cutoff - time.monotonic(), 0))
 
     async def _failure(self, response: httpx.Response) -> errors.AskRelayError:
         status = response.status_code
@@ -107,11 +125,11 @@ class Connection:
     async def _serves_the_api(self) -> bool:
         """A wrong URL, such as the service's, gives a 404 with the same code as a missing ask."""
         request = self.http.build_request("GET", "/v1/events?cursor=now", timeout=self._timeout())
-        return (await self.send(request)).status_code != 404
+        return (await self._send(request)).status_code != 404
 
     def _parse(self, reply: type[M], response: httpx.Response) -> M:
         try:
-            return reply.model_validate_json(response.content)
+            return reply.model_validate_json(response.content, context=TOLERANT)
         except ValidationError as error:
             raise errors.AskRelayError(f"{self._where} did not answer as a relay does") from error
 
@@ -121,30 +139,6 @@ class Connection:
     @property
     def _where(self) -> str:
         return str(self.http.base_url.copy_with(userinfo=b"")).rstrip("/")
-
-
-def relay_url(given: str | None) -> httpx.URL:
-    with suppress(httpx.InvalidURL, ValueError):
-        url = httpx.URL((given or os.environ.get("ASKRELAY_URL") or DEFAULT_URL).strip())
-        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536:
-            return url
-    raise errors.InvalidRequest("the relay's URL (ASKRELAY_URL) must be an http:// or https:// URL")
-
-
-def key_header(given: str | None) -> dict[str, str]:
-    """An empty string means no key, whatever the environment holds."""
-    key = (os.environ.get("ASKRELAY_API_KEY", "") if given is None else given).strip()
-    if not re.fullmatch(r"[!-~]*", key):
-        raise errors.InvalidRequest("the key (ASKRELAY_API_KEY) must be ASCII, with no spaces")
-    return {"Authorization": f"Bearer {key}"} if key else {}
-
-
-def on_this_machine(url: httpx.URL) -> bool:
-    try:
-        address = ipaddress.ip_address(url.host)
-    except ValueError:
-        return url.host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
 
 
 def _error_detail(response: httpx.Response) -> ErrorDetail | None:

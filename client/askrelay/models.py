@@ -1,9 +1,16 @@
 """What the relay sends: asks, results and events. Fields added by a newer relay are ignored."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 AskType = Literal["text", "multiple_choice"]
 Audience = Literal["technical", "product", "ethics", "creative", "general"]
@@ -16,6 +23,18 @@ DeliveryStatus = Literal["pending", "delivered", "failed"]
 UNSETTLED: tuple[Status, ...] = ("queued", "open")
 MOST_COUNTED = 1000
 
+TOLERANT = {"unknown_values": "keep"}
+"""The validation context in which a client reads: a newer relay may send values not listed here."""
+
+
+def _known_or_tolerated(
+    value: object, known: ValidatorFunctionWrapHandler, info: ValidationInfo
+) -> object:
+    return value if info.context is TOLERANT and isinstance(value, str) else known(value)
+
+
+MayGrow = WrapValidator(_known_or_tolerated)
+
 
 class Model(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -26,16 +45,16 @@ class AskFields(Model):
 
     prompt: str
     options: list[str] | None
-    type: AskType
-    audience: list[Audience]
+    type: Annotated[AskType, MayGrow]
+    audience: list[Annotated[Audience, MayGrow]]
     min_responses: int
     timeout_seconds: int
     fallback: str | None
     decide_within_seconds: int | None
-    stop: Stop
+    stop: Annotated[Stop, MayGrow]
     threshold: float
     quorum: int
-    min_strength: MinStrength
+    min_strength: Annotated[MinStrength, MayGrow]
     callback_url: str | None
     metadata: dict[str, Any] | None
     idempotency_key: str | None
@@ -68,8 +87,8 @@ class Result(Model):
 
     answer: str | None
     selected_option: int | None
-    source: Literal["crowd", "fallback", "none"]
-    strength: Strength
+    source: Annotated[Literal["crowd", "fallback", "none"], MayGrow]
+    strength: Annotated[Strength, MayGrow]
     agreement: float | None = Field(description="The largest share of the votes.")
     tally: list[TallyRow]
     confidence: float | None = Field(description="The leader's voters' mean; usually null.")
@@ -100,7 +119,7 @@ class Wait(Reason):
 
 class Ask(AskFields):
     id: str
-    status: Status
+    status: Annotated[Status, MayGrow]
     question_id: str | None
     responses: list[Response]
     result: Result | None = Field(description="Null until settled; never changes afterwards.")
@@ -125,7 +144,8 @@ class Ask(AskFields):
 
     @property
     def settled(self) -> bool:
-        return self.status not in UNSETTLED
+        """Goes by the result, which holds for a status that this client does not know too."""
+        return self.result is not None
 
 
 class Event(Model):
@@ -149,7 +169,7 @@ class Attempt(Model):
 
 
 class Delivery(Model):
-    status: DeliveryStatus
+    status: Annotated[DeliveryStatus, MayGrow]
     attempts: list[Attempt]
     next_attempt_at: datetime | None
 
@@ -169,6 +189,7 @@ class AskPage(Model):
 
 class AskEvents(Model):
     events: list[TrackedEvent]
+    next_cursor: str | None = Field(None, description="Null on the last page.")
 
 
 class EventPage(Model):

@@ -5,15 +5,25 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
-from typing import Unpack
+from typing import Literal, Unpack
 from urllib.parse import quote
 
 from pydantic_core import to_json
 
 from askrelay import outgoing
-from askrelay.connection import Connection
-from askrelay.errors import AskRelayError, Conflict, InvalidRequest, NotFound, NotSettled
+from askrelay.connection import Connection, log
+from askrelay.errors import (
+    AskRelayError,
+    Conflict,
+    InvalidRequest,
+    NotFound,
+    NotSettled,
+    TooMany,
+    Unauthorized,
+)
+from askrelay.fallback import LocalFallback
 from askrelay.models import (
     Ask,
     AskBatch,
@@ -31,6 +41,8 @@ WAIT_SLICE = 25
 """Shorter than the 30 s after which many proxies give up on a quiet request."""
 SETTLES_WITHIN = 5
 """How long after its deadline the relay may take to settle an ask."""
+VERDICT_GRACE, LAST_REPLY = 0.75, 0.25
+"""Past the deadline, `on_error="fallback"` allows a stored ask this long to settle and be sent."""
 FEED_INTERVAL = 1
 PAGE = 500
 
@@ -73,12 +85,38 @@ class Operations:
         options: Sequence[str] | None = None,
         *,
         within: int,
+        on_error: Literal["raise", "fallback"] = "raise",
         **fields: Unpack[outgoing.DecideOptions],
     ) -> Result:
-        """Ask, and wait up to `within` seconds for the crowd's answer, or else the fallback."""
-        ask = await self.ask(prompt, options, decide_within_seconds=within, **fields)
+        """Ask, and wait up to `within` seconds for the crowd's answer, or else the fallback.
+
+        With `on_error="fallback"`, a relay that gives no verdict in time yields a `LocalFallback`.
+        A mistake in the ask, the key or the idempotency key raises all the same.
+        """
+        if within is None:
+            raise InvalidRequest("within: must be a number of seconds")
+        body = outgoing.encode(
+            dict(prompt=prompt, options=options, decide_within_seconds=within, **fields)
+        )
+        if on_error == "raise":
+            ask = await self._relay.post(Ask, "/v1/asks", body)
+            return await self._verdict(ask, within + SETTLES_WITHIN + self._relay.retry_for)
+        if on_error != "fallback" or not (fallback := fields.get("fallback")):
+            raise InvalidRequest('on_error: must be "raise", or "fallback" with a fallback given')
+        deadline = time.monotonic() + within
+        try:
+            ask = await replace(self._relay, cutoff=deadline).post(Ask, "/v1/asks", body)
+            in_time = Operations(replace(self._relay, cutoff=deadline + VERDICT_GRACE + LAST_REPLY))
+            return await in_time._verdict(ask, deadline + VERDICT_GRACE - time.monotonic())
+        except (InvalidRequest, Unauthorized, Conflict):
+            raise
+        except AskRelayError as error:
+            log.warning("using the fallback, with no verdict from the relay: %s", error)
+            return LocalFallback.after(error, fallback, options)
+
+    async def _verdict(self, ask: Ask, timeout: float) -> Result:
         with _keeping([ask]):
-            ask = await self.wait(ask, timeout=within + SETTLES_WITHIN + self._relay.retry_for)
+            ask = await self.wait(ask, timeout)
             if ask.result is None:
                 raise NotSettled(f"{ask.id} is past its deadline: is the relay's worker running?")
         return ask.result
@@ -101,13 +139,20 @@ class Operations:
         latest = ask if isinstance(ask, Ask) else await self.get(ask)
         yield latest
         while not latest.settled:
-            hold = round(max(min(every, WAIT_SLICE, until - time.monotonic()), 0), 3)
             with _keeping([latest]):
-                seen = await self._relay.get(Ask, _path(ask), until, wait=hold)
+                seen = await self._held(latest, min(every, WAIT_SLICE), until)
             if seen != latest:
                 yield (latest := seen)
             if time.monotonic() >= until:
                 return
+
+    async def _held(self, ask: Ask, seconds: float, until: float) -> Ask:
+        """A relay with no room for one more waiting request still answers a plain read."""
+        try:
+            return await self._relay.get(Ask, _path(ask), until, wait=seconds)
+        except TooMany:
+            await self._relay.sleep(max(min(seconds, until - time.monotonic()), 0))
+            return await self._relay.get(Ask, _path(ask), until)
 
     async def as_settled(
         self, asks: Iterable[Ask | str], timeout: float | None = None
@@ -130,12 +175,12 @@ class Operations:
                     EventPage, "/v1/events", until, cursor=page.next_cursor, limit=PAGE
                 )
                 for event in page.events:
-                    if waiting.pop(event.data.id, None):
+                    if event.data.settled and waiting.pop(event.data.id, None):
                         yield event.data
                 left = until - time.monotonic()
                 if waiting and left <= 0:
                     raise NotSettled(f"time ran out with {len(waiting)} still unsettled")
-                if waiting and len(page.events) < PAGE:
+                if waiting and not page.events:
                     await self._relay.sleep(min(FEED_INTERVAL, left))
 
     async def events(self, cursor: str | None = None, *, limit: int | None = None) -> EventPage:
@@ -147,7 +192,13 @@ class Operations:
 
     async def events_of(self, ask: Ask | str) -> builtins.list[TrackedEvent]:
         """One ask's events, each with every attempt to deliver it."""
-        return (await self._relay.get(AskEvents, f"{_path(ask)}/events")).events
+        path = f"{_path(ask)}/events"
+        page = await self._relay.get(AskEvents, path)
+        found = page.events
+        while page.next_cursor:
+            page = await self._relay.get(AskEvents, path, cursor=page.next_cursor)
+            found += page.events
+        return found
 
     async def list(
         self, status: Status | None = None, *, search: str | None = None, limit: int | None = None

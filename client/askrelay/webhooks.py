@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook, WebhookVerificationError
 
 from askrelay.errors import AskRelayError, InvalidWebhook
-from askrelay.models import Event
+from askrelay.models import TOLERANT, Event
 
 
 def verify_webhook(body: bytes | str, headers: Mapping[str, str], secret: str) -> Event:
@@ -20,7 +20,7 @@ def verify_webhook(body: bytes | str, headers: Mapping[str, str], secret: str) -
         raise AskRelayError("the webhook secret must be whsec_ followed by base64") from None
     try:
         webhook.verify(body, dict(headers.items()), json_parse=False)
-        return Event.model_validate_json(body)
+        return Event.model_validate_json(body, context=TOLERANT)
     except ValidationError:
         raise InvalidWebhook("the body is signed, but is not an askrelay event") from None
     except (WebhookVerificationError, UnicodeError) as error:

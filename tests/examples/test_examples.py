@@ -3,13 +3,12 @@
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
-from standardwebhooks import Webhook
 
-from tests.harness import ROOT, SECRET, Process, Redis, Relay, eventually, free_port, require
+from tests.callers.asks import signed
+from tests.harness import ROOT, Process, Redis, Relay, eventually, free_port, require
 
 EXAMPLES = ROOT / "examples"
 
@@ -75,15 +74,6 @@ def fastapi_receiver(port):
 
 def node_receiver(port):
     return [require("node"), "receiver.mjs"]
-
-
-def signed(body, secret=SECRET, age=0):
-    sent = datetime.now(UTC) - timedelta(seconds=age)
-    return {
-        "webhook-id": "evt_1",
-        "webhook-timestamp": str(int(sent.timestamp())),
-        "webhook-signature": f"v1,b2xk {Webhook(secret).sign('evt_1', sent, body)}",
-    }
 
 
 @pytest.mark.parametrize("command", [fastapi_receiver, node_receiver])

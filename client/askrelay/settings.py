@@ -1,0 +1,71 @@
+"""A client's settings. One that cannot be honoured is refused at once, in a line that names it."""
+
+import ipaddress
+import os
+import re
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import httpx
+
+from askrelay.errors import InvalidRequest
+
+DEFAULT_URL = "http://127.0.0.1:8750"
+
+Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
+
+
+def http_client(kind: type[Http], url: str | None, api_key: str | None, transport: Any) -> Http:
+    base, headers = _relay_url(url), _key_header(api_key)
+    if base.userinfo and headers:
+        raise InvalidRequest(
+            "the relay's URL (ASKRELAY_URL) holds a login, which would replace the key"
+            " (ASKRELAY_API_KEY): give one or the other"
+        )
+    try:
+        # Given a transport, httpx ignores the proxy variables. No proxy can reach our loopback.
+        if transport is None and _on_this_machine(base):
+            direct = httpx.HTTPTransport if kind is httpx.Client else httpx.AsyncHTTPTransport
+            transport = direct()
+        return kind(base_url=base, headers=headers, transport=transport)
+    except OSError as error:
+        named = "SSLKEYLOGFILE" if error.filename else "SSL_CERT_FILE"
+        raise InvalidRequest(f"the file that {named} names cannot be used: {error}") from None
+    except ImportError:
+        raise InvalidRequest(
+            "a SOCKS proxy (ALL_PROXY, HTTPS_PROXY or HTTP_PROXY) needs: pip install 'httpx[socks]'"
+        ) from None
+    except (httpx.InvalidURL, ValueError):
+        # The library's own message can repeat a password from the proxy's URL.
+        raise InvalidRequest(
+            "a proxy variable is not valid: HTTPS_PROXY, HTTP_PROXY and ALL_PROXY take an http://,"
+            " https:// or socks5:// URL, and NO_PROXY a list of hosts"
+        ) from None
+
+
+def _relay_url(given: str | None) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL((given or os.environ.get("ASKRELAY_URL") or DEFAULT_URL).strip())
+        host = url.raw_host.decode().encode("idna")
+        reachable = host and b"%20" not in host and 0 <= (url.port or 0) < 65536
+        if url.scheme in ("http", "https") and reachable and b"?" not in url.raw_path:
+            return url
+    raise InvalidRequest(
+        "the relay's URL (ASKRELAY_URL) must be an http:// or https:// URL, with no query"
+    )
+
+
+def _key_header(given: str | None) -> dict[str, str]:
+    """An empty string means no key, whatever the environment holds."""
+    key = (os.environ.get("ASKRELAY_API_KEY", "") if given is None else given).strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise InvalidRequest("the key (ASKRELAY_API_KEY) must be ASCII, with no spaces")
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def _on_this_machine(url: httpx.URL) -> bool:
+    try:
+        address = ipaddress.ip_address(url.host)
+    except ValueError:
+        return url.host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
