@@ -1,3 +1,4 @@
+import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,8 +23,10 @@ def deliver(ask_ids: list[str]) -> Outcomes:
 
     async def post(claim: DeliveryClaim) -> Sent:
         configured = settings.webhook_secrets if claim.caller == KEYLESS.number else ()
-        secrets = configured or claim.secrets
-        return await app.receivers.send(claim.url, claim.event_id, claim.body, secrets)
+        secrets, headers = configured or claim.secrets, json.loads(claim.headers or "{}")
+        return await app.receivers.send(
+            claim.url, claim.event_id, claim.body, secrets, own_headers=headers, local=claim.local
+        )
 
     def record(replies: dict[DeliveryClaim, Sent]) -> list[DeliveryChange]:
         schedule = settings.webhook_retry_schedule

@@ -24,10 +24,12 @@ def names(monkeypatch):
     return answers
 
 
-def send(url, allow=LOOPBACK, times=1, seconds=15):
+def send(url, allow=LOOPBACK, times=1, seconds=15, headers=None, local=True):
     async def attempts():
         sender = receivers.Receivers(allow, seconds)
-        return [(await sender.send(url, "evt_1", BODY, [SECRET])).attempt for _ in range(times)]
+        ask = {"own_headers": headers or {}, "local": local}
+        sent = [await sender.send(url, "evt_1", BODY, [SECRET], **ask) for _ in range(times)]
+        return [each.attempt for each in sent]
 
     found = asyncio.run(attempts())
     return found if times > 1 else found[0]
@@ -85,3 +87,19 @@ def test_credentials_in_the_url_are_sent_and_cookies_are_not_kept(receiver):
     send(f"http://user:p%40ss@127.0.0.1:{receiver.port}", times=2)
     assert receiver.received[1].headers["authorization"] == "Basic dXNlcjpwQHNz"
     assert "cookie" not in receiver.received[1].headers
+
+
+def test_an_asks_own_authorization_comes_before_that_in_its_url(receiver):
+    send(f"http://user:pass@127.0.0.1:{receiver.port}", headers={"Authorization": "Bearer t"})
+    assert receiver.received[0].headers.get_list("authorization") == ["Bearer t"]
+
+
+@pytest.mark.parametrize(("local", "status"), [(True, 200), (None, 200), (False, None)])
+def test_the_loopback_default_is_not_for_remote_asks_under_any_name(receiver, names, local, status):
+    names["hooks.test"] = [["127.0.0.1"]]
+    assert send(f"http://hooks.test:{receiver.port}", local=local).status_code == status
+    assert receiver.connections == bool(status)
+
+
+def test_loopback_that_the_operator_has_listed_is_for_remote_asks_too(receiver):
+    assert send(receiver.url, AllowList(LOOPBACK.networks), local=False).status_code == 200

@@ -1,6 +1,7 @@
 """Deliveries from a real worker to real receivers."""
 
 import json
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -8,7 +9,7 @@ from standardwebhooks import WebhookVerificationError
 
 from tests.harness import SECRET, Hold, Receiver, Relay, Reply, eventually
 from worker.calls import SLOTS
-from worker.rules.delivery import TASKS_PER_RECEIVER
+from worker.rules.delivery import MOST_TASKS_PER_CALLER, TASKS_PER_RECEIVER
 
 OLD_SECRET = "whsec_b2xkLXNlY3JldC1vbGQtc2VjcmV0LW9sZA=="
 
@@ -118,3 +119,37 @@ def test_webhooks_that_hang_one_by_one_hold_few_threads(relay, start, receiver):
     assert hold.held == TASKS_PER_RECEIVER
     hold.release()
     eventually(lambda: {each["data"]["id"] for each in hung.events()} >= set(waiting))
+
+
+def test_twelve_receivers_that_hang_hold_up_no_other(relay, start, receiver):
+    hung, hold = [start(Receiver()) for _ in range(12)], Hold()
+    for each in hung:
+        each.reply(hold, forever=True)
+    for each in hung * 6:
+        ended(relay, each)
+    eventually(lambda: all(each.received for each in hung))
+    receiver.event(ended(relay, receiver))
+    # Older calls may have timed out, on a slow machine, and made room for others.
+    assert (
+        sum(time.time() - r.time < 10 for each in hung for r in each.received)
+        < MOST_TASKS_PER_CALLER
+    )
+    hold.release()
+    eventually(lambda: all(len({e["id"] for e in each.events()}) == 6 for each in hung))
+
+
+def test_callback_headers_go_with_every_attempt_and_are_shown_nowhere(relay, receiver):
+    token = "tok-5f1c9e7a"
+    receiver.reply(Reply(410, f"unknown token {token}"), Reply(200, {"echo": token}))
+    headers = {"Authorization": f"Bearer {token}"}
+    ask = relay.cancel(relay.ask(callback_url=receiver.url, callback_headers=headers)["id"])
+    event = finished(relay, ask["id"], attempts=1)
+    relay.http.post(f"/v1/events/{event['id']}/redeliver").raise_for_status()
+    assert finished(relay, ask["id"], attempts=2)["delivery"]["status"] == "delivered"
+    finished(relay, ended(relay, receiver), attempts=1)
+
+    sent = [request.headers.get("authorization") for request in receiver.received]
+    assert sent == [f"Bearer {token}", f"Bearer {token}", None]
+    paths = ["/v1/asks", "/v1/events", f"/v1/asks/{ask['id']}/events", f"/asks/{ask['id']}"]
+    pages = [relay.http.get(path).raise_for_status().text for path in paths]
+    assert token not in str([pages, receiver.events(), relay.log])

@@ -1,11 +1,13 @@
+from itertools import cycle
 from types import SimpleNamespace
 
 import pytest
 
 from askrelay.models import Attempt
+from worker.calls import SLOTS
 from worker.rules.delivery import (
     CALLS_PER_RECEIVER,
-    TASKS_PER_CALLER,
+    MOST_CALLS_PER_CALLER,
     TASKS_PER_RECEIVER,
     Room,
     after_attempt,
@@ -59,6 +61,29 @@ def test_a_receiver_holds_only_so_many_tasks():
     assert Room([[to("slow")]] * TASKS_PER_RECEIVER).fit([to("slow"), to("other")]) == [to("other")]
 
 
-def test_a_caller_holds_only_so_many_tasks():
-    room = Room([[to(f"slow-{number}")] for number in range(TASKS_PER_CALLER)])
-    assert room.fit([to("new"), to("new", caller=1)]) == [to("new", caller=1)]
+def test_a_host_that_hangs_for_one_caller_is_still_called_for_another():
+    room = Room([[to("shared")] * CALLS_PER_RECEIVER] * TASKS_PER_RECEIVER)
+    assert room.fit([to("shared"), to("shared", caller=1)]) == [to("shared", caller=1)]
+
+
+def hang(tasks, caller, receivers, per_task=1):
+    """Offer a worker a hundred tasks, of which those that find room never end."""
+    names = cycle(f"{caller}-{number}" for number in range(receivers))
+    for _ in range(100):
+        if taken := Room(tasks).fit(to(next(names), caller) for _ in range(per_task)):
+            tasks.append(taken)
+    return tasks
+
+
+@pytest.mark.parametrize("per_task", [1, 50])
+def test_twelve_hung_receivers_leave_room_even_for_their_own_caller(per_task):
+    assert Room(hang([], 0, 12, per_task)).fit([to("well")])
+
+
+@pytest.mark.parametrize("per_task", [1, 50])
+@pytest.mark.parametrize("receivers", [12, 5000])
+def test_two_callers_whose_receivers_all_hang_leave_room_for_a_third(receivers, per_task):
+    tasks = hang(hang([], 1, receivers, per_task), 2, receivers, per_task)
+    assert len(tasks) < SLOTS["deliver"]
+    assert sum(map(len, tasks)) <= 2 * MOST_CALLS_PER_CALLER
+    assert Room(tasks).fit([to("well")])

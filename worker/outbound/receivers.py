@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 
@@ -11,14 +11,16 @@ import httpx
 from standardwebhooks import Webhook
 
 from askrelay.models import Attempt
-from worker.outbound.http import Http, Reply
+from worker.outbound.http import Http, Reply, time_limit
 from worker.rules.addresses import Address, AllowList, refusal
+from worker.rules.delivery import MOST_CALLS_PER_CALLER
 from worker.rules.outcomes import Sent
 from worker.rules.state import utc
 from worker.rules.votes import clean
 
 MAX_CALL_SECONDS = 15
 MAX_REPLY_BYTES = 1024
+REPLY_NOT_KEPT = "(not kept, since it could quote the callback_headers)"
 
 
 class Receivers:
@@ -26,35 +28,52 @@ class Receivers:
         self._allow = allow
         self._call_seconds = min(call_seconds, MAX_CALL_SECONDS)
         self._http = Http()
-        # Look-ups block, and one receiver's slow name server must not use up the loop's threads.
-        self._resolver = ThreadPoolExecutor(128, thread_name_prefix="resolver")
+        # Look-ups block, and one caller's slow name server must not use up the threads.
+        self._resolver = ThreadPoolExecutor(
+            4 * MOST_CALLS_PER_CALLER, thread_name_prefix="resolver"
+        )
 
-    async def send(self, url: str, event_id: str, body: str, secrets: Sequence[str]) -> Sent:
+    async def send(
+        self,
+        url: str,
+        event_id: str,
+        body: str,
+        secrets: Sequence[str],
+        *,
+        own_headers: Mapping[str, str],
+        local: bool | None,
+    ) -> Sent:
+        """`own_headers` are the ask's, and `local` is whether it came from this machine."""
         at, loop = time.time(), asyncio.get_running_loop()
         began = loop.time()
-        headers = signed_headers(event_id, body, secrets, at)
-        reply = await self._post(httpx.URL(url), headers, body, began + self._call_seconds)
+        headers = {**own_headers, **signed_headers(event_id, body, secrets, at)}
+        allow, deadline = self._allow.for_ask(local), began + self._call_seconds
+        reply = await self._post(httpx.URL(url), headers, body, allow, deadline)
+        # A reply can quote a token in part, or in any encoding, so no search for it would do.
+        response = (
+            REPLY_NOT_KEPT if own_headers and reply.body else reply.body.decode(errors="replace")
+        )
         attempt = Attempt(
             at=utc(at),
             status_code=reply.status,
             error=None if reply.status else reply.error,
             duration_ms=round((loop.time() - began) * 1000),
-            response=clean(reply.body.decode(errors="replace")),
+            response=clean(response),
         )
         return Sent(attempt, reply.retry_after(time.time()))
 
     async def _post(
-        self, url: httpx.URL, headers: dict[str, str], body: str, deadline: float
+        self, url: httpx.URL, headers: dict[str, str], body: str, allow: AllowList, deadline: float
     ) -> Reply:
         host = url.raw_host.decode()
         try:
-            async with asyncio.timeout_at(deadline):
+            async with time_limit(deadline):
                 addresses = literal_addresses(host) or await self._look_up(host)
         except (OSError, UnicodeError):
             return Reply(error=f"no address was found for {host}")
         reply = Reply(error=refusal(host))
         for address in addresses:
-            if self._allow.permits(host, address):
+            if allow.permits(host, address):
                 request = _pinned(url, address, headers, body)
                 reply = await self._http.exchange(
                     request, deadline=deadline, max_bytes=MAX_REPLY_BYTES
@@ -113,6 +132,6 @@ def _pinned(url: httpx.URL, address: Address, headers: dict[str, str], body: str
     )
     if url.host != str(address):
         request.url = url.copy_with(host=str(address))
-    if url.userinfo:
+    if url.userinfo and "authorization" not in request.headers:
         request = next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
     return request

@@ -13,7 +13,10 @@ from worker.rules.timing import JITTER, MAX_RETRY_AFTER
 # with many, from holding the threads that everybody's webhooks need.
 CALLS_PER_RECEIVER = 32
 TASKS_PER_RECEIVER = 4
-TASKS_PER_CALLER = 48
+TASKS_PER_CALLER = 12
+"""Past either number of tasks, a caller starts calls only to receivers that it has none out to."""
+MOST_TASKS_PER_CALLER = 30
+MOST_CALLS_PER_CALLER = 512
 
 
 class Addressed(Protocol):
@@ -28,30 +31,43 @@ Due = TypeVar("Due", bound=Addressed)
 
 
 class Room:
-    """What one more task may take on, given the calls that each of the others has out."""
+    """What one more task may take on, given the calls that each of the others has out.
+
+    A route is a caller with one of its receivers. Two callers' receivers may share a host.
+    """
 
     def __init__(self, tasks: Collection[Collection[Addressed]]) -> None:
-        self._calls = Counter(call.receiver for calls in tasks for call in calls)
+        self._on_route = Counter((call.caller, call.receiver) for calls in tasks for call in calls)
+        self._of_caller = Counter(call.caller for calls in tasks for call in calls)
         by_receiver = Counter(name for calls in tasks for name in {c.receiver for c in calls})
         by_caller = Counter(number for calls in tasks for number in {c.caller for c in calls})
-        self.full_receivers = [
-            receiver
-            for receiver, count in by_receiver.items()
-            if count >= TASKS_PER_RECEIVER or self._calls[receiver] >= CALLS_PER_RECEIVER
-        ]
-        self.full_callers = [caller for caller, n in by_caller.items() if n >= TASKS_PER_CALLER]
+        self.full_routes = {
+            (caller, receiver)
+            for (caller, receiver), calls in self._on_route.items()
+            if calls >= CALLS_PER_RECEIVER
+            or by_receiver[receiver] >= TASKS_PER_RECEIVER
+            or by_caller[caller] >= TASKS_PER_CALLER
+        }
+        self.full_callers = {
+            caller
+            for caller, calls in self._of_caller.items()
+            if calls >= MOST_CALLS_PER_CALLER or by_caller[caller] >= MOST_TASKS_PER_CALLER
+        }
 
     @property
     def turns_away(self) -> bool:
-        return bool(self.full_receivers or self.full_callers)
+        return bool(self.full_routes or self.full_callers)
 
     def fit(self, due: Iterable[Due]) -> list[Due]:
         """Those of the due deliveries that there is room for, taken in order."""
-        calls, taken = self._calls.copy(), []
+        on_route, of_caller, taken = self._on_route.copy(), self._of_caller.copy(), []
         for each in due:
-            full = each.receiver in self.full_receivers or each.caller in self.full_callers
-            if not full and calls[each.receiver] < CALLS_PER_RECEIVER:
-                calls[each.receiver] += 1
+            caller, route = each.caller, (each.caller, each.receiver)
+            if route in self.full_routes or caller in self.full_callers:
+                continue
+            if on_route[route] < CALLS_PER_RECEIVER and of_caller[caller] < MOST_CALLS_PER_CALLER:
+                on_route[route] += 1
+                of_caller[caller] += 1
                 taken.append(each)
         return taken
 

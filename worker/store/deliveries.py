@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import ColumnElement, Connection, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_, update
 
 from askrelay.models import Attempt, Delivery, DeliveryStatus
 from worker.errors import NoCallback, NoSuchRecord
@@ -32,7 +32,7 @@ _READY = (
     select(deliveries.c.ask_id, deliveries.c.receiver, events.c.caller)
     .join_from(deliveries, events)
     .where(deliveries.c.due_at <= bindparam("due_by"))
-    .where(deliveries.c.receiver.not_in(bindparam("full_receivers")))
+    .where(tuple_(events.c.caller, deliveries.c.receiver).not_in(bindparam("full_routes")))
     .where(events.c.caller.not_in(bindparam("full_callers")))
     .order_by(deliveries.c.due_at)
     .limit(READY_AT_ONCE)
@@ -40,6 +40,7 @@ _READY = (
 # "+ 0" keeps the planner on the named asks, and off the index of all that are due.
 _DUE = (
     select(deliveries, events.c.id, events.c.caller, events.c.body)
+    .add_columns(asks.c.callback_headers, asks.c.local)
     .select_from(asks.join(events).join(deliveries))
     .where(asks.c.id.in_(bindparam("ids")), deliveries.c.due_at + 0 <= bindparam("now"))
     .order_by(deliveries.c.event)
@@ -65,14 +66,17 @@ class DeliveryClaim(Lease):
     event_id: str
     caller: int
     receiver: str
+    local: bool | None
     url: str = field(repr=False)
+    headers: str | None = field(repr=False)
+    """The ask's `callback_headers`, as JSON."""
     body: str = field(repr=False)
     secrets: Sequence[str] = field(repr=False)
 
 
 def ready(db: Database, room: Room, due_by: float) -> list[str]:
     """The ids of the asks whose deliveries a task could claim now, the longest overdue first."""
-    full = {"full_receivers": room.full_receivers, "full_callers": room.full_callers}
+    full = {"full_routes": list(room.full_routes), "full_callers": list(room.full_callers)}
     with db.read() as connection:
         rows = connection.execute(_READY, {"due_by": due_by, **full}).all()
     return list(dict.fromkeys(row.ask_id for row in room.fit(rows)))
@@ -104,7 +108,9 @@ def claim(
             event_id=row.id,
             caller=row.caller,
             receiver=row.receiver,
+            local=row.local,
             url=row.url,
+            headers=row.callback_headers,
             body=row.body,
             secrets=secrets[row.caller],
         )
