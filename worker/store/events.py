@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import httpx
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from askrelay.models import Ask, Event, TrackedEvent
+from askrelay.models import Ask, AskEvents, Event, TrackedEvent
 from worker.rules.state import utc
 from worker.store.asks import visible_row
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.deliveries import view as delivery_view
+from worker.store.pages import read_page
 from worker.store.tables import deliveries, events, relay
+
+EVENTS_PER_PAGE = 1000
 
 _ADVANCE_FEED = (
     update(relay)
@@ -74,25 +77,32 @@ def feed(db: Database, caller: Caller, after: int, limit: int) -> tuple[list[Eve
         select(events.c.position, events.c.body)
         .where(events.c.position > after, caller.sees(events))
         .order_by(events.c.position)
-        .limit(limit)
     )
     with db.read() as connection:
-        rows = connection.execute(query).all()
+        rows, _ = read_page(connection, query, events.c.position, limit)
     return [Event.model_validate_json(row.body) for row in rows], rows[-1][0] if rows else after
 
 
-def of_ask(db: Database, caller: Caller, ask_id: str) -> list[TrackedEvent]:
+def page_of_ask(db: Database, caller: Caller, ask_id: str, after: int = 0) -> AskEvents:
+    """The ask's events past sequence number `after`, each with its delivery."""
     with db.read() as connection:
-        rows = connection.execute(
-            select(events.c.body, deliveries)
+        number = visible_row(connection, caller, ask_id).number
+        query = (
+            select(events.c.sequence, events.c.body, deliveries)
             .select_from(events.outerjoin(deliveries))
-            .where(events.c.ask == visible_row(connection, caller, ask_id).number)
+            .where(events.c.ask == number, events.c.sequence > after)
             .order_by(events.c.sequence)
-        ).all()
-    return [
+        )
+        rows, last = read_page(connection, query, events.c.sequence, EVENTS_PER_PAGE)
+    tracked = [
         TrackedEvent(
             **vars(Event.model_validate_json(row.body)),
             delivery=delivery_view(row) if row.status else None,
         )
         for row in rows
     ]
+    return AskEvents(events=tracked, next_cursor=str(last) if last else None)
+
+
+def of_ask(db: Database, caller: Caller, ask_id: str) -> list[TrackedEvent]:
+    return page_of_ask(db, caller, ask_id).events
