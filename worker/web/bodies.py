@@ -43,8 +43,8 @@ async def upload(request: Request, limit: int) -> AsyncIterator[bytearray]:
         yield body
 
 
-async def read_bytes(request: Request) -> bytes:
-    async with upload(request, MAX_BODY_BYTES) as body:
+async def read_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    async with upload(request, limit) as body:
         return bytes(body)
 
 
