@@ -69,6 +69,12 @@ def _secrets(text: object) -> tuple[str, ...]:
     return secrets
 
 
+def _apprise_urls(text: object) -> tuple[str, ...]:
+    """One URL may hold commas of its own, so a new one begins only at a scheme."""
+    urls = re.split(r"[\s,]+(?=[\w+.-]+://)", str(text).strip(", \t\r\n"))
+    return tuple(dict.fromkeys(filter(None, urls)))
+
+
 def _allow_list(text: object) -> AllowList:
     networks, names = [], set()
     for item in _items(text):
@@ -189,6 +195,9 @@ class Settings(BaseSettings):
     )
     callback_allow: Annotated[AllowList, NoDecode, PlainValidator(_allow_list)] = _setting(
         "ASKRELAY_CALLBACK_ALLOW", ""
+    )
+    owner_notify: Annotated[tuple[str, ...], NoDecode, PlainValidator(_apprise_urls)] = _setting(
+        "ASKRELAY_OWNER_NOTIFY", ""
     )
 
     retention_days: Annotated[float, Field(ge=0, le=36500)] = _setting("ASKRELAY_RETENTION_DAYS", 0)
