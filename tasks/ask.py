@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from celery import Task
 from pydantic import ValidationError
@@ -14,7 +15,8 @@ from tasks.step import Outcomes
 from worker.broker.consumer import ask_id_for
 from worker.celery import app
 from worker.errors import DatabaseDown, Invalid, Refusal
-from worker.rules import lifecycle
+from worker.rules import lifecycle, report
+from worker.rules.addresses import is_loopback
 from worker.store import intake
 from worker.store.callers import KEYLESS
 from worker.store.intake import NewAsks
@@ -62,7 +64,8 @@ def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
     """The sender hears nothing back but the webhook, so even a refused ask is stored, as failed."""
     relay = app.relay
     try:
-        (accepted,) = relay.enqueue(KEYLESS, NewAsks([_validated(args, fields)], ask_id=ask_id))
+        new = NewAsks([_validated(args, fields)], ask_id=ask_id, local=_broker_is_local())
+        (accepted,) = relay.enqueue(KEYLESS, new)
     except Refusal as refusal:
         now, reason = time.time(), Reason(code=refusal.code, message=str(refusal))
         refused = lifecycle.accepted(ask_id, _valid_fields(fields), now)
@@ -72,7 +75,14 @@ def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
             return _repeat(ask_id, of=ask_id)
         log.warning("%s: refused: %s", ask_id, refusal, extra={"ask_id": ask_id})
         return f"refused, and stored as failed: {refusal}"
+    if accepted.change:
+        return report.changed(accepted.change, time.time())
     return "queued" if accepted.new else _repeat(ask_id, of=accepted.ask.id)
+
+
+def _broker_is_local() -> bool:
+    """A message does not say where it came from, so it counts as from where its broker is."""
+    return is_loopback(urlsplit(app.relay.settings.redis_url or "").hostname or "localhost")
 
 
 def _repeat(ask_id: str, of: str) -> str:
@@ -96,12 +106,12 @@ def _validated(args: Sequence[object], fields: dict[str, Any]) -> AskRequest:
 def _valid_fields(given: dict[str, Any]) -> AskFields:
     """As much of a refused ask as is valid, so that its sender gets its webhook and its fallback.
 
-    The idempotency key is left out, to keep it free for the corrected ask.
+    The idempotency key is left out, to keep it free for the corrected ask. Nor is the owner asked.
     """
     kept: dict[str, Any] = {"prompt": "(no valid prompt)"}
     for name in AskRequest.model_fields:
         with suppress(ValidationError):
             trial = kept | {name: given.get(name)}
-            if not app.relay.callback_refusal(AskRequest.model_validate(trial)):
+            if not app.relay.callback_refusal(AskRequest.model_validate(trial), _broker_is_local()):
                 kept = trial
-    return AskRequest.model_validate(kept | {"idempotency_key": None})
+    return AskRequest.model_validate(kept | {"idempotency_key": None, "ask_owner_seconds": None})

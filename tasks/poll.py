@@ -4,6 +4,7 @@ from tasks.step import LINGER, Outcomes, StepTask, outcomes, send
 from worker.celery import app
 from worker.ops.logs import log_changes
 from worker.rules.changes import Change, countdowns, with_webhooks
+from worker.rules.notifying import for_the_owner
 from worker.rules.outcomes import ReadOutcome
 from worker.store import reads
 from worker.store.claims import AskClaim
@@ -25,6 +26,7 @@ def poll(ask_ids: list[str]) -> Outcomes:
         changes = slot.run(claims, read, record, LINGER)
 
     send("deliver", with_webhooks(changes))
+    send("notify", for_the_owner(changes))
     for countdown, still_watched in countdowns(changes, "poll", time.time()):
         send("poll", still_watched, countdown)
     return outcomes("poll", ask_ids, claims, changes)

@@ -6,6 +6,7 @@ from worker.celery import app
 from worker.errors import DatabaseDown
 from worker.ops.logs import log_changes
 from worker.rules.changes import Change, countdowns, with_webhooks
+from worker.rules.notifying import for_the_owner
 from worker.rules.outcomes import SubmitOutcome
 from worker.store import submits
 from worker.store.claims import AskClaim
@@ -32,6 +33,7 @@ def submit(ask_ids: list[str]) -> Outcomes:
     for countdown, to_retry in countdowns(changes, "submit", time.time()):
         send("submit", to_retry, countdown)
     send("deliver", with_webhooks(changes))
+    send("notify", for_the_owner(changes))
     if claims:
         # These submits have made room, so go on with whoever is next in line.
         with suppress(DatabaseDown):

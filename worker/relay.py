@@ -1,17 +1,18 @@
-"""What every way in shares: storing an ask, cancelling it, and sending the task that comes next."""
+"""What every way in shares: storing an ask, ending it, and sending the task that comes next."""
 
 import logging
 import time
 from collections.abc import Sequence
 
 from askrelay.models import AskFields
-from askrelay.request import Problem
+from askrelay.request import Problem, ResolveRequest
 from worker.broker.sender import IDS_PER_TASK, Sender
 from worker.errors import Invalid
 from worker.ops.logs import log_changes
 from worker.outbound.receivers import refusal_without_look_up
 from worker.rules.changes import Change, countdowns, with_webhooks
 from worker.rules.line import urgency
+from worker.rules.notifying import for_the_owner
 from worker.settings import Settings
 from worker.store import deliveries, endings, intake
 from worker.store.callers import Caller
@@ -26,9 +27,10 @@ class Relay:
         self.settings, self.db, self.sender = settings, db, sender
         self.default_agent = default_agent
         self.timing, self.limits = settings.timing, settings.limits
+        self._terms = intake.Terms(self.timing, settings.max_queued, settings.reuse_seconds)
 
-    def callback_refusal(self, ask: AskFields) -> str | None:
-        allow = self.settings.callback_allow
+    def callback_refusal(self, ask: AskFields, local: bool) -> str | None:
+        allow = self.settings.callback_allow.for_ask(local)
         return ask.callback_url and refusal_without_look_up(ask.callback_url, allow)
 
     def enqueue(self, caller: Caller, given: NewAsks) -> list[Accepted]:
@@ -36,21 +38,30 @@ class Relay:
         if refused := [
             Problem(field=given.path(index, "callback_url"), message=refusal)
             for index, ask in enumerate(given.asks)
-            if (refusal := self.callback_refusal(ask))
+            if (refusal := self.callback_refusal(ask, given.local))
         ]:
             raise Invalid.of(refused)
-        agent, most = caller.agent or self.default_agent, self.settings.max_queued
-        accepted = intake.enqueue(self.db, caller, agent, given, most, time.time())
-        new = [each.ask for each in accepted if each.new]
+        agent = caller.agent or self.default_agent
+        accepted = intake.enqueue(self.db, caller, agent, given, self._terms, time.time())
+        new = [each.ask for each in accepted if each.new and not each.change]
         for ask in new:
             log.info("%s: queued", ask.id, extra={"ask_id": ask.id, "status": ask.status})
         # The rest wait as rows: each submit task sends the next, with those who are next in line.
         first = sorted(new, key=lambda ask: urgency(ask.decide_by, ask.created_at))[:IDS_PER_TASK]
         self.sender.send("submit", [ask.id for ask in first])
+        self.follow_up([each.change for each in accepted if each.change])
         return accepted
 
     def cancel(self, caller: Caller, ask_id: str) -> None:
         self.follow_up(endings.cancel(self.db, caller, ask_id, time.time()))
+
+    def resolve(self, caller: Caller, ask_id: str, given: ResolveRequest) -> None:
+        """Give the owner's answer. Whether `caller` speaks for the owner is checked before."""
+        self.follow_up(endings.resolve(self.db, caller, ask_id, given, time.time()))
+
+    def delete(self, caller: Caller, ask_id: str) -> None:
+        self.follow_up(endings.erase(self.db, caller, ask_id, self.timing, time.time()))
+        log.info("%s: deleted", ask_id, extra={"ask_id": ask_id})
 
     def redeliver(self, caller: Caller, event_id: str) -> None:
         self.sender.send("deliver", deliveries.redeliver(self.db, caller, event_id, time.time()))
@@ -67,3 +78,4 @@ class Relay:
             for countdown, ask_ids in countdowns(changes, step, time.time()):
                 self.sender.send(step, ask_ids, countdown)
         self.sender.send("deliver", with_webhooks(changes))
+        self.sender.send("notify", for_the_owner(changes))

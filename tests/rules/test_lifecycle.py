@@ -118,7 +118,7 @@ def test_one_failed_try_and_a_long_wait_in_line_is_no_outage():
 
 def test_a_throttled_late_read_is_not_put_off_for_a_whole_interval():
     ask = read(opened(), seen(0, 0, 0))
-    assert read(ask, Throttled("429")) == ask
+    assert read(ask, Throttled("429")).due_at == ask.due_at
 
 
 def test_throttling_is_no_failure_and_a_week_in_the_queue_expires():

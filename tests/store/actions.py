@@ -16,7 +16,7 @@ def new_caller(db, name, **options):
 
 def store(db, given, *, caller=KEYLESS, most=0, now=START):
     agent = caller.agent or agents.register(db, "agent")
-    return intake.enqueue(db, caller, agent, given, most, now)
+    return intake.enqueue(db, caller, agent, given, intake.Terms(TIMING, most), now)
 
 
 def enqueue(db, count=1, *, caller=KEYLESS, most=0, now=START, **given):

@@ -14,9 +14,11 @@ import httpx
 from askrelay.models import Reason
 from worker.errors import SetupError
 from worker.outbound.http import Http, Reply
+from worker.rules import masking
 from worker.rules.addresses import is_loopback
 from worker.rules.lifecycle import timeout_to_send
 from worker.rules.outcomes import (
+    Barred,
     Created,
     Failed,
     NoSuchQuestion,
@@ -49,7 +51,7 @@ class Service:
     async def submit(self, ask: AskState, agent_id: str) -> SubmitOutcome:
         if not await self._safe_to_post():
             return Failed("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
-        question = ask.fields.model_dump(include=_SENT_FIELDS, exclude_none=True)
+        question = masking.public(ask.fields).model_dump(include=_SENT_FIELDS, exclude_none=True)
         question["timeout_seconds"] = timeout_to_send(ask, time.time())
         request = httpx.Request(
             "POST",
@@ -66,6 +68,8 @@ class Service:
             return Created(body["question_id"], _timestamp(body.get("expires_at")))
         trouble = _trouble(reply, body, agent_id)
         retry_after = reply.retry_after(time.time())
+        if _is_bare_403(reply, trouble, retry_after):
+            return Barred(trouble.message, status=reply.status)
         if status in _THROTTLING:
             return Throttled(trouble.message, retry_after, status=reply.status)
         if 400 <= status < 500:
@@ -85,12 +89,12 @@ class Service:
         trouble = _trouble(reply, body, agent_id)
         retry_after = reply.retry_after(time.time())
         # A bare 403 may be the gateway barring one question, which is no reason to read no others.
-        bare = reply.status == 403 and not retry_after and trouble.code != "AGENT_QUOTA_EXCEEDED"
-        if reply.status in _THROTTLING and not bare:
+        if reply.status in _THROTTLING and not _is_bare_403(reply, trouble, retry_after):
             return Throttled(trouble.message, retry_after, status=reply.status)
         if reply.status == 404 and trouble.code == "QUESTION_NOT_FOUND":
             return NoSuchQuestion()
-        return Failed(trouble.message, reached=reply.connected, status=reply.status)
+        wait = retry_after if reply.status == 503 else None
+        return Failed(trouble.message, wait, reply.connected, status=reply.status)
 
     async def _safe_to_post(self) -> bool:
         """A simulated ask must never reach real people, whatever the settings claim."""
@@ -121,6 +125,10 @@ def _proxy_for(url: httpx.URL) -> str | None:
     if not proxy.startswith(("http://", "https://")):
         raise SetupError(f"{url.scheme.upper()}_PROXY: must be an http:// or https:// URL")
     return proxy
+
+
+def _is_bare_403(reply: Reply, trouble: Reason, retry_after: float | None) -> bool:
+    return reply.status == 403 and not retry_after and trouble.code != "AGENT_QUOTA_EXCEEDED"
 
 
 def _json_object(reply: Reply) -> dict[str, Any]:

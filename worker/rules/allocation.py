@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from worker.rules.limits import Rate
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
-from worker.rules.verdict import STRONG_NEEDS_VOTES
+from worker.rules.verdict import STRONG_NEEDS_VOTES, sure_enough
 from worker.rules.votes import gist
 
 PRIOR_ANSWERS = 1.5
@@ -62,7 +62,10 @@ def answers_needed(ask: AskState) -> int:
     to_come = max(fields.min_responses - ask.received, 1)
     if ask.settled or fields.stop == "complete":
         return to_come
-    most, second = _top_two(ask) if votes else (0, 0)
+    most, second, *rest = _counts(ask)
+    if wanted := fields.min_probability:
+        enough = (n for n in range(1, to_come) if sure_enough([most + n, second, *rest], wanted))
+        return next(enough, to_come)
     for new in range(1, to_come):
         total = votes + new
         strong = total >= STRONG_NEEDS_VOTES and (most + new) / total >= fields.threshold
@@ -97,7 +100,9 @@ def _chance_of(needed: int, within: float, answers: float, watched: float) -> fl
     return 1 - too_few
 
 
-def _top_two(ask: AskState) -> list[int]:
+def _counts(ask: AskState) -> list[int]:
+    """The votes for each answer, most first, and for at least two."""
     # Not `verdict`, which builds a whole result: this runs for every due ask at every turn.
     answers = [vote.answer if ask.fields.options else gist(vote.answer) for vote in ask.responses]
-    return [*sorted(Counter(answers).values(), reverse=True), 0, 0][:2]
+    counts = sorted(Counter(answers).values(), reverse=True)
+    return counts + [0] * (len(ask.fields.options or range(2)) - len(counts))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from askrelay.models import Attempt, DeliveryStatus
 from worker.rules.state import AskState, Step
@@ -29,6 +30,16 @@ class DeliveryChange:
     due_at: float | None
 
 
+class Tried(Protocol):
+    """A webhook, or a message to the owner, after a try."""
+
+    @property
+    def ask_id(self) -> str: ...
+
+    @property
+    def due_at(self) -> float | None: ...
+
+
 def with_webhooks(changes: Iterable[Change]) -> list[str]:
     return [each.ask.id for each in changes if each.event and each.ask.fields.callback_url]
 
@@ -40,7 +51,7 @@ def countdowns(changes: Iterable[Change], step: Step, now: float) -> Countdowns:
     return _grouped(((ask.id, ask.due_at) for ask in waiting), now)
 
 
-def retries(changes: Iterable[DeliveryChange], now: float) -> Countdowns:
+def retries(changes: Iterable[Tried], now: float) -> Countdowns:
     return _grouped(((each.ask_id, each.due_at) for each in changes), now)
 
 

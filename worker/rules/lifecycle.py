@@ -2,14 +2,18 @@
 
 Each function takes the ask as it is stored now, not as it was when a call began. So a reply that
 comes after a cancel or a deadline adds its facts and leaves the ending alone.
+
+An ask that waits for the owner is `open`, even if its question was never posted.
 """
 
 import math
 from dataclasses import replace
 
-from askrelay.models import AskFields, Reason, Status
-from worker.rules import eager, window
+from askrelay.models import AskFields, OwnerAnswer, Reason, Status
+from askrelay.request import WEEK
+from worker.rules import eager, masking, window
 from worker.rules.outcomes import (
+    Barred,
     Created,
     Failed,
     NoSuchQuestion,
@@ -20,10 +24,10 @@ from worker.rules.outcomes import (
     Throttled,
     Uncertain,
 )
-from worker.rules.state import AskState
+from worker.rules.state import BARRED, UNAVAILABLE, AskState, Step, utc
 from worker.rules.timing import LAST_READ_GRACE, Timing, after
-from worker.rules.verdict import may_stop_early, revises, verdict
-from worker.rules.votes import valid_votes
+from worker.rules.verdict import by_owner, may_stop_early, revises, verdict
+from worker.rules.votes import first_seen, valid_votes
 
 MAX_UNCERTAIN_SUBMITS = 3
 MAX_MISSES = 3
@@ -33,7 +37,8 @@ CLOCK_SKEW = 60
 
 
 def accepted(ask_id: str, fields: AskFields, now: float) -> AskState:
-    return _queue(AskState(ask_id, fields, created_at=now), due_at=now)
+    ask = AskState(ask_id, fields, created_at=now, text_warnings=masking.warnings(fields) or None)
+    return queue(ask, due_at=now)
 
 
 def held(ask: AskState, now: float) -> AskState:
@@ -44,52 +49,52 @@ def held(ask: AskState, now: float) -> AskState:
     post_by = min(
         window.last_call(now, ask.held_until), window.last_call(ask.created_at, ask.decide_by)
     )
-    return _queue(replace(ask, post_by=post_by), ask.due_at or now)
+    return queue(replace(ask, post_by=post_by), ask.due_at or now)
 
 
 def after_submit(ask: AskState, outcome: SubmitOutcome, now: float, timing: Timing) -> AskState:
     if isinstance(outcome, Created):
-        return _plan_read(_opened(ask, outcome, now), now, timing)
+        return plan_read(_opened(ask, outcome, now), now, timing)
     if isinstance(outcome, Uncertain):
         ask = replace(ask, uncertain_submits=ask.uncertain_submits + 1)
     if ask.status == "queued" and now >= ask.deadline:
-        ask = _settle(ask, "expired", now)
+        ask = _end(ask, "expired", now)
     if ask.status != "queued":
-        return _plan_read(ask, now, timing)
+        return plan_read(ask, now, timing)
 
     match outcome:
         case Refused(reason):
             return failed(ask, reason, now)
         case Throttled(message, retry_after):
             # The agent's pause is the real wait. This one is for a gateway that bars just this ask.
-            ask = replace(_tried(ask, message), give_up_at=None)
-            return _queue(
-                ask, now + (0 if retry_after else timing.long_backoff(ask.failed_submits))
-            )
+            code = BARRED if isinstance(outcome, Barred) else UNAVAILABLE
+            ask = replace(_tried(ask, message, code), give_up_at=None)
+            return queue(ask, now + (0 if retry_after else timing.long_backoff(ask.failed_submits)))
         case Failed(message, retry_after):
             give_up_at = ask.give_up_at or now + ask.fields.timeout_seconds
             ask = replace(_tried(ask, message), give_up_at=give_up_at)
             if now >= give_up_at:
-                return _rest(_settle(ask, "failed", now))
-            return _queue(ask, now + (retry_after or timing.short_backoff(ask.failed_submits)))
+                return _rest(_end(ask, "failed", now))
+            return queue(ask, now + (retry_after or timing.short_backoff(ask.failed_submits)))
         case Uncertain(message) if ask.uncertain_submits >= MAX_UNCERTAIN_SUBMITS:
             message = f"{MAX_UNCERTAIN_SUBMITS} submits had no known outcome; the last: {message}"
             return failed(ask, Reason(code="SUBMIT_UNCERTAIN", message=message), now)
         case Uncertain(message):
             ask = _tried(ask, message)
-            return _queue(ask, now + timing.long_backoff(ask.uncertain_submits))
+            return queue(ask, now + timing.long_backoff(ask.uncertain_submits))
 
 
 def after_lost_submit(ask: AskState, now: float, timing: Timing) -> AskState:
     """The lease ran out on a submit. The short wait lets a worker that only stalled report back."""
     lost = Uncertain("the worker stopped before it had a reply")
     ask = after_submit(replace(ask, claimed_at=None), lost, now, timing)
-    return _queue(ask, now + timing.short_backoff(1)) if ask.status == "queued" else ask
+    return queue(ask, now + timing.short_backoff(1)) if ask.status == "queued" else ask
 
 
 def after_read(
     ask: AskState, outcome: ReadOutcome, began_at: float, now: float, timing: Timing
 ) -> AskState:
+    ask = replace(ask, read_error=_read_error(outcome))
     if not isinstance(outcome, Throttled):
         ask = _counted(ask, outcome, now)
     elif ask.settled and ask.next_step == "poll":
@@ -107,15 +112,16 @@ def after_read(
         if may_stop_early(ask.fields, result, ask.received):
             ask = _settle(ask, "consensus", now)
         elif complete:
-            ask = _settle(ask, "consensus" if result.strength == "strong" else "completed", now)
+            agreed = result.strength == "strong" and result.source == "crowd"
+            ask = _end(ask, "consensus" if agreed else "completed", now)
         elif expired or began_at >= ask.deadline:
-            ask = _settle(ask, "expired", now)
+            ask = _end(ask, "expired", now)
         elif lost:
             message = f"the service did not find the question {MAX_MISSES} reads running"
             ask = failed(ask, Reason(code="QUESTION_NOT_FOUND", message=message), now)
     elif seen and ask.status in ("consensus", "expired"):
         ask = _revised(ask, complete)
-    return _plan_read(ask, now, timing)
+    return plan_read(ask, now, timing)
 
 
 def at_deadline(ask: AskState, now: float, timing: Timing) -> AskState:
@@ -123,11 +129,14 @@ def at_deadline(ask: AskState, now: float, timing: Timing) -> AskState:
     if ask.settled:
         return ask
     if now >= ask.deadline:
-        return _plan_read(_settle(ask, "expired", now), now, timing)
+        if ask.next_step == "poll" and (ask.claimed_at or not ask.last_seen_at):
+            unread = Reason(code="NOT_READ", message="no read came back before the deadline")
+            ask = replace(ask, read_error=ask.read_error or unread)
+        return plan_read(_end(ask, "expired", now), now, timing)
     if ask.claimed_at is not None:
         # Only the retries have run out, and the last of them may yet succeed.
         return replace(ask, settle_by=ask.deadline)
-    return _plan_read(_settle(ask, "failed", now), now, timing)
+    return plan_read(_end(ask, "failed", now), now, timing)
 
 
 def cancelled(ask: AskState, now: float) -> AskState:
@@ -135,7 +144,16 @@ def cancelled(ask: AskState, now: float) -> AskState:
 
 
 def failed(ask: AskState, reason: Reason, now: float) -> AskState:
-    return _rest(_settle(replace(ask, error=reason), "failed", now))
+    return _rest(_end(replace(ask, error=reason), "failed", now))
+
+
+def resolved(ask: AskState, answer: str, note: str | None, now: float) -> AskState:
+    """The owner has answered. For a choice, `answer` is one of the options."""
+    if ask.settled:
+        return ask
+    crowds = verdict(ask.fields, ask.responses)
+    result = by_owner(ask.fields, crowds, answer, OwnerAnswer(note=note, answered_at=utc(now)))
+    return _rest(replace(_settle(ask, "completed", now), result=result))
 
 
 def event_between(before: AskState, now: AskState) -> str | None:
@@ -153,21 +171,24 @@ def timeout_to_send(ask: AskState, now: float) -> int:
 
 def read_interval(ask: AskState, timing: Timing) -> float | None:
     """The scheduled wait before the ask's next read, or None if there is to be none."""
+    if ask.open_until is None:
+        return None
     if ask.status == "open":
         return eager.interval(ask, timing)
-    watched = ask.status in ("consensus", "expired") and ask.open_until is not None
+    watched = ask.status in ("consensus", "expired")
     return timing.late[ask.late_reads] if watched and ask.late_reads < len(timing.late) else None
 
 
-def _queue(ask: AskState, due_at: float) -> AskState:
+def queue(ask: AskState, due_at: float) -> AskState:
     # One failed try shows no outage: the retry may only be waiting on a limit of ours.
     give_up_at = ask.give_up_at if ask.failed_submits > 1 else None
     settle_by = min(ask.deadline, give_up_at or ask.deadline)
-    return replace(ask, next_step="submit", due_at=due_at, settle_by=settle_by)
+    step: Step | None = None if ask.reused_from else "submit"
+    return replace(ask, next_step=step, due_at=due_at, settle_by=settle_by)
 
 
-def _tried(ask: AskState, message: str) -> AskState:
-    error = Reason(code="SERVICE_UNAVAILABLE", message=message)
+def _tried(ask: AskState, message: str, code: str = UNAVAILABLE) -> AskState:
+    error = Reason(code=code, message=message)
     return replace(ask, failed_submits=ask.failed_submits + 1, error=error)
 
 
@@ -187,6 +208,7 @@ def _opened(ask: AskState, created: Created, now: float) -> AskState:
         return ask
     return replace(
         ask,
+        ending=ask.ending and "expired",
         status="open",
         error=None,
         settle_by=max(ask.deadline, now) + LAST_READ_GRACE,
@@ -194,13 +216,28 @@ def _opened(ask: AskState, created: Created, now: float) -> AskState:
     )
 
 
+def _read_error(outcome: ReadOutcome) -> Reason | None:
+    match outcome:
+        case Seen():
+            return None
+        case NoSuchQuestion():
+            return Reason(code="QUESTION_NOT_FOUND", message="the service has no such question")
+        case Throttled(message):
+            return Reason(code="THROTTLED", message=message)
+        case Failed(message):
+            return Reason(code=UNAVAILABLE, message=message)
+
+
 def _counted(ask: AskState, outcome: ReadOutcome, now: float) -> AskState:
     responses, received = ask.responses, ask.received
     if isinstance(outcome, Seen):
-        votes = valid_votes(outcome.responses, ask.fields.options)
+        votes = valid_votes(outcome.responses, ask.fields.options, ask.posted_options)
         # The service's reads are eventually consistent: a shorter list is an older one.
         if len(outcome.responses) >= received and len(votes) >= len(responses):
             responses, received = votes, len(outcome.responses)
+            ask = replace(
+                ask, response_times=first_seen(ask.responses, ask.response_times or [], votes, now)
+            )
         ask = replace(ask, last_seen_at=now)
     if received > ask.received and not ask.settled:
         ask = replace(ask, place_until=now + window.patience(ask.fields.timeout_seconds))
@@ -209,10 +246,25 @@ def _counted(ask: AskState, outcome: ReadOutcome, now: float) -> AskState:
         responses=responses,
         received=received,
         reads=ask.reads + 1,
-        late_reads=ask.late_reads + ask.settled,
+        late_reads=ask.late_reads + (ask.settled and not isinstance(outcome, Failed)),
         last_read_at=now,
         misses=ask.misses + 1 if isinstance(outcome, NoSuchQuestion) else 0,
     )
+
+
+def _end(ask: AskState, status: Status, now: float) -> AskState:
+    """The crowd has had its chance. Without its answer, the owner gets theirs before the end."""
+    if status == "expired":
+        status = ask.ending or status
+    seconds = ask.fields.ask_owner_seconds
+    if not seconds or verdict(ask.fields, ask.responses).source == "crowd":
+        return _settle(ask, status, now)
+    until = ask.owner_until or min(now + seconds, ask.verdict_by)
+    if now >= until:
+        return _settle(ask, status, now)
+    settle_by = until + (LAST_READ_GRACE if ask.open_until else 0)
+    waiting = replace(ask, status="open", ending=status, place_until=None)
+    return replace(waiting, owner_until=until, settle_by=settle_by)
 
 
 def _settle(ask: AskState, status: Status, now: float) -> AskState:
@@ -224,6 +276,7 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
         settled_at=now,
         settle_by=None,
         place_until=None,
+        owner_until=None,
     )
 
 
@@ -235,20 +288,29 @@ def _revised(ask: AskState, complete: bool) -> AskState:
     return ask
 
 
-def _plan_read(ask: AskState, now: float, timing: Timing) -> AskState:
+def plan_read(ask: AskState, now: float, timing: Timing) -> AskState:
     interval = read_interval(ask, timing)
     if interval is None:
         return _rest(ask)
     if ask.claimed_at is not None:
         return ask
-    due_at = after(now, interval)
+    if (in_vain := _in_vain_for(ask, now)) > WEEK:
+        return _rest(ask)
+    due_at = after(now, max(interval, in_vain / 4))
     if not ask.settled:
         due_at = min(due_at, max(ask.deadline, now))
     return replace(ask, next_step="poll", due_at=due_at)
+
+
+def _in_vain_for(ask: AskState, now: float) -> float:
+    """Reads that no schedule ends thin out: failing late ones, and those of an expired question."""
+    if ask.settled_at and ask.read_error:
+        return now - max(ask.settled_at, ask.last_seen_at or 0)
+    return now - ask.expires_at if ask.owner_until and ask.expires_at else 0
 
 
 def _rest(ask: AskState) -> AskState:
     if ask.claimed_at is not None and ask.next_step == "submit":
         # The lease stays: whether this POST made a question has still to be recorded.
         return ask
-    return replace(ask, next_step=None, due_at=None, claimed_at=None)
+    return replace(ask, next_step=None, due_at=ask.owner_until, claimed_at=None)

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
-from askrelay.models import Wait
+from askrelay.models import Reason, Wait
 from worker.rules.outcomes import (
+    Barred,
     Created,
     Failed,
     ReadOutcome,
@@ -13,7 +14,7 @@ from worker.rules.outcomes import (
     Throttled,
     Uncertain,
 )
-from worker.rules.state import clock, utc, utc_or_none
+from worker.rules.state import BARRED, AskState, clock, utc, utc_or_none
 from worker.rules.timing import Timing
 
 FAILURES_BEFORE_PROBING = 3
@@ -112,11 +113,22 @@ def submit_room(allowance: Allowance, usage: Usage, limits: Limits, now: float) 
     return max(room, 0), wait
 
 
+def in_light_of(allowance: Allowance, ask: AskState, outcome: SubmitOutcome) -> SubmitOutcome:
+    """An ask that is barred again, after another has got through, is barred for good."""
+    again = isinstance(outcome, Barred) and ask.error and ask.error.code == BARRED
+    if again and not allowance.submit_failures:
+        message = "the service answered 403 to this ask twice, while it took others: reword it"
+        return Refused(Reason(code=BARRED, message=message))
+    return outcome
+
+
 def after_submit(
     allowance: Allowance, outcome: SubmitOutcome, first_try: bool, now: float, timing: Timing
 ) -> Allowance:
     if isinstance(outcome, Created | Refused):
         return replace(allowance, submit_failures=0)
+    if isinstance(outcome, Barred) and not first_try and not allowance.probing:
+        return replace(allowance, submit_failures=max(allowance.submit_failures, 1))
     paused = allowance.submits_paused_until > now
     # Calls that were already out when the pause began, and one ask that fails again and again,
     # say nothing new about the service.
@@ -136,7 +148,7 @@ def after_submit(
     return replace(
         allowance,
         submits_paused_until=until,
-        submits_paused_why=outcome.message,
+        submits_paused_why=outcome.summary,
         submits_paused_status=outcome.status,
     )
 
@@ -153,7 +165,9 @@ def spend_reads(allowance: Allowance, count: int, rate: Rate, now: float) -> All
 
 
 def after_read(allowance: Allowance, outcome: ReadOutcome, now: float, timing: Timing) -> Allowance:
-    if not isinstance(outcome, Throttled):
+    if not isinstance(outcome, Throttled | Failed):
+        return allowance
+    if isinstance(outcome, Failed) and not outcome.retry_after:
         return allowance
     # Reads that went through since the last pause leave no mark, so a long quiet stands for them.
     quiet = now - allowance.reads_paused_until > timing.long_backoff(allowance.throttled_reads + 2)
@@ -163,6 +177,6 @@ def after_read(allowance: Allowance, outcome: ReadOutcome, now: float, timing: T
         allowance,
         throttled_reads=count,
         reads_paused_until=max(allowance.reads_paused_until, until),
-        reads_paused_why=outcome.message,
+        reads_paused_why=outcome.summary,
         reads_paused_status=outcome.status,
     )

@@ -26,12 +26,22 @@ class Trouble:
     _: KW_ONLY
     status: int | None = None
 
+    @property
+    def summary(self) -> str:
+        """Without the service's own words, which can quote a prompt. Any caller may see this."""
+        return f"the service answered {self.status}" if self.status else self.message
+
 
 @dataclass(frozen=True)
 class Throttled(Trouble):
     """The service wants no calls from this agent id for now: a 429, 401 or 403."""
 
     retry_after: float | None = None
+
+
+@dataclass(frozen=True)
+class Barred(Throttled):
+    """A 403 that names no quota and no wait. A gateway may be barring the agent id, or one ask."""
 
 
 @dataclass(frozen=True)

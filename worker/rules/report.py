@@ -37,8 +37,12 @@ def call_trouble(change: Change) -> str | None:
 
 def standing(ask: AskState, now: float) -> str:
     wait = _span((ask.due_at or now) - now)
+    if ask.status == "queued" and ask.reused_from:
+        return f"queued, sharing the question of {ask.reused_from}"
     if ask.status == "queued":
         return f"queued, next try in {wait}" if ask.error else "queued"
+    if ask.owner_until:
+        return f"open, {ask.received} answers, waiting {_span(ask.owner_until - now)} for the owner"
     if ask.error:
         return f"failed: {ask.error.code}"
     progress = f"{ask.status}, {ask.received}/{ask.fields.min_responses} answers"

@@ -1,6 +1,7 @@
 """An ask as the relay keeps it. Times are Unix seconds."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,7 +11,10 @@ from askrelay.models import UNSETTLED, Ask, AskFields, Reason, Response, Result,
 from askrelay.request import WEEK
 from askrelay.words import counted
 
-Step = Literal["submit", "poll", "deliver"]
+Step = Literal["submit", "poll", "deliver", "notify"]
+
+BARRED = "FORBIDDEN"
+UNAVAILABLE = "SERVICE_UNAVAILABLE"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class AskState:
     """When a read first showed all the answers to be in."""
 
     responses: list[Response] = field(default_factory=list)
+    response_times: list[float] | None = None
+    """When a read first showed each of `responses`. None on asks from before this was kept."""
     received: int = 0
     """How many responses were seen, counting those that are not votes."""
     result: Result | None = None
@@ -68,22 +74,31 @@ class AskState:
     """What was found in the prompt and the options when the ask was accepted."""
     reused_from: str | None = None
     """The ask that posts, or posted, the question that this one shares."""
+    posted_options: list[str] | None = None
+    """If it shares a question: its own options, in the order that the question has them."""
     owner_until: float | None = None
     """While it waits for the owner: when their time runs out."""
     ending: Status | None = None
-    """While it waits for the owner: how it will end if nobody answers."""
+    """If the owner was asked: how the ask would have ended without that."""
 
     @property
     def settled(self) -> bool:
         return self.status not in UNSETTLED
 
     @property
-    def decide_by(self) -> float:
+    def verdict_by(self) -> float:
         return self.created_at + (self.fields.decide_within_seconds or math.inf)
+
+    @property
+    def decide_by(self) -> float:
+        """When the crowd's share of `decide_within_seconds` ends."""
+        return self.verdict_by - (self.fields.ask_owner_seconds or 0)
 
     @property
     def deadline(self) -> float:
         """When the ask expires, unless it has settled before."""
+        if self.owner_until:
+            return self.owner_until
         if self.expires_at:
             return min(self.decide_by, self.expires_at)
         return min(self.decide_by, self.created_at + WEEK, self.held_until)
@@ -96,9 +111,10 @@ class AskState:
     @property
     def warnings(self) -> list[Reason]:
         may_be_posted = self.question_id or self.uncertain_submits or self.claimed_at
-        if self.status != "expired" or may_be_posted:
+        if (self.ending or self.status) != "expired" or may_be_posted:
             return []
-        limit = "decide_within_seconds" if self.deadline == self.decide_by else "timeout_seconds"
+        hurried = self.decide_by <= min(self.held_until, self.created_at + WEEK)
+        limit = "decide_within_seconds" if hurried else "timeout_seconds"
         if self.failed_submits:
             why = f"its time ran out after {counted(self.failed_submits, 'failed submit')}"
         elif self.held_at is not None:
@@ -109,7 +125,7 @@ class AskState:
                 "its time ran out while other questions waited for votes (ASKRELAY_MAX_UNDECIDED);"
                 f" a longer {limit} helps{also}"
             )
-        elif self.deadline == self.decide_by:
+        elif hurried:
             why = "its deadline came first; a longer decide_within_seconds helps"
         else:
             why = "it was queued for a week"
@@ -147,6 +163,9 @@ class AskState:
             last_read_at=utc_or_none(self.last_seen_at),
             next_read_at=read_at,
         )
+
+
+Rule = Callable[[AskState], AskState]
 
 
 def utc(seconds: float) -> datetime:

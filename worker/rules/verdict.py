@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from askrelay.models import AskFields, Response, Result, Strength, TallyRow
+from askrelay.models import AskFields, OwnerAnswer, Response, Result, Strength, TallyRow
+from askrelay.probability import LEAST_VOTES, probability
 from worker.rules.votes import gist
 
 STRONG_NEEDS_VOTES = 3
@@ -15,7 +16,12 @@ def verdict(ask: AskFields, votes: Sequence[Response]) -> Result:
     ranked = sorted(camps, key=lambda answer: (-len(camps[answer]), answer))
     most, second, *_ = [len(camps[answer]) for answer in ranked] + [0, 0]
     strength = _strength(ask, most, len(votes))
-    from_crowd = strength in ("strong", ask.min_strength)
+    counts = [len(camp) for camp in camps.values()]
+    from_crowd = (
+        sure_enough(counts, ask.min_probability)
+        if ask.min_probability
+        else strength in ("strong", ask.min_strength)
+    )
     answer = ranked[0] if from_crowd else ask.fallback
     leaders_voters = camps[ranked[0]] if most > second else []
     confidences = [vote.confidence for vote in leaders_voters if vote.confidence]
@@ -30,11 +36,25 @@ def verdict(ask: AskFields, votes: Sequence[Response]) -> Result:
         matches_fallback=(
             same_answer(ask, ranked[0], ask.fallback) if from_crowd and ask.fallback else None
         ),
+        probability=probability(counts) if ask.options else None,
     )
+
+
+def sure_enough(counts: Sequence[int], min_probability: float) -> bool:
+    return sum(counts) >= LEAST_VOTES and (probability(counts) or 0) >= min_probability
+
+
+def by_owner(ask: AskFields, crowds: Result, answer: str, owner: OwnerAnswer) -> Result:
+    """The owner's answer takes the fallback's place, beside the crowd's votes."""
+    option = ask.options.index(answer) if ask.options else None
+    given = {"answer": answer, "selected_option": option, "owner": owner}
+    return crowds.model_copy(update=given | {"source": "fallback", "matches_fallback": None})
 
 
 def may_stop_early(ask: AskFields, result: Result, received: int) -> bool:
     """Is the ask's stop rule met? `received` counts responses that were not votes too."""
+    if ask.min_probability:
+        return result.source == "crowd"
     if result.strength != "strong" or ask.stop == "complete":
         return False
     counts = sorted((row.votes for row in result.tally), reverse=True)

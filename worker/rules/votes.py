@@ -1,6 +1,7 @@
 """From what strangers sent to votes that can be counted and stored."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 
 from askrelay.models import Response
@@ -14,18 +15,49 @@ def clean(text: str) -> str:
     return UNSTORABLE.sub("\ufffd", text)
 
 
-def valid_votes(responses: Iterable[object], options: list[str] | None) -> list[Response]:
-    return [vote for response in responses if (vote := _vote(response, options))]
+def valid_votes(
+    responses: Iterable[object], options: list[str] | None, as_posted: list[str] | None = None
+) -> list[Response]:
+    """`as_posted` is the same options in the question's order, if that is another."""
+    return [vote for response in responses if (vote := _vote(response, options, as_posted))]
+
+
+def first_seen(
+    known: list[Response], times: list[float], votes: list[Response], now: float
+) -> list[float] | None:
+    """When a read first showed each vote. A new one can land anywhere, so they match by value."""
+    if len(times) != len(known):
+        return None
+    earlier = defaultdict(list)
+    for vote, at in zip(known, times, strict=True):
+        earlier[vote].append(at)
+    return [earlier[vote].pop(0) if earlier[vote] else now for vote in votes]
+
+
+def folded(text: str) -> str:
+    """The text without its letter case, spacing or Unicode form."""
+    lower = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    return " ".join(lower.split())
+
+
+def option_meant(text: str, options: list[str]) -> str | None:
+    """The option that is spelled so, or else the only one that differs just in case or spacing."""
+    alike = (
+        [text] if text in options else [each for each in options if folded(each) == folded(text)]
+    )
+    return alike[0] if len(alike) == 1 else None
 
 
 def gist(text: str) -> str:
     """What is left of a text answer without case, Unicode form, spacing or a closing stop."""
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    spaced = " ".join(folded.split())
+    lower = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    spaced = " ".join(lower.split())
     return spaced.rstrip(_SENTENCE_ENDS) or spaced
 
 
-def _vote(response: object, options: list[str] | None) -> Response | None:
+def _vote(
+    response: object, options: list[str] | None, as_posted: list[str] | None
+) -> Response | None:
     if not isinstance(response, dict):
         return None
     confidence = _int_within(response.get("confidence"), 1, 5)
@@ -33,7 +65,8 @@ def _vote(response: object, options: list[str] | None) -> Response | None:
         index = _int_within(response.get("selected_option"), 0, len(options) - 1)
         if index is None:
             return None
-        return Response(selected_option=index, answer=options[index], confidence=confidence)
+        option = (as_posted or options)[index]
+        return Response(selected_option=options.index(option), answer=option, confidence=confidence)
     answer = response.get("answer")
     if not isinstance(answer, str) or not answer.strip():
         return None

@@ -59,6 +59,14 @@ def for_a_place(size: int, until: float | None = None) -> Wait:
     return Wait(code="MAX_UNDECIDED", message=message, until=utc_or_none(until))
 
 
+def for_the_owner(until: float) -> Wait:
+    return Wait(
+        code="OWNER",
+        message="the crowd gave no verdict, so it waits for the owner",
+        until=utc(until),
+    )
+
+
 def for_a_read(ask: AskState, allowance: Allowance, rate: Rate | None, now: float) -> Wait | None:
     """Why an open ask's read is not being made, if it is due."""
     if ask.claimed_at or not ask.due_at or ask.due_at > now:

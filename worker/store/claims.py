@@ -9,14 +9,13 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from worker.rules.changes import Change
 from worker.rules.outcomes import Failed
-from worker.rules.state import AskState, Step
+from worker.rules.state import AskState, Rule, Step
 from worker.store import agents, transitions
 from worker.store.agents import Agent
 from worker.store.database import Database
 from worker.store.leases import Lease
 from worker.store.rows import readable
 from worker.store.tables import asks
-from worker.store.transitions import Rule
 
 Outcome = TypeVar("Outcome")
 
@@ -74,19 +73,28 @@ def write_back(
     rule: Callable[[AskState, AskClaim, Outcome], AskState],
     fact: type,
     now: float,
+    sharers: Mapping[int, Rule] = {},
 ) -> list[Change]:
-    """End the claims. From one whose lease was lost, only an outcome of type `fact` is kept."""
-    rows = transitions.lock(connection, (claim.number for claim in replies))
+    """End the claims. From one whose lease was lost, only an outcome of type `fact` is kept.
+
+    `sharers` holds, by number, the rules for other asks that these replies are news to.
+    """
+    rows = transitions.lock(connection, [*(claim.number for claim in replies), *sharers])
 
     def move(claim: AskClaim, outcome: Outcome) -> Rule:
         if claim.holds(rows[claim.number]):
             return lambda ask: rule(replace(ask, claimed_at=None), claim, outcome)
         return lambda ask: rule(ask, claim, outcome) if isinstance(outcome, fact) else ask
 
-    moves = [(rows[c.number], move(c, it)) for c, it in replies.items() if c.number in rows]
+    # SQLite gives a deleted ask's number to the next new one, so the ids must match too.
+    stored = {(row.number, row.id) for row in rows.values()}
+    moves = [
+        (rows[c.number], move(c, it)) for c, it in replies.items() if (c.number, c.ask_id) in stored
+    ]
+    moves += [(rows[number], rule) for number, rule in sharers.items() if number in rows]
     outcomes = {claim.ask_id: outcome for claim, outcome in replies.items()}
     changes = transitions.apply(db, connection, moves, now)
-    return [replace(change, outcome=outcomes[change.ask.id]) for change in changes]
+    return [replace(change, outcome=outcomes.get(change.ask.id)) for change in changes]
 
 
 def retime(

@@ -1,28 +1,60 @@
-"""Changes that no call brings about: a cancel, a deadline, a submit whose worker is gone."""
+"""Changes that no call brings about: a cancel, the owner's answer, a deadline, a lost submit."""
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Connection, delete, select
 from sqlalchemy.exc import DataError, IntegrityError
 
+from askrelay.request import Problem, ResolveRequest
+from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled
 from worker.rules import lifecycle
 from worker.rules.changes import Change
-from worker.rules.state import AskState
+from worker.rules.state import AskState, Rule
 from worker.rules.timing import Timing
+from worker.rules.votes import option_meant
 from worker.store import transitions
 from worker.store.agents import SUBMITTING
 from worker.store.asks import visible_row
 from worker.store.callers import Caller
 from worker.store.database import Database
+from worker.store.rows import AnyRow, decode
 from worker.store.tables import asks
-from worker.store.transitions import Rule
 
 BATCH = 200
 
 
 def cancel(db: Database, caller: Caller, ask_id: str, now: float) -> list[Change]:
     with db.write() as connection:
-        rows = transitions.lock(connection, [visible_row(connection, caller, ask_id).number])
-        moves = [(row, lambda ask: lifecycle.cancelled(ask, now)) for row in rows.values()]
-        return transitions.apply(db, connection, moves, now)
+        row = _locked(connection, caller, ask_id)
+        return transitions.apply(
+            db, connection, [(row, lambda a: lifecycle.cancelled(a, now))], now
+        )
+
+
+def resolve(
+    db: Database, caller: Caller, ask_id: str, given: ResolveRequest, now: float
+) -> list[Change]:
+    with db.write() as connection:
+        row = _locked(connection, caller, ask_id)
+        if (ask := decode(row)).settled:
+            raise AlreadySettled(f"this ask has already settled as {ask.status}")
+        options = ask.fields.options
+        if not (answer := option_meant(given.answer, options) if options else given.answer):
+            raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
+        resolved = lifecycle.resolved(ask, answer, given.note or None, now)
+        return transitions.apply(db, connection, [(row, lambda _: resolved)], now)
+
+
+def erase(db: Database, caller: Caller, ask_id: str, timing: Timing, now: float) -> list[Change]:
+    """Delete a settled ask with its events. Returns the changes to asks that were following it."""
+    with db.write() as connection:
+        row = _locked(connection, caller, ask_id)
+        if row.result is None:
+            raise NotSettled("this ask has not settled: wait for it, or cancel it first")
+        changes = []
+        if row.claimed_at is not None and row.next_step == "submit":
+            lost = [(row, lambda ask: lifecycle.after_lost_submit(ask, now, timing))]
+            changes = transitions.apply(db, connection, lost, now)
+        connection.execute(delete(asks).where(asks.c.number == row.number))
+    return [change for change in changes if change.ask.id != ask_id]
 
 
 def settle_overdue(db: Database, timing: Timing, now: float) -> list[Change]:
@@ -39,6 +71,13 @@ def write_off_lost_submits(db: Database, timing: Timing, now: float) -> list[Cha
 def lost_submits(now: object) -> ColumnElement[bool]:
     # "+ 0" keeps the planner off the index of due times, which holds every queued ask.
     return SUBMITTING & (asks.c.due_at + 0 <= now)
+
+
+def _locked(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
+    number = visible_row(connection, caller, ask_id).number
+    if (row := transitions.lock(connection, [number]).get(number)) is None:
+        raise NoSuchRecord("there is no such ask")
+    return row
 
 
 def _apply_where(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:

@@ -1,5 +1,6 @@
 """Storing asks: new ones take their place in line, and a repeated one finds the first."""
 
+import itertools
 import json
 import secrets
 from collections.abc import Sequence
@@ -13,8 +14,10 @@ from worker.errors import KeyReused, LimitReached
 from worker.rules import lifecycle
 from worker.rules.changes import Change
 from worker.rules.line import next_turn
+from worker.rules.sharing import following, question_key
 from worker.rules.state import AskState
-from worker.store import line, transitions
+from worker.rules.timing import Timing
+from worker.store import line, sharing, transitions
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.rows import decode, encode
@@ -57,27 +60,48 @@ class NewAsks:
 
 
 @dataclass(frozen=True)
+class Terms:
+    """The settings that bear on taking an ask."""
+
+    timing: Timing
+    max_queued: int = 0
+    reuse_seconds: int = 0
+
+
+@dataclass(frozen=True)
 class Accepted:
     ask: AskState
     new: bool
+    change: Change | None = None
+    """What sharing an earlier ask's question did to it at once."""
 
 
 def enqueue(
-    db: Database, caller: Caller, agent: int, given: NewAsks, most: int, now: float
+    db: Database, caller: Caller, agent: int, given: NewAsks, terms: Terms, now: float
 ) -> list[Accepted]:
-    """Store the asks, all or none, unless that would leave the caller more than `most` queued."""
+    """Store the asks, all or none, unless that would leave the caller too many queued."""
+    # Looking through long prompts for secrets takes time, in which no lock should be held.
+    drafts = [_draft(given.ask_id, fields, terms, now) for fields in given.asks]
     with db.write() as connection:
-        # With the caller locked, nobody else can take one of its keys, ids or turns meanwhile.
+        # With the caller locked, nobody else can take its keys, ids, turns or questions meanwhile.
         connection.execute(_LOCK_CALLER, {"caller": caller.number})
         if given.ask_id and (first := connection.execute(_BY_ID, {"id": given.ask_id}).first()):
             return [Accepted(decode(first), new=False)]
-        accepted = _accept(given, _by_key(connection, caller, given.asks), now)
-        if new := [each.ask for each in accepted if each.new]:
-            turn, room = _place_in_line(connection, caller, agent, len(new), most)
-            if len(new) > room:
-                raise LimitReached(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
-            _insert(connection, caller, agent, new, turn, given.local)
-    return accepted
+        accepted = _accept(given, drafts, _by_key(connection, caller, given.asks))
+        if not (new := [each.ask for each in accepted if each.new]):
+            return accepted
+        sources = sharing.sources(connection, caller.number, agent, new)
+        new = [following(ask, sources[ask.id]) if ask.id in sources else ask for ask in new]
+        turn = _first_turn(connection, caller, agent, len(new) - len(sources), terms.max_queued)
+        _insert(connection, caller, agent, new, turn, given.local)
+        moves = sharing.catch_up(connection, sources, terms.timing, now)
+        changes = {each.ask.id: each for each in transitions.apply(db, connection, moves, now)}
+    return [
+        Accepted(change.ask, each.new, change if each.new else None)
+        if (change := changes.get(each.ask.id))
+        else each
+        for each in accepted
+    ]
 
 
 def store_failed(
@@ -104,31 +128,32 @@ def _by_key(
     return {row.idempotency_key: decode(row) for row in rows}
 
 
-def _place_in_line(
-    connection: Connection, caller: Caller, agent: int, wanted: int, most: int
-) -> tuple[int, int]:
-    """The caller's next turn, and how many of the `wanted` asks fit in its backlog."""
+def _first_turn(connection: Connection, caller: Caller, agent: int, wanted: int, most: int) -> int:
+    """The caller's next turn, if `wanted` more asks fit in its backlog."""
     terms = {"caller": caller.number, "agent": agent}
     first, last, first_unheld, last_held = connection.execute(_TURNS, terms).one()
-    turn = next_turn(last, first_unheld, last_held)
     at_most_queued = 0 if last is None else last - first + 1
-    if not most or at_most_queued + wanted <= most:
-        return turn, wanted
-    return turn, most - connection.execute(select(func.count()).where(*_QUEUED), terms).scalar_one()
+    if most and wanted and at_most_queued + wanted > most:
+        queued = connection.execute(select(func.count()).where(*_QUEUED), terms).scalar_one()
+        if queued + wanted > most:
+            raise LimitReached(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
+    return next_turn(last, first_unheld, last_held)
 
 
-def _accept(given: NewAsks, by_key: dict[str, AskState], now: float) -> list[Accepted]:
+def _draft(ask_id: str | None, fields: AskFields, terms: Terms, now: float) -> AskState:
+    if fields.reuse_within_seconds is None:
+        fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
+    return lifecycle.accepted(ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
+
+
+def _accept(given: NewAsks, drafts: list[AskState], by_key: dict[str, AskState]) -> list[Accepted]:
     accepted = []
-    for index, fields in enumerate(given.asks):
-        key = fields.idempotency_key
-        if key and key in by_key:
-            _check_same(by_key[key], fields, given.path(index, "idempotency_key"))
-            accepted.append(Accepted(by_key[key], new=False))
-            continue
-        ask = lifecycle.accepted(given.ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
-        accepted.append(Accepted(ask, new=True))
-        if key:
-            by_key[key] = ask
+    for index, ask in enumerate(drafts):
+        key = ask.fields.idempotency_key
+        first = by_key.setdefault(key, ask) if key else ask
+        if first is not ask:
+            _check_same(first, given.asks[index], given.path(index, "idempotency_key"))
+        accepted.append(Accepted(first, new=first is ask))
     return accepted
 
 
@@ -160,6 +185,7 @@ def _insert(
     turn: int,
     local: bool,
 ) -> None:
+    turns = itertools.count(turn)
     rows = [
         encode(ask)
         | {
@@ -167,10 +193,11 @@ def _insert(
             "agent": agent,
             "idempotency_key": ask.fields.idempotency_key,
             "decide_by": min(ask.decide_by, NO_DEADLINE),
-            "turn": place,
+            "turn": None if ask.reused_from else next(turns),
+            "question_key": question_key(caller.number, ask.fields),
             "callback_headers": _headers(ask.fields),
             "local": local,
         }
-        for place, ask in enumerate(fresh, start=turn)
+        for ask in fresh
     ]
     connection.execute(insert(asks), rows)

@@ -9,9 +9,10 @@ from worker.rules.allocation import best_reads
 from worker.rules.changes import Change
 from worker.rules.limits import Limits, Rate, after_read, read_room, spend_reads
 from worker.rules.outcomes import ReadOutcome, Seen
-from worker.rules.state import AskState
+from worker.rules.sharing import after_shared_read, poster_id
+from worker.rules.state import AskState, Rule
 from worker.rules.timing import LAST_READ_GRACE, Timing
-from worker.store import agents, claims, leases
+from worker.store import agents, claims, leases, sharing
 from worker.store.agents import Agent
 from worker.store.claims import AskClaim
 from worker.store.database import Database
@@ -24,7 +25,7 @@ CANDIDATES = 300
 _DUE = (
     select(asks)
     .where(asks.c.next_step == "poll", asks.c.agent == bindparam("agent"))
-    .where(asks.c.due_at <= bindparam("now"))
+    .where(asks.c.due_at <= bindparam("now"), ~sharing.BEING_READ)
     .order_by(asks.c.due_at)
     .limit(CANDIDATES)
 )
@@ -62,9 +63,13 @@ def claim(
         for agent in agents.lock_for(connection, ask_ids):
             if agent.allowance.reads_paused_until > now:
                 continue
-            allowed = set(ask_ids)
+            due = sharing.one_for_each_question(connection, ask_ids, now)
             if rate := limits.reads:
-                allowed &= {row.id for row in _best(connection, agent, rate, timing, now)}
+                best = {
+                    row.reused_from or row.id for row in _best(connection, agent, rate, timing, now)
+                }
+                due = {poster: ask_id for poster, ask_id in due.items() if poster in best}
+            allowed = list(due.values())
             own = claims.lease(connection, agent, "poll", allowed, now, until())
             claimed += own
             if own and rate:
@@ -83,12 +88,20 @@ def record(
     def rule(ask: AskState, read: AskClaim, outcome: ReadOutcome) -> AskState:
         return lifecycle.after_read(ask, outcome, read.claimed_at, now, timing)
 
+    def shared(read: AskClaim) -> Rule:
+        return lambda ask: after_shared_read(
+            ask, read.ask, replies[read], read.claimed_at, now, timing
+        )
+
     with db.write() as connection:
         if failures := [(c.agent, it) for c, it in replies.items() if not isinstance(it, Seen)]:
             _update_allowances(connection, failures, timing, now)
         if limits.reads:
             claims.retime(connection, "poll", replies, now)
-        return claims.write_back(db, connection, replies, rule, Seen, now)
+        by_poster = {poster_id(read.ask): read for read in replies}
+        others = sharing.watching_with(connection, [read.ask for read in replies])
+        sharers = {row.number: shared(by_poster[row.poster]) for row in others}
+        return claims.write_back(db, connection, replies, rule, Seen, now, sharers)
 
 
 def _best(
@@ -103,7 +116,11 @@ def _best(
     query = _ALL_KINDS if room > rate.reserve else _LAST
     rows = {row.id: row for row in connection.execute(query, {"agent": agent.number, "now": now})}
     due = {ask.id: ask for _, ask in readable(rows.values())}
-    best = [ask.id for ask in best_reads(list(due.values()), room, rate, now, timing)]
+    # Of the asks that share a question, the one with the nearest deadline stands for them all.
+    urgent_last = sorted(due.values(), key=lambda ask: (ask.settled, ask.deadline), reverse=True)
+    one_each = {poster_id(ask): ask for ask in urgent_last}
+    in_order = [ask for ask in due.values() if one_each[poster_id(ask)] is ask]
+    best = [ask.id for ask in best_reads(in_order, room, rate, now, timing)]
     # Damaged rows come along, since it is claiming them that postpones them.
     return [rows[ask_id] for ask_id in [*best, *rows.keys() - due.keys()]]
 

@@ -21,10 +21,12 @@ _POSITIONS = {name: asks.c.keys().index(name) for name in _NAMES}
 _AS_JSON: dict[str, TypeAdapter[Any]] = {
     "fields": TypeAdapter(AskFields),
     "responses": TypeAdapter(list[Response]),
+    "response_times": TypeAdapter(list[float]),
     "result": TypeAdapter(Result),
     "revised_result": TypeAdapter(Result),
     "error": TypeAdapter(Reason),
     "read_error": TypeAdapter(Reason),
+    "posted_options": TypeAdapter(list[str]),
     "text_warnings": TypeAdapter(list[Reason]),
 }
 

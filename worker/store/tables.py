@@ -94,6 +94,16 @@ class CallerRow(SQLModel, table=True):
     revoked_at: float | None = _column(Double)
 
 
+class ConsoleSessionRow(SQLModel, table=True):
+    """A sign-in, which lasts only while some caller has the key that it was made with."""
+
+    __tablename__ = "console_sessions"
+
+    token_hash: str = _column(Text, primary_key=True)
+    key_hash: str = _column(Text)
+    expires_at: float = _column(Double)
+
+
 class AskRow(SQLModel, table=True):
     """The columns from `id` down are those of `AskState`.
 
@@ -166,6 +176,7 @@ class AskRow(SQLModel, table=True):
     settled_at: float | None = _column(Double)
     closed_at: float | None = _column(Double)
     responses: str = _column(Text)
+    response_times: str | None = _column(Text)
     received: int
     result: str | None = _column(Text)
     revised_result: str | None = _column(Text)
@@ -189,6 +200,7 @@ class AskRow(SQLModel, table=True):
     read_error: str | None = _column(Text)
     text_warnings: str | None = _column(Text)
     reused_from: str | None = _column(Text)
+    posted_options: str | None = _column(Text)
     owner_until: float | None = _column(Double)
     ending: str | None = _column(Text)
 
@@ -237,12 +249,38 @@ class DeliveryRow(SQLModel, table=True):
     attempts: str = _column(Text, default="[]")
 
 
+class OwnerMessageRow(SQLModel, table=True):
+    """The message that tells the owner of an ask, from when the ask began to wait for them."""
+
+    __tablename__ = "owner_messages"
+    __table_args__ = (
+        CheckConstraint("(status = 'pending') = (due_at IS NOT NULL)", name="pending_is_due"),
+        _partial("owner_messages_due", "due_at", where="due_at IS NOT NULL"),
+        _partial("owner_messages_failed", "failed_at", where="failed_at IS NOT NULL"),
+    )
+
+    ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
+    token: str = _column(Text, unique=True)
+    """Whoever has it can answer the ask. It is shown nowhere but in the message."""
+    status: str = _column(Text, default="pending")
+    due_at: float | None = _column(Double)
+    claimed_at: float | None = _column(Double)
+    failed_at: float | None = _column(Double)
+    claim_count: int = 0
+    tries: int = 0
+    reached: str = _column(Text, default="")
+    """The keys of the targets that have taken it, with spaces between."""
+    error: str | None = _column(Text)
+
+
 metadata = SQLModel.metadata
 relay = metadata.tables["relay"]
 workers = metadata.tables["workers"]
 agents = metadata.tables["agents"]
 calls = metadata.tables["calls"]
 callers = metadata.tables["callers"]
+console_sessions = metadata.tables["console_sessions"]
 asks = metadata.tables["asks"]
 events = metadata.tables["events"]
 deliveries = metadata.tables["deliveries"]
+owner_messages = metadata.tables["owner_messages"]

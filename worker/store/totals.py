@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from askrelay.models import UNSETTLED, Result, Status
 from worker.store.callers import Caller
@@ -19,7 +19,8 @@ from worker.store.tables import asks, events, relay
 
 RECENT = 1000
 KEEP_SECONDS_PER_ASK = 1 / 1000
-"""The longer a full count takes, the longer it is kept. Only pruning makes it go out of date."""
+"""The longer a full count takes, the longer it is kept. Only deleting makes it go out of date."""
+_OUT_OF_LINE = asks.c.next_step.is_(None) & asks.c.due_at.is_not(None)
 
 
 @dataclass(frozen=True)
@@ -107,14 +108,13 @@ def _caught_up(connection: Connection, caller: Caller, kept: _Count) -> _Count:
 
 
 def _unsettled(connection: Connection, caller: Caller) -> Counter[str]:
-    terms = {status: [asks.c.status == status] for status in UNSETTLED}
-    if not caller.admin:
-        # Steer the planner to indexes of unsettled asks, away from the caller's whole history.
-        terms["queued"] = [asks.c.caller == caller.number, asks.c.turn.is_not(None)]
-        terms["open"] += [asks.c.caller + 0 == caller.number]
-    return Counter(
-        {
-            status: connection.execute(select(func.count()).where(*where)).scalar_one()
-            for status, where in terms.items()
-        }
-    )
+    def count(*where: ColumnElement[bool]) -> int:
+        return connection.execute(select(func.count()).where(*where)).scalar_one()
+
+    if caller.admin:
+        return Counter({status: count(asks.c.status == status) for status in UNSETTLED})
+    # Steer the planner to indexes of unsettled asks, away from the caller's whole history.
+    own = asks.c.caller + 0 == caller.number
+    in_line = count(asks.c.caller == caller.number, asks.c.turn.is_not(None))
+    sharing = count(own, _OUT_OF_LINE, asks.c.status + "" == "queued")
+    return Counter(queued=in_line + sharing, open=count(own, asks.c.status == "open"))

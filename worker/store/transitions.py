@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,8 +10,8 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from worker.rules.changes import Change
 from worker.rules.lifecycle import event_between
-from worker.rules.state import AskState
-from worker.store import events
+from worker.rules.state import Rule
+from worker.store import events, owner_messages, sharing
 from worker.store.database import Database
 from worker.store.rows import AnyRow, decode, encode
 from worker.store.tables import asks
@@ -19,8 +19,6 @@ from worker.store.tables import asks
 log = logging.getLogger(__name__)
 
 POSTPONE_SECONDS = 60
-
-Rule = Callable[[AskState], AskState]
 
 _UPDATE = update(asks).where(asks.c.number == bindparam("which"))
 _LOCK = (
@@ -38,7 +36,18 @@ def lock(connection: Connection, numbers: Iterable[int]) -> dict[int, AnyRow]:
 def apply(
     db: Database, connection: Connection, moves: Sequence[tuple[AnyRow, Rule]], now: float
 ) -> list[Change]:
-    """Put each locked row through its rule. A row that raises is postponed and the rest go on."""
+    """Put each locked row through its rule. Queued asks that share its question follow suit."""
+    changes, happened = _change(db, connection, moves, now)
+    following = sharing.followers(connection, [row for row, _ in moves], changes, now)
+    their_changes, their_events = _change(db, connection, following, now)
+    events.append(connection, happened + their_events)
+    return changes + their_changes
+
+
+def _change(
+    db: Database, connection: Connection, moves: Sequence[tuple[AnyRow, Rule]], now: float
+) -> tuple[list[Change], list[events.Draft]]:
+    """A row that raises is postponed, and the rest go on."""
     changes, happened = [], []
     columns: dict[int, dict[str, Any]] = {}
     for row, rule in moves:
@@ -59,8 +68,8 @@ def apply(
         columns[row.number] = changed
         changes.append(Change(before, ask, event))
     _write(connection, columns)
-    events.append(connection, happened)
-    return changes
+    owner_messages.follow(connection, changes, now)
+    return changes, happened
 
 
 def _log_postponed(ask_id: str, error: Exception) -> None:

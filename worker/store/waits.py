@@ -36,6 +36,8 @@ def with_waits(
             in_line = waiting.in_line(ticket, allowance(agent), *used(agent), limits, now)
             own = waiting.queued(ask, in_line, now)
             return own.model_copy(update={"queued": queued(row.caller)})
+        if ask.owner_until:
+            return waiting.for_the_owner(ask.owner_until)
         if ask.status == "open" and row.due_at <= now:
             return waiting.for_a_read(ask, allowance(row.agent), limits.reads, now)
         return None

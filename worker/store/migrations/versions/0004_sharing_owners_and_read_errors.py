@@ -14,6 +14,7 @@ def upgrade() -> None:
         "read_error",
         "text_warnings",
         "reused_from",
+        "posted_options",
         "ending",
     )
     for name in texts:
