@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
+from askrelay.cli import relay as connection
+from askrelay.cli import waiting
 from tests.harness import ASKRELAY, ROOT, Reply, eventually
-from worker.cli.calling import relay as connection
-from worker.cli.calling import waiting
 
 AB = ("--option", "A", "--option", "B")
 HOSTILE = "[bold]hi[/] \x1b]0;title\x07\x9b2J :smile:"

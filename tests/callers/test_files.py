@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from worker.cli.calling import files
+from askrelay.cli import files
 
 CLEAN = """\
 prompt,options,timeout_seconds,threshold

@@ -30,7 +30,7 @@ def flower(
 @app.command(rich_help_panel="Operate")
 def doctor(sandbox: Sandbox = False, as_json: AsJson = False) -> None:
     """Check the set-up and say how to mend each fault. Changes nothing, and asks nobody."""
-    from worker.cli.calling.terminal import plain
+    from askrelay.cli.terminal import plain
     from worker.ops.doctor import examine
 
     findings = list(examine(sandbox=sandbox))

@@ -10,10 +10,10 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from askrelay import Ask, Client, NotSettled
+from askrelay.cli import news, relay, terminal
+from askrelay.cli.errors import CommandError
 from askrelay.operations import SETTLES_WITHIN
 from askrelay.words import counted
-from worker.cli.calling import news, relay, terminal
-from worker.errors import SetupError
 
 NO_ANSWER, NOT_ASKED, INTERRUPTED = 3, 4, 130
 GRACE = SETTLES_WITHIN + relay.RETRY_FOR
@@ -70,8 +70,10 @@ def _longest_wait(asks: Sequence[Ask]) -> float:
     return max(ask.decide_within_seconds or math.inf for ask in asks) + GRACE
 
 
-def _overdue(what: str) -> SetupError:
-    return SetupError(f"no worker has kept the deadline of {what}: is the relay's worker running?")
+def _overdue(what: str) -> CommandError:
+    return CommandError(
+        f"no worker has kept the deadline of {what}: is the relay's worker running?"
+    )
 
 
 def _log_lines(ask: Ask, before: Ask | None) -> Iterator[str]:

@@ -5,8 +5,8 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 
+from askrelay.cli.terminal import CONTROLS, json_text
 from askrelay.models import Ask, AskFields
-from worker.cli.calling.terminal import CONTROLS, json_text
 
 OWN = ("id", "status", *AskFields.model_fields)
 OF_RESULT = ("answer", "source", "strength", "agreement", "confidence", "matches_fallback", "tally")

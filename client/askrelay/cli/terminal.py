@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
@@ -12,9 +13,9 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from askrelay.models import Ask, Attempt, Result, TallyRow, TrackedEvent
+from askrelay import verdicts
+from askrelay.models import Ask, Attempt, TallyRow, TrackedEvent
 from askrelay.outlook import outlook
-from worker.rules.verdict import verdict
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "failed": "red"}
@@ -44,7 +45,7 @@ def print_ask(ask: Ask, as_json: bool, events: Sequence[TrackedEvent] | None = N
     if as_json:
         print_json(ask if events is None else {**ask.model_dump(mode="json"), "events": events})
         return
-    console = _console()
+    console = new_console()
     console.print(summary(ask, console.is_terminal), soft_wrap=not console.is_terminal)
     if events is not None and ask.settled:
         for line in _whereabouts(ask):
@@ -53,21 +54,18 @@ def print_ask(ask: Ask, as_json: bool, events: Sequence[TrackedEvent] | None = N
         console.print(Text("\n".join(["", *_event_lines(event)])), soft_wrap=True)
 
 
-def print_asks(asks: Sequence[Ask], as_json: bool) -> None:
+def print_recalled(asks: Sequence[Ask], as_json: bool) -> None:
     if as_json:
         print_json({"asks": asks})
     elif not asks:
-        note("No asks.")
-    elif sys.stdout.isatty():
-        _console().print(_table(asks))
+        note("People have answered nothing like it.")
     else:
-        _tolerate_any_character()
-        for ask in asks:
-            print("\t".join(_cells(ask)))
+        tolerate_any_character()
+        print("\n\n".join("\n".join(_recollection(ask)) for ask in asks))
 
 
 def summary(ask: Ask, bars: bool = True) -> RenderableType:
-    tally = verdict(ask, ask.responses).tally
+    tally = _tally(ask)
     votes = _bars(tally, ask.min_responses) if bars else Group(*map(_vote_line, tally))
     heading = Text.assemble(plain(ask.id), "  ", (progress(ask), COLOURS.get(ask.status, "")))
     return Group(heading, Text(plain(ask.prompt), "bold"), votes, *map(Text, _outcome(ask)))
@@ -95,14 +93,37 @@ def invitation(ask: Ask) -> str:
     return f"Anyone can answer at {ask.answer_url}"
 
 
-def _console() -> Console:
-    _tolerate_any_character()
+def new_console() -> Console:
+    tolerate_any_character()
     return Console(highlight=False)
 
 
-def _tolerate_any_character() -> None:
+def tolerate_any_character() -> None:
     """An answer may hold characters that the output's encoding lacks."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+
+
+def _tally(ask: Ask) -> list[TallyRow]:
+    """Of every response so far. Spellings of one text answer are grouped only in a result."""
+    result = verdicts.latest(ask)
+    if result and sum(row.votes for row in result.tally) == len(ask.responses):
+        return result.tally
+    votes = Counter(each.answer if ask.options else each.answer.strip() for each in ask.responses)
+    answers = ask.options or [answer for answer, _ in votes.most_common()]
+    return [TallyRow(answer=answer, votes=votes[answer]) for answer in answers]
+
+
+def _recollection(ask: Ask) -> Iterator[str]:
+    sandbox = " (simulated)" if ask.simulated else ""
+    yield plain(f"{ask.id}  asked {ask.created_at.astimezone():%Y-%m-%d}{sandbox}")
+    yield plain(ask.prompt)
+    yield from (_vote_line(row).plain for row in _tally(ask))
+    if result := verdicts.latest(ask):
+        label = "Answer, revised by late answers" if ask.revised_result else "Answer"
+        yield plain(f"{label}: {verdicts.described(result)}")
+        if ask.fallback and result.matches_fallback is False:
+            yield plain(f"It overruled your guess: {ask.fallback}")
+    yield from _owners_note(ask)
 
 
 def _bars(tally: Iterable[TallyRow], most: int) -> Table:
@@ -122,16 +143,23 @@ def _vote_line(row: TallyRow) -> Text:
 def _outcome(ask: Ask) -> Iterator[str]:
     if ask.waiting_for:
         yield f"Waiting: {plain(wait_line(ask))}"
+    if ask.waiting_for and ask.waiting_for.code == "OWNER":
+        yield plain(f"The owner can answer with: askrelay resolve {ask.id} ANSWER")
     if not ask.settled:
         yield from _whereabouts(ask)
+    if ask.reused_from:
+        yield plain(f"Shares the question of {ask.reused_from}")
+    if ask.read_error:
+        yield plain(f"The latest read failed: {ask.read_error.message} ({ask.read_error.code})")
     for warning in ask.warnings:
         yield f"Warning: {plain(warning.message)}"
     if ask.error:
         yield plain(f"Error: {ask.error.message} ({ask.error.code})")
     if ask.result:
-        yield f"Answer: {_answer(ask.result)}"
+        yield plain(f"Answer: {verdicts.described(ask.result)}")
+    yield from _owners_note(ask)
     if ask.revised_result:
-        yield f"Revised by late answers: {_answer(ask.revised_result)}"
+        yield plain(f"Revised by late answers: {verdicts.described(ask.revised_result)}")
 
 
 def _whereabouts(ask: Ask) -> Iterator[str]:
@@ -141,14 +169,9 @@ def _whereabouts(ask: Ask) -> Iterator[str]:
         yield text[0].upper() + text[1:]
 
 
-def _answer(result: Result) -> str:
-    if result.answer is None:
-        return f"none ({result.strength} votes, and no fallback)"
-    if result.source == "fallback":
-        return f"{plain(result.answer)} (your fallback; {result.strength} votes)"
-    guess = {True: ", as you guessed", False: ", against your guess", None: ""}
-    agreement = f"{result.agreement or 0:.0%} agree{guess[result.matches_fallback]}"
-    return f"{plain(result.answer)} (the crowd, {result.strength}: {agreement})"
+def _owners_note(ask: Ask) -> Iterator[str]:
+    if ask.result and ask.result.owner and ask.result.owner.note:
+        yield plain(f"The owner's note: {ask.result.owner.note}")
 
 
 def _event_lines(event: TrackedEvent) -> Iterator[str]:
@@ -165,27 +188,6 @@ def _attempt_line(attempt: Attempt) -> str:
     outcome = f"HTTP {attempt.status_code}" if attempt.status_code else attempt.error
     reply = f": {attempt.response}" if attempt.response else ""
     return f"{_time(attempt.at)}    " + plain(f"{outcome} in {attempt.duration_ms} ms{reply}")
-
-
-def _table(asks: Iterable[Ask]) -> Table:
-    table = Table(box=None, pad_edge=False, expand=True)
-    for name in ("ID", "STATUS", "VOTES"):
-        table.add_column(name, no_wrap=True)
-    table.add_column("ANSWER", no_wrap=True, ratio=1)
-    table.add_column("PROMPT", no_wrap=True, ratio=2)
-    for ask in asks:
-        cells = [Text(cell) for cell in _cells(ask)]
-        cells[1].stylize(COLOURS.get(ask.status, ""))
-        if any(warning.code == "NOT_POSTED" for warning in ask.warnings):
-            cells[2] = Text("never posted")
-        table.add_row(*cells)
-    return table
-
-
-def _cells(ask: Ask) -> list[str]:
-    answer = ask.result.answer if ask.result else None
-    votes = f"{len(ask.responses)}/{ask.min_responses}"
-    return [plain(cell) for cell in (ask.id, ask.status, votes, answer or "-", ask.prompt)]
 
 
 def _local(moment: datetime, form: str) -> str:

@@ -1,79 +1,88 @@
 """What `askrelay ask` does, for one ask and for a file."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import typer
 from pydantic import ValidationError
 
 from askrelay import Ask, AskRelayError, AskRequest, Client
+from askrelay.cli import csv_rows, files, listing, relay, terminal, waiting
+from askrelay.cli.errors import CommandError
+from askrelay.cli.terminal import note
 from askrelay.outgoing import place_in_batch
 from askrelay.request import Problem, problems
 from askrelay.words import counted
-from worker.cli.calling import csv_rows, files, relay, terminal, waiting
-from worker.cli.calling.estimate import estimate
-from worker.cli.calling.terminal import note
-from worker.errors import SetupError
-from worker.settings import load_settings
 
 MOST_COMPLAINTS = 20
+
+Estimator = Callable[[Sequence[AskRequest]], object]
+"""How long asks will take, as JSON and as a sentence. Only the server knows the limits."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    dry_run: bool
+    wait: bool
+    as_json: bool
+    estimator: Estimator | None
 
 
 def given(**flags: Any) -> dict[str, Any]:
     """The fields that the flags set."""
     fields = {name: value for name, value in flags.items() if value is not None}
-    if "metadata" in fields:
+    for name in fields.keys() & {"callback_headers", "metadata"}:
         try:
-            fields["metadata"] = csv_rows.json_value(fields["metadata"])
+            fields[name] = csv_rows.json_value(fields[name])
         except ValueError as error:
-            raise SetupError(f"metadata: {error}") from None
+            raise CommandError(f"{name}: {error}") from None
     return fields
 
 
-def ask_one(fields: Mapping[str, Any], dry_run: bool, wait: bool, as_json: bool) -> None:
+def ask_one(fields: Mapping[str, Any], mode: Mode) -> None:
     try:
         request = AskRequest.model_validate(fields)
     except ValidationError as error:
-        raise SetupError(terminal.plain("; ".join(map(str, problems(error))))) from None
-    if dry_run:
-        _dry_run([request])
+        raise CommandError(terminal.plain("; ".join(map(str, problems(error))))) from None
+    if mode.dry_run:
+        _dry_run([request], mode)
         return
     with relay.connected() as client:
         ask = client.ask(**fields)
-        ask = waiting.wait_for_one(client, ask, quiet=as_json) if wait else ask
-    terminal.print_ask(ask, as_json)
-    if wait:
+        ask = waiting.wait_for_one(client, ask, quiet=mode.as_json) if mode.wait else ask
+    terminal.print_ask(ask, mode.as_json)
+    if mode.wait:
         raise typer.Exit(waiting.exit_code(ask))
 
 
-def ask_file(
-    data: bytes, encoding: str, flags: dict[str, Any], dry_run: bool, wait: bool, as_json: bool
-) -> None:
+def ask_file(data: bytes, encoding: str, flags: dict[str, Any], mode: Mode) -> None:
     run = flags.pop("idempotency_key", "")
     try:
         rows = files.read(data, encoding, flags)
     except files.BadFile as error:
         _refuse(error.complaints, "nothing was enqueued")
     if not rows:
-        raise SetupError("the file holds no asks")
+        raise CommandError("the file holds no asks")
     _note_repeats(rows)
-    if dry_run:
-        _dry_run([row.ask for row in rows])
+    if mode.dry_run:
+        _dry_run([row.ask for row in rows], mode)
         return
     with relay.connected() as client:
         asks = _enqueue(client, rows, run)
-        asks = waiting.wait_for_all(client, asks, quiet=as_json) if wait else asks
-    terminal.print_asks(asks, as_json)
+        asks = waiting.wait_for_all(client, asks, quiet=mode.as_json) if mode.wait else asks
+    listing.print_asks(asks, mode.as_json)
     _note_warnings(asks)
-    if wait:
+    if mode.wait:
         raise typer.Exit(max(map(waiting.exit_code, asks)))
 
 
-def _dry_run(asks: Sequence[AskRequest]) -> None:
-    needed = estimate(asks, load_settings().limits)
-    terminal.print_json({"asks": asks, "estimate": needed})
-    note(f"{counted(len(asks), 'ask')}, not sent. {needed}")
+def _dry_run(asks: Sequence[AskRequest], mode: Mode) -> None:
+    needed = mode.estimator(asks) if mode.estimator else None
+    shown = [ask.model_dump(exclude={"callback_headers"}) for ask in asks]
+    terminal.print_json({"asks": shown, "estimate": needed})
+    note(f"{counted(len(asks), 'ask')}, not sent. {needed or ''}")
 
 
 def _note_repeats(rows: Sequence[files.Row]) -> None:
@@ -114,9 +123,9 @@ def _by_line(problem: Problem, rows: Sequence[files.Row]) -> str:
 
 def _refuse(complaints: Sequence[str], outcome: str) -> NoReturn:
     if len(complaints) == 1:
-        raise SetupError(terminal.plain(f"{complaints[0]} ({outcome})"))
+        raise CommandError(terminal.plain(f"{complaints[0]} ({outcome})"))
     for complaint in complaints[:MOST_COMPLAINTS]:
         note(complaint)
     if len(complaints) > MOST_COMPLAINTS:
         note(f"... and {len(complaints) - MOST_COMPLAINTS:,} more")
-    raise SetupError(outcome)
+    raise CommandError(outcome)

@@ -1,29 +1,26 @@
 """Which relay the commands talk to, and how its refusals reach the terminal."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import cast
 
-from pydantic import Field
-from pydantic_settings import BaseSettings
+from dotenv import dotenv_values
 
 from askrelay import AskRelayError, AsyncClient, Client, Unauthorized, Unavailable
+from askrelay.cli.errors import CommandError
+from askrelay.cli.terminal import plain
 from askrelay.models import Status
-from worker.cli.calling.terminal import plain
-from worker.errors import SetupError
-from worker.settings import Settings
 
 RETRY_FOR = 3
 """Someone at a terminal would rather hear soon that the relay is down. A wait still outlasts it."""
 
 
-class Address(BaseSettings):
-    """Apart from `Settings`, so that a bad server setting in `.env` does not stop a caller."""
-
-    model_config = Settings.model_config
-
-    url: str | None = Field(None, validation_alias="ASKRELAY_URL", repr=False)
-    api_key: str | None = Field(None, validation_alias="ASKRELAY_API_KEY", repr=False)
+@dataclass(frozen=True, repr=False)
+class Address:
+    url: str | None
+    api_key: str | None
 
     def async_client(self) -> AsyncClient:
         return AsyncClient(self.url, self.api_key, retry_for=RETRY_FOR)
@@ -31,9 +28,11 @@ class Address(BaseSettings):
 
 def address() -> Address:
     try:
-        return Address()
+        saved = dotenv_values(".env", encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
-        raise SetupError(f".env cannot be read as UTF-8 text: {error}") from None
+        raise CommandError(f".env cannot be read as UTF-8 text: {error}") from None
+    given = {name.upper(): v.strip() for name, v in [*saved.items(), *os.environ.items()] if v}
+    return Address(given.get("ASKRELAY_URL"), given.get("ASKRELAY_API_KEY"))
 
 
 @contextmanager
@@ -43,7 +42,7 @@ def connected() -> Iterator[Client]:
         with Client(where.url, where.api_key, retry_for=RETRY_FOR) as client:
             yield client
     except AskRelayError as error:
-        raise SetupError(plain(f"{error}{_hint(error, where)}")) from None
+        raise CommandError(plain(f"{error}{_hint(error, where)}")) from None
 
 
 def status(text: str | None) -> Status | None:

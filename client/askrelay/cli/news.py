@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from askrelay import Ask, AskRelayError, Client
+from askrelay.cli import relay, terminal
 from askrelay.models import UNSETTLED
 from askrelay.outlook import held_up
-from worker.cli.calling import relay, terminal
 
 LOOK_EVERY = 2
 LOOKED_AT = 100

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from askrelay.cli import csv_rows
+from askrelay.cli.errors import CommandError
 from askrelay.request import AskRequest, problems
-from worker.cli.calling import csv_rows
-from worker.errors import SetupError
 
 JSON_OBJECT = re.compile(r'^[ \t\[]*\{\s*"\w', re.MULTILINE)
 """No line of CSV starts so: inside a cell, the quote would be doubled."""
@@ -79,7 +79,9 @@ def keyed(rows: Sequence[Row], run: str = "") -> list[AskRequest]:
 
 def fingerprint(ask: AskRequest, run: str = "") -> str:
     # Without defaults, so that a field added in a later version leaves old keys as they are.
-    content = json.dumps([run, ask.model_dump(exclude_defaults=True)], sort_keys=True)
+    # Without the headers, so that a new token for the receiver asks nothing again.
+    asked = ask.model_dump(exclude_defaults=True, exclude={"callback_headers"})
+    content = json.dumps([run, asked], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
@@ -88,7 +90,7 @@ def _decoded(data: bytes, encoding: str) -> str:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except LookupError:
-        raise SetupError(f"--encoding: {encoding!r} is not a known text encoding") from None
+        raise CommandError(f"--encoding: {encoding!r} is not a known text encoding") from None
     except UnicodeError as error:
         raise BadFile([f"the file is not {encoding} text ({error}); {advice}"]) from None
     # Files that were joined each bring their byte order mark.

@@ -1,0 +1,1 @@
+"""The callers' commands. They only speak HTTP, and need the `cli` extra."""

@@ -1,0 +1,141 @@
+"""The flags of `askrelay ask`, and their help."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from askrelay.cli.commands import PANEL, Json, Wait
+from askrelay.cli.errors import CommandError
+
+app = typer.Typer()
+
+TEXT_FILES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".md")
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+
+def _field(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="The ask")
+
+
+def _file(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Many asks")
+
+
+def _seconds(text: str) -> Any:
+    return typer.Option(
+        help=text, parser=_whole_seconds, metavar="SECONDS", rich_help_panel="The ask"
+    )
+
+
+def _whole_seconds(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise typer.BadParameter("give whole seconds, such as 300 for five minutes") from None
+
+
+def _check_source(prompt: str | None, file: typer.FileBinaryRead | None) -> None:
+    if (prompt is None) == (file is None):
+        raise typer.BadParameter("give either a prompt or --file")
+    # Path.is_file would raise on a prompt that is too long for a name.
+    if prompt and prompt.lower().endswith(TEXT_FILES + SPREADSHEETS) and os.path.isfile(prompt):  # noqa: PTH113
+        raise typer.BadParameter("the prompt is a file's name; to ask what is in it, use --file")
+    if file and str(file.name).lower().endswith(SPREADSHEETS):
+        raise CommandError("--file cannot read a spreadsheet: save it as CSV (UTF-8) first")
+
+
+Shorthand = Annotated[int | None, typer.Option(hidden=True, parser=_whole_seconds)]
+
+
+@app.command(rich_help_panel=PANEL)
+def ask(
+    context: typer.Context,
+    prompt: Annotated[
+        str | None, typer.Argument(help="The whole question: people see nothing else.")
+    ] = None,
+    options: Annotated[
+        list[str] | None, _field("A choice; give 2 to 10.", "--option", "-o", metavar="TEXT")
+    ] = None,
+    kind: Annotated[str | None, _field("text or multiple_choice.", "--type")] = None,
+    audience: Annotated[
+        list[str] | None,
+        _field("technical, product, ethics, creative or general; repeatable.", metavar="TAG"),
+    ] = None,
+    min_responses: Annotated[int | None, _field("How many people to ask (5).")] = None,
+    timeout_seconds: Annotated[int | None, _seconds("How long people can answer (3600).")] = None,
+    fallback: Annotated[str | None, _field("Your own best guess.")] = None,
+    decide_within_seconds: Annotated[int | None, _seconds("Settle by then. Also --within.")] = None,
+    within: Shorthand = None,
+    min_probability: Annotated[
+        float | None, _field("For a choice: how sure the crowd's answer must be, such as 0.9.")
+    ] = None,
+    reuse_within_seconds: Annotated[
+        int | None, _seconds("Share an equal question this recent. Also --reuse-within.")
+    ] = None,
+    reuse_within: Shorthand = None,
+    ask_owner_seconds: Annotated[
+        int | None, _seconds("With no answer, wait this long for the owner's. Also --ask-owner.")
+    ] = None,
+    ask_owner: Shorthand = None,
+    mask: Annotated[
+        bool | None, _field("Remove credentials and card numbers (default).", "--mask/--no-mask")
+    ] = None,
+    stop: Annotated[str | None, _field("consensus (default), decisive or complete.")] = None,
+    threshold: Annotated[float | None, _field("The share that counts as strong (0.666).")] = None,
+    quorum: Annotated[int | None, _field("Votes needed for an early consensus.")] = None,
+    min_strength: Annotated[
+        str | None, _field("weak (default) or strong: what overrides the fallback.")
+    ] = None,
+    callback_url: Annotated[str | None, _field("Where to send the webhooks.")] = None,
+    callback_headers: Annotated[
+        str | None, _field("An object of headers for them; never shown.", metavar="JSON")
+    ] = None,
+    metadata: Annotated[str | None, _field("An object that is echoed.", metavar="JSON")] = None,
+    idempotency_key: Annotated[
+        str | None, _field("Makes a repeat harmless. With --file, a new one asks every row anew.")
+    ] = None,
+    file: Annotated[
+        typer.FileBinaryRead | None,
+        _file("CSV or JSON Lines; - is standard input.", "--file", "-f", metavar="PATH"),
+    ] = None,
+    encoding: Annotated[str, _file("The file's encoding.")] = "utf-8",
+    dry_run: Annotated[
+        bool, _file("Print the asks as read and the time they need; send nothing.", "--dry-run")
+    ] = False,
+    wait: Wait = False,
+    as_json: Json = False,
+) -> None:
+    """Ask people a question, or every question in a file.
+
+    With --file, the other flags fill the fields that a row leaves empty.
+    """
+    _check_source(prompt, file)
+    from askrelay.cli import asking
+
+    fields = asking.given(
+        options=options,
+        type=kind,
+        audience=audience,
+        min_responses=min_responses,
+        timeout_seconds=timeout_seconds,
+        fallback=fallback,
+        decide_within_seconds=decide_within_seconds if within is None else within,
+        min_probability=min_probability,
+        reuse_within_seconds=reuse_within_seconds if reuse_within is None else reuse_within,
+        ask_owner_seconds=ask_owner_seconds if ask_owner is None else ask_owner,
+        mask=mask,
+        stop=stop,
+        threshold=threshold,
+        quorum=quorum,
+        min_strength=min_strength,
+        callback_url=callback_url,
+        callback_headers=callback_headers,
+        metadata=metadata,
+        idempotency_key=idempotency_key,
+    )
+    mode = asking.Mode(dry_run, wait, as_json, estimator=context.obj)
+    if file is None:
+        asking.ask_one({"prompt": prompt, **fields}, mode)
+    else:
+        asking.ask_file(file.read(), encoding, fields, mode)

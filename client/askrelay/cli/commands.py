@@ -1,0 +1,188 @@
+"""The callers' commands other than `ask`: their flags and their help."""
+
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from askrelay.cli.script import require
+from askrelay.words import counted
+
+app = typer.Typer()
+
+PANEL = "Ask"
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Format(StrEnum):
+    csv = "csv"
+    jsonl = "jsonl"
+    json = "json"
+
+
+def _format(text: str) -> Format:
+    try:
+        return Format(text.strip().lower())
+    except ValueError:
+        raise typer.BadParameter("give csv (which spreadsheets open), jsonl or json") from None
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if unit := SECONDS_IN.get(text.strip()[-1:]):
+            return datetime.now(UTC) - timedelta(seconds=unit * float(text.strip()[:-1]))
+        return datetime.fromisoformat(text.strip()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("give a time such as 2030-01-31T09:00Z, or 90m, 6h, 2d") from None
+
+
+AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Wait = Annotated[bool, typer.Option("--wait", "-w", help="Wait for the verdict.")]
+Status = Annotated[str | None, typer.Option(help="Only asks with this status.")]
+Search = Annotated[str | None, typer.Option(help="Only asks that mention this text.")]
+
+
+@app.command(rich_help_panel=PANEL)
+def show(ask_id: AskId, wait: Wait = False, as_json: Json = False) -> None:
+    """Show an ask: its votes, its verdict, its events and every delivery attempt."""
+    from askrelay.cli import relay, terminal, waiting
+
+    with relay.connected() as client:
+        found = client.get(ask_id)
+        found = waiting.wait_for_one(client, found, quiet=as_json) if wait else found
+        terminal.print_ask(found, as_json, client.events_of(found))
+    if wait:
+        raise typer.Exit(waiting.exit_code(found))
+
+
+@app.command("list", rich_help_panel=PANEL)
+def list_asks(
+    status: Status = None,
+    search: Search = None,
+    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List asks, newest first."""
+    from askrelay.cli import listing, relay
+
+    with relay.connected() as client:
+        asks = client.list(relay.status(status), search=search, limit=limit)
+        listing.print_asks(list(asks), as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def recall(
+    text: Annotated[str, typer.Argument(help="The decision, in a few words or as a question.")],
+    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Look up what people said about similar decisions, before you ask or guess."""
+    from askrelay.cli import relay, terminal
+
+    with relay.connected() as client:
+        terminal.print_recalled(client.recall(text, limit=limit), as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def resolve(
+    ask_id: AskId,
+    answer: Annotated[str, typer.Argument(help="For a choice, one of the options.")],
+    note: Annotated[str | None, typer.Option(help="Why, for whoever asked.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
+    from askrelay.cli import relay, terminal
+
+    with relay.connected() as client:
+        terminal.print_ask(client.resolve(ask_id, answer, note=note), as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def delete(ask_id: AskId, as_json: Json = False) -> None:
+    """Erase a settled ask and its events from the relay. A posted question stays public."""
+    from askrelay.cli import relay, terminal
+
+    with relay.connected() as client:
+        client.delete(ask_id)
+    if as_json:
+        terminal.print_json({"deleted": ask_id})
+    else:
+        typer.echo(f"{terminal.plain(ask_id)} is erased.")
+
+
+@app.command(rich_help_panel=PANEL)
+def cancel(ask_id: AskId, as_json: Json = False) -> None:
+    """Stop an ask. A question that is already posted cannot be withdrawn."""
+    from askrelay.cli import relay, terminal
+
+    with relay.connected() as client:
+        terminal.print_ask(client.cancel(ask_id), as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def redeliver(
+    event_id: Annotated[
+        str | None, typer.Argument(help="The event's id, as `askrelay show` prints it.")
+    ] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(
+            parser=_moment,
+            metavar="TIME",
+            help="All that failed since an ISO time, or 90m, 6h, 2d.",
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Send one webhook again, or all that failed since a time."""
+    if (event_id is None) == (since is None):
+        raise typer.BadParameter("give either an event's id or --since")
+    from askrelay.cli import relay, terminal
+
+    with relay.connected() as client:
+        count = client.redeliver_failed(since) if since else client.redeliver(event_id or "")
+    if as_json:
+        terminal.print_json({"redelivered": count})
+    else:
+        typer.echo(f"{counted(count, 'webhook')} will be sent again.")
+
+
+@app.command(rich_help_panel=PANEL)
+def export(
+    form: Annotated[
+        Format | None,
+        typer.Option(
+            "--format", parser=_format, metavar="FORMAT", help="csv (default), jsonl or json."
+        ),
+    ] = None,
+    status: Status = None,
+    search: Search = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Make json the default format.")] = False,
+) -> None:
+    """Write every ask and its verdict to standard output."""
+    from askrelay.cli import exporting, relay
+
+    write = exporting.WRITERS[form or (Format.json if as_json else Format.csv)]
+    with relay.connected() as client:
+        write(client.list(relay.status(status), search=search))
+
+
+@app.command(rich_help_panel=PANEL)
+def mcp() -> None:
+    """Serve the MCP tools over stdio, for a relay that is running."""
+    require("mcp")
+    from askrelay.cli import relay
+    from askrelay.mcp.tools import build
+
+    address = relay.address()
+    build(lambda _: address.async_client()).run()
+
+
+@app.command(rich_help_panel=PANEL)
+def skill() -> None:
+    """Print a SKILL.md that teaches an agent these commands."""
+    from importlib.resources import files
+
+    typer.echo(files("askrelay").joinpath("SKILL.md").read_bytes(), nl=False)
