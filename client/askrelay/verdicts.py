@@ -31,6 +31,13 @@ def marks(ask: Ask) -> list[str]:
     return [*found, "revised"] if ask.revised_result else found
 
 
+def in_full(ask: Ask) -> str | None:
+    """The latest verdict as `described`, and marked if it is a revision."""
+    if ask.revised_result:
+        return f"Revised by late answers: {described(ask.revised_result)}"
+    return described(ask.result) if ask.result else None
+
+
 def described(result: Result) -> str:
     """In full, such as "Yes (the crowd, strong: 100% agree, probability 91%)"."""
     if result.source == "crowd":

@@ -273,7 +273,7 @@ def test_with_no_relay_the_error_says_what_to_do(offline, monkeypatch):
     assert (ran.code, ran.out) == (1, "")
     [line] = ran.err.splitlines()
     assert "askrelay up" in line
-    monkeypatch.setattr("askrelay.connection.DEFAULT_URL", os.environ["ASKRELAY_URL"])
+    monkeypatch.setattr("askrelay.settings.DEFAULT_URL", os.environ["ASKRELAY_URL"])
     monkeypatch.delenv("ASKRELAY_URL")
     assert "another PORT or host, set ASKRELAY_URL" in offline("export").err
 

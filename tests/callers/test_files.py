@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from askrelay.cli import files
+from askrelay.cli.keys import keyed
 
 CLEAN = """\
 prompt,options,timeout_seconds,threshold
@@ -75,7 +76,19 @@ BAD = [
     ),
     ('{"prompt": "A?"}\n{"prompt": "B?",}', "line 2: is not valid JSON"),
     ('{"prompt": "A?"}\n[]', "line 2: must be a JSON object"),
-    ('{"prompt": "A?", "colour": null}', "line 1, column colour: is not a known field"),
+    ('{"prompt": "A?", "prompt": "B?"}', "line 1: has the same key twice"),
+    ("id,prompt,fallbak\n1,A?,a", "column fallbak: is not a known field; did you mean fallback?"),
+    ("prompt,timeout\nA?,60", "did you mean timeout_seconds?"),
+    ("prompt,Option A,Option B\nA?,a,b", "did you mean options?"),
+    ("prompt,type\nA?,bug", "if the column is your own, add --keep type"),
+    ("id,prompt\n1,A?\n2,", "line 3, column prompt: is required"),
+    ("prompt,notes\nTea, or coffee?", "line 2, column prompt: seems to go on in the next cell"),
+    ("prompt,notes\nRank red,green,", "line 2, column 3: has no heading"),
+    ("A?\nB?\nPrompt\nC?", "line 2: is above the header on line 3, yet reads as a question"),
+    ("prompt,timeout_seconds\nTea?,60.500", "60.500 could be 60.5 or 60500"),
+    ("prompt;timeout_seconds\nTea?;60,500", "60,500 could be 60.5 or 60500"),
+    ('{"prompt": "Tea?", "timeout_seconds": "60.500"}', "60.500 could be 60.5 or 60500"),
+    ("prompt,mask\nTea?,perhaps", "line 2, column mask: must be true or false"),
     ('[\n {"prompt": "A?"}\n]', "one whole ask on each line"),
     ("prompt\n", "the file holds no asks"),
 ]
@@ -96,7 +109,10 @@ def essentials(ran):
 
 
 def keys(text, run=""):
-    return [ask.idempotency_key for ask in files.keyed(files.read(text.encode(), "utf-8", {}), run)]
+    return [
+        ask.idempotency_key
+        for ask in keyed(files.read(text.encode(), "utf-8", {}).asks.values(), run)
+    ]
 
 
 @pytest.mark.parametrize("text", SAME.values(), ids=SAME)

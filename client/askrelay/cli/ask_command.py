@@ -1,12 +1,14 @@
 """The flags of `askrelay ask`, and their help."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from askrelay.cli.commands import PANEL, Json, Wait
 from askrelay.cli.errors import CommandError
+from askrelay.cli.saving import Destination
 
 app = typer.Typer()
 
@@ -43,6 +45,14 @@ def _check_source(prompt: str | None, file: typer.FileBinaryRead | None) -> None
         raise typer.BadParameter("the prompt is a file's name; to ask what is in it, use --file")
     if file and str(file.name).lower().endswith(SPREADSHEETS):
         raise CommandError("--file cannot read a spreadsheet: save it as CSV (UTF-8) first")
+
+
+def _destination(out: Path | None, file: typer.FileBinaryRead | None) -> Destination | None:
+    if out and file is None:
+        raise typer.BadParameter("--out goes with --file")
+    if out and out.suffix.lower() in SPREADSHEETS:
+        raise CommandError("--out cannot write a spreadsheet: name a .csv file, which one can open")
+    return Destination(out) if out else None
 
 
 Shorthand = Annotated[int | None, typer.Option(hidden=True, parser=_whole_seconds)]
@@ -99,6 +109,14 @@ def ask(
         typer.FileBinaryRead | None,
         _file("CSV or JSON Lines; - is standard input.", "--file", "-f", metavar="PATH"),
     ] = None,
+    out: Annotated[
+        Path | None,
+        _file("Write the rows here with their verdicts; may be --file.", metavar="PATH"),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        _file("A column of your own that looks like a field; repeatable.", metavar="COLUMN"),
+    ] = None,
     encoding: Annotated[str, _file("The file's encoding.")] = "utf-8",
     dry_run: Annotated[
         bool, _file("Print the asks as read and the time they need; send nothing.", "--dry-run")
@@ -111,7 +129,8 @@ def ask(
     With --file, the other flags fill the fields that a row leaves empty.
     """
     _check_source(prompt, file)
-    from askrelay.cli import asking
+    destination = _destination(out, file)
+    from askrelay.cli import asking, asking_file
 
     fields = asking.given(
         options=options,
@@ -138,4 +157,6 @@ def ask(
     if file is None:
         asking.ask_one({"prompt": prompt, **fields}, mode)
     else:
-        asking.ask_file(file.read(), encoding, fields, mode)
+        with file:  # Windows cannot replace a file that is open.
+            data = file.read()
+        asking_file.ask_file(data, encoding, fields, keep or (), destination, mode)

@@ -1,11 +1,15 @@
 """The callers' commands other than `ask`: their flags and their help."""
 
+import sys
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from askrelay.cli.saving import Destination
 from askrelay.cli.script import require
 from askrelay.words import counted
 
@@ -159,14 +163,18 @@ def export(
     ] = None,
     status: Status = None,
     search: Search = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Write this file, all or nothing.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Make json the default format.")] = False,
 ) -> None:
-    """Write every ask and its verdict to standard output."""
+    """Write every ask and its verdict to standard output, or to a file."""
     from askrelay.cli import exporting, relay
 
-    write = exporting.WRITERS[form or (Format.json if as_json else Format.csv)]
-    with relay.connected() as client:
-        write(client.list(relay.status(status), search=search))
+    form = form or (Format.json if as_json else Format.csv)
+    target = Destination(out).replacing() if out else nullcontext(sys.stdout.buffer)
+    with target as stream, relay.connected() as client:
+        exporting.write(form, client.list(relay.status(status), search=search), stream)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -1,71 +1,74 @@
 """Asks as a stream of CSV or JSON. One page of them is in memory at a time."""
 
-import csv
+import codecs
+import io
 import itertools
-import sys
-from collections.abc import Callable, Iterator
+import os
+import stat
+from collections.abc import Iterator
+from typing import BinaryIO
 
-from askrelay.cli.terminal import CONTROLS, json_text
-from askrelay.models import Ask, AskFields
+from askrelay import verdicts
+from askrelay.cli import spreadsheet
+from askrelay.cli.terminal import json_text
+from askrelay.models import Ask
 
-OWN = ("id", "status", *AskFields.model_fields)
-OF_RESULT = ("answer", "source", "strength", "agreement", "confidence", "matches_fallback", "tally")
-LAST = ("responses", "error", "simulated", "created_at", "submitted_at", "settled_at")
-COLUMNS = (*OWN, *OF_RESULT, "revised_answer", *LAST, "answer_url", "warnings")
+COLUMNS = (
+    *("id", "status", "prompt", "options", "type", "audience", "min_responses", "timeout_seconds"),
+    *("fallback", "decide_within_seconds", "stop", "threshold", "quorum", "min_strength"),
+    *("callback_url", "metadata", "idempotency_key"),
+    *("answer", "source", "strength", "agreement", "confidence", "matches_fallback", "tally"),
+    *("revised_answer", "responses", "error", "simulated"),
+    *("created_at", "submitted_at", "settled_at", "answer_url", "warnings"),
+    *("min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"),
+    *("probability", "verdict", "owner", "reused_from", "read_error"),
+)
 """Programs read these by position, so a new one goes at the end."""
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+def write(form: str, asks: Iterator[Ask], out: BinaryIO) -> None:
+    # Fetch the first page now, so that a refusal leaves nothing that looks like an export.
+    asks = itertools.chain(list(itertools.islice(asks, 1)), asks)
+    {"csv": _write_csv, "jsonl": _write_json_lines, "json": _write_json}[form](asks, out)
 
 
-def write_csv(asks: Iterator[Ask]) -> None:
-    asks = _started(asks)
-    sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    # With every cell quoted, a spreadsheet that also splits at semicolons finds no new cell.
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL)
+def _write_csv(asks: Iterator[Ask], out: BinaryIO) -> None:
+    """A new file is for a spreadsheet, and a pipe is for a program."""
+    saved = _is_empty_file(out)
+    writer = spreadsheet.writer(codecs.getwriter(spreadsheet.ENCODING if saved else "utf-8")(out))
     writer.writerow(COLUMNS)
-    writer.writerows(map(_row, asks))
+    for values in map(_values, asks):
+        writer.writerow(spreadsheet.cell(values.get(name), not saved) for name in COLUMNS)
 
 
-def write_json_lines(asks: Iterator[Ask]) -> None:
-    for ask in asks:
-        print(json_text(ask))
+def _write_json_lines(asks: Iterator[Ask], out: BinaryIO) -> None:
+    out.writelines(f"{json_text(ask)}\n".encode() for ask in asks)
 
 
-def write_json(asks: Iterator[Ask]) -> None:
-    asks = _started(asks)
-    print('{"asks": [', end="")
-    for index, ask in enumerate(asks):
-        print("," if index else "", json_text(ask), sep="\n", end="")
-    print("\n]}")
+def _write_json(asks: Iterator[Ask], out: BinaryIO) -> None:
+    out.write(b'{"asks": [')
+    out.writelines(f"{',' if n else ''}\n{json_text(ask)}".encode() for n, ask in enumerate(asks))
+    out.write(b"\n]}\n")
 
 
-WRITERS: dict[str, Callable[[Iterator[Ask]], None]] = {
-    "csv": write_csv,
-    "jsonl": write_json_lines,
-    "json": write_json,
-}
+def _is_empty_file(out: BinaryIO) -> bool:
+    try:
+        found = os.fstat(out.fileno())
+    except io.UnsupportedOperation:
+        return False
+    return stat.S_ISREG(found.st_mode) and not found.st_size
 
 
-def _started(asks: Iterator[Ask]) -> Iterator[Ask]:
-    """Fetch the first page now, so that a refusal leaves nothing that looks like an export."""
-    return itertools.chain(list(itertools.islice(asks, 1)), asks)
-
-
-def _row(ask: Ask) -> list[str]:
+def _values(ask: Ask) -> dict[str, object]:
     values = ask.model_dump(mode="json")
-    values |= values["result"] or {}
+    if ask.result:
+        values |= verdicts.shown(ask.result).model_dump(mode="json")
     values["revised_answer"] = ask.revised_result and ask.revised_result.answer
+    values["verdict"] = verdicts.in_full(ask)
     values["error"] = ask.error and ask.error.message
+    values["read_error"] = ask.read_error and ask.read_error.message
     values["warnings"] = "|".join(warning.code for warning in ask.warnings)
     for name in ("options", "audience"):
         if values[name] and not any("|" in item for item in values[name]):
             values[name] = "|".join(values[name])
-    return [_cell(values.get(name)) for name in COLUMNS]
-
-
-def _cell(value: object) -> str:
-    if value is None:
-        return ""
-    text = value if isinstance(value, str) else json_text(value)
-    text = CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) or text[:1] == "\t" else text
+    return values

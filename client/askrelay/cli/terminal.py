@@ -119,8 +119,7 @@ def _recollection(ask: Ask) -> Iterator[str]:
     yield plain(ask.prompt)
     yield from (_vote_line(row).plain for row in _tally(ask))
     if result := verdicts.latest(ask):
-        label = "Answer, revised by late answers" if ask.revised_result else "Answer"
-        yield plain(f"{label}: {verdicts.described(result)}")
+        yield plain(f"{'' if ask.revised_result else 'Answer: '}{verdicts.in_full(ask)}")
         if ask.fallback and result.matches_fallback is False:
             yield plain(f"It overruled your guess: {ask.fallback}")
     yield from _owners_note(ask)
@@ -159,7 +158,7 @@ def _outcome(ask: Ask) -> Iterator[str]:
         yield plain(f"Answer: {verdicts.described(ask.result)}")
     yield from _owners_note(ask)
     if ask.revised_result:
-        yield plain(f"Revised by late answers: {verdicts.described(ask.revised_result)}")
+        yield plain(verdicts.in_full(ask) or "")
 
 
 def _whereabouts(ask: Ask) -> Iterator[str]:

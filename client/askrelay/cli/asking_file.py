@@ -1,0 +1,154 @@
+"""What `askrelay ask --file` does."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any, NoReturn
+
+import typer
+
+from askrelay import Ask, AskRelayError, Client, verdicts
+from askrelay.cli import columns, files, keys, listing, relay, waiting
+from askrelay.cli.asking import Mode, dry_run
+from askrelay.cli.errors import CommandError
+from askrelay.cli.json_lines_file import JsonLinesFile
+from askrelay.cli.report import BadFile, place
+from askrelay.cli.saving import Destination
+from askrelay.cli.terminal import note, plain
+from askrelay.outgoing import place_in_batch
+from askrelay.request import Problem
+from askrelay.words import counted
+
+MOST_LINES = 20
+LONGEST_IN_TALLY = 600
+"""So that 50 answers fit the 32,767 characters of a cell in Excel."""
+CSV_NAMES, JSON_NAMES = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")
+
+
+def ask_file(
+    data: bytes,
+    encoding: str,
+    flags: dict[str, Any],
+    keep: Collection[str],
+    out: Destination | None,
+    mode: Mode,
+) -> None:
+    run = flags.pop("idempotency_key", "")
+    try:
+        file = files.read(data, encoding, flags, keep)
+    except BadFile as error:
+        _refuse(error.complaints, "nothing was enqueued")
+    if not file.asks:
+        _note_first(file.report.notes)
+        raise CommandError("the file holds no asks")
+    _note_reading(file, encoding)
+    if out:
+        _check_out(file, out)
+    if mode.dry_run:
+        dry_run(list(file.asks.values()), mode)
+        return
+    with relay.connected() as client:
+        asks = _enqueue(client, file, run)
+        asks = waiting.wait_for_all(client, asks, quiet=mode.as_json) if mode.wait else asks
+    # The file comes first: a reader of the list may close the pipe early.
+    if out:
+        _save(file, asks, out)
+    listing.print_asks(asks, mode.as_json)
+    _note_warnings(asks)
+    if mode.wait:
+        raise typer.Exit(max(map(waiting.exit_code, asks)))
+
+
+def _note_reading(file: files.AskFile, encoding: str) -> None:
+    _note_first(file.report.notes)
+    if not files.is_utf8(encoding):
+        # A wrong encoding shows only beyond ASCII.
+        prompts = [(line, ask.prompt) for line, ask in file.asks.items()]
+        telling = next((each for each in prompts if not each[1].isascii()), prompts[0])
+        for line, prompt in dict([prompts[0], telling]).items():
+            note(f"As {encoding}, the prompt on line {line} reads: {prompt:.200}")
+    if own := list(file.report.own_columns):
+        note(f"Your own columns, which are not sent: {', '.join(own):.1000}")
+    if repeats := len(file.asks) - len(set(map(keys.fingerprint, file.asks.values()))):
+        note(f"The file has {counted(repeats, 'repeated row')}; each copy is an ask of its own.")
+
+
+def _check_out(file: files.AskFile, out: Destination) -> None:
+    is_json = isinstance(file.source, JsonLinesFile)
+    if out.name.lower().endswith(CSV_NAMES if is_json else JSON_NAMES):
+        form = "JSON Lines" if is_json else "CSV"
+        raise CommandError(f"--out writes {form}, as --file is, so {out.name} is the wrong name")
+    own = {heading.lower() for heading in file.report.own_columns}
+    for name in filter(own.__contains__, columns.ADDED):
+        note(f"Your column {name} is kept; the relay's is called {columns.PREFIX}{name}.")
+
+
+def _enqueue(client: Client, file: files.AskFile, run: str) -> list[Ask]:
+    lines = list(file.asks)
+    # A batch's reply does not mark repeats. This tells them apart by the relay's own clock.
+    newest = next(client.list(limit=1), None)
+    try:
+        with waiting.progress_bar() as bar:
+            task = bar.add_task("Enqueued", total=len(lines))
+            asks = client.ask_many(
+                keys.keyed(file.asks.values(), run),
+                progress=lambda done: bar.update(task, completed=done),
+            )
+    except AskRelayError as error:
+        outcome = f"{len(error.asks):,} of {len(lines):,} enqueued; run it again for the rest"
+        _refuse([_by_line(problem, lines) for problem in error.problems] or [str(error)], outcome)
+    old = sum(ask.created_at <= newest.created_at for ask in asks) if newest else 0
+    before = f" {old:,} had been asked before; a new --idempotency-key asks them anew."
+    note(f"Enqueued {counted(len(asks) - old, 'ask')}.{before if old else ''}")
+    return asks
+
+
+def _save(file: files.AskFile, asks: Sequence[Ask], out: Destination) -> None:
+    by_line = dict(zip(file.asks, map(_added_cells, asks), strict=True))
+    with out.replacing() as stream:
+        stream.write(file.source.with_verdicts(by_line))
+    unsettled = sum(not ask.settled for ask in asks)
+    later = f" {unsettled:,} not settled yet; run it again to fill them in." if unsettled else ""
+    note(f"Wrote {counted(len(asks), 'row')} to {out.name}.{later}")
+
+
+def _added_cells(ask: Ask) -> dict[str, object]:
+    cells: dict[str, object] = dict.fromkeys(columns.ADDED)
+    warnings = "|".join(warning.code for warning in ask.warnings)
+    cells |= {columns.MARKER: ask.id, "status": ask.status, "warnings": warnings or None}
+    if result := verdicts.latest(ask):
+        tally = (f"{row.answer:.{LONGEST_IN_TALLY}} ({row.votes})" for row in result.tally)
+        cells |= {
+            "answer": result.answer,
+            "source": result.source,
+            "verdict": verdicts.in_full(ask),
+            "probability": verdicts.shown(result).probability,
+            "tally": " | ".join(tally),
+        }
+    return cells
+
+
+def _note_warnings(asks: Sequence[Ask]) -> None:
+    messages = Counter(warning.message for ask in asks for warning in ask.warnings)
+    for message, count in messages.items():
+        note(f"Warning for {counted(count, 'ask')}: {message}")
+
+
+def _by_line(problem: Problem, lines: Sequence[int]) -> str:
+    if not (found := place_in_batch(problem)):
+        return str(problem)
+    index, column = found
+    return f"{place(lines[index], column)}: {problem.message}"
+
+
+def _note_first(lines: Sequence[str]) -> None:
+    for line in lines[:MOST_LINES]:
+        note(line)
+    if len(lines) > MOST_LINES:
+        note(f"... and {len(lines) - MOST_LINES:,} more")
+
+
+def _refuse(complaints: Sequence[str], outcome: str) -> NoReturn:
+    if len(complaints) == 1:
+        raise CommandError(plain(f"{complaints[0]} ({outcome})"))
+    _note_first(complaints)
+    raise CommandError(outcome)

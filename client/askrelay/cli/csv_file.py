@@ -1,0 +1,152 @@
+"""A CSV file of asks: read as people and spreadsheets write it, and written back with verdicts."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from askrelay.cli import cells, columns, spreadsheet
+from askrelay.cli.report import BadFile, Report
+
+DELIMITERS = ",;\t"
+ONE_COLUMN = "\x1f"
+"""No separator at all: a spreadsheet that saves with semicolons leaves commas unquoted."""
+HEADER_WITHIN = 100
+QUESTION_MARKS = ("?", "\uff1f", "\u061f")
+UNSPLIT = re.compile(r"\t|;\S|,[^\W\d]")
+"""A separator as a row has it and prose does not: with no space after it."""
+TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
+
+
+class CsvFile:
+    def __init__(self, lines: Sequence[str], keep: Collection[str], report: Report) -> None:
+        self._lines, self._report = lines, report
+        csv.field_size_limit(max(sum(map(len, lines)), csv.field_size_limit()))
+        found = _find_header(lines, columns.field) or _find_header(lines, columns.meant)
+        if found is None:
+            raise BadFile("line 1: there is no header row with a `prompt` column")
+        self._above, self._below, self._delimiter, self._header = found
+        self.headings = [cell.strip() for cell in self._header]
+        self._fields = columns.fields_of(self._above + 1, self.headings, keep, report)
+        if report.complaints:
+            raise BadFile(*report.complaints)
+
+    def rows(self) -> Iterator[tuple[int, dict[str, object]]]:
+        """Each readable row's first line, and the fields that it fills."""
+        self._check_lines_above()
+        decimal_mark = "," if self._delimiter == ";" else "."
+        for line, record in self._records():
+            row = [re.sub(r"\r\n?", "\n", cell).strip() for cell in record]
+            if self._is_header(row):
+                if _named(row) != _named(self.headings):
+                    why = f"is a header that differs from the one on line {self._above + 1}"
+                    self._report.complain(line, None, why)
+                    return
+                self._report.note(line, None, "skipped, since it repeats the header")
+            elif any(row) and self._fits(line, row, record):
+                values = zip(self._fields, row, strict=False)
+                if (fields := cells.parsed(line, values, decimal_mark, self._report)) is not None:
+                    yield line, fields
+
+    def with_verdicts(self, by_line: Mapping[int, Mapping[str, object]]) -> bytes:
+        headings, places = columns.with_added(self.headings)
+        width, out = len(self.headings), io.StringIO()
+        out.writelines(self._lines[: self._above])
+        writer = spreadsheet.writer(out, self._delimiter.replace(ONE_COLUMN, ","))
+        writer.writerow(self._header + headings[width:])
+        for line, record in self._records():
+            if line in by_line:
+                record = record[:width] + [""] * (len(headings) - len(record[:width]))
+                for name, index in places.items():
+                    record[index] = spreadsheet.cell(by_line[line][name])
+            elif any(map(str.strip, record)):
+                record = self._header + headings[width:]
+            writer.writerow(record)
+        return out.getvalue().encode(spreadsheet.ENCODING, "backslashreplace")
+
+    def _check_lines_above(self) -> None:
+        for line, text in enumerate(self._lines[: self._above], 1):
+            if any(mark in text for mark in QUESTION_MARKS):
+                where = f"is above the header on line {self._above + 1}, yet reads as a question"
+                self._report.complain(line, None, f"{where}; move it below, or remove it")
+            elif title := text.strip(f"{DELIMITERS} \r\n"):
+                self._report.note(line, None, f"skipped, since it is above the header: {title:.60}")
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        # Strict, or a quote that is never closed would swallow the rows after it.
+        body = self._lines[self._below :]
+        reader = csv.reader(body, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        while (start := reader.line_num) < len(body):
+            try:
+                record = next(reader)
+            except csv.Error as error:
+                advice = 'a cell that opens with " must close with it, and double any " inside'
+                cause = str(error).replace(ONE_COLUMN, "end of line")
+                self._report.complain(self._below + start + 1, None, f"{advice} ({cause})")
+            else:
+                source = body[start : reader.line_num]
+                yield self._below + start + 1, _with_spaces(record, source, self._delimiter)
+
+    def _is_header(self, row: Sequence[str]) -> bool:
+        """Files that were joined each bring their header, perhaps with another separator."""
+        parts = {part.strip('" ') for part in re.split(f"[{DELIMITERS}]", ",".join(row))}
+        unlike_ours = parts - {"", *self.headings}
+        return _named(row) == _named(self.headings) or (
+            "prompt" in map(columns.field, parts) and all(map(columns.field, unlike_ours))
+        )
+
+    def _fits(self, line: int, row: Sequence[str], record: Sequence[str]) -> bool:
+        """Whether the row's cells stand under the right headings."""
+        for column, message in itertools.islice(self._misfits(row, record), 1):
+            self._report.complain(line, column, message)
+            return False
+        return True
+
+    def _misfits(
+        self, row: Sequence[str], record: Sequence[str]
+    ) -> Iterator[tuple[str | None, str]]:
+        quote_it = "quote a cell that holds the separator"
+        if len(row) == 1 < len(self.headings) and UNSPLIT.search(row[0]):
+            advice = "use the header's separator, or end the line with one if it is all a prompt"
+            yield None, f"looks like a whole row in one cell; {advice}"
+        # Any text suits a column of the user's own, so beside one even an empty spare cell counts.
+        for index, cell in enumerate(row):
+            spare = index >= len(self.headings)
+            if (cell or (spare and self._report.own_columns)) and self._is_unnamed(index):
+                yield str(index + 1), f"has no heading; {quote_it}"
+        at = self._fields.index("prompt") if "prompt" in self._fields else len(row)
+        prompt, following = [*record[at : at + 2], "", ""][:2]
+        if TOTALS.fullmatch(prompt.strip()):
+            yield "prompt", "is a row of totals, which people would be asked; remove it"
+        if prompt[-1:].isalnum() and following[:1] == " " and following.endswith(QUESTION_MARKS):
+            yield "prompt", f"seems to go on in the next cell; {quote_it}"
+
+    def _is_unnamed(self, index: int) -> bool:
+        """But for a first column, which is how pandas and R save their row numbers."""
+        return index > 0 and not any(self.headings[index : index + 1])
+
+
+def _find_header(
+    lines: Sequence[str], name: Callable[[str], str | None]
+) -> tuple[int, int, str, list[str]] | None:
+    """The first record with a `prompt` cell: where it starts and ends, its separator, its cells."""
+    top = lines[:HEADER_WITHIN]
+    for above, delimiter in itertools.product(range(len(top)), DELIMITERS):
+        reader = csv.reader(top[above:], delimiter=delimiter, skipinitialspace=True)
+        header = next(reader)
+        if "prompt" in map(name, header[:HEADER_WITHIN]):
+            return above, above + reader.line_num, delimiter if header[1:] else ONE_COLUMN, header
+    return None
+
+
+def _named(header: Sequence[str]) -> dict[int, str]:
+    return {index: columns.field(cell) or cell for index, cell in enumerate(header) if cell}
+
+
+def _with_spaces(record: list[str], source: Sequence[str], delimiter: str) -> list[str]:
+    """Put back the spaces that were skipped in case a quote followed them."""
+    exact = next(csv.reader(source, delimiter=delimiter))
+    if len(exact) != len(record):
+        return record
+    return [e if e.lstrip(" ") == cell else cell for e, cell in zip(exact, record, strict=True)]
