@@ -14,6 +14,7 @@ from celery.exceptions import SecurityWarning
 from worker.broker.transports import QUEUE, broker_config
 from worker.calls import SLOTS, Calls
 from worker.errors import exit_in_one_line
+from worker.outbound.notifier import Notifier
 from worker.outbound.receivers import Receivers
 from worker.outbound.service import Service
 from worker.relay import Relay
@@ -33,6 +34,7 @@ class App(Celery):
     calls: Calls
     service: Service
     receivers: Receivers
+    notifier: Notifier
 
 
 app = App("askrelay")

@@ -17,6 +17,7 @@ from worker.calls import Calls
 from worker.celery import app
 from worker.errors import exit_in_one_line
 from worker.ops import logs, startup
+from worker.outbound.notifier import Notifier
 from worker.outbound.receivers import Receivers
 from worker.outbound.service import Service
 from worker.relay import Relay
@@ -74,6 +75,7 @@ class WorkerStep(bootsteps.StartStopStep):
             settings, seconds = relay.settings, relay.settings.call_seconds
             app.service = Service(settings.service_url, seconds, simulated=relay.db.simulated)
             app.receivers = Receivers(settings.callback_allow, seconds)
+            app.notifier = Notifier(settings.owner_notify, seconds)
         app.calls = Calls()
 
     def create(self, worker: Any) -> Any:
