@@ -14,6 +14,7 @@ from worker.rules import lifecycle
 from worker.rules.allocation import answers_needed, best_reads, is_last_read, worth
 from worker.rules.limits import Rate
 from worker.rules.outcomes import Created, Seen
+from worker.rules.schedule import read_interval
 from worker.rules.timing import JITTER, Timing
 
 TIMING = Timing(poll=(30, 45, 67, 100, 150), late=(300, 900, 3600))
@@ -143,7 +144,7 @@ def test_the_schedule_holds_exactly_while_reads_are_plentiful(seed):
     assert len(limited.reads) > 100
     for each in limited.reads:
         since = each.at - (each.ask.last_read_at or each.ask.submitted_at)
-        interval = lifecycle.read_interval(each.ask, TIMING)
+        interval = read_interval(each.ask, TIMING)
         assert since >= interval or is_last_read(each.ask, each.at)
         assert since <= interval * (1 + JITTER) + TIMING.sweep_every
 

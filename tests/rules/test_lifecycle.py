@@ -9,6 +9,7 @@ from askrelay.request import WEEK
 from tests.rules.builders import START, TIMING, opened, queued, read, seeded, seen
 from worker.rules import lifecycle
 from worker.rules.outcomes import Created, Failed, NoSuchQuestion, Refused, Throttled, Uncertain
+from worker.rules.schedule import read_interval
 from worker.rules.timing import after
 from worker.settings import Settings
 
@@ -22,7 +23,7 @@ def test_the_default_schedule_is_the_services_own(monkeypatch):
     timing = Settings(_env_file=None).timing
     ask, now = lifecycle.after_submit(queued(), Created("q", None), START, timing), START
     for interval in (30, 45, 67, 100, 150, 150):
-        assert lifecycle.read_interval(ask, timing) == interval
+        assert read_interval(ask, timing) == interval
         assert interval <= round(ask.due_at - now, 6) <= interval * 1.1
         now = ask.due_at
         ask = lifecycle.after_read(ask, seen(), now, now, timing)
@@ -96,7 +97,7 @@ def test_late_answers_revise_only_when_the_crowds_answer_changes():
 def test_the_late_schedule_ends():
     ask = read(opened(), seen(0, 0, 0))
     for interval in TIMING.late:
-        assert lifecycle.read_interval(ask, TIMING) == interval
+        assert read_interval(ask, TIMING) == interval
         ask = read(ask, seen(0, 0, 0))
     assert ask.next_step is None
 
@@ -119,6 +120,30 @@ def test_one_failed_try_and_a_long_wait_in_line_is_no_outage():
 def test_a_throttled_late_read_is_not_put_off_for_a_whole_interval():
     ask = read(opened(), seen(0, 0, 0))
     assert read(ask, Throttled("429")).due_at == ask.due_at
+
+
+def test_a_failed_read_is_shown_until_one_succeeds():
+    good = read(opened(decide_within_seconds=100), seen(0))
+    ask = read(good, Failed("the service answered 500", status=500))
+    assert (ask.read_error.code, ask.last_seen_at) == ("SERVICE_UNAVAILABLE", good.last_seen_at)
+    assert read(ask, seen(0)).read_error is None
+    ended = read(ask, Failed("no connection")).view(simulated=False)
+    assert (ended.status, ended.read_error.message) == ("expired", "no connection")
+
+
+def test_a_read_that_hangs_past_the_deadline_is_shown_too():
+    hung = replace(opened(decide_within_seconds=10), claimed_at=START + 10)
+    assert lifecycle.at_deadline(hung, hung.settle_by, TIMING).read_error.code == "NOT_READ"
+
+
+def test_failed_reads_leave_the_late_schedule_whole_but_do_not_go_on_for_ever():
+    ask = read(opened(decide_within_seconds=10), seen())
+    for _ in range(10):
+        ask = read(ask, Failed("500"))
+    assert read(ask, seen(0, 0, 0)).revised_result.answer == "A"
+    while ask.next_step:
+        ask = read(ask, Failed("500"))
+        assert ask.reads < 50
 
 
 def test_throttling_is_no_failure_and_a_week_in_the_queue_expires():
@@ -158,15 +183,21 @@ READS = st.sampled_from([NoSuchQuestion(), Throttled("429"), Failed("500")]) | s
 
 
 @seeded
-@given(st.data(), st.sampled_from([None, 40, 500]), st.sampled_from(["consensus", "complete"]))
-def test_every_history_has_exactly_one_settling_event(data, within, stop):
-    history, now = [queued(decide_within_seconds=within, stop=stop)], START
-    for move in data.draw(
-        st.lists(st.sampled_from(["call"] * 6 + ["claim", "cancel"]), max_size=20)
-    ):
+@given(
+    st.data(),
+    st.sampled_from([None, 40, 500]),
+    st.sampled_from([None, 35]),
+    st.sampled_from(["consensus", "complete"]),
+)
+def test_every_history_has_exactly_one_settling_event(data, within, owner, stop):
+    history, now = [queued(decide_within_seconds=within, ask_owner_seconds=owner, stop=stop)], START
+    moves = st.sampled_from(["call"] * 10 + ["claim", "claim", "cancel", "resolve"])
+    for move in data.draw(st.lists(moves, max_size=20)):
         ask, now = history[-1], now + data.draw(st.sampled_from([0, 1, 30, 400]))
         if move == "cancel":
             ask = lifecycle.cancelled(ask, now)
+        elif move == "resolve":
+            ask = lifecycle.resolved(ask, "A", None, now)
         elif ask.settle_by and ask.settle_by <= now:
             ask = lifecycle.at_deadline(ask, now, TIMING)
         elif move == "claim" and ask.next_step:
@@ -177,7 +208,9 @@ def test_every_history_has_exactly_one_settling_event(data, within, stop):
             ask = read(replace(ask, claimed_at=None), data.draw(READS), now)
         history.append(ask)
         assert ask.settled or (ask.due_at and ask.settle_by)
-    history.append(lifecycle.at_deadline(history[-1], START + 2 * WEEK, TIMING))
+        assert ask.settled or not within or ask.settle_by <= max(now, START + within) + 2.5
+    for weeks in (2, 3):
+        history.append(lifecycle.at_deadline(history[-1], START + weeks * WEEK, TIMING))
 
     events = list(filter(None, map(lifecycle.event_between, history, history[1:])))
     settled = [ask for ask in history if ask.settled]

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.rules.builders import START, TIMING
-from worker.rules import limits
+from tests.rules.builders import START, TIMING, queued
+from worker.rules import lifecycle, limits
 from worker.rules.limits import Allowance, Limits, Rate, Usage
-from worker.rules.outcomes import Created, Failed, Throttled, Uncertain
+from worker.rules.outcomes import Barred, Created, Failed, Throttled, Uncertain
 
 LIMITS = Limits(Rate(60, 3600), Rate(600, 3600), max_open=100)
 
@@ -63,6 +63,31 @@ def test_several_asks_failing_leads_to_single_probes_until_one_succeeds():
 
 def test_one_ask_that_keeps_failing_holds_up_no_other():
     assert room(after_submits(*[Failed("503")] * 9, first_try=False)) == (8, "TURN")
+
+
+def test_a_pause_keeps_none_of_the_services_words():
+    quoting = Throttled("the service answered 429: too many like 'my prompt'", status=429)
+    assert after_submits(quoting).submits_paused_why == "the service answered 429"
+    paused = limits.after_read(Allowance(), quoting, START, TIMING)
+    assert paused.reads_paused_why == "the service answered 429"
+
+
+def test_an_ask_that_is_barred_again_pauses_no_others_and_fails_once_they_get_through():
+    barred = Barred("403", status=403)
+    ask = lifecycle.after_submit(queued(), barred, START, TIMING)
+    alone = after_submits(barred, allowance=after_submits(barred), first_try=False, now=START + 15)
+    assert room(alone, now=START + 15) == (8, "TURN")
+    assert limits.in_light_of(alone, ask, barred) == barred
+    others = after_submits(Created("q", None), allowance=alone)
+    assert limits.in_light_of(others, queued(), barred) == barred
+    assert limits.in_light_of(others, ask, barred).reason.code == "FORBIDDEN"
+
+
+def test_a_503s_retry_after_holds_for_reads():
+    def paused_for(outcome):
+        return limits.after_read(Allowance(), outcome, START, TIMING).reads_paused_until
+
+    assert (paused_for(Failed("503", 90)), paused_for(Failed("500"))) == (START + 90, 0)
 
 
 def test_read_pauses_grow_while_throttling_lasts_and_then_start_over():

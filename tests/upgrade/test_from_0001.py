@@ -11,18 +11,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import MetaData, insert, select, text
+from sqlalchemy import select
 
 from tests.durability.helpers import AGREED, OPTIONS, delivered, event_types
 from tests.harness import AGENT_ID, Receiver, Relay, Service, eventually
 from tests.harness.service import Question
-from worker.store import schema, tables
+from tests.upgrade.restoring import new_database, restore
+from worker.store import tables
 from worker.store.database import Database
 
 ROWS = Path(__file__).with_name("schema_0001.jsonl").read_text()
-SERIAL = ("agents", "asks", "calls")
 
 
 def released_rows(receiver_url):
@@ -37,26 +35,9 @@ def released_rows(receiver_url):
     return [(table, {name: moved(value) for name, value in row.items()}) for table, row in rows]
 
 
-def restore(db, rows):
-    with db.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(schema.MIGRATIONS))
-        command.upgrade(config, "0001")
-        connection.execute(text("DELETE FROM relay"))
-        released = MetaData()
-        released.reflect(connection)
-        for table, row in rows:
-            connection.execute(insert(released.tables[table]), row)
-        for table in () if db.is_sqlite else SERIAL:
-            connection.execute(text(f"SELECT setval('{table}_number_seq', 1000)"))
-
-
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
 def upgraded(request, tmp_path_factory):
-    if request.param == "sqlite":
-        url = f"sqlite:///{tmp_path_factory.mktemp('data')}/askrelay.db"
-    else:
-        url = request.getfixturevalue("postgres").new_database()
+    url = new_database(request, tmp_path_factory)
     with ExitStack() as stack:
         service, receiver = stack.enter_context(Service()), stack.enter_context(Receiver())
         db = stack.enter_context(closing(Database(url.replace("ql:", "ql+psycopg:"))))

@@ -10,8 +10,7 @@ import math
 from dataclasses import replace
 
 from askrelay.models import AskFields, OwnerAnswer, Reason, Status
-from askrelay.request import WEEK
-from worker.rules import eager, masking, window
+from worker.rules import masking, window
 from worker.rules.outcomes import (
     Barred,
     Created,
@@ -24,8 +23,9 @@ from worker.rules.outcomes import (
     Throttled,
     Uncertain,
 )
-from worker.rules.state import BARRED, UNAVAILABLE, AskState, Step, utc
-from worker.rules.timing import LAST_READ_GRACE, Timing, after
+from worker.rules.schedule import plan_read, queue, rest
+from worker.rules.state import BARRED, UNAVAILABLE, AskState, utc
+from worker.rules.timing import LAST_READ_GRACE, Timing
 from worker.rules.verdict import by_owner, may_stop_early, revises, verdict
 from worker.rules.votes import first_seen, valid_votes
 
@@ -74,7 +74,7 @@ def after_submit(ask: AskState, outcome: SubmitOutcome, now: float, timing: Timi
             give_up_at = ask.give_up_at or now + ask.fields.timeout_seconds
             ask = replace(_tried(ask, message), give_up_at=give_up_at)
             if now >= give_up_at:
-                return _rest(_end(ask, "failed", now))
+                return rest(_end(ask, "failed", now))
             return queue(ask, now + (retry_after or timing.short_backoff(ask.failed_submits)))
         case Uncertain(message) if ask.uncertain_submits >= MAX_UNCERTAIN_SUBMITS:
             message = f"{MAX_UNCERTAIN_SUBMITS} submits had no known outcome; the last: {message}"
@@ -140,11 +140,11 @@ def at_deadline(ask: AskState, now: float, timing: Timing) -> AskState:
 
 
 def cancelled(ask: AskState, now: float) -> AskState:
-    return ask if ask.settled else _rest(_settle(ask, "cancelled", now))
+    return ask if ask.settled else rest(_settle(ask, "cancelled", now))
 
 
 def failed(ask: AskState, reason: Reason, now: float) -> AskState:
-    return _rest(_end(replace(ask, error=reason), "failed", now))
+    return rest(_end(replace(ask, error=reason), "failed", now))
 
 
 def resolved(ask: AskState, answer: str, note: str | None, now: float) -> AskState:
@@ -153,7 +153,7 @@ def resolved(ask: AskState, answer: str, note: str | None, now: float) -> AskSta
         return ask
     crowds = verdict(ask.fields, ask.responses)
     result = by_owner(ask.fields, crowds, answer, OwnerAnswer(note=note, answered_at=utc(now)))
-    return _rest(replace(_settle(ask, "completed", now), result=result))
+    return rest(replace(_settle(ask, "completed", now), result=result))
 
 
 def event_between(before: AskState, now: AskState) -> str | None:
@@ -167,24 +167,6 @@ def timeout_to_send(ask: AskState, now: float) -> int:
     """The question's `timeout_seconds`: what is left of the ask's, if the service allows that."""
     left = min(ask.held_until - now, ask.fields.timeout_seconds)
     return max(math.ceil(left), LEAST_TIMEOUT)
-
-
-def read_interval(ask: AskState, timing: Timing) -> float | None:
-    """The scheduled wait before the ask's next read, or None if there is to be none."""
-    if ask.open_until is None:
-        return None
-    if ask.status == "open":
-        return eager.interval(ask, timing)
-    watched = ask.status in ("consensus", "expired")
-    return timing.late[ask.late_reads] if watched and ask.late_reads < len(timing.late) else None
-
-
-def queue(ask: AskState, due_at: float) -> AskState:
-    # One failed try shows no outage: the retry may only be waiting on a limit of ours.
-    give_up_at = ask.give_up_at if ask.failed_submits > 1 else None
-    settle_by = min(ask.deadline, give_up_at or ask.deadline)
-    step: Step | None = None if ask.reused_from else "submit"
-    return replace(ask, next_step=step, due_at=due_at, settle_by=settle_by)
 
 
 def _tried(ask: AskState, message: str, code: str = UNAVAILABLE) -> AskState:
@@ -286,31 +268,3 @@ def _revised(ask: AskState, complete: bool) -> AskState:
     if reported and revises(ask.fields, reported, result, complete):
         return replace(ask, revised_result=result)
     return ask
-
-
-def plan_read(ask: AskState, now: float, timing: Timing) -> AskState:
-    interval = read_interval(ask, timing)
-    if interval is None:
-        return _rest(ask)
-    if ask.claimed_at is not None:
-        return ask
-    if (in_vain := _in_vain_for(ask, now)) > WEEK:
-        return _rest(ask)
-    due_at = after(now, max(interval, in_vain / 4))
-    if not ask.settled:
-        due_at = min(due_at, max(ask.deadline, now))
-    return replace(ask, next_step="poll", due_at=due_at)
-
-
-def _in_vain_for(ask: AskState, now: float) -> float:
-    """Reads that no schedule ends thin out: failing late ones, and those of an expired question."""
-    if ask.settled_at and ask.read_error:
-        return now - max(ask.settled_at, ask.last_seen_at or 0)
-    return now - ask.expires_at if ask.owner_until and ask.expires_at else 0
-
-
-def _rest(ask: AskState) -> AskState:
-    if ask.claimed_at is not None and ask.next_step == "submit":
-        # The lease stays: whether this POST made a question has still to be recorded.
-        return ask
-    return replace(ask, next_step=None, due_at=ask.owner_until, claimed_at=None)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from askrelay.models import AskFields
-from worker.rules import lifecycle, masking
+from worker.rules import lifecycle, masking, schedule
 from worker.rules.outcomes import ReadOutcome, Seen
 from worker.rules.state import UNAVAILABLE, AskState
 from worker.rules.timing import LAST_READ_GRACE, Timing
@@ -36,7 +36,7 @@ def source_for(ask: AskState, equal: Sequence[AskState]) -> AskState | None:
 
 def following(ask: AskState, source: AskState) -> AskState:
     """A new ask, out of the line. `caught_up` brings it up to date with its source."""
-    return lifecycle.queue(replace(ask, reused_from=poster_id(source)), ask.created_at)
+    return schedule.queue(replace(ask, reused_from=poster_id(source)), ask.created_at)
 
 
 def poster_id(ask: AskState) -> str:
@@ -57,7 +57,7 @@ def caught_up(ask: AskState, source: AskState, now: float, timing: Timing) -> As
         last_seen_at=source.last_seen_at,
         read_error=source.read_error,
     )
-    return lifecycle.plan_read(ask, now, timing)
+    return schedule.plan_read(ask, now, timing)
 
 
 def follow(ask: AskState, source: AskState, now: float) -> AskState:
@@ -81,7 +81,7 @@ def heir(poster: AskState, followers: Sequence[AskState]) -> AskState | None:
 
 def handed_over(ask: AskState, poster: AskState, heir_id: str, now: float) -> AskState:
     ask = follow(ask, poster, now)
-    return lifecycle.queue(replace(ask, reused_from=None if ask.id == heir_id else heir_id), now)
+    return schedule.queue(replace(ask, reused_from=None if ask.id == heir_id else heir_id), now)
 
 
 def after_shared_read(

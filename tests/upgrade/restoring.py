@@ -1,0 +1,29 @@
+"""Putting rows that the first release wrote into a database with its schema."""
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, insert, text
+
+from worker.store import schema
+
+SERIAL = ("agents", "asks", "calls")
+
+
+def new_database(request, tmp_path_factory):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path_factory.mktemp('data')}/askrelay.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+def restore(db, rows):
+    with db.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(schema.MIGRATIONS))
+        command.upgrade(config, "0001")
+        connection.execute(text("DELETE FROM relay"))
+        released = MetaData()
+        released.reflect(connection)
+        for table, row in rows:
+            connection.execute(insert(released.tables[table]), row)
+        for table in () if db.is_sqlite else SERIAL:
+            connection.execute(text(f"SELECT setval('{table}_number_seq', 1000)"))
