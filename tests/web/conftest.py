@@ -39,7 +39,7 @@ def serve(start, tmp_path, monkeypatch):
         db = start(closing(Database(url.replace("postgresql:", "postgresql+psycopg:"))))
         schema.migrate(db)
         schema.stamp(db)
-        unsent = SimpleNamespace(send=lambda *_: None)
+        unsent = SimpleNamespace(send=lambda *_, **__: None)
         context = Context(Relay(settings, db, agents.register(db, "a"), unsent), on_loopback=True)
         address = start(serve_in_thread(create_app(context), listen_on("127.0.0.1", 0)))
         return start(Api(address, context))

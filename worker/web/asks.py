@@ -7,8 +7,17 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic_core import to_json
 
 from askrelay.models import Ask, AskBatch, AskEvents, AskPage, Status
-from askrelay.request import MAX_BATCH, MAX_WAIT_SECONDS, AskRequest, BatchRequest, Folded
+from askrelay.request import (
+    MAX_BATCH,
+    MAX_WAIT_SECONDS,
+    AskRequest,
+    BatchRequest,
+    Folded,
+    ResolveRequest,
+)
+from worker.errors import Forbidden
 from worker.store import asks, events
+from worker.store.callers import KEYLESS
 from worker.web import bodies
 from worker.web.access import Who, is_local
 from worker.web.context import blocking, context
@@ -100,7 +109,28 @@ async def cancel_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
     return await get_ask(request, caller, ask_id)
 
 
+@router.post("/{ask_id}/resolve", openapi_extra=bodies.documented(ResolveRequest))
+async def resolve_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
+    """Answer an unsettled ask as its owner. This takes an admin key, or a relay with no keys."""
+    if not (caller.admin or caller == KEYLESS):
+        raise Forbidden("only an admin key may answer as the owner")
+    given = bodies.validated(ResolveRequest, await bodies.read_json(request))
+    await blocking(context(request).relay.resolve, caller, ask_id, given)
+    return await get_ask(request, caller, ask_id)
+
+
+@router.delete("/{ask_id}", status_code=204, response_class=Response)
+async def delete_ask(request: Request, caller: Who, ask_id: Id) -> None:
+    """Erase a settled ask and its events. Its question stays public at the service."""
+    await blocking(context(request).relay.delete, caller, ask_id)
+
+
 @router.get("/{ask_id}/events")
-async def list_events_of_ask(request: Request, caller: Who, ask_id: Id) -> AskEvents:
+async def list_events_of_ask(
+    request: Request,
+    caller: Who,
+    ask_id: Id,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{0,9}$")] = None,
+) -> AskEvents:
     """An ask's events, each with its delivery and the attempts at it."""
-    return AskEvents(events=await blocking(events.of_ask, context(request).db, caller, ask_id))
+    return await blocking(events.page_of_ask, context(request).db, caller, ask_id, int(cursor or 0))

@@ -1,12 +1,13 @@
 """The OpenAPI document."""
 
+import json
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request
 from pydantic.json_schema import models_json_schema
 
 from askrelay.models import ErrorReply
-from askrelay.request import BatchRequest
+from askrelay.request import BatchRequest, ResolveRequest
 from worker.web.access import Who
 from worker.web.events import RedeliverRequest
 
@@ -22,11 +23,21 @@ def document(app: FastAPI) -> dict[str, Any]:
     """FastAPI's own, plus the bodies that routes read for themselves."""
     spec = app.openapi()
     _, read = models_json_schema(
-        [(BatchRequest, "validation"), (RedeliverRequest, "validation")],
+        [(body, "validation") for body in (BatchRequest, RedeliverRequest, ResolveRequest)],
         ref_template="#/components/schemas/{model}",
     )
+    for schema in read["$defs"].values():
+        for field in schema["properties"].values():
+            _default_in_words(field)
     spec["components"]["schemas"] |= read["$defs"]
     return spec | {"servers": [{"url": app.state.context.relay.settings.path_prefix or "/"}]}
+
+
+def _default_in_words(field: dict[str, Any]) -> None:
+    """Generators such as openapi-typescript make a field required if it has a `default`."""
+    if (default := field.pop("default", None)) is not None:
+        said = f"The default is {json.dumps(default)}."
+        field["description"] = f"{field.get('description', '')} {said}".lstrip()
 
 
 @router.get("/openapi.json")
