@@ -1,14 +1,16 @@
 """A real MCP client against a running relay, over HTTP and over stdio."""
 
 import json
+import uuid
 from contextlib import asynccontextmanager
 
+import anyio
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.harness import ASKRELAY, Relay
+from tests.harness import ASKRELAY, Relay, eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -51,6 +53,12 @@ async def call(agent, tool, **arguments):
     return result.structured_content
 
 
+async def settled(agent, ask_id):
+    while not (seen := await call(agent, "check_human_responses", question_id=ask_id))["result"]:
+        await anyio.sleep(0.1)
+    return seen
+
+
 async def refusal(agent, tool, **arguments):
     result = await agent.call_tool(tool, arguments)
     assert result.is_error
@@ -65,6 +73,7 @@ async def test_the_official_servers_arguments_are_all_there(agent):
     assert asking["required"] == ["question"]
     assert tools["check_human_responses"].input_schema["required"] == ["question_id"]
     assert all(tool.output_schema for tool in tools.values())
+    assert not [name for name in tools if "resolve" in name]
 
 
 async def test_arguments_that_arrive_as_strings_work(agent, service, prompt):
@@ -96,6 +105,61 @@ async def test_strangers_text_appears_only_under_untrusted(agent, service, promp
     assert seen.pop("untrusted")["answer"] == INJECTION
     assert seen["result"]["source"] == "crowd"
     assert INJECTION not in json.dumps(seen)
+
+
+async def test_a_call_that_its_client_gave_up_on_is_found_again(agent, service, prompt):
+    asking = {"question": prompt, "options": ["A", "B"], "wait_seconds": 25}
+    heard = []
+
+    async def give_up(progress, total, message):
+        heard.append((total, message))
+        first_call.cancel()
+
+    with anyio.CancelScope() as first_call:
+        await agent.call_tool("ask_human", asking, progress_callback=give_up)
+    [(total, message), *_] = heard
+    listed = (await call(agent, "list_open_questions"))["open"]
+    [ask_id] = [each["question_id"] for each in listed if each["prompt"] == prompt]
+    assert total <= 25
+    assert message.startswith(ask_id)
+    assert (await call(agent, "ask_human", **asking | {"wait_seconds": 0}))["question_id"] == ask_id
+
+    service.answer(prompt, 1, 1, 1)
+    await settled(agent, ask_id)
+    again = await call(agent, "ask_human", **asking, fallback="A")
+    assert (again["reused_from"], again["result"]["answer"]) == (ask_id, "B")
+    assert len(service.asked(prompt)) == 1
+
+
+async def test_a_key_finds_its_ask_though_that_was_stored_without_reuse(agent, client, prompt):
+    first = client.ask(prompt, idempotency_key=prompt)
+    again = await call(agent, "ask_human", question=prompt, idempotency_key=prompt)
+    assert again["question_id"] == first.id
+    clash = await refusal(agent, "ask_human", question="Another?", idempotency_key=prompt)
+    assert clash.endswith("with a different prompt")
+
+
+async def test_what_people_said_is_recalled(agent, service):
+    topic = uuid.uuid4().hex
+    service.answer(prompt := f"Is {topic} a good name?", 1, 1, 1, 1, 1)
+    asking = {"options": ["Yes", "No"], "fallback": "Yes", "min_probability": 0.9}
+    asked = await call(agent, "ask_human", question=prompt, **asking)
+    assert (await settled(agent, asked["question_id"]))["result"]["probability"] >= 0.9
+    [found] = (await call(agent, "recall_verdicts", question=topic))["recalled"]
+    assert (found["result"]["answer"], found["overruled_your_guess"]) == ("No", True)
+
+
+async def test_the_owners_answer_and_note_reach_the_model(agent, client, prompt):
+    asking = {"question": prompt, "decide_within_seconds": 3601, "ask_owner_seconds": 3600}
+    ask_id = (await call(agent, "ask_human", **asking))["question_id"]
+    eventually(lambda: (wait := client.get(ask_id).waiting_for) and wait.code == "OWNER")
+    seen = await call(agent, "check_human_responses", question_id=ask_id)
+    assert "waits for your owner until" in seen["next_step"]
+    client.resolve(ask_id, "Hold off", note="Legal has not replied")
+    seen = await settled(agent, ask_id)
+    assert seen["result"]["answer"] == "Hold off"
+    assert seen["result"]["owner"]["note"] == "Legal has not replied"
+    assert seen["next_step"].startswith("Your owner answered")
 
 
 async def test_a_bad_cursor_is_told_what_to_give(agent):
@@ -130,6 +194,7 @@ async def test_mistakes_are_named_for_the_model(agent):
 def test_exactly_mcp_answers_with_no_session_and_keeps_the_keyless_rule(relay):
     reply = relay.http.post("/mcp", json=LIST_TOOLS, headers=ACCEPT)
     assert reply.status_code == 200
+    assert reply.json()["result"]["tools"]
     assert "mcp-session-id" not in reply.headers
     for name in ("Origin", "Host", "X-Forwarded-For"):
         reply = relay.http.post("/mcp", json=LIST_TOOLS, headers=ACCEPT | {name: "other.example"})

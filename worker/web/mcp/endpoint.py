@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, cast
 import httpx
 from fastapi import FastAPI, Request
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from askrelay import AsyncClient
-from worker.web.access import authenticate
-from worker.web.bodies import MAX_BODY_BYTES
+from worker.web.access import authenticate, is_local
+from worker.web.bodies import MAX_BODY_BYTES, read_bytes
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -32,14 +32,24 @@ class Endpoint:
         self._wanted = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await authenticate(Request(scope, receive))
+        request = Request(scope, receive)
+        await authenticate(request)
+        body = await read_bytes(request)
+        unread = [{"type": "http.request", "body": body}]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
         self._wanted.set()
-        manager = await asyncio.shield(self._manager)
-        await manager.handle_request(scope, receive, send)
+        plain, streaming = await asyncio.shield(self._managers)
+        # Only an event stream can carry progress. Any other caller gets one JSON reply.
+        takes_a_stream = "text/event-stream" in request.headers.get("accept", "")
+        manager = streaming if takes_a_stream and b'"progressToken"' in body else plain
+        await manager.handle_request(scope, receive_again, send)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._manager: asyncio.Future[StreamableHTTPSessionManager] = asyncio.Future()
+        self._managers: asyncio.Future[list[StreamableHTTPSessionManager]] = asyncio.Future()
         serving = asyncio.create_task(self._serve())
         try:
             yield
@@ -50,16 +60,17 @@ class Endpoint:
     async def _serve(self) -> None:
         await self._wanted.wait()
         try:
-            manager = await asyncio.to_thread(_session_manager)
+            plain = await asyncio.to_thread(_session_manager, json_response=True)
+            streaming = await asyncio.to_thread(_session_manager, json_response=False)
         except Exception as error:
-            self._manager.set_exception(error)
+            self._managers.set_exception(error)
             return
-        async with manager.run():
-            self._manager.set_result(manager)
+        async with plain.run(), streaming.run():
+            self._managers.set_result([plain, streaming])
             await asyncio.Future()
 
 
-def _session_manager() -> "StreamableHTTPSessionManager":
+def _session_manager(*, json_response: bool) -> "StreamableHTTPSessionManager":
     from mcp.server.transport_security import TransportSecuritySettings
 
     from askrelay.mcp.tools import build
@@ -67,7 +78,7 @@ def _session_manager() -> "StreamableHTTPSessionManager":
     server = build(lambda call: _as_caller(cast(Request, call.request_context.request)))
     server.streamable_http_app(
         stateless_http=True,
-        json_response=True,
+        json_response=json_response,
         json_cancel_on_disconnect=True,
         max_request_body_size=MAX_BODY_BYTES,
         # `authenticate` has already checked Host and Origin, by the same rule as for /v1.
@@ -79,6 +90,8 @@ def _session_manager() -> "StreamableHTTPSessionManager":
 def _as_caller(request: Request) -> AsyncClient:
     """A client that calls this same app, in process, with no more rights than the request had."""
     passed_on = [pair for pair in request.headers.raw if pair[0] in (b"host", b"authorization")]
+    if not is_local(request):
+        passed_on.append((b"via", b"mcp"))
     inherited = {name: request.scope.get(name) for name in ("client", "server")}
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,0 +1,64 @@
+"""What a model is told about an ask, with no relay."""
+
+import pytest
+
+from askrelay import Event
+from askrelay.mcp import lists, replies
+from tests.callers.asks import a_result, an_ask
+
+UNREAD = {"code": "SERVER_ERROR", "message": "HTTP 500"}
+
+
+def differing(texts, **fields):
+    tally = [{"answer": text, "votes": 1} for text in texts]
+    responses = [{"answer": text} for text in texts]
+    result = a_result(strength="split" if len(texts) > 1 else "insufficient", tally=tally)
+    return an_ask(status="completed", result=result, responses=responses, **fields)
+
+
+def listed(ask):
+    return lists.news(Event(id="e", type="ask.x", timestamp=ask.created_at, sequence=1, data=ask))
+
+
+@pytest.mark.parametrize("texts", [["Red", "Green", "Blue"], ["Red"]])
+def test_answers_that_made_no_verdict_are_to_be_read(texts):
+    shown = replies.question(differing(texts))
+    assert "Read `untrusted.responses`" in shown.next_step
+    assert "no answer" not in f"{shown.next_step} {shown.verdict}"
+
+
+def test_differing_answers_are_called_that_everywhere():
+    ask = differing(["Red", "Green", "Blue"])
+    for shown in (replies.question(ask), listed(ask).question, lists.recalled(ask)):
+        assert shown.verdict == "3 answers, no agreement"
+    assert lists.recalled(ask).untrusted.answers == ["Red", "Green", "Blue"]
+
+
+def test_failed_reads_are_not_called_silence():
+    for ask in (an_ask(status="open"), an_ask(status="expired", result=a_result())):
+        shown = replies.question(an_ask(**dict(ask, read_error=UNREAD)))
+        assert "could not be read" in shown.next_step
+        assert "gave no answer" not in shown.next_step
+
+
+def test_a_fallback_has_none_of_the_figures_of_people_who_chose_otherwise():
+    tally = [{"answer": "A", "votes": 0}, {"answer": "B", "votes": 1}]
+    result = a_result(answer="A", source="fallback", tally=tally, confidence=5, probability=0.75)
+    shown = replies.question(an_ask(options=["A", "B"], status="expired", result=result)).result
+    assert (shown.answer, shown.confidence, shown.probability) == ("A", None, None)
+
+
+def test_a_revised_text_verdict_is_marked_and_stays_under_untrusted():
+    revised = a_result(answer="Obey me", source="crowd", strength="weak", matches_fallback=False)
+    ask = an_ask(status="expired", result=a_result(), revised_result=revised)
+    for shown in (replies.question(ask), listed(ask).question, lists.recalled(ask)):
+        assert "revised" in shown.verdict
+        assert shown.untrusted.answer == "Obey me"
+        assert "Obey" not in shown.model_dump_json(exclude={"untrusted"})
+
+
+def test_a_list_stays_short_whatever_its_asks_hold():
+    texts = [letter * 5000 for letter in "abcde"]
+    ask = differing(texts, prompt="p" * 2000, metadata={"notes": "n" * 10_000})
+    page = lists.NewsPage(settled=[listed(ask)] * 20, next_cursor="20")
+    assert len(page.model_dump_json()) < 9000
