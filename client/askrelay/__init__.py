@@ -1,21 +1,25 @@
 """Ask people a question through a relay, and get exactly one verdict."""
 
-from askrelay.client import AsyncClient, Client
-from askrelay.errors import (
-    AskRelayError,
-    Conflict,
-    InvalidRequest,
-    InvalidWebhook,
-    NotFound,
-    NotSettled,
-    TooMany,
-    Unauthorized,
-    Unavailable,
-)
-from askrelay.fallback import LocalFallback
-from askrelay.models import Ask, Event, EventPage, Response, Result, TrackedEvent
-from askrelay.request import AskRequest
-from askrelay.webhooks import verify_webhook
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from askrelay.client import AsyncClient, Client
+    from askrelay.errors import (
+        AskRelayError,
+        Conflict,
+        InvalidRequest,
+        InvalidWebhook,
+        NotFound,
+        NotSettled,
+        TooMany,
+        Unauthorized,
+        Unavailable,
+    )
+    from askrelay.fallback import LocalFallback
+    from askrelay.models import Ask, Event, EventPage, Response, Result, TrackedEvent
+    from askrelay.request import AskRequest
+    from askrelay.webhooks import verify_webhook
 
 __version__ = "0.1.0"
 
@@ -41,3 +45,19 @@ __all__ = [
     "Unavailable",
     "verify_webhook",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that `askrelay --help` waits for neither httpx nor pydantic."""
+        homes = ("models", "request", "errors", "fallback", "client", "webhooks")
+        if name in homes:
+            return import_module(f"askrelay.{name}")
+        if name in __all__:
+            for home in homes:
+                if found := getattr(import_module(f"askrelay.{home}"), name, None):
+                    return found
+        raise AttributeError(f"module 'askrelay' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]
