@@ -43,7 +43,8 @@ app.steps["worker"].add("worker.wiring:WorkerStep")
 
 def configure(settings: Settings) -> None:
     """Call before the app's first use. Under `celery -A worker`, nobody does: see below."""
-    app.add_defaults(lambda: broker_config(settings) | _WORKER_CONFIG)
+    config = broker_config(settings) | _WORKER_CONFIG
+    app.add_defaults(lambda: config)
     app.on_configure.disconnect(_configure_from_environment)
     # Celery would let these, left over from some other app, override our settings.
     for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):

@@ -25,6 +25,8 @@ from worker.rules.timing import Timing
 LIVE_SERVICE = "https://api.ask-a-human.com"
 LIVE_APP = "https://app.ask-a-human.com"
 
+_FOR_LIBRARIES = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|PG[A-Z_]+|FLOWER_\w+")
+
 
 def _items(text: object) -> list[str]:
     return [item.strip() for item in str(text).split(",") if item.strip()]
@@ -99,6 +101,12 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _no_query(url: str) -> str:
+    if re.search("[?#]", url):
+        raise ValueError("must not have a ? or a #, since paths are added to its end")
+    return url
+
+
 def _base_url(url: str) -> str:
     if not re.fullmatch(r"\w+://[^/?#@\s]+(/[\w~-][\w.~-]*)*", url, re.ASCII):
         raise ValueError("must be only a host and a plain path, as in https://example.com/relay")
@@ -156,7 +164,7 @@ class Settings(BaseSettings):
     agent_id: Annotated[str, AfterValidator(check_agent_id)] | None = _setting(
         "ASK_A_HUMAN_AGENT_ID"
     )
-    service_url: Annotated[str, _url("http", "https")] = _setting(
+    service_url: Annotated[str, _url("http", "https"), AfterValidator(_no_query)] = _setting(
         "ASKRELAY_SERVICE_URL", LIVE_SERVICE
     )
     sandbox: bool = _setting("ASKRELAY_SANDBOX", False)
@@ -164,6 +172,7 @@ class Settings(BaseSettings):
     redis_url: Annotated[str, _url("redis", "rediss"), AfterValidator(_redis_database)] | None = (
         _setting("REDIS_URL")
     )
+    redis_options: str = _setting("ASKRELAY_REDIS_OPTIONS", "")
     data_dir: Path = _setting("ASKRELAY_DATA_DIR", user_data_path("askrelay"))
     host: str = _setting("ASKRELAY_HOST", "127.0.0.1")
     port: Annotated[int, Field(ge=1, le=65535)] = _setting("PORT", 8750)
@@ -257,10 +266,17 @@ class Settings(BaseSettings):
         return []
 
 
-def _misspelt() -> list[str]:
+def _export_for_libraries(in_file: dict[str, str | None]) -> None:
+    """These look only in the environment, which wins over `.env` in either letter case."""
+    already_set = {name.upper() for name, value in os.environ.items() if value}
+    for name, value in in_file.items():
+        if value and _FOR_LIBRARIES.fullmatch(name) and name.upper() not in already_set:
+            os.environ[name] = value
+
+
+def _misspelt(given: set[str]) -> list[str]:
     """A typo would quietly leave the default in force, and the default is the live service."""
     known = {str(field.validation_alias) for field in Settings.model_fields.values()}
-    given = {*os.environ, *dotenv_values(".env", encoding="utf-8-sig")}
     return [
         f"{name} is not a setting: did you mean {near[0]}?"
         for name in sorted(given - known)
@@ -270,8 +286,10 @@ def _misspelt() -> list[str]:
 
 def load_settings() -> Settings:
     try:
-        if typos := _misspelt():
+        in_file = dotenv_values(".env", encoding="utf-8-sig")
+        if typos := _misspelt({*os.environ, *in_file}):
             raise SetupError(typos[0])
+        _export_for_libraries(in_file)
         return Settings()
     except ValidationError as error:
         raise SetupError(str(problems(error)[0])) from None

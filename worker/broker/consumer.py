@@ -2,15 +2,20 @@
 
 import logging
 import re
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from celery.worker.consumer import Consumer
 from celery.worker.request import Request
+from celery.worker.state import maybe_shutdown
 
+from worker.broker.usable import cause_of, check_usable
 from worker.rules.votes import clean
 
 log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1
 
 _HEADERS: dict[str, type] = {
     "task": str,
@@ -39,6 +44,24 @@ class GuardedConsumer(Consumer):
     strategies: dict[str, Any]
     connection_errors: tuple[type[Exception], ...]
     channel_errors: tuple[type[Exception], ...]
+
+    def ensure_connected(self, conn: Any) -> Any:
+        """Wait for a usable broker, and give each reason once. Celery would log every attempt."""
+        said = set()
+        while True:
+            try:
+                check_usable(conn)
+                return conn.ensure_connection(max_retries=0)
+            except Exception as error:
+                if (cause := cause_of(error)) not in said:
+                    log.error("Redis at %s cannot be used: %s; waiting for it", conn.host, cause)
+                said.add(cause)
+            time.sleep(RETRY_SECONDS)
+            maybe_shutdown()
+
+    def on_connection_error_before_connected(self, exc: Exception) -> None:
+        log.warning("the connection to the broker failed as it was being set up: %s", cause_of(exc))
+        time.sleep(RETRY_SECONDS)
 
     def update_strategies(self) -> None:
         """Leave out Celery's own tasks, such as `celery.starmap`, which can run ours inline."""

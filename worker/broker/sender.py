@@ -12,6 +12,7 @@ from celery import Celery, current_task
 from kombu import Connection
 
 from worker.broker.transports import STEP_PRIORITY
+from worker.broker.usable import cause_of
 from worker.rules.state import Step
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,8 @@ class Sender:
 
     def _give_up(self, error: Exception) -> None:
         if not self.failing:
-            log.warning("the broker took no message (%s); the sweeper will find the work", error)
+            cause = cause_of(error)
+            log.warning("the broker took no message (%s); the sweeper will find the work", cause)
         self.failing = True
         # Each message that is waiting would time out in its turn, and more would pile up.
         while not self._unsent.empty():

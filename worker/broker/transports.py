@@ -2,16 +2,16 @@
 
 import json
 import logging
-import ssl
 import threading
 import time
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 from kombu.transport import memory, redis, virtual
 from kombu.utils.json import loads
+from redis import ResponseError
 
+from worker.broker.address import RedisAddress
 from worker.broker.consumer import log_dropped
 from worker.settings import Settings
 
@@ -21,6 +21,12 @@ QUEUE = "askrelay"
 SOCKET_SECONDS = 2
 STEP_PRIORITY = -1
 """Ahead of 0, the best that a client can give, so that a burst of new asks holds up no step."""
+
+
+# kombu logs these with a traceback. The sender gives the cause once, in one line.
+logging.getLogger("kombu.transport.redis").addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], ResponseError))
+)
 
 
 class _QoS(redis.QoS):
@@ -62,35 +68,43 @@ def _if_readable(popped: Any, **_: object) -> Any:
     return popped
 
 
-class Redis(redis.Transport):
-    class Channel(redis.Channel):
-        QoS = _QoS
-        min_priority = STEP_PRIORITY
+class _RedisChannel(redis.Channel):
+    QoS = _QoS
+    min_priority = STEP_PRIORITY
 
-        def _create_client(self, *args: Any, **kwargs: Any) -> Any:
-            client = super()._create_client(*args, **kwargs)  # type: ignore[misc]
-            client.set_response_callback("BRPOP", _if_readable)
-            return client
+    def _create_client(self, *args: Any, **kwargs: Any) -> Any:
+        client = super()._create_client(*args, **kwargs)  # type: ignore[misc]
+        client.set_response_callback("BRPOP", _if_readable)
+        return client
+
+
+class RedisTransport(redis.Transport):
+    Channel = _RedisChannel
+    # Otherwise a full Redis fails each of the consumer's timers, with a traceback, for ever.
+    connection_errors = (*redis.Transport.connection_errors, ResponseError)
+
+
+class _MemoryChannel(memory.Channel):
+    arrived = threading.Event()
+
+    def _put(self, queue: str, message: Any, **options: Any) -> None:
+        super()._put(queue, message, **options)
+        self.arrived.set()
 
 
 class InProcess(memory.Transport):
     """kombu's memory transport, woken by each message where the original polls for them."""
 
+    Channel = _MemoryChannel
     polling_interval = None
-    _arrived = threading.Event()
-
-    class Channel(memory.Channel):
-        def _put(self, queue: str, message: Any, **options: Any) -> None:
-            super()._put(queue, message, **options)
-            InProcess._arrived.set()
 
     def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
-        self._arrived.clear()
+        _MemoryChannel.arrived.clear()
         try:
             super().drain_events(connection, timeout=0)
         except TimeoutError:
             # Not for long: the worker only notices a shutdown between two of these calls.
-            self._arrived.wait(0.5)
+            _MemoryChannel.arrived.wait(0.5)
             raise
 
 
@@ -101,17 +115,17 @@ def broker_config(settings: Settings) -> dict[str, Any]:
             "broker_transport": f"{__name__}:InProcess",
             "worker_enable_remote_control": False,
         }
-    url = urlsplit(settings.redis_url)
-    options = dict(parse_qsl(url.query))
-    tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    address = RedisAddress.of(settings)
+    if address.unused:
+        log.warning("REDIS_URL: these options have no effect: %s", ", ".join(address.unused))
     return {
-        "broker_url": url._replace(scheme="redis", query="").geturl(),
-        "broker_transport": f"{__name__}:Redis",
+        "broker_url": address.url,
+        "broker_transport": f"{__name__}:RedisTransport",
         "worker_send_task_events": True,
         # With the usual names, other Celery apps on this Redis would share commands and events.
         "control_exchange": "askrelay",
         "event_exchange": "askrelay.events",
-        "broker_use_ssl": url.scheme == "rediss" and _tls_options(tls),
+        "broker_use_ssl": address.tls or False,
         "broker_transport_options": {
             "socket_timeout": SOCKET_SECONDS,
             "socket_connect_timeout": SOCKET_SECONDS,
@@ -128,13 +142,4 @@ def broker_config(settings: Settings) -> dict[str, Any]:
             "unacked_index_key": "askrelay.unacked_index",
             "unacked_mutex_key": "askrelay.unacked_mutex",
         },
-    }
-
-
-def _tls_options(given: dict[str, str]) -> dict[str, object]:
-    """Verify the certificate and the host name, unless the URL says `ssl_cert_reqs=none`."""
-    verify = given.get("ssl_cert_reqs", "").lower() not in ("none", "cert_none")
-    return given | {
-        "ssl_cert_reqs": ssl.CERT_REQUIRED if verify else ssl.CERT_NONE,
-        "ssl_check_hostname": verify and given.get("ssl_check_hostname", "").lower() != "false",
     }

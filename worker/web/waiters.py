@@ -3,6 +3,7 @@
 import asyncio
 import math
 from contextlib import suppress
+from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -37,7 +38,8 @@ class Waiters:
             self._watcher = asyncio.create_task(self._watch())
         hung_up = asyncio.create_task(_until_hung_up(request))
         try:
-            await asyncio.wait([future, hung_up], timeout=seconds, return_when="FIRST_COMPLETED")
+            ends: list[asyncio.Future[Any]] = [future, hung_up]
+            await asyncio.wait(ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if hung_up.done():
                 raise ClientDisconnect
             return future.result() if future.done() else None
