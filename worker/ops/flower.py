@@ -9,6 +9,7 @@ from typing import Any
 
 from flower.app import Flower
 from flower.command import apply_env_options, extract_settings
+from flower.inspector import Inspector
 from flower.options import options
 from flower.urls import settings as tornado_settings
 from kombu.utils.url import maybe_sanitize_url
@@ -45,6 +46,8 @@ def run(host: str, port: int) -> None:
     celery.configure(settings)
     _set_options(settings)
     flower_pages.install()
+    # Each question that it asks the workers at once costs Redis connections, and keeps them.
+    Inspector.max_concurrency = 1
     asyncio.set_event_loop(asyncio.new_event_loop())
     flower = Flower(options, celery.app, transforms=[_SameOrigin], **tornado_settings)
     # Flower would get these from kombu, with our transport's name where it looks for "redis".
