@@ -12,14 +12,27 @@ from contextlib import suppress
 from worker.broker.sender import in_tasks
 from worker.broker.watch import BrokerWatch
 from worker.calls import SLOTS, Calls
-from worker.errors import DatabaseDown
+from worker.errors import DatabaseDown, SetupError
 from worker.relay import Relay
 from worker.rules.changes import Change
 from worker.rules.delivery import Room
 from worker.rules.state import Step
 from worker.rules.timing import Timing
-from worker.store import deliveries, endings, holds, leases, reads, submits, tables, upkeep
-from worker.store.database import FROZEN_SECONDS, STALL_SECONDS, Database
+from worker.store import (
+    clock,
+    deliveries,
+    endings,
+    holds,
+    leases,
+    queues,
+    reads,
+    submits,
+    tables,
+    upkeep,
+)
+from worker.store.database import STALL_SECONDS, Database
+from worker.store.faults import FROZEN_SECONDS, Unsuitable
+from worker.store.queues import Queue
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +50,11 @@ class Sweeper:
         self._relay, self._calls, self._run_task = relay, calls, run_task
         self._db, self._timing = relay.db, relay.timing
         self.broker = BrokerWatch(math.ceil(self._timing.deaf_after / self._timing.sweep_every))
-        self._worker_name = f"{socket.gethostname()}:{os.getpid()}"
+        self._host = socket.gethostname()
+        self._worker_name = f"{self._host}:{os.getpid()}"
         self._stopping = threading.Event()
-        self._healthy_since: float | None = time.time()
-        self._looked_at = time.time()
+        self._healthy_since = self._looked_at = time.monotonic()
+        self._clock_ahead = time.time() - time.monotonic()
 
     def start(self) -> None:
         self._every(self._timing.sweep_every, self.sweep)
@@ -60,23 +74,25 @@ class Sweeper:
         self._calls.close()
         self._calls.wait_until_idle()
         self._stopping.set()
-        with suppress(DatabaseDown):
+        with suppress(SetupError):
             upkeep.sign_off(self._db, self._worker_name)
 
     def sweep(self) -> None:
         overdue = self._look()
-        recovered = self._looked_at - (self._healthy_since or 0) >= RECOVERY_SECONDS
+        recovered = self._looked_at - self._healthy_since >= RECOVERY_SECONDS
         if recovered and "lost_submit" in overdue and self._others_could_renew():
             self._end(endings.write_off_lost_submits)
         if recovered and "deadline" in overdue:
             self._end(endings.settle_overdue)
-        if "submit" in overdue and self._relay.limits.max_undecided:
-            holds.hold(self._db, self._relay.limits, time.time())
+        limits = self._relay.limits
+        waiting = queues.waiting(self._db, limits, time.time()) if "submit" in overdue else []
+        if waiting and limits.max_undecided:
+            holds.hold(self._db, waiting, limits, time.time())
 
         # Until a step is this late, its own message is probably on its way.
         late_by = 0 if self.broker.fault else self._timing.resend_after
         late = [step for step in SLOTS if overdue.get(step, 0) > late_by]
-        ready = {step: self._ready(step, late_by) for step in late if self._calls.has_room(step)}
+        ready = {s: self._ready(s, waiting, late_by) for s in late if self._calls.has_room(s)}
         self._check_broker(ready)
         for step, ask_ids in ready.items():
             if self.broker.fault:
@@ -85,26 +101,25 @@ class Sweeper:
                 self._relay.sender.send(step, ask_ids)
 
     def _look(self) -> dict[str, float]:
-        try:
-            overdue = upkeep.overdue(self._db, time.time())
-        except DatabaseDown as error:
-            if self._healthy_since:
-                log.error("%s; work resumes when it is back", error)
-            self._healthy_since = None
-            raise
-        if not self._healthy_since:
-            log.info("the database is back")
+        """What is overdue. This also notes any time in which leases may not have been renewed."""
+        overdue = upkeep.overdue(self._db, time.time())
         # A gap between looks means that the database, or this process, was frozen.
-        before, self._looked_at = self._looked_at, time.time()
-        if not self._healthy_since or self._looked_at - before > self._timing.frozen_after:
+        before, self._looked_at = self._looked_at, time.monotonic()
+        frozen = self._looked_at - before > self._timing.frozen_after
+        # The clock jumps when it is set, and when the machine wakes from sleep.
+        ahead, self._clock_ahead = self._clock_ahead, time.time() - time.monotonic()
+        jumped = abs(self._clock_ahead - ahead) > clock.LEAST_STEP
+        if frozen or jumped:
             self._healthy_since = self._looked_at
+        if jumped:
+            self._heartbeat()
         return overdue
 
     def _others_could_renew(self) -> bool:
         """Reads go on while SQLite's write lock is held, so only a write shows such a stall."""
         self._renew_leases()
         self._heartbeat()
-        return time.time() - self._db.stalled_at >= RECOVERY_SECONDS
+        return time.monotonic() - self._db.stalled_at >= RECOVERY_SECONDS
 
     def _end(self, ending: Callable[[Database, Timing, float], list[Change]]) -> None:
         while True:
@@ -113,12 +128,12 @@ class Sweeper:
             if len(changes) < endings.BATCH:
                 return
 
-    def _ready(self, step: Step, late_by: float) -> list[str]:
+    def _ready(self, step: Step, waiting: list[Queue], late_by: float) -> list[str]:
         """The asks that a task could claim now: their message was lost, or their turn has come."""
         limits, now = self._relay.limits, time.time()
         match step:
             case "submit":
-                return submits.ready(self._db, limits, now, late_by=late_by)
+                return submits.late(self._db, waiting, now - late_by)
             case "poll":
                 return reads.ready(self._db, limits, self._timing, now, late_by=late_by)
             case "deliver":
@@ -145,6 +160,8 @@ class Sweeper:
                 leases.renew(self._db, table, held, self._timing, time.time())
 
     def _heartbeat(self) -> None:
+        if step := clock.follow_step_back(self._db, self._host, self._timing, time.time):
+            log.warning("the clock was set back by about %.0f s, and the schedule with it", step)
         upkeep.heartbeat(self._db, self._worker_name, self.broker.fault, time.time())
 
     def _prune(self) -> None:
@@ -160,8 +177,10 @@ class Sweeper:
             while not self._stopping.is_set():
                 try:
                     chore()
-                except DatabaseDown as error:
-                    log.debug("%s", error)
+                except (DatabaseDown, Unsuitable) as fault:
+                    # The database has logged it.
+                    if isinstance(fault, DatabaseDown):
+                        self._healthy_since = time.monotonic()
                 except Exception:
                     log.exception("the sweeper's %s raised", chore.__name__)
                 self._stopping.wait(seconds)

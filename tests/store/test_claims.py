@@ -9,7 +9,7 @@ from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, s
 from worker.errors import KeyReused, LimitReached
 from worker.rules.limits import Limits, Rate
 from worker.rules.outcomes import Created, Failed, Throttled, Uncertain
-from worker.store import agents, endings, intake, leases, reads, submits, tables
+from worker.store import agents, endings, intake, leases, queues, reads, submits, tables
 from worker.store.callers import KEYLESS
 
 DUE = START + 40
@@ -58,7 +58,7 @@ def test_naming_an_ask_does_not_move_it_up_the_line(db):
 
 def test_a_step_whose_own_message_may_still_come_is_left_alone(db):
     early, _ = enqueue(db), enqueue(db, now=START + 1)
-    assert submits.ready(db, UNLIMITED, START + 1.2, late_by=0.5) == early
+    assert submits.late(db, queues.waiting(db, UNLIMITED, START + 1.2), START + 0.7) == early
 
 
 def test_a_rule_that_raises_is_logged_with_its_traceback(db, caplog, monkeypatch):

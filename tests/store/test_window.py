@@ -9,7 +9,7 @@ from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, submit
 from worker.rules.limits import Limits, Rate
 from worker.rules.outcomes import Failed, Throttled
-from worker.store import asks, endings, events, holds, reads, submits
+from worker.store import asks, endings, events, holds, queues, reads, submits
 from worker.store.callers import KEYLESS
 from worker.store.overview import overview
 
@@ -19,11 +19,15 @@ TWO = Limits(None, None, 0, max_undecided=2)
 FIVE_AN_HOUR = replace(TWO, submits=Rate(5, HOUR))
 
 
+def hold(db, limits, now):
+    holds.hold(db, queues.waiting(db, limits, now), limits, now)
+
+
 def sweep(db, limits=TWO, now=START):
     """Keep the deadlines, post what may go, and hold the rest. Returns the ids posted."""
     endings.settle_overdue(db, TIMING, now)
     posted = submit(db, limits, now=now)
-    holds.hold(db, limits, now)
+    hold(db, limits, now)
     return posted
 
 
@@ -68,9 +72,9 @@ def test_each_agent_id_has_a_window_of_its_own(db):
 
 
 def test_lone_and_urgent_asks_are_found_behind_a_long_line(db):
-    enqueue(db, 3 * submits.CANDIDATES)
+    enqueue(db, 3 * queues.CANDIDATES)
     sweep(db)
-    urgent = enqueue(db, 2 * submits.CANDIDATES, decide_within_seconds=300)
+    urgent = enqueue(db, 2 * queues.CANDIDATES, decide_within_seconds=300)
     assert sweep(db) == urgent[:2]
     other = enqueue(db, 2, caller=new_caller(db, "other"))
     assert sweep(db) == other[:1]
@@ -129,12 +133,12 @@ def test_held_asks_are_still_posted_once_the_window_is_turned_off(db):
 @pytest.mark.parametrize("trouble", [Throttled("slow down", 2 * HOUR), Failed("down")])
 def test_no_timeout_starts_during_a_pause_or_an_outage(db, trouble):
     ids = enqueue(db, 6)
-    holds.hold(db, TWO, START)
+    hold(db, TWO, START)
     for now in range(int(START), int(START) + 600, 60):
         claims = claim(db, TWO, now=now)
-        holds.hold(db, TWO, now)
+        hold(db, TWO, now)
         record(db, claims, trouble, TWO, now)
-        holds.hold(db, TWO, now)
+        hold(db, TWO, now)
     assert held_at(db, ids) == [None] * 6
 
 
@@ -213,9 +217,9 @@ def test_late_responses_to_a_batch_do_not_shut_out_a_lone_ask(db):
 
 def test_a_lone_urgent_ask_is_found_behind_two_long_lines(db):
     other = new_caller(db, "other")
-    enqueue(db, 2 * submits.CANDIDATES, caller=other)
+    enqueue(db, 2 * queues.CANDIDATES, caller=other)
     sweep(db)
-    enqueue(db, submits.CANDIDATES + 10, decide_within_seconds=600)
+    enqueue(db, queues.CANDIDATES + 10, decide_within_seconds=600)
     sweep(db)
     lone = enqueue(db, caller=other, decide_within_seconds=600, now=START + 1)
     assert sweep(db, now=START + 1) == lone

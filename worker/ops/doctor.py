@@ -1,23 +1,34 @@
 """`askrelay doctor`: each check in turn, going on for as long as there is something to check."""
 
+import re
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from worker.errors import SetupError
 from worker.ops import health, startup
 from worker.ops.health import Finding
 from worker.settings import Settings, load_settings
-from worker.store import schema
+from worker.store import schema, upkeep
 from worker.store.callers import Caller
 from worker.store.database import Database
+from worker.store.faults import CannotWrite, Unsuitable
 from worker.store.overview import overview
 
 OPERATOR = Caller(0, "", admin=True)
 
 _SET_IT = "Set it in the environment or in .env."
+_START_IT = "Start Redis, or correct REDIS_URL."
+# By its words, since kombu wraps an error that comes while it connects.
+_REDIS_FIXES = {
+    "read.?only": "It is a read-only replica: point REDIS_URL at the primary.",
+    "maxmemory": "It is out of memory: raise its maxmemory, or free some.",
+    "misconf": "It takes no writes until it can save: free some space on its disk.",
+    "cluster|movederror": "Celery cannot use a cluster: point REDIS_URL at a single Redis.",
+}
 _KINDS = {True: "simulated", False: "real"}
 
 
@@ -35,6 +46,8 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
     yield _redis(settings)
     try:
         yield from _database(settings)
+    except Unsuitable as fault:
+        yield Finding.of("database", fault)
     except SetupError as error:
         fix = "Start the database, or correct DATABASE_URL."
         yield Finding("database", "fault", str(error), fix)
@@ -58,8 +71,13 @@ def _redis(settings: Settings) -> Finding:
     try:
         with celery.app.connection_for_read() as connection:
             connection.ensure_connection(max_retries=0)
+            # A write that needs memory and spans two keys, yet changes nothing: neither exists.
+            channel: Any = connection.default_channel
+            channel.client.rpoplpush("askrelay.doctor.from", "askrelay.doctor.to")
     except Exception as error:
-        fix = "Start Redis, or correct REDIS_URL. Until then, workers run degraded."
+        said = f"{type(error).__name__} {error}".lower()
+        fix = next((fix for sign, fix in _REDIS_FIXES.items() if re.search(sign, said)), _START_IT)
+        fix += " Until then, workers run degraded."
         return Finding("redis", "fault", f"{where} cannot be used: {error}", fix)
     return Finding("redis", "ok", f"{where} answers.")
 
@@ -71,7 +89,12 @@ def _database(settings: Settings) -> Iterator[Finding]:
         return
     with closing(startup.open_database(settings)) as db:
         version = _schema(db)
-        yield Finding("database", "ok", f"{db.name} answers.{_other_database(settings)}")
+        if version.status == "ok":
+            # The findings report it.
+            with suppress(CannotWrite):
+                upkeep.check_writable(db)
+        if not db.faults.cannot_write:
+            yield Finding("database", "ok", f"{db.name} answers.{_other_database(settings)}")
         yield version
         if version.status == "ok":
             yield _mode(db)
@@ -105,8 +128,7 @@ def _schema(db: Database) -> Finding:
     try:
         schema.check_version(db)
     except schema.WrongSchema as error:
-        problem, remedy = error.problem.capitalize(), error.remedy.capitalize()
-        return Finding("schema", "fault", f"{problem}.", f"{remedy}.")
+        return Finding.of("schema", error)
     return Finding("schema", "ok", f"Version {schema.revisions()[-1]}, the latest.")
 
 

@@ -6,6 +6,8 @@ from typing import Literal
 
 from askrelay.words import counted, span
 from worker.rules.report import BROKER_FAULTS
+from worker.store.agent_uses import AgentUse
+from worker.store.faults import Unsuitable
 from worker.store.overview import Overview
 
 STUCK_SECONDS = 60
@@ -33,18 +35,32 @@ class Finding:
     status: Level
     message: str
     fix: str | None = None
+    ask_id: str | None = None
+    """An ask that shows the trouble."""
+
+    @classmethod
+    def of(cls, check: str, fault: Unsuitable) -> "Finding":
+        return cls(check, "fault", _sentence(fault.problem), _sentence(fault.remedy))
 
 
 def findings(seen: Overview) -> list[Finding]:
     agents = list(_agents(seen)) or [Finding("agents", "ok", "None is paused.")]
     fine = Finding("deliveries", "ok", f"None has failed; {seen.deliveries['pending']} pending.")
     deliveries = list(_deliveries(seen)) or [fine]
-    return [_workers(seen), _broker(seen), _work(seen), *agents, *deliveries]
+    storage = [Finding.of("database", seen.cannot_write)] if seen.cannot_write else []
+    return [*storage, _workers(seen), _broker(seen), _work(seen), *agents, *deliveries]
+
+
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
 
 
 def _workers(seen: Overview) -> Finding:
     if seen.live_workers:
         return Finding("workers", "ok", f"{counted(seen.live_workers, 'worker')} running.")
+    if seen.cannot_write:
+        message = "No worker can record its work, or its heartbeat."
+        return Finding("workers", "fault", message, "It resumes when the database takes writes.")
     message = "No worker is running, so nothing is submitted, read or delivered."
     if last := max((worker.seen_at for worker in seen.workers), default=0):
         message += f" The last was seen {span(seen.now - last)} ago."
@@ -73,7 +89,7 @@ def _work(seen: Overview) -> Finding:
     fix = (
         "Look for errors in the workers' logs. If there are none, add a worker."
         if seen.live_workers
-        else "It resumes when a worker starts."
+        else "It resumes when a worker can run."
     )
     return Finding("work", "fault", f"Work is overdue: {', '.join(stuck)}.", fix)
 
@@ -85,19 +101,32 @@ def _agents(seen: Overview) -> Iterator[Finding]:
             left = span(pause.until - seen.now)
             message = f"Agent {agent.number}'s {kind} are paused for {left}: {pause.why}"
             yield Finding("agents", level, message, fix)
-        if agent.retrying and "submits" not in agent.pauses:
-            message = (
-                f"Agent {agent.number} is retrying {counted(agent.retrying.count, 'ask')}"
-                f" that the service has not taken: {agent.retrying.why}"
-            )
-            yield Finding("agents", "warning", message, _CHECK_THE_SERVICE)
+        yield from _failing_calls(agent)
+
+
+def _failing_calls(agent: AgentUse) -> Iterator[Finding]:
+    if (submits := agent.failing.get("submits")) and "submits" not in agent.pauses:
+        message = (
+            f"Agent {agent.number} is retrying {counted(submits.count, 'ask')}"
+            f" that the service has not taken: {submits.why}"
+        )
+        _, fix = _PAUSES.get(agent.refusal, _OUTAGE)
+        yield Finding("agents", "warning", message, fix, submits.ask_id)
+    if (reads := agent.failing.get("reads")) and "reads" not in agent.pauses:
+        message = (
+            f"Agent {agent.number}'s reads are failing for {counted(reads.count, 'ask')},"
+            f" such as {reads.ask_id}, so answers may go unseen: {reads.why}"
+        )
+        level: Level = "fault" if agent.reads_stopped else "warning"
+        yield Finding("agents", level, message, _CHECK_THE_SERVICE, reads.ask_id)
 
 
 def _deliveries(seen: Overview) -> Iterator[Finding]:
     if seen.deliveries_retrying:
         count = counted(seen.deliveries_retrying, "delivery is", "deliveries are")
-        fix = "Check the receiver and its secret. `askrelay show ID` lists each attempt's reply."
-        yield Finding("deliveries", "warning", f"{count} being retried after failing.", fix)
+        ask_id = seen.retrying_ask_id
+        fix = f"Check the receiver and its secret. `askrelay show {ask_id}` lists each reply."
+        yield Finding("deliveries", "warning", f"{count} being retried after failing.", fix, ask_id)
     if seen.latest_failures:
         yield _failed_for_good(seen)
 
@@ -111,4 +140,5 @@ def _failed_for_good(seen: Overview) -> Finding:
         f"{counted(seen.deliveries['failed'], 'delivery', 'deliveries')} failed for good,"
         f" the last {span(age)} ago, to {last.receiver}.",
         "Mend the receiver, then redeliver from the console or with `askrelay redeliver`.",
+        last.ask_id,
     )

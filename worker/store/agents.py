@@ -1,9 +1,21 @@
 """Agent ids and what each has used of its limits. The agent's row is the lock on both."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 
-from sqlalchemy import Connection, Double, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Double,
+    Executable,
+    Integer,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from worker.rules.limits import Allowance, Limits, Rate, Usage
 from worker.rules.state import Step
@@ -36,16 +48,22 @@ _OF_ASKS_LOCKED = (
 )
 # The additions keep the planner on the few claimed rows, and off the many queued ones.
 SUBMITTING = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
-_IN_FLIGHT = select(func.count()).where(SUBMITTING, asks.c.agent + 0 == bindparam("agent"))
+AGENTS = bindparam("agents", type_=Integer, expanding=True)
+_IN_FLIGHT = select(asks.c.agent).where(SUBMITTING)
 # An ask that shares another's question has none of its own.
 STILL_OPEN = (asks.c.open_until > bindparam("now", type_=Double)) & asks.c.reused_from.is_(None)
-_OPEN = select(func.count(), func.min(asks.c.open_until)).where(
-    asks.c.agent == bindparam("agent"), STILL_OPEN
+_OPEN = (
+    select(asks.c.agent, func.count(), func.min(asks.c.open_until))
+    .where(asks.c.agent.in_(AGENTS), STILL_OPEN)
+    .group_by(asks.c.agent)
+)
+_RECENT_CALLS = (
+    select(calls.c.agent, func.count(), func.min(calls.c.at))
+    .where(calls.c.agent.in_(AGENTS), calls.c.kind == bindparam("step"))
+    .where(calls.c.at > bindparam("since"))
+    .group_by(calls.c.agent)
 )
 _CALLS = calls.c.agent == bindparam("whose"), calls.c.kind == bindparam("step")
-_RECENT_CALLS = select(func.count(), func.min(calls.c.at)).where(
-    *_CALLS, calls.c.at > bindparam("since")
-)
 _FORGET_CALLS = delete(calls).where(*_CALLS, calls.c.at <= bindparam("since"))
 _CALLS_OUT = select(calls.c.number).where(*_CALLS, calls.c.at == bindparam("expected"))
 _RETIME_CALLS = update(calls).where(calls.c.number.in_(_CALLS_OUT.limit(bindparam("count"))))
@@ -64,6 +82,12 @@ class Agent:
     number: int
     agent_id: str = field(repr=False)
     allowance: Allowance
+
+
+@dataclass(frozen=True)
+class Tally:
+    count: int = 0
+    first_at: float | None = None
 
 
 def register(db: Database, agent_id: str) -> int:
@@ -122,24 +146,49 @@ def save(
         connection.execute(_SAVE, {"which": agent.number, **vars(allowance), **failed})
 
 
-def usage(connection: Connection, agent: int, limits: Limits, now: float) -> Usage:
+def usages(
+    connection: Connection, numbers: Collection[int], limits: Limits, now: float
+) -> dict[int, Usage]:
     """What counts against the limits that are on."""
-    in_flight = connection.execute(_IN_FLIGHT, {"agent": agent}).scalar_one()
+    in_flight = Counter(connection.scalars(_IN_FLIGHT))
     # In flight is counted first: a submit that lands in between is then counted twice, not never.
-    recent, first_at = _recent(connection, agent, "submit", limits.submits, now)
-    still_open, first_expiry = _open(connection, agent, now) if limits.max_open else (0, None)
-    return Usage(recent, still_open, in_flight, first_at, first_expiry)
+    recent = calls_in_window(connection, numbers, "submit", limits.submits, now)
+    out = open_questions(connection, numbers if limits.max_open else [], now)
+    return {
+        n: Usage(recent[n].count, out[n].count, in_flight[n], recent[n].first_at, out[n].first_at)
+        for n in numbers
+    }
 
 
-def open_questions(connection: Connection, agent: int, now: float) -> int:
-    return _open(connection, agent, now)[0]
+def usage(connection: Connection, agent: int, limits: Limits, now: float) -> Usage:
+    return usages(connection, [agent], limits, now)[agent]
 
 
-def recent_calls(
-    connection: Connection, agent: int, kind: Step, rate: Rate | None, now: float
-) -> int:
-    """Calls in the limit's window. They are only noted while there is a limit."""
-    return _recent(connection, agent, kind, rate, now)[0]
+def open_questions(
+    connection: Connection, numbers: Collection[int], now: float
+) -> defaultdict[int, Tally]:
+    return tallies(connection, _OPEN, numbers, now=now)
+
+
+def calls_in_window(
+    connection: Connection, numbers: Collection[int], kind: Step, rate: Rate | None, now: float
+) -> defaultdict[int, Tally]:
+    """Calls are only noted while there is a limit."""
+    if not rate:
+        return defaultdict(Tally)
+    return tallies(connection, _RECENT_CALLS, numbers, step=kind, since=now - rate.seconds)
+
+
+def recent_calls(connection: Connection, agent: int, kind: Step, rate: Rate, now: float) -> int:
+    return calls_in_window(connection, [agent], kind, rate, now)[agent].count
+
+
+def tallies(
+    connection: Connection, query: Executable, numbers: Collection[int], **terms: object
+) -> defaultdict[int, Tally]:
+    """`query` gives a row for each of `AGENTS` that has anything to count."""
+    rows = connection.execute(query, {"agents": list(numbers), **terms}).all() if numbers else []
+    return defaultdict(Tally, {agent: Tally(*figures) for agent, *figures in rows})
 
 
 def note_calls(
@@ -171,18 +220,3 @@ def retime_calls(
     """Move calls' timestamps to their reply, by when the service has certainly counted them."""
     these = {"whose": agent, "step": kind, "expected": began_at + REPLY_SECONDS, "count": count}
     connection.execute(_RETIME_CALLS, {**these, "at": at})
-
-
-def _open(connection: Connection, agent: int, now: float) -> tuple[int, float | None]:
-    count, first_expiry = connection.execute(_OPEN, {"agent": agent, "now": now}).one()
-    return count, first_expiry
-
-
-def _recent(
-    connection: Connection, agent: int, kind: Step, rate: Rate | None, now: float
-) -> tuple[int, float | None]:
-    if not rate:
-        return 0, None
-    terms = {"whose": agent, "step": kind, "since": now - rate.seconds}
-    count, first_at = connection.execute(_RECENT_CALLS, terms).one()
-    return count, first_at

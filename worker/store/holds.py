@@ -1,26 +1,30 @@
 """Starting the timeouts of asks that only the window keeps from being posted."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection
 
 from worker.rules import lifecycle, window
 from worker.rules.limits import Limits
-from worker.rules.line import Ticket
-from worker.store import agents, line, places, submits, transitions
-from worker.store.agents import Agent
+from worker.rules.window import Window
+from worker.store import agents, line, places, queues, transitions
 from worker.store.database import Database
+from worker.store.queues import Queue
 
 BATCH = 1000
 
 
-def hold(db: Database, limits: Limits, now: float) -> None:
+def hold(db: Database, waiting: Sequence[Queue], limits: Limits, now: float) -> None:
     """Hold the asks whose turn has come. Most sweeps find none, and so take no lock."""
     with db.read() as connection:
-        waiting = agents.with_work(connection, "submit", now)
-        numbers = [each.number for each in waiting if _to_hold(connection, each, limits, 1, now)]
+        numbers = _blocked_windows(connection, waiting, now)
     for number in numbers:
         with db.write() as connection:
             agent = agents.numbered(connection, [number], lock=True)[number]
-            due = _to_hold(connection, agent, limits, BATCH, now)
+            afresh = queues.survey(connection, [agent], limits, now)
+            if not (blocked := _blocked_windows(connection, afresh, now)):
+                continue
+            due = window.whose_turn(blocked[number], line.head(connection, number, BATCH, now))
             rows = transitions.lock(connection, (ask.number for ask in due))
             moves = [(row, lambda ask: lifecycle.held(ask, now)) for row in rows.values()]
             held = transitions.apply(db, connection, moves, now)
@@ -28,14 +32,16 @@ def hold(db: Database, limits: Limits, now: float) -> None:
                 agents.note_holds(connection, number, len(held), limits.submits, now)
 
 
-def _to_hold(
-    connection: Connection, agent: Agent, limits: Limits, depth: int, now: float
-) -> list[Ticket]:
-    """None while any ask may be posted: how that goes will show whether the service is up."""
-    usage = agents.usage(connection, agent.number, limits, now)
-    read_failed = places.latest_read_failed(connection, agent.number, now)
-    if not window.may_hold(agent.allowance, usage, now, read_failed=read_failed):
-        return []
-    use = places.window_use(connection, agent.number, limits, now)
-    due = window.whose_turn(use.window, line.head(connection, agent.number, depth, now))
-    return [] if not due or submits.next_posts(connection, agent, limits, now) else due
+def _blocked_windows(
+    connection: Connection, waiting: Sequence[Queue], now: float
+) -> dict[int, Window]:
+    """Not while any ask may be posted: how that goes will show whether the service is up."""
+    blocked = {
+        each.agent.number: each.window
+        for each in waiting
+        if each.window and not each.posts and window.whose_turn(each.window, each.firsts)
+        if window.may_hold(each.agent.allowance, each.usage, now)
+    }
+    # With the window full nothing is posted, so a failed read is the only sign of an outage.
+    failing = places.latest_read_failed(connection, blocked, now) if blocked else set()
+    return {number: each for number, each in blocked.items() if number not in failing}

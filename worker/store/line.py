@@ -1,16 +1,21 @@
 """The head of an agent id's line, read from indexes that are already in its order."""
 
+from collections import defaultdict
+from collections.abc import Collection
+
 from sqlalchemy import Connection, Double, bindparam, case, func, or_, select, union_all
 
 from worker.rules.line import NEAR, Ticket
+from worker.store.agents import AGENTS
 from worker.store.rows import AnyRow
-from worker.store.tables import asks, callers
+from worker.store.tables import agents, asks, callers
 
 UNHELD = asks.c.turn.is_not(None) & asks.c.held_at.is_(None)
 HELD = asks.c.turn.is_not(None) & asks.c.held_at.is_not(None)
 TICKETS = select(
     asks.c.number,
     asks.c.id,
+    asks.c.agent,
     asks.c.caller,
     asks.c.created_at,
     asks.c.decide_by,
@@ -36,44 +41,52 @@ _PARTS = (
     _FIRST.where(HELD).order_by(*_BY_TURN),
     _FIRST.where(UNHELD).order_by(*_BY_TURN),
 )
-_IN_PARTS = [select(part.subquery()) for part in _PARTS]
-_HEAD = union_all(*_IN_PARTS)
-_CALLERS_FIRST = (
-    select(asks.c.number)
-    .where(asks.c.caller == callers.c.number, *_DUE)
-    .order_by(asks.c.turn)
-    .limit(1)
-    .correlate(callers)
-    .scalar_subquery()
+_HEAD = union_all(*(select(part.subquery()) for part in _PARTS))
+
+_ONE = select(asks.c.number).where(*_DUE).limit(1)
+_CALLERS_FIRST = _ONE.where(asks.c.caller == callers.c.number).order_by(asks.c.turn)
+_AGENTS_FIRST = _ONE.where(asks.c.agent == agents.c.number).order_by(*_BY_TURN)
+_BY_DEADLINE = func.row_number().over(
+    partition_by=[asks.c.agent, asks.c.caller], order_by=[asks.c.decide_by, *_BY_TURN]
 )
-_EACH_CALLERS_FIRST = TICKETS.where(
-    asks.c.number.in_(select(_CALLERS_FIRST).select_from(callers)),
-    asks.c.agent + 0 == bindparam("agent"),
+_URGENT = (
+    select(asks.c.number, _BY_DEADLINE.label("place"))
+    .where(asks.c.agent.in_(AGENTS), _IS_URGENT, *_DUE)
+    .subquery()
 )
-_FIRST_URGENT = (
-    select(func.min(asks.c.number))
-    .where(asks.c.agent == bindparam("agent"), _IS_URGENT, *_DUE)
-    .group_by(asks.c.caller + 0)
-    .correlate(None)
+_FIRST_NUMBERS = union_all(
+    select(_CALLERS_FIRST.correlate(callers).scalar_subquery()).select_from(callers),
+    *(
+        select(_AGENTS_FIRST.where(part).correlate(agents).scalar_subquery()).where(
+            agents.c.number.in_(AGENTS)
+        )
+        for part in (HELD, UNHELD)
+    ),
+    select(_URGENT.c.number).where(_URGENT.c.place == 1),
 )
-_EACH_CALLERS_FIRST_URGENT = TICKETS.where(asks.c.number.in_(_FIRST_URGENT))
-_HEAD_AND_FIRSTS = union_all(*_IN_PARTS, _EACH_CALLERS_FIRST, _EACH_CALLERS_FIRST_URGENT)
+_FIRSTS = TICKETS.where(asks.c.number.in_(_FIRST_NUMBERS), (asks.c.agent + 0).in_(AGENTS))
 _URGENCY = case((_IS_URGENT, asks.c.decide_by), else_=bindparam("near"))
 _LEAST_TRIED = _FIRST.order_by(asks.c.uncertain_submits, asks.c.failed_submits, _URGENCY, *_BY_TURN)
 _OWN = select(asks.c.turn).where(asks.c.caller == bindparam("caller"), asks.c.turn.is_not(None))
 _COUNT_OWN = select(func.count()).select_from(_OWN.limit(bindparam("most")).subquery())
 
 
-def head(
-    connection: Connection, agent: int, depth: int, now: float, *, of_each_caller: bool = False
-) -> list[Ticket]:
-    """The first `depth` due asks or more, in order.
-
-    On request, each caller's first and its first urgent one as well, since those may be lone.
-    """
-    query = _HEAD_AND_FIRSTS if of_each_caller else _HEAD
-    found = {ticket(row) for row in connection.execute(query, _terms(agent, depth, now))}
+def head(connection: Connection, agent: int, depth: int, now: float) -> list[Ticket]:
+    """The first `depth` due asks or more, in order."""
+    found = {ticket(row) for row in connection.execute(_HEAD, _terms(agent, depth, now))}
     return sorted(found, key=lambda ask: ask.rank(now))
+
+
+def firsts(connection: Connection, numbers: Collection[int], now: float) -> dict[int, list[Ticket]]:
+    """For each agent, its first held and unheld asks, and each caller's first and most urgent.
+
+    If none of these has a place in the window, no ask behind them has.
+    """
+    found = defaultdict(list)
+    terms = {"agents": list(numbers), "now": now, "near": now + NEAR}
+    for row in connection.execute(_FIRSTS, terms):
+        found[row.agent].append(ticket(row))
+    return found
 
 
 def least_tried(connection: Connection, agent: int, depth: int, now: float) -> list[Ticket]:

@@ -3,26 +3,18 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from askrelay.models import Reason
-from worker.rules import waiting
-from worker.rules.limits import Limits, submit_room
-from worker.store import agents, submits, tables, upkeep
-from worker.store.agents import Agent
+from worker.rules.limits import Limits
+from worker.store import agents, upkeep
+from worker.store.agent_uses import AgentUse, agent_uses
 from worker.store.callers import Caller
 from worker.store.database import Database
-from worker.store.rows import AnyRow
-from worker.store.tables import asks, calls, deliveries, events, workers
+from worker.store.faults import CannotWrite
+from worker.store.tables import asks, deliveries, events, workers
 
 ALIVE_SECONDS = 3 * upkeep.HEARTBEAT_SECONDS
 FAILURES_LISTED = 5
-_QUEUE_LOOKED_AT = 1000
-"""A failed submit is put off, so it is among the last due, however long the queue."""
-_TAKE_UP_SECONDS = 5
-"""How long a worker may take to notice that a limit has let up."""
-_LAST_SETTLED = select(func.max(asks.c.settled_at)).where(asks.c.settled_at.is_not(None))
 
 
 @dataclass(frozen=True)
@@ -31,41 +23,6 @@ class Worker:
     seen_at: float
     alive: bool
     broker_fault: str | None
-
-
-@dataclass(frozen=True)
-class Gauge:
-    used: int | None
-    """None when there is no limit, and so nothing is counted."""
-    limit: int | None
-    seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Pause:
-    until: float
-    why: str
-    status: int | None
-
-
-@dataclass(frozen=True)
-class Retrying:
-    """Queued asks whose submit has failed, and what the last in line was told."""
-
-    count: int
-    why: str
-
-
-@dataclass(frozen=True)
-class AgentUse:
-    number: int
-    gauges: dict[str, Gauge]
-    pauses: dict[str, Pause]
-    errors: dict[str, int]
-    holding: Reason | None
-    """The limit or pause that queued asks are waiting for, if any are."""
-    overdue: dict[str, float]
-    retrying: Retrying | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +35,7 @@ class Failure:
 @dataclass(frozen=True)
 class Overview:
     now: float
+    cannot_write: CannotWrite | None
     workers: list[Worker]
     agents: list[AgentUse]
     overdue: dict[str, float]
@@ -85,6 +43,8 @@ class Overview:
     deliveries: dict[str, int]
     deliveries_retrying: int
     """Those of the pending that have had a failed attempt."""
+    retrying_ask_id: str | None
+    """The ask of one of those."""
     latest_failures: list[Failure]
 
     @property
@@ -100,27 +60,29 @@ def overview(
     db: Database, caller: Caller, limits: Limits, now: float, default_agent: int | None = None
 ) -> Overview:
     shared = upkeep.overdue(db, now)
-    first_due = (first.label(step) for step, first in agents.FIRST_DUE.items())
-    visible = select(tables.agents, *first_due).order_by(tables.agents.c.number)
-    if not caller.admin:
-        visible = visible.where(tables.agents.c.number == (caller.agent or default_agent))
     with db.read() as connection:
-        rows = connection.execute(visible).all()
-        uses = [_use(connection, row, caller, limits, now) for row in rows]
+        # After the clock is set back, a dead worker's last heartbeat is in the future.
+        known = [
+            Worker(row.name, row.seen_at, abs(now - row.seen_at) < ALIVE_SECONDS, row.broker_fault)
+            for row in connection.execute(select(workers).order_by(workers.c.name))
+        ]
+    cannot_write = _cannot_write(db, known)
+    with db.read() as connection:
+        uses = agent_uses(connection, caller, limits, now, default_agent)
+        retrying, retrying_ask_id = _deliveries_retrying(connection, caller)
         late = {
             step: max((use.overdue[step] for use in uses), default=0) for step in agents.FIRST_DUE
         }
         late["submit"] = max(late["submit"], shared.get("lost_submit", 0))
         return Overview(
             now=now,
-            workers=[
-                Worker(row.name, row.seen_at, now - row.seen_at < ALIVE_SECONDS, row.broker_fault)
-                for row in connection.execute(select(workers).order_by(workers.c.name))
-            ],
+            cannot_write=cannot_write,
+            workers=known,
             agents=uses,
             overdue=late | {step: shared.get(step, 0) for step in ("deliver", "deadline")},
             deliveries=_delivery_counts(connection, caller),
-            deliveries_retrying=_deliveries_retrying(connection, caller),
+            deliveries_retrying=retrying,
+            retrying_ask_id=retrying_ask_id,
             latest_failures=_latest_failures(connection, caller),
         )
 
@@ -138,84 +100,12 @@ def delivery_statuses(db: Database, ask_ids: list[str]) -> dict[str, str]:
     return {row.id: row.status for row in sorted(rows, key=lambda r: best_first.index(r.status))}
 
 
-def _use(
-    connection: Connection, row: AnyRow, caller: Caller, limits: Limits, now: float
-) -> AgentUse:
-    agent = agents.from_row(row)
-    allowance = agent.allowance
-    holding = row.submit and _holding(connection, agent, row.submit, limits, now)
-    pauses = {
-        "submits": Pause(
-            allowance.submits_paused_until,
-            allowance.submits_paused_why,
-            allowance.submits_paused_status,
-        ),
-        "reads": Pause(
-            allowance.reads_paused_until, allowance.reads_paused_why, allowance.reads_paused_status
-        ),
-    }
-    last_submit = select(func.max(calls.c.at)).where(
-        calls.c.agent == row.number, calls.c.kind == "submit"
-    )
-    submits_free_since = now if holding else connection.scalar(last_submit) or 0
-    since = {
-        "submit": max(row.submit or now, allowance.submits_paused_until, submits_free_since),
-        "poll": max(row.poll or now, allowance.reads_paused_until, allowance.reads_paid_until),
-    }
-    return AgentUse(
-        number=row.number,
-        gauges=_gauges(connection, row.number, limits, now),
-        pauses={kind: pause for kind, pause in pauses.items() if pause.until > now},
-        errors={"submits": row.submit_errors, "reads": row.read_errors},
-        holding=holding,
-        overdue={step: max(now - at, 0) for step, at in since.items()},
-        retrying=_submits_retrying(connection, row.number, caller),
-    )
-
-
-def _submits_retrying(connection: Connection, agent: int, caller: Caller) -> Retrying | None:
-    last = (
-        select(asks.c.caller, asks.c.failed_submits, asks.c.error, asks.c.due_at)
-        .where(asks.c.next_step == "submit", asks.c.agent == agent, asks.c.due_at.is_not(None))
-        .order_by(asks.c.due_at.desc())
-        .limit(_QUEUE_LOOKED_AT)
-        .subquery()
-    )
-    failed = select(last.c.error).where(last.c.failed_submits > 0).order_by(last.c.due_at.desc())
-    if not caller.admin:
-        failed = failed.where(last.c.caller == caller.number)
-    errors = connection.scalars(failed).all()
-    for error in errors:
-        # A damaged row must not take the overview with it.
-        with suppress(ValidationError):
-            return Retrying(len(errors), Reason.model_validate_json(error).message)
-    return None
-
-
-def _holding(
-    connection: Connection, agent: Agent, first_due: float, limits: Limits, now: float
-) -> Reason | None:
-    lately = now - _TAKE_UP_SECONDS
-    usage = agents.usage(connection, agent.number, limits, lately)
-    room, reason = submit_room(agent.allowance, usage, limits, lately)
-    limited = reason.code != "TURN"
-    if limits.max_undecided and first_due <= lately and (room or not limited):
-        just_freed = (connection.scalar(_LAST_SETTLED) or 0) > lately
-        if just_freed or not submits.next_posts(connection, agent, limits, lately):
-            return waiting.for_a_place(limits.max_undecided)
-    return reason if limited else None
-
-
-def _gauges(connection: Connection, agent: int, limits: Limits, now: float) -> dict[str, Gauge]:
-    gauges = dict.fromkeys(["submits", "reads"], Gauge(None, None))
-    if rate := limits.submits:
-        used = agents.recent_calls(connection, agent, "submit", rate, now)
-        gauges["submits"] = Gauge(used, rate.count, rate.seconds)
-    if rate := limits.reads:
-        used = agents.recent_calls(connection, agent, "poll", rate, now)
-        gauges["reads"] = Gauge(used, rate.count, rate.seconds)
-    still_open = agents.open_questions(connection, agent, now)
-    return gauges | {"open": Gauge(still_open, limits.max_open or None)}
+def _cannot_write(db: Database, known: list[Worker]) -> CannotWrite | None:
+    """A heartbeat is a write, so only when there is none does this try one of its own."""
+    if not any(worker.alive for worker in known):
+        with suppress(CannotWrite):
+            upkeep.check_writable(db)
+    return db.faults.cannot_write
 
 
 def _own(caller: Caller) -> list[ColumnElement[bool]]:
@@ -232,9 +122,12 @@ def _delivery_counts(connection: Connection, caller: Caller) -> dict[str, int]:
     }
 
 
-def _deliveries_retrying(connection: Connection, caller: Caller) -> int:
-    tried = select(func.count()).where(deliveries.c.due_at > 0, deliveries.c.tries > 0)
-    return connection.execute(tried.where(*_own(caller))).scalar_one()
+def _deliveries_retrying(connection: Connection, caller: Caller) -> tuple[int, str | None]:
+    tried = select(func.count(), func.max(deliveries.c.ask_id)).where(
+        deliveries.c.due_at > 0, deliveries.c.tries > 0, *_own(caller)
+    )
+    count, ask_id = connection.execute(tried).one()
+    return count, ask_id
 
 
 def _latest_failures(connection: Connection, caller: Caller) -> list[Failure]:

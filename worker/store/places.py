@@ -1,52 +1,74 @@
-"""An agent id's window as it stands: who has a place, and how many turns have been used."""
+"""Agent ids' windows as they stand: who has a place, and how many turns have been used."""
 
-from sqlalchemy import Connection, Double, Integer, bindparam, func, select
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from sqlalchemy import Connection, Double, bindparam, func, select
 
 from worker.rules.limits import Limits, Usage
 from worker.rules.waiting import WindowUse
 from worker.rules.window import Window, turns_left
 from worker.store import line
-from worker.store.agents import STILL_OPEN, SUBMITTING
+from worker.store.agents import AGENTS, STILL_OPEN, SUBMITTING, Tally, tallies
+from worker.store.rows import AnyRow
 from worker.store.tables import asks, calls
 
-_AGENT, _NOW = bindparam("agent", type_=Integer), bindparam("now", type_=Double)
-_STILL_OPEN = asks.c.agent == _AGENT, STILL_OPEN
-_IN_FLIGHT = line.TICKETS.add_columns(asks.c.jumped).where(SUBMITTING, asks.c.agent + 0 == _AGENT)
-_PLACES = line.TICKETS.add_columns(asks.c.place_until, asks.c.settle_by).where(
-    *_STILL_OPEN, asks.c.place_until > _NOW
+_THEIRS = asks.c.agent.in_(AGENTS)
+_IN_FLIGHT = line.TICKETS.add_columns(asks.c.jumped).where(SUBMITTING)
+_HAS_PLACE = _THEIRS, STILL_OPEN, asks.c.place_until > bindparam("now", type_=Double)
+_PLACES = line.TICKETS.add_columns(asks.c.place_until, asks.c.settle_by).where(*_HAS_PLACE)
+_LATEST_READ_FAILED = (
+    select(asks.c.agent)
+    .where(*_HAS_PLACE)
+    .group_by(asks.c.agent)
+    .having(func.max(asks.c.last_read_at) > func.coalesce(func.max(asks.c.last_seen_at), 0))
 )
-_LATEST_READ = (
-    _PLACES.with_only_columns(asks.c.last_read_at, asks.c.last_seen_at)
-    .where(asks.c.last_read_at.is_not(None))
-    .order_by(asks.c.last_read_at.desc())
-    .limit(1)
+_RECENT_TURNS = (
+    select(calls.c.agent, func.count(), func.min(calls.c.at))
+    .where(calls.c.agent.in_(AGENTS), calls.c.kind.in_(["submit", "hold"]))
+    .where(calls.c.at > bindparam("since"), calls.c.out_of_turn.is_not(True))
+    .group_by(calls.c.agent)
 )
-_RECENT_TURNS = select(func.count(), func.min(calls.c.at)).where(
-    calls.c.agent == _AGENT,
-    calls.c.kind.in_(["submit", "hold"]),
-    calls.c.at > bindparam("since"),
-    calls.c.out_of_turn.is_not(True),
-)
-_OPEN_IN_TURN = select(func.count()).where(*_STILL_OPEN, asks.c.jumped.is_not(True))
-_HELD = select(func.count()).where(asks.c.agent == _AGENT, line.HELD)
+_COUNT = select(asks.c.agent, func.count()).where(_THEIRS).group_by(asks.c.agent)
+_OPEN_IN_TURN = _COUNT.where(STILL_OPEN, asks.c.jumped.is_not(True))
+_HELD = _COUNT.where(line.HELD)
+
+
+def window_uses(
+    connection: Connection, agents: Collection[int], limits: Limits, now: float
+) -> dict[int, WindowUse]:
+    terms = {"agents": list(agents), "now": now}
+    # In flight comes first: a submit that lands in between is then seen twice, not never.
+    in_flight = _by_agent(connection.execute(_IN_FLIGHT))
+    posted = _by_agent(connection.execute(_PLACES, terms))
+    recent = in_turn = held = defaultdict[int, Tally](Tally)
+    if rate := limits.submits:
+        recent = tallies(connection, _RECENT_TURNS, agents, since=now - rate.seconds)
+    if limits.max_open:
+        in_turn = tallies(connection, _OPEN_IN_TURN, agents, now=now)
+        held = tallies(connection, _HELD, agents)
+
+    def turns_used(agent: int) -> Usage:
+        going = sum(row.held_at is None and not row.jumped for row in in_flight[agent])
+        still_open = in_turn[agent].count + held[agent].count
+        return Usage(recent[agent].count, still_open, going, recent[agent].first_at)
+
+    return {n: _use(in_flight[n], posted[n], turns_used(n), limits, now) for n in agents}
 
 
 def window_use(connection: Connection, agent: int, limits: Limits, now: float) -> WindowUse:
-    terms = {"agent": agent, "now": now}
-    # In flight comes first: a submit that lands in between is then seen twice, not never.
-    in_flight = connection.execute(_IN_FLIGHT, terms).all()
-    posted = connection.execute(_PLACES, terms).all()
+    return window_uses(connection, [agent], limits, now)[agent]
+
+
+def latest_read_failed(connection: Connection, agents: Collection[int], now: float) -> set[int]:
+    """The agents for which it did, among their questions that hold a place."""
+    return set(connection.scalars(_LATEST_READ_FAILED, {"agents": list(agents), "now": now}))
+
+
+def _use(
+    in_flight: Sequence[AnyRow], posted: Sequence[AnyRow], used: Usage, limits: Limits, now: float
+) -> WindowUse:
     places = {row.number: line.ticket(row) for row in [*in_flight, *posted]}
-
-    recent, first_at, still_open = 0, None, 0
-    if rate := limits.submits:
-        since = {"since": now - rate.seconds}
-        recent, first_at = connection.execute(_RECENT_TURNS, terms | since).one()
-    if limits.max_open:
-        still_open = sum(connection.execute(q, terms).scalar_one() for q in (_OPEN_IN_TURN, _HELD))
-    in_turn = sum(row.held_at is None and not row.jumped for row in in_flight)
-    used = Usage(recent, still_open, in_turn, first_submit_at=first_at)
-
     size = limits.max_undecided
     lapses = sorted(min(row.place_until, row.settle_by or now) for row in posted)
     return WindowUse(
@@ -56,7 +78,8 @@ def window_use(connection: Connection, agent: int, limits: Limits, now: float) -
     )
 
 
-def latest_read_failed(connection: Connection, agent: int, now: float) -> bool:
-    """Among the questions that hold a place."""
-    read = connection.execute(_LATEST_READ, {"agent": agent, "now": now}).first()
-    return read is not None and read.last_read_at != read.last_seen_at
+def _by_agent(rows: Iterable[AnyRow]) -> defaultdict[int, list[AnyRow]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.agent].append(row)
+    return grouped

@@ -8,6 +8,7 @@ from sqlmodel import col, select, update
 from worker.errors import SetupError
 from worker.store import callers
 from worker.store.database import Database
+from worker.store.faults import Unsuitable
 from worker.store.tables import RelayRow
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -15,12 +16,8 @@ VERSION_TABLE = "askrelay_version"
 _MIGRATION_LOCK = 0x61736B72656C6179
 
 
-class WrongSchema(SetupError):
+class WrongSchema(Unsuitable):
     """The database's schema is older or newer than this release's."""
-
-    def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(f"{problem}: {remedy}")
-        self.problem, self.remedy = problem, remedy
 
 
 def revisions() -> list[str]:

@@ -4,21 +4,19 @@ from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from worker.rules import lifecycle, window
+from worker.rules import lifecycle
 from worker.rules.changes import Change
-from worker.rules.limits import Limits, after_submit, submit_room
+from worker.rules.limits import Limits, after_submit
 from worker.rules.outcomes import Created, SubmitOutcome
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
 from worker.rules.window import Post
-from worker.store import agents, claims, leases, line, places
+from worker.store import agents, claims, leases, queues
 from worker.store.agents import Agent
 from worker.store.claims import AskClaim
 from worker.store.database import Database
+from worker.store.queues import Queue
 from worker.store.tables import asks
-
-CANDIDATES = 100
-"""How far down each part of the line the window looks for an ask that may pass the others."""
 
 _DUE_AMONG = select(asks.c.id).where(
     asks.c.id.in_(bindparam("ids")), asks.c.due_at + 0 <= bindparam("due_by")
@@ -26,18 +24,18 @@ _DUE_AMONG = select(asks.c.id).where(
 _MARK_JUMPED = update(asks).where(asks.c.number.in_(bindparam("numbers"))).values(jumped=True)
 
 
-def ready(db: Database, limits: Limits, now: float, *, late_by: float = 0) -> list[str]:
+def ready(db: Database, limits: Limits, now: float) -> list[str]:
     """The ids of the asks that may be posted now, in order."""
+    return [post.ask.id for queue in queues.waiting(db, limits, now) for post in queue.posts]
+
+
+def late(db: Database, waiting: Sequence[Queue], due_by: float) -> list[str]:
+    """Those of the asks that may be posted which have been due since then."""
+    if not (ids := [post.ask.id for queue in waiting for post in queue.posts]):
+        return []
     with db.read() as connection:
-        ids = [
-            post.ask.id
-            for agent in agents.with_work(connection, "submit", now - late_by)
-            for post in next_posts(connection, agent, limits, now)
-        ]
-        if not ids or not late_by:
-            return ids
-        late = set(connection.scalars(_DUE_AMONG, {"ids": ids, "due_by": now - late_by}))
-    return [ask_id for ask_id in ids if ask_id in late]
+        due = set(connection.scalars(_DUE_AMONG, {"ids": ids, "due_by": due_by}))
+    return [ask_id for ask_id in ids if ask_id in due]
 
 
 def claim(
@@ -47,8 +45,8 @@ def claim(
     claimed: list[AskClaim] = []
     until = leases.term(timing, now)
     with db.write() as connection:
-        for agent in agents.lock_for(connection, ask_ids):
-            posts = {post.ask.id: post for post in next_posts(connection, agent, limits, now)}
+        for queue in queues.survey(connection, agents.lock_for(connection, ask_ids), limits, now):
+            agent, posts = queue.agent, {post.ask.id: post for post in queue.posts}
             own = claims.lease(connection, agent, "submit", posts.keys() & ask_ids, now, until())
             claimed += own
             _note_posts(connection, agent, [posts[each.ask_id] for each in own], limits, now)
@@ -72,22 +70,6 @@ def record(
         if limits.submits:
             claims.retime(connection, "submit", replies, now)
         return claims.write_back(db, connection, replies, rule, Created, now)
-
-
-def next_posts(connection: Connection, agent: Agent, limits: Limits, now: float) -> list[Post]:
-    """The head of the agent's line, as far as the limits and the window have room."""
-    usage = agents.usage(connection, agent.number, limits, now)
-    room, _ = submit_room(agent.allowance, usage, limits, now)
-    if not room:
-        return []
-    if agent.allowance.probing:
-        # Probes go round the backlog, so that an outage does not use up any one ask's tries.
-        return [Post(ask) for ask in line.least_tried(connection, agent.number, room, now)]
-    if not limits.max_undecided:
-        return [Post(ask) for ask in line.head(connection, agent.number, room, now)[:room]]
-    use = places.window_use(connection, agent.number, limits, now)
-    head = line.head(connection, agent.number, max(room, CANDIDATES), now, of_each_caller=True)
-    return window.choose(use.window, head, room)
 
 
 def _note_posts(

@@ -1,8 +1,9 @@
 """The sweeper's own queries: what is overdue, which workers live, and what can be forgotten."""
 
+import secrets
 from typing import Any
 
-from sqlalchemy import ScalarSelect, bindparam, delete, func, select
+from sqlalchemy import ScalarSelect, bindparam, delete, func, insert, select
 
 from worker.store.agents import FIRST_DUE
 from worker.store.database import Database
@@ -12,6 +13,7 @@ from worker.store.tables import WorkerRow, agents, asks, deliveries, events, wor
 HEARTBEAT_SECONDS = 5
 PRUNE_BATCH = 200
 _FORGET_WORKERS_AFTER = 3600
+_ROOM_FOR_AN_ASK = " " * 65536
 
 
 def _earliest(column: Any, *where: Any) -> ScalarSelect[Any]:
@@ -41,6 +43,16 @@ def heartbeat(db: Database, name: str, broker_fault: str | None, now: float) -> 
         if session.get(WorkerRow, name) is None:
             session.exec(delete(workers).where(workers.c.seen_at < now - _FORGET_WORKERS_AFTER))
         session.merge(WorkerRow(name=name, seen_at=now, broker_fault=broker_fault))
+
+
+def check_writable(db: Database) -> None:
+    """Raise what storing an ask would. This writes a row and deletes it, so nothing changes."""
+    if fault := db.faults.cannot_write:
+        raise fault.with_traceback(None)
+    row = {"name": secrets.token_hex(), "seen_at": 0, "broker_fault": _ROOM_FOR_AN_ASK}
+    with db.write() as connection:
+        connection.execute(insert(workers), row)
+        connection.execute(delete(workers).where(workers.c.name == row["name"]))
 
 
 def sign_off(db: Database, name: str) -> None:

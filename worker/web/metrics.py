@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.metrics_core import Metric
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from worker.relay import Relay
 from worker.store import totals
@@ -77,13 +77,16 @@ class Figures:
             kind="summary",
         )
         yield _by("crowd", "recent_fallbacks", "Fallbacks put to the crowd lately.", self.guesses)
-        workers = Metric("askrelay_workers", "Workers with a recent heartbeat.", "gauge")
-        workers.add_sample(workers.name, {}, seen.live_workers)
-        yield workers
-        degraded = Metric("askrelay_degraded_workers", "Workers that bypass the broker.", "gauge")
-        degraded.add_sample(degraded.name, {}, len(seen.degraded_workers))
-        yield degraded
+        yield _one("workers", "Workers with a recent heartbeat.", seen.live_workers)
+        yield _one(
+            "degraded_workers", "Workers that bypass the broker.", len(seen.degraded_workers)
+        )
+        yield _one("database_writable", "0 if its disk is full, say.", not seen.cannot_write)
         yield from _per_agent(seen)
+
+
+def _one(name: str, about: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"askrelay_{name}", about, value)
 
 
 def _by(
@@ -100,6 +103,7 @@ def _per_agent(seen: Overview) -> list[Metric]:
     limit = Metric("askrelay_allowance_limit", "The limit, if there is one.", "gauge")
     paused = Metric("askrelay_paused_seconds", "What is left of a pause.", "gauge")
     errors = Metric("askrelay_service_errors", "Calls to the service that failed.", "counter")
+    failing = Metric("askrelay_failing_asks", "Asks whose latest call failed.", "gauge")
     for agent in seen.agents:
         labels = {kind: {"agent": str(agent.number), "kind": kind} for kind in agent.gauges}
         for kind, gauge in agent.gauges.items():
@@ -111,4 +115,6 @@ def _per_agent(seen: Overview) -> list[Metric]:
             pause = agent.pauses.get(kind)
             paused.add_sample(paused.name, labels[kind], pause.until - seen.now if pause else 0)
             errors.add_sample(f"{errors.name}_total", labels[kind], count)
-    return [used, limit, paused, errors]
+            asks = agent.failing.get(kind)
+            failing.add_sample(failing.name, labels[kind], asks.count if asks else 0)
+    return [used, limit, paused, errors, failing]

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from worker.store import events
+from worker.store import upkeep
 from worker.web.context import blocking, context
 
 router = APIRouter(tags=["probes"])
@@ -16,6 +16,6 @@ async def healthz() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readyz(request: Request) -> dict[str, str]:
-    """Asks can be taken, or else a 503 says why not. That needs the database, but not Redis."""
-    await blocking(events.feed_position, context(request).db)
+    """Asks can be taken, or else a 503 says why not. That needs a write, but not Redis."""
+    await blocking(upkeep.check_writable, context(request).db)
     return {"status": "ready"}
