@@ -17,7 +17,7 @@ from worker.store.leases import Lease
 
 log = logging.getLogger(__name__)
 
-SLOTS: dict[Step, int] = {"submit": 32, "poll": 32, "deliver": 64}
+SLOTS: dict[Step, int] = {"submit": 32, "poll": 32, "deliver": 64, "notify": 4}
 """How many tasks of each step may run at once, so that hung calls hold up no other step."""
 RECORD_RETRY_SECONDS = 0.5
 

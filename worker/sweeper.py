@@ -24,6 +24,7 @@ from worker.store import (
     endings,
     holds,
     leases,
+    owner_messages,
     queues,
     reads,
     submits,
@@ -41,6 +42,7 @@ RECOVERY_SECONDS = 2.5
 RENEW_SECONDS = 1
 """Two renewals fit in `RECOVERY_SECONDS`: one that an outage held up writes a time long past."""
 DAY = 24 * 3600
+_OUTBOXES = {"deliver": tables.deliveries, "notify": tables.owner_messages}
 
 
 class Sweeper:
@@ -138,6 +140,8 @@ class Sweeper:
                 return reads.ready(self._db, limits, self._timing, now, late_by=late_by)
             case "deliver":
                 return deliveries.ready(self._db, Room(self._calls.held(step)), now - late_by)
+            case "notify":
+                return owner_messages.ready(self._db, now - late_by)
 
     def _check_broker(self, ready: dict[Step, list[str]]) -> None:
         before, sender = self.broker.fault, self._relay.sender
@@ -156,7 +160,7 @@ class Sweeper:
     def _renew_leases(self) -> None:
         for step in SLOTS:
             if held := [claim for claims in self._calls.held(step) for claim in claims]:
-                table = tables.deliveries if step == "deliver" else tables.asks
+                table = _OUTBOXES.get(step, tables.asks)
                 leases.renew(self._db, table, held, self._timing, time.time())
 
     def _heartbeat(self) -> None:

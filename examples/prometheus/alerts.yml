@@ -8,6 +8,12 @@ groups:
         annotations:
           summary: The relay or its database does not answer, or the key is refused.
 
+      - alert: AskrelayCannotWrite
+        expr: min(min_over_time(askrelay_database_writable[2m])) == 0
+        labels: { severity: critical }
+        annotations:
+          summary: The database's disk is full, or it is read-only, so no ask is taken.
+
       - alert: AskrelayHasNoWorker
         expr: max(askrelay_workers) == 0
         for: 2m
@@ -43,6 +49,13 @@ groups:
         annotations:
           summary: "Agent {{ $labels.agent }}'s {{ $labels.kind }} are failing at the service."
 
+      - alert: AskrelayReadsAreFailing
+        expr: max by (agent) (askrelay_failing_asks{kind="reads"}) > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "Agent {{ $labels.agent }}'s reads keep failing, so answers go unseen: run askrelay doctor."
+
       - alert: AskrelayAllowanceIsSpent
         expr: |
           max by (agent, kind) (askrelay_allowance_used{kind!="reads"} / askrelay_allowance_limit) >= 0.95
@@ -57,3 +70,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A webhook has failed for good. Mend its receiver, then redeliver it.
+
+      - alert: AskrelayOwnerIsNotReached
+        expr: max(askrelay_owner_messages{status="retrying"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A target in ASKRELAY_OWNER_NOTIFY does not take the owner's messages.

@@ -16,7 +16,13 @@ FAULT_FOR_SECONDS = 24 * 3600
 
 Level = Literal["ok", "warning", "fault"]
 
-_STEPS = {"submit": "submit", "poll": "read", "deliver": "delivery", "deadline": "deadline"}
+_STEPS = {
+    "submit": "submit",
+    "poll": "read",
+    "deliver": "delivery",
+    "notify": "message to the owner",
+    "deadline": "deadline",
+}
 _PAUSES: dict[int | None, tuple[Level, str]] = {
     401: ("fault", "Check the agent id: ASK_A_HUMAN_AGENT_ID, or the key's own."),
     403: ("fault", "Check the agent id, and that ASKRELAY_MAX_OPEN is within its quota."),
@@ -48,7 +54,15 @@ def findings(seen: Overview) -> list[Finding]:
     fine = Finding("deliveries", "ok", f"None has failed; {seen.deliveries['pending']} pending.")
     deliveries = list(_deliveries(seen)) or [fine]
     storage = [Finding.of("database", seen.cannot_write)] if seen.cannot_write else []
-    return [*storage, _workers(seen), _broker(seen), _work(seen), *agents, *deliveries]
+    return [
+        *storage,
+        _workers(seen),
+        _broker(seen),
+        _work(seen),
+        *agents,
+        *deliveries,
+        *_owner(seen),
+    ]
 
 
 def _sentence(words: str) -> str:
@@ -129,6 +143,17 @@ def _deliveries(seen: Overview) -> Iterator[Finding]:
         yield Finding("deliveries", "warning", f"{count} being retried after failing.", fix, ask_id)
     if seen.latest_failures:
         yield _failed_for_good(seen)
+
+
+def _owner(seen: Overview) -> Iterator[Finding]:
+    trouble, fix = seen.owner_messages, "Check that target in ASKRELAY_OWNER_NOTIFY."
+    if trouble.retrying:
+        count = counted(trouble.retrying, "message to the owner is", "messages to the owner are")
+        yield Finding("owner", "warning", f"{count} being retried: {trouble.why}.", fix)
+    elif trouble.last_failed_at and (age := seen.now - trouble.last_failed_at) < FAULT_FOR_SECONDS:
+        count = counted(trouble.failed, "message")
+        message = f"{count} to the owner failed for good, the last {span(age)} ago: {trouble.why}."
+        yield Finding("owner", "fault", message, fix)
 
 
 def _failed_for_good(seen: Overview) -> Finding:

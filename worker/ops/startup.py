@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from worker.errors import SetupError
+from worker.outbound.notifier import check_targets
 from worker.outbound.service import is_sandbox
 from worker.settings import LIVE_SERVICE, Settings, load_settings
 from worker.store import callers, schema
@@ -14,6 +15,7 @@ SANDBOX_PORT = 8751
 
 def server_settings(settings: Settings) -> Settings:
     """Settle whether asks are real or simulated, and under which agent id."""
+    check_targets(settings.owner_notify)
     live = settings.service_url == LIVE_SERVICE
     if settings.sandbox or (not live and is_sandbox(settings.service_url)):
         return settings.but(

@@ -13,6 +13,7 @@ from sqlmodel import Session
 from askrelay.models import Ask, Wait
 from worker.errors import DatabaseDown, SetupError
 from worker.rules.state import AskState
+from worker.store.abandoning import before_commit
 from worker.store.faults import UNAVAILABLE, RecentFaults
 
 STALL_SECONDS = 1.5
@@ -70,6 +71,7 @@ class Database:
             if time.monotonic() - began > STALL_SECONDS:
                 self.stalled_at = time.monotonic()
             yield connection
+            before_commit()
             connection.commit()
         self.faults.wrote()
 

@@ -27,7 +27,8 @@ def hold(db: Database, waiting: Sequence[Queue], limits: Limits, now: float) -> 
             due = window.whose_turn(blocked[number], line.head(connection, number, BATCH, now))
             rows = transitions.lock(connection, (ask.number for ask in due))
             moves = [(row, lambda ask: lifecycle.held(ask, now)) for row in rows.values()]
-            held = transitions.apply(db, connection, moves, now)
+            changes = transitions.apply(db, connection, moves, now)
+            held = [change for change in changes if not change.ask.reused_from]
             if held and limits.submits:
                 agents.note_holds(connection, number, len(held), limits.submits, now)
 

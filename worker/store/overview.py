@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from worker.rules.limits import Limits
-from worker.store import agents, upkeep
+from worker.store import agents, owner_messages, upkeep
 from worker.store.agent_uses import AgentUse, agent_uses
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.faults import CannotWrite
+from worker.store.owner_messages import MessageTrouble
 from worker.store.tables import asks, deliveries, events, workers
 
 ALIVE_SECONDS = 3 * upkeep.HEARTBEAT_SECONDS
@@ -46,6 +47,7 @@ class Overview:
     retrying_ask_id: str | None
     """The ask of one of those."""
     latest_failures: list[Failure]
+    owner_messages: MessageTrouble
 
     @property
     def live_workers(self) -> int:
@@ -74,16 +76,18 @@ def overview(
             step: max((use.overdue[step] for use in uses), default=0) for step in agents.FIRST_DUE
         }
         late["submit"] = max(late["submit"], shared.get("lost_submit", 0))
+        late |= {step: shared.get(step, 0) for step in ("deliver", "notify", "deadline")}
         return Overview(
             now=now,
             cannot_write=cannot_write,
             workers=known,
             agents=uses,
-            overdue=late | {step: shared.get(step, 0) for step in ("deliver", "deadline")},
+            overdue=late,
             deliveries=_delivery_counts(connection, caller),
             deliveries_retrying=retrying,
             retrying_ask_id=retrying_ask_id,
             latest_failures=_latest_failures(connection, caller),
+            owner_messages=owner_messages.trouble(connection, caller),
         )
 
 

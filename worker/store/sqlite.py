@@ -32,6 +32,7 @@ def engine(url: str) -> Engine:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         _switch_to_wal(connection)
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
 
     return made
 

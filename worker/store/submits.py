@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from worker.rules import lifecycle
 from worker.rules.changes import Change
-from worker.rules.limits import Limits, after_submit
+from worker.rules.limits import Limits, after_submit, in_light_of
 from worker.rules.outcomes import Created, SubmitOutcome
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
@@ -64,7 +64,11 @@ def record(
         return lifecycle.after_submit(ask, outcome, now, timing)
 
     with db.write() as connection:
-        for agent in agents.numbered(connection, {c.agent for c in replies}, lock=True).values():
+        locked = agents.numbered(connection, {c.agent for c in replies}, lock=True)
+        replies = {
+            c: in_light_of(locked[c.agent].allowance, c.ask, it) for c, it in replies.items()
+        }
+        for agent in locked.values():
             own = {c: outcome for c, outcome in replies.items() if c.agent == agent.number}
             _update_allowance(connection, agent, own, timing, now)
         if limits.submits:

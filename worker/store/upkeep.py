@@ -8,7 +8,7 @@ from sqlalchemy import ScalarSelect, bindparam, delete, func, insert, select
 from worker.store.agents import FIRST_DUE
 from worker.store.database import Database
 from worker.store.endings import lost_submits
-from worker.store.tables import WorkerRow, agents, asks, deliveries, events, workers
+from worker.store.tables import WorkerRow, agents, asks, deliveries, events, owner_messages, workers
 
 HEARTBEAT_SECONDS = 5
 PRUNE_BATCH = 200
@@ -26,13 +26,14 @@ _DUE_TIMES = select(
         for step in FIRST_DUE
     ),
     _earliest(deliveries.c.due_at).label("deliver"),
+    _earliest(owner_messages.c.due_at).label("notify"),
     _earliest(asks.c.settle_by).label("deadline"),
     _earliest(asks.c.claimed_at, lost_submits(bindparam("now"))).label("lost_submit"),
 )
 
 
 def overdue(db: Database, now: float) -> dict[str, float]:
-    """For each of the three steps, "deadline" and "lost_submit": how late the oldest is, if any."""
+    """For each step, "deadline" and "lost_submit": how late the oldest is, if any."""
     with db.read() as connection:
         times = connection.execute(_DUE_TIMES, {"now": now}).one()._asdict()
     return {kind: now - at for kind, at in times.items() if at is not None and at <= now}

@@ -63,6 +63,8 @@ class Figures:
         seen = self.seen
         yield _by("status", "asks", "Stored asks.", self.asks)
         yield _by("status", "deliveries", "Webhooks not delivered.", seen.deliveries)
+        messages = {"retrying": seen.owner_messages.retrying, "failed": seen.owner_messages.failed}
+        yield _by("status", "owner_messages", "Messages that a target has not taken.", messages)
         yield _by(
             "step",
             "oldest_overdue_seconds",
