@@ -14,9 +14,11 @@ def test_a_person_answers_in_a_browser_and_markup_stays_text(sandbox):
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.goto(box.url)
         page.get_by_label("Your answer").fill(MARKUP)
+        page.get_by_label("Confidence").last.select_option("4")
         page.get_by_role("button", name="Send").click()
         expect(page.get_by_role("listitem")).to_have_text([MARKUP], timeout=30_000)
-        page.get_by_label("Confidence").select_option("4")
+        expect(page.get_by_role("status")).to_contain_text("is recorded")
+        expect(page.get_by_label("Confidence")).to_have_value("4", timeout=30_000)
         page.get_by_role("button", name=MARKUP).click()
         expect(page.get_by_role("listitem")).to_have_text(
             [MARKUP, "Plain: 0", f"{MARKUP}: 1"], timeout=30_000
@@ -56,6 +58,11 @@ def test_any_question_has_a_page_that_confirms_a_vote(sandbox):
         assert page.locator("main img, main b, main button").count() == 0
         page.get_by_role("link", name="All questions").click()
         expect(page.get_by_text("the newest 20 of 25")).to_be_visible(timeout=30_000)
+        page.get_by_role("link", name="Older").click()
+        expect(page.get_by_text("21 to 25 of 25")).to_be_visible(timeout=30_000)
+        page.get_by_role("button", name="Swift").last.click()
+        expect(page.get_by_role("status")).to_contain_text("is recorded", timeout=30_000)
+        expect(page.get_by_role("article").last).to_contain_text("1 of 5 answers")
 
 
 def test_an_unknown_question_gets_a_page_that_says_why(sandbox):

@@ -34,7 +34,9 @@ async def answer(request: Request) -> Response:
         board.respond(read_form(form | request.path_params))
     except ServiceError as error:
         return _page(request, error.status, problem=str(error), typed=form.get("answer"))
-    return RedirectResponse(f"?recorded&skip={skip}" if (skip := _skipped(request)) else "?recorded", 303)
+    return RedirectResponse(
+        f"?recorded&skip={skip}" if (skip := _skipped(request)) else "?recorded", 303
+    )
 
 
 @router.get("/drafts.js")

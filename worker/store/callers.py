@@ -40,6 +40,10 @@ class Caller:
     def sees(self, table: Table) -> ColumnElement[bool]:
         return true() if self.admin else table.c.caller == self.number
 
+    def sees_among_few(self, table: Table) -> ColumnElement[bool]:
+        """For a query with a narrower index: "+ 0" keeps the planner off the caller's history."""
+        return true() if self.admin else table.c.caller + 0 == self.number
+
 
 @dataclass(frozen=True, repr=False)
 class Credentials:
@@ -65,13 +69,6 @@ def identify(db: Database, key: str | None) -> Caller | None:
             return None if session.exec(_KEYED.limit(1)).first() else KEYLESS
         row = session.exec(_KEYED.where(CallerRow.key_hash == hash_key(key))).first()
         return Caller.of(row) if row else None
-
-
-def with_key_hash(db: Database, number: int) -> tuple[Caller, str] | None:
-    """A caller and the hash of its current key, unless that has been revoked."""
-    with db.session() as session:
-        row = session.get(CallerRow, number)
-        return (Caller.of(row), row.key_hash) if row and row.key_hash else None
 
 
 def keyed(db: Database) -> list[Caller]:

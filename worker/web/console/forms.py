@@ -7,11 +7,11 @@ from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
-from fastapi.responses import RedirectResponse
 
 from worker.errors import Forbidden
 from worker.web.bodies import read_bytes
 from worker.web.console.sessions import cookie
+from worker.web.context import context
 
 MAX_FORM_BYTES = 512 * 1024
 """Room for the longest ask, with every character percent-encoded."""
@@ -23,11 +23,15 @@ def csrf_token(request: Request) -> str:
     return held if re.fullmatch("[0-9a-f]{32}", held) else secrets.token_hex(16)
 
 
+async def fields(request: Request) -> dict[str, str]:
+    body = (await read_bytes(request, MAX_FORM_BYTES)).decode(errors="replace")
+    return {name: value.replace("\r\n", "\n").strip() for name, value in parse_qsl(body)}
+
+
 async def posted(request: Request) -> dict[str, str]:
     if not _from_own_origin(request):
         raise Forbidden("this form was sent from another site")
-    body = (await read_bytes(request, MAX_FORM_BYTES)).decode(errors="replace")
-    form = {name: value.replace("\r\n", "\n").strip() for name, value in parse_qsl(body)}
+    form = await fields(request)
     if not hmac.compare_digest(form.get("csrf", "").encode(), csrf_token(request).encode()):
         raise Forbidden("this form is out of date, or cookies are off: reload its page")
     return form
@@ -36,10 +40,10 @@ async def posted(request: Request) -> dict[str, str]:
 Form = Annotated[dict[str, str], Depends(posted)]
 
 
-def onward(form: dict[str, str]) -> RedirectResponse:
-    """To the page that the form names, if that is one of ours."""
+def onward(form: dict[str, str]) -> str:
+    """The page that the form names, if that is one of ours."""
     path = form.get("next", "")
-    return RedirectResponse(path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/", 303)
+    return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
 
 
 def _from_own_origin(request: Request) -> bool:
@@ -47,4 +51,8 @@ def _from_own_origin(request: Request) -> bool:
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
         return site == "same-origin"
-    return "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
+    if (origin := headers.get("origin")) is None:
+        return True
+    # A proxy may replace the Host header with our own address.
+    is_public = f"{context(request).relay.settings.public_url}/".startswith(f"{origin}/")
+    return is_public or origin.partition("://")[2] == headers.get("host")

@@ -1,20 +1,22 @@
-"""The two pages: the overview, and one ask."""
+"""The two main pages: the overview, and one ask."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+import time
+from typing import Any
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
-from askrelay.models import UNSETTLED, Ask, Status
+from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
-from askrelay.request import Folded, Problem
 from worker.ops import health
 from worker.relay import Relay
 from worker.rules.verdict import verdict
-from worker.store import asks, events, overview
-from worker.store.callers import Caller
-from worker.web.asks import NO_NUL, Id
+from worker.store import asks, events, for_owner, last_day, overview, owner_messages
+from worker.store.callers import KEYLESS, Caller
+from worker.web.asks import Id
+from worker.web.console.arrivals import Arrivals
+from worker.web.console.ask_form import LABELS
+from worker.web.console.paths import Here, Place, redirect
 from worker.web.console.rendering import PageRoute, render
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
@@ -23,55 +25,83 @@ from worker.web.metrics import Figures
 router = APIRouter(route_class=PageRoute)
 
 PAGE_SIZE = 25
+FOR_OWNER_LISTED = 10
 
 
 @router.get("/")
-async def home(
-    request: Request,
-    caller: Viewer,
-    status: Annotated[Status | None, Folded, Query()] = None,
-    search: Annotated[str, Query(max_length=200, pattern=NO_NUL)] = "",
-    cursor: Annotated[int | None, Query(ge=0, lt=10**18)] = None,
-    x_refresh: Annotated[str | None, Header()] = None,
-) -> Response:
-    query = {"status": status, "search": search.strip(), "cursor": cursor}
-    # A search reads many asks, so a page that is only refreshing does not repeat it.
-    return await overview_page(request, caller, query, listed=not (x_refresh and query["search"]))
+async def home(request: Request, caller: Viewer, place: Here) -> Response:
+    return await overview_page(request, caller, place)
+
+
+@router.get("/asks")
+@router.get("/recall")
+@router.get("/sign-in")
+@router.get("/sign-out")
+async def reloaded(request: Request, _: Viewer, place: Here) -> Response:
+    """A form's address stays in the address bar when the form is answered with a page."""
+    return redirect(request, place.list_path())
+
+
+@router.get("/asks/{ask_id:path}/cancel")
+@router.get("/asks/{ask_id:path}/delete")
+@router.get("/asks/{ask_id:path}/resolve")
+async def ask_reloaded(request: Request, ask_id: Id, place: Here) -> Response:
+    return redirect(request, place.ask_path(ask_id))
 
 
 @router.get("/asks/{ask_id:path}")
-async def one_ask(request: Request, caller: Viewer, ask_id: Id) -> Response:
-    values = await blocking(_ask, context(request).relay, caller, ask_id)
-    return render(request, "ask.html", **values)
+async def one_ask(request: Request, caller: Viewer, ask_id: Id, place: Here) -> Response:
+    return await ask_page(request, caller, ask_id, place)
 
 
 async def overview_page(
-    request: Request,
-    caller: Caller,
-    query: Mapping[str, Any] | None = None,
-    *,
-    listed: bool = True,
-    typed: Mapping[str, str] | None = None,
-    problems: Sequence[Problem] = (),
+    request: Request, caller: Caller, place: Place, status: int = 200, **form: object
 ) -> Response:
-    """`typed` and `problems` are those of an ask that was refused."""
-    relay = context(request).relay
-    query = query or {"status": None, "search": "", "cursor": None}
-    figures = await blocking(Figures.of, relay, caller)
-    listing = await blocking(_listing, relay, caller, **query) if listed else None
-    return render(
-        request,
-        "home.html",
-        422 if problems else 200,
-        figures=figures,
-        troubles=[each for each in health.findings(figures.seen) if each.status != "ok"],
-        held_up=await blocking(_held_up, relay, caller),
-        query=query,
-        listing=listing,
-        typed=typed or {},
-        problems={each.field.partition("[")[0]: each.message for each in problems},
-        nonce=secrets.token_hex(12),
+    """`form` is what a sent form brings back: its `typed`, and its `problems` or `recalled`."""
+    values = await blocking(_overview, context(request).relay, caller, place)
+    blank = {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
+    return render(request, "home.html", status, place=place, **values | blank | form)
+
+
+async def ask_page(
+    request: Request, caller: Caller, ask_id: str, place: Place, status: int = 200, **form: object
+) -> Response:
+    """`form` is what a refused form brings back: its `problem` and its `typed`."""
+    values = await blocking(_ask, context(request).relay, caller, ask_id)
+    blank: dict[str, object] = {"typed": {}, "problem": None}
+    return render(request, "ask.html", status, place=place, **values | blank | form)
+
+
+def may_answer(caller: Caller) -> bool:
+    return caller.admin or caller == KEYLESS
+
+
+def _overview(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
+    db, limits = relay.db, relay.limits
+    figures = Figures.of(relay, caller)
+    page = asks.page(
+        db,
+        caller,
+        limits,
+        limit=PAGE_SIZE,
+        status=place.status,
+        search=place.search,
+        before=place.cursor[-1] if place.cursor else None,
     )
+    urgent = for_owner.most_urgent(db, caller, FOR_OWNER_LISTED + 1)
+    return {
+        "figures": figures,
+        "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
+        "held_up": _held_up(relay, caller),
+        "for_owner": urgent[:FOR_OWNER_LISTED],
+        "more_for_owner": len(urgent) > FOR_OWNER_LISTED,
+        "messages": owner_messages.states(db, [ask.id for ask in urgent]),
+        "day": last_day.endings(db, caller, time.time()),
+        "counts": figures.asks,
+        "page": page,
+        "deliveries": overview.delivery_statuses(db, [ask.id for ask in page.asks]),
+        "labels": LABELS,
+    }
 
 
 def _held_up(relay: Relay, caller: Caller) -> list[Ask]:
@@ -83,21 +113,25 @@ def _held_up(relay: Relay, caller: Caller) -> list[Ask]:
     return held_up(ask for page in pages for ask in page.asks)
 
 
-def _listing(
-    relay: Relay, caller: Caller, status: Status | None, search: str, cursor: int | None
-) -> dict[str, Any]:
-    page = asks.page(
-        relay.db, caller, relay.limits, limit=PAGE_SIZE, status=status, search=search, before=cursor
-    )
-    deliveries = overview.delivery_statuses(relay.db, [ask.id for ask in page.asks])
-    return {"asks": page.asks, "next_cursor": page.next_cursor, "deliveries": deliveries}
-
-
 def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
     ask = asks.get(relay.db, caller, ask_id, relay.limits)
+    state, told = asks.state(relay.db, caller, ask_id), events.of_ask(relay.db, caller, ask_id)
+    now = time.time()
     return {
+        "now": now,
+        "stalled": [] if ask.settled else _stalled(relay, caller, now),
         "ask": ask,
-        "state": asks.state(relay.db, caller, ask_id),
+        "state": state,
         "so_far": verdict(ask, ask.responses),
-        "events": events.of_ask(relay.db, caller, ask_id),
+        "events": told,
+        "arrivals": Arrivals.of(state, told),
+        "message": owner_messages.states(relay.db, [ask_id]).get(ask_id),
+        "may_answer": may_answer(caller),
     }
+
+
+def _stalled(relay: Relay, caller: Caller, now: float) -> list[health.Finding]:
+    """The faults that can keep any unsettled ask from moving."""
+    seen = overview.overview(relay.db, caller, relay.limits, now, relay.default_agent)
+    faults = (each for each in health.findings(seen) if each.status == "fault")
+    return [each for each in faults if each.check in ("workers", "work", "agents")]

@@ -1,26 +1,21 @@
 """From a template to a page, with the headers and the error pages that the whole console shares."""
 
-import json
-import time
 from collections.abc import Callable, Coroutine
-from datetime import datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlsplit
 
-import httpx
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from askrelay import words
-from askrelay.outlook import outlook
 from worker.errors import DatabaseDown, Refusal, Unauthenticated
 from worker.rules.addresses import is_loopback
-from worker.rules.state import utc
 from worker.web.console import forms, sessions
+from worker.web.console.filters import FILTERS
+from worker.web.console.paths import root
 from worker.web.context import context
 
 STATIC = Path(__file__).with_name("static")
@@ -42,6 +37,7 @@ def render(request: Request, template: str, status_code: int = 200, **values: ob
     html = _templates.get_template(template).render(
         caller=getattr(request.state, "caller", None),
         csrf=token,
+        root=root(request),
         simulated=relay.db.simulated,
         sandbox_url=relay.db.simulated
         and is_loopback(urlsplit(sandbox).hostname or "")
@@ -60,12 +56,8 @@ def sign_in_page(request: Request, next_path: str, problem: str | None = None) -
     return page
 
 
-def ask_path(ask_id: str) -> str:
-    return f"/asks/{quote(ask_id, safe='')}"
-
-
-def list_path(**query: object) -> str:
-    return f"/?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
+def error_page(request: Request, status: int, message: str) -> Response:
+    return render(request, "error.html", status, status=status, message=message)
 
 
 class PageRoute(APIRoute):
@@ -86,29 +78,10 @@ class PageRoute(APIRoute):
                 status, message = 503, str(error)
             except RequestValidationError as error:
                 first = error.errors()[0]
-                status, message = 422, f"{first['loc'][-1]}: {first['msg']}"
-            return render(request, "error.html", status, status=status, message=message)
+                status, message = 422, f"{first['loc'][1]}: {first['msg']}"
+            return error_page(request, status, message)
 
         return handle_or_explain
-
-
-def _seconds(moment: datetime | float) -> float:
-    return moment.timestamp() if isinstance(moment, datetime) else moment
-
-
-def _relative(moment: datetime | float) -> str:
-    ahead = _seconds(moment) - time.time()
-    return f"in {words.span(ahead)}" if ahead > 0 else f"{words.span(-ahead)} ago"
-
-
-def _soon(moment: datetime) -> str:
-    ahead = moment.timestamp() - time.time()
-    return f"in {words.span(ahead)}" if ahead >= 1 else "any moment now"
-
-
-def _without_login(url: str) -> str:
-    # Parsed as in validation: `urlsplit` refuses some passwords that httpx takes.
-    return str(httpx.URL(url).copy_with(userinfo=b""))
 
 
 _templates = Environment(
@@ -118,21 +91,5 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {
-    "ask_path": ask_path,
-    "list_path": list_path,
-    "static": lambda name: f"/static/{name}?{int((STATIC / name).stat().st_mtime)}",
-}
-_templates.filters |= {
-    "counted": words.counted,
-    "grouped": "{:,}".format,
-    "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
-    "percent": "{:.0%}".format,
-    "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
-    "relative": _relative,
-    "sentence": lambda text: f"{text[:1].upper()}{text[1:].removesuffix('.')}.",
-    "soon": _soon,
-    "span": words.span,
-    "utc": lambda moment: utc(_seconds(moment)),
-    "without_login": _without_login,
-}
+_templates.filters |= FILTERS
+_templates.globals["static"] = lambda name: f"/static/{name}?{int((STATIC / name).stat().st_mtime)}"

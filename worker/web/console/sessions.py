@@ -1,28 +1,23 @@
-"""Who is at the console. A session is a signed cookie, so every web process can check it.
+"""Who is at the console. The browser holds a random token in a cookie, and never the key."""
 
-It holds the caller's number, signed with the hash of the caller's key. The browser therefore
-never holds the key, and revoking or rotating the key ends all of its sessions.
-"""
-
-import hashlib
-import re
+import time
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
-from itsdangerous import TimestampSigner
 
-from worker.store import callers
+from worker.store import sessions
 from worker.store.callers import Caller
-from worker.web.access import authenticate
+from worker.web.access import admitted, authenticate
+from worker.web.console.paths import root
 from worker.web.context import blocking, context
-
-SESSION_SECONDS = 12 * 3600
 
 
 async def viewer(request: Request) -> Caller:
     """Authenticate as the API does, but accept a session cookie in place of the header."""
     signed_in = "authorization" not in request.headers and await _session_holder(request)
-    caller = request.state.caller = signed_in or await authenticate(request)
+    caller = request.state.caller = (
+        admitted(signed_in) if signed_in else await authenticate(request)
+    )
     return caller
 
 
@@ -30,15 +25,16 @@ Viewer = Annotated[Caller, Depends(viewer)]
 
 
 async def begin(request: Request, response: Response, key: str) -> bool:
-    if not (caller := await context(request).identify(key)):
+    if not await context(request).identify(key):
         return False
-    session = _signer(callers.hash_key(key)).sign(str(caller.number)).decode()
-    set_cookie(request, response, "session", session)
+    token = await blocking(sessions.begin, context(request).db, key, time.time())
+    set_cookie(request, response, "session", token)
     return True
 
 
-def end(request: Request, response: Response) -> None:
-    response.delete_cookie(_name(request, "session"))
+async def end(request: Request, response: Response) -> None:
+    await blocking(sessions.end, context(request).db, cookie(request, "session"))
+    response.delete_cookie(_name(request, "session"), path=root(request) or "/")
 
 
 def cookie(request: Request, kind: str) -> str:
@@ -48,22 +44,19 @@ def cookie(request: Request, kind: str) -> str:
 def set_cookie(request: Request, response: Response, kind: str, value: str) -> None:
     # A proxy ends TLS before us, so only the headers can say that the browser used it.
     said = request.headers.get("origin") or request.headers.get("x-forwarded-proto", "")
-    response.set_cookie(_name(request, kind), value, httponly=True, secure=said.startswith("https"))
+    response.set_cookie(
+        _name(request, kind),
+        value,
+        path=root(request) or "/",
+        httponly=True,
+        secure=said.startswith("https"),
+    )
 
 
 async def _session_holder(request: Request) -> Caller | None:
-    session = cookie(request, "session")
-    number = session.partition(".")[0]
-    if not re.fullmatch("[0-9]{1,9}", number):
+    if not (token := cookie(request, "session")):
         return None
-    if not (found := await blocking(callers.with_key_hash, context(request).db, int(number))):
-        return None
-    caller, key_hash = found
-    return caller if _signer(key_hash).validate(session, SESSION_SECONDS) else None
-
-
-def _signer(key_hash: str) -> TimestampSigner:
-    return TimestampSigner(key_hash, salt="console session", digest_method=hashlib.sha256)
+    return await blocking(sessions.holder, context(request).db, token, time.time())
 
 
 def _name(request: Request, kind: str) -> str:

@@ -8,6 +8,9 @@ const url = document.querySelector("main").dataset.refresh;
 const notice = document.getElementById("notice");
 const toggle = document.getElementById("live");
 
+const paused = () => localStorage.getItem("paused") === "true";
+const showToggle = () => toggle.setAttribute("aria-pressed", !paused());
+
 function patch(node, fresh) {
   if (node.isEqualNode(fresh)) return;
   if (node.nodeType !== Node.ELEMENT_NODE) {
@@ -40,7 +43,7 @@ function patchChildren(parent, fresh) {
 
 // Returns what is wrong, if anything is.
 async function refresh() {
-  const reply = await fetch(url, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) });
+  const reply = await fetch(url, { signal: AbortSignal.timeout(15000) });
   if (reply.status === 401) return "You are signed out. Reload the page to sign in again.";
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (!reply.ok) return page.querySelector("[role=alert]").textContent;
@@ -65,14 +68,11 @@ async function keepFresh() {
 
 if (url) {
   toggle.hidden = false;
-  toggle.onclick = () => toggle.setAttribute("aria-pressed", toggle.getAttribute("aria-pressed") !== "true");
+  showToggle();
+  addEventListener("pageshow", showToggle);
+  toggle.onclick = () => {
+    localStorage.setItem("paused", !paused());
+    showToggle();
+  };
   setTimeout(keepFresh, EVERY_MS);
 }
-
-addEventListener("keydown", (event) => {
-  const search = document.querySelector("[type=search]");
-  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
-    event.preventDefault();
-    search.focus();
-  }
-});

@@ -1,0 +1,88 @@
+"""Answering as the owner, through the link and in the console."""
+
+import time
+
+from sqlalchemy import select
+
+from tests.web.console_helpers import move, posted, read, submit, text
+from worker.rules import lifecycle
+from worker.store import tables
+
+CARD = "4242 4242 4242 4242"
+
+
+def waiting(api, headers=None, votes=(0, 1), **fields):
+    """An ask that the crowd has left to the owner, and its link."""
+    usual = {"options": ["Keep", "Drop"], "fallback": "Keep", "min_responses": len(votes)}
+    ask_id = posted(api, headers, ask_owner_seconds=600, **usual | fields)
+    read(api, ask_id, *votes)
+    tokens = select(tables.owner_messages.c.token).order_by(tables.owner_messages.c.ask.desc())
+    with api.db.read() as connection:
+        return ask_id, f"/owner/{connection.scalar(tokens)}"
+
+
+def test_the_link_needs_no_key_and_answers_only_its_own_ask_once(api):
+    ann = api.key("ann")
+    (other, _), (ask_id, link) = waiting(api, ann), waiting(api, ann)
+    page = api.get(f"{link}?option=1&answer=Drop")
+    assert "Its own guess, which it will use otherwise: Keep" in text(page)
+    assert "Keep1 Drop1" in text(page, "votes")
+    assert page.headers["referrer-policy"] == "no-referrer"
+    assert "//" not in page.text
+    assert api.get(f"/v1/asks/{ask_id}", headers=ann).json()["status"] == "open"
+
+    first = api.post(link, data={"option": 1, "note": "Too <old>"}, follow_redirects=True)
+    assert "Your answer is recorded" in text(first)
+    second = api.post(link, data={"option": 0, "note": "On second thoughts"})
+    assert second.status_code == 409
+    assert "not taken.Your note was: On second thoughts" in text(second)
+    result = api.get(f"/v1/asks/{ask_id}", headers=ann).json()["result"]
+    assert (result["answer"], result["owner"]["note"]) == ("Drop", "Too <old>")
+    assert api.get(f"/v1/asks/{other}", headers=ann).json()["status"] == "open"
+    assert api.get(link[:-1]).status_code == 404
+
+
+def test_a_link_says_when_it_is_too_late(api):
+    (timed_out, first), (cancelled, second) = waiting(api), waiting(api)
+    later, timing = time.time() + 700, api.context.relay.timing
+    move(api, timed_out, lambda ask: lifecycle.at_deadline(ask, later, timing))
+    api.post(f"/v1/asks/{cancelled}/cancel")
+    for link, why in ((first, "with the caller's own guess: Keep"), (second, "was cancelled")):
+        for page in (api.get(link), api.post(link, data={"option": 1})):
+            assert "Too late" in text(page)
+            assert why in text(page)
+            assert "<form" not in page.text
+
+
+def test_a_refused_answer_keeps_the_note(api):
+    _, link = waiting(api)
+    for form in ({"option": 7}, {"answer": "Neither"}, {}):
+        reply = api.post(link, data={"note": "My <note>", **form})
+        assert reply.status_code == 422
+        assert "My &lt;note&gt;</textarea>" in reply.text
+
+
+def test_the_page_is_masked_and_a_masked_option_can_be_chosen(api):
+    options = ["No", f"Charge {CARD}"]
+    ask_id, link = waiting(api, prompt=f"Use {CARD}?", options=options, fallback=options[1])
+    for page in (api.get(link), api.post(link, data={"option": 1}, follow_redirects=True)):
+        assert "Charge [removed]" in page.text
+        assert CARD not in page.text
+    assert api.get(f"/v1/asks/{ask_id}").json()["result"]["answer"] == options[1]
+
+
+def test_in_the_console_only_an_admin_answers_and_nobody_sees_the_link(api):
+    ann, root = api.key("ann"), api.key("root", admin=True)
+    ask_id, link = waiting(api, ann, votes=("Fern", "Moss"), options=None, prompt="A name?")
+    path = f"/asks/{ask_id}"
+    for who in (ann, root):
+        home, page = api.get("/", headers=who), api.get(path, headers=who)
+        assert "A name?" in text(home, "for-owner")
+        assert "The owner's message is being sent" in text(page)
+        assert ("Send answer" in page.text) == (who is root)
+        assert link[-32:] not in home.text + page.text
+
+    replies = [submit(api, f"{path}/resolve", who, answer="Reed") for who in (ann, root, root)]
+    assert [reply.status_code for reply in replies] == [403, 303, 409]
+    assert "Reed From the owner" in text(replies[2], "result")
+    assert 'id="for-owner"' not in api.get("/", headers=root).text

@@ -1,0 +1,63 @@
+"""What the picture of an ask's votes is drawn from: the tally at each read that brought votes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from askrelay.models import Event, Response, Result
+from worker.rules.state import AskState, utc
+from worker.rules.verdict import same_answer, verdict
+
+
+@dataclass(frozen=True)
+class Column:
+    at: datetime
+    result: Result
+    events: list[Event]
+    """The verdict, or a revision, if it came after this read and before the next column's."""
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    ask: AskState
+    columns: list[Column]
+    before_any: list[Event]
+    """A verdict that was given with no votes."""
+
+    @classmethod
+    def of(cls, ask: AskState, events: Sequence[Event]) -> Self:
+        reads = _timed(ask) if ask.response_times else _from_events(ask, events)
+        columns = [Column(at, verdict(ask.fields, votes), []) for at, votes in reads]
+        before_any: list[Event] = []
+        for event in events:
+            earlier = [column for column in columns if column.at <= event.timestamp]
+            (earlier[-1].events if earlier else before_any).append(event)
+        return cls(ask, columns, before_any)
+
+    def colour(self, answer: str) -> int:
+        """An answer's place in the last tally. A text answer's spelling can change on the way."""
+        last = self.columns[-1].result.tally if self.columns else []
+        alike = (
+            n for n, row in enumerate(last) if same_answer(self.ask.fields, row.answer, answer)
+        )
+        return next(alike, 0) % 10
+
+
+def _timed(ask: AskState) -> list[tuple[datetime, list[Response]]]:
+    timed = list(zip(ask.response_times or [], ask.responses, strict=True))
+    return [
+        (utc(read), [vote for at, vote in timed if at <= read])
+        for read in sorted({at for at, _ in timed})
+    ]
+
+
+def _from_events(ask: AskState, events: Sequence[Event]) -> list[tuple[datetime, list[Response]]]:
+    """An older ask's votes have no times. Its events still hold the votes of their moments."""
+    known = [(event.timestamp, event.data.responses) for event in events]
+    known.append((utc(ask.last_seen_at or ask.last_read_at or ask.created_at), ask.responses))
+    reads: list[tuple[datetime, list[Response]]] = []
+    for at, votes in known:
+        if len(votes) > (len(reads[-1][1]) if reads else 0):
+            reads.append((at, votes))
+    return reads

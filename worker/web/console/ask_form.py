@@ -1,0 +1,74 @@
+"""The form for a new ask: from what was typed to a request, and from a refusal to its words."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+
+from pydantic import TypeAdapter, ValidationError
+
+from askrelay.request import AskRequest, Problem, problems
+from worker.errors import Invalid
+
+LABELS = {
+    "prompt": "Question",
+    "options": "Options",
+    "fallback": "Fallback",
+    "min_probability": "How sure",
+    "min_responses": "Answers wanted",
+    "decide_within_seconds": "Decide within",
+    "timeout_seconds": "Keep it open for",
+    "ask_owner_seconds": "Wait for the owner",
+    "reuse_within_seconds": "Reuse a question from the last",
+    "stop": "Settle",
+    "audience": "Audience",
+    "mask": "Keys and card numbers",
+    "callback_url": "Callback URL",
+}
+AFTER_A_LABEL = {
+    "float_type": "must be a number, such as 0.9",
+    "greater_than": "must be more than {gt}",
+    "greater_than_equal": "must be at least {ge}",
+    "int_type": "must be a whole number",
+    "less_than_equal": "must be at most {le}",
+    "literal_error": "must be {expected}",
+    "string_too_long": "must have at most {max_length} characters",
+    "string_too_short": "must not be blank",
+}
+"""By error type. Pydantic's own messages begin with "Input", where the form has a label."""
+
+_TEXTS = "prompt", "fallback", "stop", "callback_url"
+_NUMBERS = "min_probability", "min_responses", *(n for n in LABELS if n.endswith("_seconds"))
+_FIELD_NAME = re.compile(rf"\b(stop|{'|'.join(_NUMBERS)})\b")
+
+
+def read(form: Mapping[str, str]) -> AskRequest:
+    options = [line.strip() for line in form.get("options", "").split("\n") if line.strip()]
+    fields: dict[str, object] = {name: form.get(name) or None for name in _TEXTS}
+    fields |= {name: _number(form.get(name, "")) for name in _NUMBERS}
+    fields |= {"options": options or None, "audience": form.get("audience", "").split() or None}
+    fields["mask"] = form.get("mask") != "off"
+    # The same form sent twice is one ask. Changing it makes another.
+    if nonce := form.get("nonce"):
+        digest = hashlib.sha256(json.dumps([nonce, fields]).encode()).hexdigest()
+        fields["idempotency_key"] = f"console-{digest[:24]}"
+    try:
+        return AskRequest.model_validate(fields)
+    except ValidationError as error:
+        raise Invalid.of(problems(error, AFTER_A_LABEL)) from None
+
+
+def worded(refusal: Invalid) -> dict[str, str]:
+    """A sentence for each field, which calls every field by its label."""
+    sentences = {}
+    for problem in TypeAdapter(list[Problem]).validate_python(refusal.details["problems"]):
+        name = problem.field.partition("[")[0]
+        message = _FIELD_NAME.sub(lambda named: f"“{LABELS[named[0]]}”", problem.message)
+        joint = " " if re.match("(must|is|replaces|needs) ", message) else " is refused: "
+        sentences[name] = f"“{LABELS[name]}”{joint}{message}."
+    return sentences
+
+
+def _number(text: str) -> float | str | None:
+    """Anything else is left as it is, for the validation to refuse by name."""
+    return float(text) if re.fullmatch(r"-?[0-9]{0,15}\.?[0-9]{1,15}", text) else text or None

@@ -1,0 +1,66 @@
+"""How the templates word times, numbers and addresses."""
+
+import json
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import httpx
+
+from askrelay import verdicts, words
+from askrelay.outlook import outlook
+from worker.rules.masking import masked
+from worker.rules.state import utc
+
+
+def _seconds(moment: datetime | float) -> float:
+    return moment.timestamp() if isinstance(moment, datetime) else moment
+
+
+def _relative(moment: datetime | float) -> str:
+    ahead = _seconds(moment) - time.time()
+    return f"in {words.span(ahead)}" if ahead > 0 else f"{words.span(-ahead)} ago"
+
+
+def _soon(moment: datetime) -> str:
+    ahead = moment.timestamp() - time.time()
+    return f"in {words.span(ahead)}" if ahead >= 1 else "any moment now"
+
+
+def _without_login(url: str) -> str:
+    # Parsed as in validation: `urlsplit` refuses some passwords that httpx takes.
+    return str(httpx.URL(url).copy_with(userinfo=b""))
+
+
+def _exactly(seconds: int) -> str:
+    """Such as "2 min 30 s"."""
+    parts = []
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        count, seconds = divmod(seconds, size)
+        if count:
+            parts.append(f"{count} {unit}")
+    return " ".join(parts) or "0 s"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "chance": verdicts.percent,
+    "counted": words.counted,
+    # Jinja's `truncate` drops a whole word, and a script with no spaces is one word.
+    "cut": lambda text, length: text if len(text) <= length else f"{text[:length]}…",
+    "disagreement": verdicts.disagreement,
+    "exactly": _exactly,
+    "grouped": "{:,}".format,
+    "latest": verdicts.latest,
+    "leader": verdicts.leader,
+    "masked": masked,
+    "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
+    "percent": "{:.0%}".format,
+    "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    "relative": _relative,
+    "sentence": lambda text: f"{text[:1].upper()}{text[1:].removesuffix('.')}.",
+    "soon": _soon,
+    "span": words.span,
+    "utc": lambda moment: utc(_seconds(moment)),
+    "without_login": _without_login,
+}

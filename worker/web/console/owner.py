@@ -1,0 +1,81 @@
+"""The page that the owner's message links to. Its token stands in for a sign-in, for one ask."""
+
+from collections.abc import Mapping
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
+
+from askrelay.models import AskFields
+from askrelay.request import ResolveRequest, problems
+from worker.errors import AlreadySettled, Invalid
+from worker.rules import masking
+from worker.rules.state import AskState
+from worker.rules.verdict import verdict
+from worker.store import asks, owner_messages
+from worker.store.callers import Caller
+from worker.web.asks import Id
+from worker.web.console import forms
+from worker.web.console.ask_form import AFTER_A_LABEL
+from worker.web.console.paths import redirect
+from worker.web.console.rendering import PageRoute, render
+from worker.web.context import blocking, context
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.get("/owner/{token}")
+async def show(request: Request, token: Id) -> Response:
+    """Decides nothing: chat apps open links by themselves, for a preview."""
+    return await _page(request, token)
+
+
+@router.post("/owner/{token}")
+async def answer(request: Request, token: Id) -> Response:
+    # Another site cannot know the token, so this form needs no cookie to prove where it is from.
+    relay, form = context(request).relay, await forms.fields(request)
+    caller, ask = await _linked(request, token)
+    try:
+        await blocking(relay.resolve, caller, ask.id, owners_answer(ask.fields, form))
+    except AlreadySettled:
+        return await _page(request, token, 409, typed=form)
+    except Invalid as error:
+        return await _page(request, token, 422, typed=form, problem=str(error))
+    return redirect(request, f"/owner/{token}")
+
+
+def owners_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
+    """An option comes as its number, since the page may show it masked."""
+    options = {str(number): option for number, option in enumerate(ask.options or [])}
+    given = options.get(form.get("option", "")) or form.get("answer", "")
+    try:
+        return ResolveRequest(answer=given, note=form.get("note") or None)
+    except ValidationError as error:
+        raise Invalid.of(problems(error, AFTER_A_LABEL)) from None
+
+
+async def _linked(request: Request, token: str) -> tuple[Caller, AskState]:
+    db = context(request).db
+    caller, ask_id = await blocking(owner_messages.ask_for, db, token)
+    return caller, await blocking(asks.state, db, caller, ask_id)
+
+
+async def _page(request: Request, token: str, status: int = 200, **form: object) -> Response:
+    _, ask = await _linked(request, token)
+    values = {
+        "ask": ask,
+        # The link travels through a chat service, so the page shows no more than the message.
+        "shown": _masked(ask.fields),
+        "tally": verdict(ask.fields, ask.responses).tally,
+        "typed": {},
+        "problem": None,
+    }
+    page = render(request, "owner.html", status, **values | form)
+    page.headers["Referrer-Policy"] = "no-referrer"
+    return page
+
+
+def _masked(ask: AskFields) -> AskFields:
+    shown = masking.public(ask.model_copy(update={"mask": True}))
+    if ask.fallback and ask.options and shown.options:
+        return shown.model_copy(update={"fallback": shown.options[ask.options.index(ask.fallback)]})
+    return shown.model_copy(update={"fallback": ask.fallback and masking.masked(ask.fallback)})
