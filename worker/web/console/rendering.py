@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from worker.errors import DatabaseDown, Refusal, Unauthenticated
+from worker.errors import Refusal, SetupError, Unauthenticated
 from worker.rules.addresses import is_loopback
 from worker.web.console import forms, sessions
 from worker.web.console.filters import FILTERS
@@ -74,7 +74,7 @@ class PageRoute(APIRoute):
                 return sign_in_page(request, here if request.method == "GET" else "/")
             except Refusal as refusal:
                 status, message = refusal.status, str(refusal)
-            except DatabaseDown as error:
+            except SetupError as error:
                 status, message = 503, str(error)
             except RequestValidationError as error:
                 first = error.errors()[0]
