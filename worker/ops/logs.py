@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from worker.rules import report
 from worker.rules.changes import Change, DeliveryChange
-from worker.rules.notifying import MessageState, described
+from worker.rules.notifying import MessageState, described, for_the_owner
 from worker.rules.outcomes import Refused
 from worker.settings import Settings
 
@@ -45,10 +45,10 @@ def configure(settings: Settings) -> None:
 
 
 def log_changes(changes: Sequence[Change]) -> list[Change]:
-    """A line for each new status, event and failed call. Returns the changes."""
+    """A line for each new status, event, failed call and wait for the owner. Returns the changes."""
     for change in changes:
         ask, failed = change.ask, report.call_trouble(change)
-        if failed or change.event or ask.status != change.before.status:
+        if failed or change.event or ask.status != change.before.status or for_the_owner([change]):
             level = logging.WARNING if failed else logging.INFO
             about = {"ask_id": ask.id, "status": ask.status}
             log.log(level, "%s: %s", ask.id, report.changed(change, time.time()), extra=about)

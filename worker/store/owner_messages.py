@@ -147,7 +147,8 @@ def _record(
     db: Database, claim: MessageClaim, notified: Notified, now: float
 ) -> MessageState | None:
     """Who was reached is always kept, but only the latest claim decides what comes next."""
-    this = messages.c.ask == claim.number
+    # By token, since SQLite can give a deleted ask's number to a new one.
+    this = messages.c.token == claim.token
     with db.write() as connection:
         if not (row := connection.execute(select(messages).where(this).with_for_update()).first()):
             return None
