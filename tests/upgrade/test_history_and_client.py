@@ -84,9 +84,9 @@ def test_the_released_client_reads_asks_with_every_new_feature(upgraded, receive
         raise MissingProgram("the project's git history")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
 
-    def ask(*votes, **more):
+    def ask(*votes, get=(), **more):
         hook = {"callback_url": receiver.url, "callback_headers": {"Authorization": "Bearer t"}}
-        return relay.ask(**fields(service, *votes, **hook) | more)
+        return relay.ask(**fields(service, *votes, get=get, **hook) | more)
 
     sure = relay.settled(ask(*AGREED, min_probability=0.9)["id"])
     shared = ask(prompt=sure["prompt"], reuse_within_seconds=600)
