@@ -119,11 +119,13 @@ def is_sandbox(base_url: str) -> bool:
 
 
 def _proxy_for(url: httpx.URL) -> str | None:
-    proxy = urllib.request.getproxies().get(url.scheme)
+    proxies = urllib.request.getproxies()
+    name = url.scheme if url.scheme in proxies else "all"
+    proxy = proxies.get(name)
     if not proxy or is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
         return None
     if not proxy.startswith(("http://", "https://")):
-        raise SetupError(f"{url.scheme.upper()}_PROXY: must be an http:// or https:// URL")
+        raise SetupError(f"{name.upper()}_PROXY: must be an http:// or https:// URL")
     return proxy
 
 

@@ -9,6 +9,9 @@ LONGEST_COUNTDOWN = 600
 MAX_RETRY_AFTER = 24 * 3600
 LAST_READ_GRACE = 2.5
 """How long after a deadline the last read may take before the ask settles without it."""
+HEARTBEAT_SECONDS = 5
+STALL_SECONDS = 1.5
+"""A write that waits this long for its lock shows that leases may not have been renewed."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,19 @@ class Timing:
     def sweep_every(self) -> float:
         """Never much faster: a sweep sends messages, which an overloaded worker has to work off."""
         return min(max(self.poll[0] / 2, 0.5), 1.0)
+
+    @property
+    def renew_every(self) -> float:
+        """Two renewals fit in the sweeper's recovery time: one that was held up comes too late."""
+        return min(1, self.lease / 4)
+
+    @property
+    def beat_every(self) -> float:
+        """A write lock that is held for long enough to end a lease must also stall a heartbeat.
+
+        That is how a worker learns that the lease's holder could not renew it.
+        """
+        return min(HEARTBEAT_SECONDS, self.lease - self.renew_every - STALL_SECONDS - 0.4)
 
     @property
     def resend_after(self) -> float:

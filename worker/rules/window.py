@@ -115,12 +115,9 @@ def turns_left(limits: Limits, turns_used: Usage) -> float:
     return max(min(by_submits, by_open - turns_used.submits_in_flight), 0)
 
 
-def may_hold(allowance: Allowance, usage: Usage, now: float, *, read_failed: bool = False) -> bool:
-    """Would the service have taken more questions? Not known while a submit is in flight.
-
-    With the window full nothing is posted, so a failed read is the only sign of an outage.
-    """
-    troubled = read_failed or allowance.probing or allowance.submits_paused_until > now
+def may_hold(allowance: Allowance, usage: Usage, now: float) -> bool:
+    """Would the service have taken more questions? Not known while a submit is in flight."""
+    troubled = allowance.probing or allowance.submits_paused_until > now
     return not troubled and not usage.submits_in_flight
 
 

@@ -17,7 +17,7 @@ from worker.rules.line import next_turn
 from worker.rules.sharing import following, question_key
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
-from worker.store import line, sharing, transitions
+from worker.store import indexing, line, sharing, transitions
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.rows import decode, encode
@@ -201,3 +201,4 @@ def _insert(
         for ask in fresh
     ]
     connection.execute(insert(asks), rows)
+    indexing.add(connection, fresh)

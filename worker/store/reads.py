@@ -35,6 +35,7 @@ _LAST = _DUE.where(_TO_SETTLE_IN <= LAST_READ_GRACE)
 _OPEN = _DUE.where(_TO_SETTLE_IN > LAST_READ_GRACE)
 _LATE = _DUE.where(asks.c.settle_by.is_(None))
 _ALL_KINDS = union_all(*(select(kind.subquery()) for kind in (_LAST, _OPEN, _LATE)))
+_WITH_LAST_READS = select(asks.c.agent).where(asks.c.settle_by <= bindparam("soon")).distinct()
 
 
 def ready(
@@ -43,12 +44,13 @@ def ready(
     """The ids of the asks that are due a read and that the limit allows, best first."""
     rows: list[AnyRow] = []
     with db.read() as connection:
-        for agent in agents.with_work(connection, "poll", now - late_by):
-            if agent.allowance.reads_paused_until > now:
-                continue
-            if rate := limits.reads:
-                rows += _best(connection, agent, rate, timing, now)
-            else:
+        due = agents.with_work(connection, "poll", now - late_by)
+        due = [agent for agent in due if agent.allowance.reads_paused_until <= now]
+        if rate := limits.reads:
+            for agent, room in _rooms(connection, due, rate, now).items():
+                rows += _best(connection, agent, room, rate, timing, now)
+        else:
+            for agent in due:
                 rows += connection.execute(_DUE_IDS, {"agent": agent.number, "now": now})
     return [row.id for row in rows if row.due_at <= now - late_by]
 
@@ -65,9 +67,9 @@ def claim(
                 continue
             due = sharing.one_for_each_question(connection, ask_ids, now)
             if rate := limits.reads:
-                best = {
-                    row.reused_from or row.id for row in _best(connection, agent, rate, timing, now)
-                }
+                room = _rooms(connection, [agent], rate, now).get(agent)
+                rows = _best(connection, agent, room, rate, timing, now) if room else []
+                best = {row.reused_from or row.id for row in rows}
                 due = {poster: ask_id for poster, ask_id in due.items() if poster in best}
             allowed = list(due.values())
             own = claims.lease(connection, agent, "poll", allowed, now, until())
@@ -104,15 +106,25 @@ def record(
         return claims.write_back(db, connection, replies, rule, Seen, now, sharers)
 
 
+def _rooms(
+    connection: Connection, whose: Sequence[Agent], rate: Rate, now: float
+) -> dict[Agent, int]:
+    """How many reads may start, for each agent that can make any. The others cost no statement."""
+    used = agents.calls_in_window(connection, [agent.number for agent in whose], "poll", rate, now)
+    rooms = {
+        agent: min(read_room(agent.allowance, rate, now), rate.count - used[agent.number].count)
+        for agent in whose
+    }
+    in_reserve = {agent.number for agent, room in rooms.items() if room <= rate.reserve}
+    if in_reserve:
+        in_reserve -= set(connection.scalars(_WITH_LAST_READS, {"soon": now + LAST_READ_GRACE}))
+    return {a: room for a, room in rooms.items() if room > 0 and a.number not in in_reserve}
+
+
 def _best(
-    connection: Connection, agent: Agent, rate: Rate, timing: Timing, now: float
+    connection: Connection, agent: Agent, room: int, rate: Rate, timing: Timing, now: float
 ) -> list[AnyRow]:
     """Of all the agent's due asks, those that the limit's room is best spent on."""
-    if room := read_room(agent.allowance, rate, now):
-        used = agents.recent_calls(connection, agent.number, "poll", rate, now)
-        room = min(room, rate.count - used)
-    if room <= 0:
-        return []
     query = _ALL_KINDS if room > rate.reserve else _LAST
     rows = {row.id: row for row in connection.execute(query, {"agent": agent.number, "now": now})}
     due = {ask.id: ask for _, ask in readable(rows.values())}

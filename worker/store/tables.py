@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, CheckConstraint, Column, Double, Index, Integer, Text, text
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Column,
+    Double,
+    Index,
+    Integer,
+    PrimaryKeyConstraint,
+    Text,
+    text,
+)
 from sqlmodel import Field, SQLModel
 
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -135,6 +145,7 @@ class AskRow(SQLModel, table=True):
         _partial("asks_in_line", "agent", "decide_by", "turn", "number", where="turn IS NOT NULL"),
         _partial("asks_held", *_BY_TURN, where="turn IS NOT NULL AND held_at IS NOT NULL"),
         _partial("asks_unheld", *_BY_TURN, where="turn IS NOT NULL AND held_at IS NULL"),
+        _partial("asks_retrying", "agent", where="turn IS NOT NULL AND error IS NOT NULL"),
         _partial("asks_by_turn", "caller", "turn", where="turn IS NOT NULL"),
         _partial("asks_due", "next_step", "agent", "due_at", where="due_at IS NOT NULL"),
         _partial("asks_claimed", "claimed_at", where="claimed_at IS NOT NULL"),
@@ -203,6 +214,35 @@ class AskRow(SQLModel, table=True):
     posted_options: str | None = _column(Text)
     owner_until: float | None = _column(Double)
     ending: str | None = _column(Text)
+
+
+class AskTextRow(SQLModel, table=True):
+    """What a search looks through, apart from the ask's wide row so that it reads less."""
+
+    __tablename__ = "ask_texts"
+
+    ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
+    ids: str = _column(Text)
+    text: str = _column(Text)
+
+
+class AskTermRow(SQLModel, table=True):
+    """The index for recall: the hash of one term of an ask that people answered."""
+
+    __tablename__ = "ask_terms"
+    __table_args__ = (
+        PrimaryKeyConstraint("caller", "term", "ask", postgresql_include=["question", "size"]),
+        Index("ask_terms_by_ask", "ask"),
+        {"sqlite_with_rowid": False},
+    )
+
+    caller: int = Field(primary_key=True)
+    term: int = _column(BigInteger, primary_key=True)
+    ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
+    question: int = _column(BigInteger)
+    """The same for asks that share one."""
+    size: int
+    """How many terms the ask has."""
 
 
 class EventRow(SQLModel, table=True):
@@ -281,6 +321,8 @@ calls = metadata.tables["calls"]
 callers = metadata.tables["callers"]
 console_sessions = metadata.tables["console_sessions"]
 asks = metadata.tables["asks"]
+ask_texts = metadata.tables["ask_texts"]
+ask_terms = metadata.tables["ask_terms"]
 events = metadata.tables["events"]
 deliveries = metadata.tables["deliveries"]
 owner_messages = metadata.tables["owner_messages"]

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, select, update
 from worker.rules.changes import Change
 from worker.rules.lifecycle import event_between
 from worker.rules.state import Rule
-from worker.store import events, owner_messages, sharing
+from worker.store import events, indexing, owner_messages, sharing
 from worker.store.database import Database
 from worker.store.rows import AnyRow, decode, encode
 from worker.store.tables import asks
@@ -68,6 +68,7 @@ def _change(
         columns[row.number] = changed
         changes.append(Change(before, ask, event))
     _write(connection, columns)
+    indexing.update(connection, changes)
     owner_messages.follow(connection, changes, now)
     return changes, happened
 
