@@ -3,8 +3,11 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from tests.harness.browser import browser, page
 from worker.ops.server import listen_on, serve_in_thread
 from worker.sandbox.app import create_app
+
+__all__ = ["browser", "page"]
 
 
 class Sandbox:

@@ -1,29 +1,22 @@
-from playwright.sync_api import expect, sync_playwright
-
-from tests.harness import require
+from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1"> & <b>co</b>'
 
 
-def test_a_person_answers_in_a_browser_and_markup_stays_text(sandbox):
-    chromium = require("chromium")
+def test_a_person_answers_in_a_browser_and_markup_stays_text(sandbox, page):
     box = sandbox()
     choice = box.ask(prompt=MARKUP, options=["Plain", MARKUP], min_responses=1)
     text = box.ask(type="text", min_responses=1)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.goto(box.url)
-        page.get_by_label("Your answer").fill(MARKUP)
-        page.get_by_label("Confidence").last.select_option("4")
-        page.get_by_role("button", name="Send").click()
-        expect(page.get_by_role("listitem")).to_have_text([MARKUP], timeout=30_000)
-        expect(page.get_by_role("status")).to_contain_text("is recorded")
-        expect(page.get_by_label("Confidence")).to_have_value("4", timeout=30_000)
-        page.get_by_role("button", name=MARKUP).click()
-        expect(page.get_by_role("listitem")).to_have_text(
-            [MARKUP, "Plain: 0", f"{MARKUP}: 1"], timeout=30_000
-        )
-        assert page.locator("main img, main b").count() == 0
+    page.goto(box.url)
+    page.get_by_label("Your answer").fill(MARKUP)
+    page.get_by_label("Confidence").last.select_option("4")
+    page.get_by_role("button", name="Send").click()
+    expect(page.get_by_role("listitem")).to_have_text([MARKUP])
+    expect(page.get_by_role("status")).to_contain_text("is recorded")
+    expect(page.get_by_label("Confidence")).to_have_value("4")
+    page.get_by_role("button", name=MARKUP).click()
+    expect(page.get_by_role("listitem")).to_have_text([MARKUP, "Plain: 0", f"{MARKUP}: 1"])
+    assert page.locator("main img, main b").count() == 0
     assert box.read(text)["responses"] == [{"answer": MARKUP}]
     assert box.read(choice)["responses"] == [{"selected_option": 1, "confidence": 4}]
 
@@ -36,33 +29,28 @@ def test_an_answer_that_comes_too_late_is_shown_back(sandbox):
     assert "takes no more answers. You wrote: &lt;Second&gt;" in reply.text
 
 
-def test_any_question_has_a_page_that_confirms_a_vote(sandbox):
-    chromium = require("chromium")
+def test_any_question_has_a_page_that_confirms_a_vote(sandbox, page):
     box = sandbox()
     oldest = box.ask(prompt=MARKUP, options=["Plain", MARKUP], min_responses=2)
     for _ in range(25):
         box.ask()
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.goto(f"{box.url}/questions/{oldest}")
-        expect(page.get_by_role("heading", level=3)).to_have_text([MARKUP])
-        expect(page.get_by_role("status")).to_have_count(0)
-        page.get_by_role("button", name=MARKUP).click()
-        expect(page.get_by_role("status")).to_contain_text("is recorded", timeout=30_000)
-        page.reload()
-        page.get_by_role("button", name="Plain").click()
-        expect(page.get_by_role("listitem")).to_have_text(
-            ["Plain: 1", f"{MARKUP}: 1"], timeout=30_000
-        )
-        expect(page.get_by_text("takes no more answers")).to_be_visible()
-        assert page.locator("main img, main b, main button").count() == 0
-        page.get_by_role("link", name="All questions").click()
-        expect(page.get_by_text("the newest 20 of 25")).to_be_visible(timeout=30_000)
-        page.get_by_role("link", name="Older").click()
-        expect(page.get_by_text("21 to 25 of 25")).to_be_visible(timeout=30_000)
-        page.get_by_role("button", name="Swift").last.click()
-        expect(page.get_by_role("status")).to_contain_text("is recorded", timeout=30_000)
-        expect(page.get_by_role("article").last).to_contain_text("1 of 5 answers")
+    page.goto(f"{box.url}/questions/{oldest}")
+    expect(page.get_by_role("heading", level=3)).to_have_text([MARKUP])
+    expect(page.get_by_role("status")).to_have_count(0)
+    page.get_by_role("button", name=MARKUP).click()
+    expect(page.get_by_role("status")).to_contain_text("is recorded")
+    page.reload()
+    page.get_by_role("button", name="Plain").click()
+    expect(page.get_by_role("listitem")).to_have_text(["Plain: 1", f"{MARKUP}: 1"])
+    expect(page.get_by_text("takes no more answers")).to_be_visible()
+    assert page.locator("main img, main b, main button").count() == 0
+    page.get_by_role("link", name="All questions").click()
+    expect(page.get_by_text("the newest 20 of 25")).to_be_visible()
+    page.get_by_role("link", name="Older").click()
+    expect(page.get_by_text("21 to 25 of 25")).to_be_visible()
+    page.get_by_role("button", name="Swift").last.click()
+    expect(page.get_by_role("status")).to_contain_text("is recorded")
+    expect(page.get_by_role("article").nth(4)).to_contain_text("1 of 5 answers")
 
 
 def test_an_unknown_question_gets_a_page_that_says_why(sandbox):

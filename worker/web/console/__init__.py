@@ -1,5 +1,7 @@
 """The console: pages rendered on the server, which two small scripts keep fresh and in place."""
 
+from typing import Any
+
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
@@ -14,7 +16,7 @@ def mount(app: FastAPI) -> None:
     for routes in (pages, actions, owner, signing_in, reference):
         app.include_router(routes.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC))
-    as_json = app.exception_handlers[HTTPException]
+    as_json: Any = app.exception_handlers[HTTPException]
 
     @app.exception_handler(404)
     @app.exception_handler(405)

@@ -59,8 +59,8 @@ async def overview_page(
 ) -> Response:
     """`form` is what a sent form brings back: its `typed`, and its `problems` or `recalled`."""
     values = await blocking(_overview, context(request).relay, caller, place)
-    blank = {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
-    return render(request, "home.html", status, place=place, **values | blank | form)
+    values |= {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
+    return render(request, "home.html", status, place=place, **values | form)
 
 
 async def ask_page(
@@ -68,8 +68,8 @@ async def ask_page(
 ) -> Response:
     """`form` is what a refused form brings back: its `problem` and its `typed`."""
     values = await blocking(_ask, context(request).relay, caller, ask_id)
-    blank: dict[str, object] = {"typed": {}, "problem": None}
-    return render(request, "ask.html", status, place=place, **values | blank | form)
+    values |= {"typed": {}, "problem": None}
+    return render(request, "ask.html", status, place=place, **values | form)
 
 
 def may_answer(caller: Caller) -> bool:

@@ -1,0 +1,229 @@
+"""What the console's pages say, served from this process with no worker and no browser."""
+
+import re
+import time
+from dataclasses import replace
+
+import pytest
+
+from askrelay.models import Reason
+from tests.web.console_helpers import move, posted, read, submit, text
+from worker.store import callers, last_day
+
+CHOICE = {"options": ["A", "B"], "fallback": "A"}
+BROWSER = {"Accept": "text/html,*/*"}
+
+
+def result_and_row(api, ask_id):
+    return text(api.get(f"/asks/{ask_id}"), "result"), text(api.get("/"), f"row-{ask_id}")
+
+
+def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
+    for fields, problem in [
+        ({"options": "Only one"}, "“Options” must have 2 or more items."),
+        ({"options": "A\r\nB", "fallback": "C"}, "“Fallback” must be one of the options"),
+        ({"timeout_seconds": "1h"}, "“Keep it open for” must be a whole number."),
+        ({"min_responses": "2.5"}, "“Answers wanted” must be a whole number."),
+        ({"min_responses": "0"}, "“Answers wanted” must be at least 1."),
+        ({"min_probability": "90%"}, "“How sure” must be a number, such as 0.9."),
+        ({"options": "A\nB", "min_probability": ".99"}, "it takes “Answers wanted” 6."),
+        ({"ask_owner_seconds": "9", "decide_within_seconds": "9"}, "less than “Decide within”"),
+        ({"fallback": "x" * 5001}, "“Fallback” must have at most 5000 characters."),
+        ({"audience": "nobody"}, "“Audience” must be 'technical'"),
+        ({"callback_url": "ftp://127.0.0.1/"}, "“Callback URL” must be an http"),
+        ({"callback_url": "http://127.0.0.1:1/"}, "“Callback URL” is refused: 127.0.0.1 is not"),
+    ]:
+        reply = submit(api, "/asks", prompt="Kept <as typed>", **fields)
+        assert reply.status_code == 422
+        assert problem in text(reply)
+        assert "Kept &lt;as typed&gt;</textarea>" in reply.text
+
+
+def test_the_forms_settings_reach_the_ask_and_are_shown_exactly(api):
+    numbers = {"timeout_seconds": 150, "ask_owner_seconds": 3661, "reuse_within_seconds": 86400}
+    sent = submit(
+        api, "/asks", prompt="?", options="A\nB", min_probability=0.925, mask="off", **numbers
+    )
+    shown = text(api.get(sent.headers["location"]), "settings")
+    assert all(each in shown for each in ("92.5%", "2 min 30 s", "1 h 1 min 1 s", "1 d", "off"))
+
+
+def test_a_form_sent_twice_is_one_ask_unless_it_was_changed(api):
+    sent = [submit(api, "/asks", nonce="n", prompt=prompt) for prompt in ("A?", "A?", "B?")]
+    first, again, changed = (reply.headers["location"] for reply in sent)
+    assert first == again != changed
+
+
+def test_a_browser_gets_a_page_at_any_address_and_a_program_gets_json(api):
+    for path, status in {
+        "/nope": 404,
+        "/static/nope": 404,
+        "/events/redeliver": 405,
+        "/asks/ask_none": 404,
+        "/asks/ask_none/cancel": 404,
+        "/asks/%00": 422,
+        "/?status=odd": 422,
+        "/?cursor=-1": 422,
+        "/asks": 200,
+        "/sign-in": 200,
+    }.items():
+        reply = api.get(path, headers=BROWSER, follow_redirects=True)
+        assert (reply.status_code, reply.text[:15]) == (status, "<!doctype html>"), path
+    for reply in (api.get("/nope"), api.get("/v1/nope", headers=BROWSER)):
+        assert reply.json()["error"]["code"] == "NOT_FOUND"
+
+
+@pytest.mark.parametrize("path", ["/", "/asks/ask_none", "/docs", "/docs/openapi.json", "/metrics"])
+def test_without_a_key_only_this_machine_is_let_in(api, path):
+    strangers = {"Host": "relay.test", "X-Forwarded-For": "192.0.2.1", "Origin": "http://site.test"}
+    for name, value in strangers.items():
+        assert api.get(path, headers={name: value}).status_code == 403
+    assert api.get(path, headers={"Authorization": "Bearer wrong"}).status_code == 401
+
+
+def test_even_without_a_key_a_form_needs_its_token(api):
+    assert api.post("/asks", data={"prompt": "Forged?"}).status_code == 403
+    assert api.get("/v1/asks").json()["asks"] == []
+
+
+def test_a_callbacks_login_and_headers_are_left_off_the_page(serve):
+    api = serve(ASKRELAY_CALLBACK_ALLOW="127.0.0.0/8")
+    url = "http://me:hunter[2@127.0.0.1:1/hook"
+    ask_id = api.ask(callback_url=url, callback_headers={"X-Token": "hunter3"})
+    shown = api.get(f"/asks/{ask_id}").text
+    assert "http://127.0.0.1:1/hook" in shown
+    assert "hunter" not in shown
+
+
+def test_under_a_sub_path_behind_tls_everything_stays_under_it(serve):
+    api = serve(
+        ASKRELAY_PUBLIC_URL="https://relay.test/in/here", ASKRELAY_CALLBACK_ALLOW="127.0.0.1"
+    )
+    ask_id = posted(api, callback_url="http://127.0.0.1:1/", **CHOICE)
+    read(api, ask_id, 1, 1, 1)
+    key = callers.create(api.db, "root", agent_id=None, admin=True).key
+    pages = [api.get("/in/here/docs")]
+    form = {"csrf": api.cookies["askrelay_live_csrf"], "key": key, "next": "/docs"}
+    signed_in = api.post("/in/here/sign-in", data=form, headers={"Origin": "https://relay.test"})
+    assert signed_in.headers["location"] == "/in/here/docs"
+    assert "Secure" in signed_in.headers["set-cookie"]
+    assert {cookie.path for cookie in api.cookies.jar} == {"/in/here"}
+
+    headers = BROWSER | {"Cookie": "; ".join(f"{n}={v}" for n, v in api.cookies.items())}
+    waiting = api.ask({"Authorization": f"Bearer {key}"})
+    paths = [
+        "",
+        "/?cursor=9&cursor=8",
+        "/?search=x",
+        "/docs",
+        "/nope",
+        f"/asks/{ask_id}",
+        f"/asks/{waiting}",
+    ]
+    pages += [api.get(f"/in/here{path}", headers=headers) for path in paths]
+    assert [page.status_code for page in pages] == [401, 200, 200, 200, 200, 404, 200, 200]
+    links = re.findall(r'(?:href|src|action|refresh)="(/[^"]*)', "".join(p.text for p in pages))
+    assert len(links) > 80
+    assert [link for link in links if not link.startswith("/in/here/")] == []
+    assert api.get(links[0]).status_code == 200
+    for action in (f"/asks/{waiting}/cancel", f"/asks/{ask_id}/delete", "/sign-out"):
+        reply = api.post(f"/in/here{action}", data=form, headers=headers)
+        assert reply.headers["location"].startswith("/in/here/")
+    assert "Path=/in/here" in reply.headers["set-cookie"]
+
+
+def test_differing_text_answers_are_shown_and_not_called_no_answer(api):
+    ask_id = posted(api, min_responses=3)
+    read(api, ask_id, "Fern", "Moss", "Reed")
+    result, row = result_and_row(api, ask_id)
+    assert "3 answers, no agreement" in result
+    assert "split: no answer had more than half" in result
+    assert "3 answers, no agreement · “Fern”, “Moss”, “Reed”" in row
+    assert "completed all the answers came with no consensus" in text(api.get(f"/asks/{ask_id}"))
+
+
+def test_a_fallback_never_stands_beside_the_figures_of_another_answer(api):
+    ask_id = posted(api, min_responses=5, min_strength="strong", **CHOICE)
+    read(api, ask_id, 0, 0, 1, 1, 1)
+    for shown in result_and_row(api, ask_id):
+        assert "our fallback" in shown
+        assert not re.search("%|confidence|probability", shown)
+
+
+def test_a_cancelled_ask_with_votes_is_no_verdict(api):
+    ask_id = posted(api, **CHOICE)
+    read(api, ask_id, 1, 1)
+    assert submit(api, f"/asks/{ask_id}/cancel").status_code == 303
+    result, row = result_and_row(api, ask_id)
+    assert "stopped with 2 votes, before a verdict" in result
+    assert "cancelled with 2 answers" in row
+    assert "overruled" not in result + row
+
+
+def test_an_overdue_ask_says_why_it_waits(api):
+    ask_id = api.ask(decide_within_seconds=5)
+    move(api, ask_id, lambda ask: replace(ask, created_at=time.time() - 50))
+    result, _ = result_and_row(api, ask_id)
+    assert "Its time ran out" in result
+    assert "No worker is running" in result
+    assert "`" not in result + text(api.get("/"))
+
+
+def test_a_failed_read_a_warning_and_a_shared_question_are_shown(api):
+    fields = {"prompt": "Is 4242 4242 4242 4242 a fine number?", "reuse_within_seconds": 60}
+    first = posted(api, **fields)
+    assert f"shares the question of {first}" in result_and_row(api, api.ask(**fields))[0]
+    failure = Reason(code="SERVICE_UNAVAILABLE", message="the service answered 500")
+    move(api, first, lambda ask: replace(ask, read_error=failure))
+    result, row = result_and_row(api, first)
+    assert "votes may be missing. The service answered 500." in result
+    assert "[removed]" in result
+    assert "the last read failed · masked" in row
+
+
+def test_a_webhook_that_is_being_retried_is_linked(serve):
+    api = serve(ASKRELAY_CALLBACK_ALLOW="127.0.0.0/8")
+    ask_id = api.ask(callback_url="http://127.0.0.1:1/")
+    api.post(f"/v1/asks/{ask_id}/cancel")
+    with api.db.write() as connection:
+        connection.exec_driver_sql("UPDATE deliveries SET tries = 1")
+    assert f'href="/asks/{ask_id}">Open the ask' in api.get("/").text
+
+
+def tallies_drawn(api, ask_id):
+    page = api.get(f"/asks/{ask_id}").text
+    drawn = re.findall('<g class="(?:read|marker)">(.*?)</g>', page, re.DOTALL)
+    return [re.findall(r">((?:A|B|Verdict|Revised): \w+)<", each) for each in drawn]
+
+
+def test_votes_are_drawn_as_they_arrived_wherever_they_land_in_the_list(api):
+    ask_id = posted(api, min_responses=9, quorum=3, **CHOICE)
+    for answers in ([0], [0], [1, 0, 0], [1, 1, 0, 1, 0, 1]):
+        read(api, ask_id, *answers)
+    since_the_verdict = [["A: 2", "B: 1"], ["Verdict: A"], ["A: 2", "B: 4"], ["Revised: B"]]
+    assert tallies_drawn(api, ask_id) == [["A: 1"], *since_the_verdict]
+    result, row = result_and_row(api, ask_id)
+    assert result.startswith("Revised by late answers B")
+    assert "revised" in row
+
+    move(api, ask_id, lambda ask: replace(ask, response_times=None))
+    assert tallies_drawn(api, ask_id) == since_the_verdict
+    assert "stored before votes had times" in api.get(f"/asks/{ask_id}").text
+
+
+def test_the_last_day_counts_a_callers_own_asks_by_hour(api, monkeypatch):
+    ann, bob, now = api.key("ann"), api.key("bob"), time.time()
+    for who, hours_ago in [(ann, 0), (ann, 0), (ann, 3), (ann, 25), (bob, 0)]:
+        ask_id, at = api.ask(who), now - hours_ago * 3600
+        api.post(f"/v1/asks/{ask_id}/cancel", headers=who)
+        move(api, ask_id, lambda ask, at=at: replace(ask, settled_at=at))
+    page = api.get("/", headers=ann)
+    assert re.findall(r"UTC: (\d cancelled)", page.text) == ["1 cancelled", "2 cancelled"]
+    assert "The last day 3 asks settled" in text(page)
+    monkeypatch.setattr(last_day, "MOST_ASKS", 2)
+    assert "its latest 2 asks settled" in text(api.get("/", headers=ann))
+
+
+def test_the_reference_tells_how_to_verify_a_webhook(api):
+    shown = text(api.get("/docs"), "receiving-webhooks")
+    assert all(each in shown for each in ("webhook-signature", "HMAC-SHA256", "verify_webhook("))
