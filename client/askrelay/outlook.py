@@ -20,6 +20,8 @@ def outlook(ask: Ask, when: When, queued: int | None = None) -> str | None:
     moment = when(wait.until) if wait.until else None
     if _waits_to_be_read(ask):
         return moment and f"reads wait; the next is {moment}"
+    if waits_for_owner(ask):
+        return moment and f"the owner's time ends {moment}"
     if not _waits_in_the_queue(ask):
         return moment and f"it should move on {moment}"
     waiting = _asks_wait(queued or wait.queued, exact=bool(queued))
@@ -35,6 +37,10 @@ def held_up(asks: Iterable[Ask]) -> list[Ask]:
     asks = list(asks)
     firsts = (next(filter(waits, asks), None) for waits in (_waits_in_the_queue, _waits_to_be_read))
     return [ask for ask in firsts if ask]
+
+
+def waits_for_owner(ask: Ask) -> bool:
+    return _code(ask) == "OWNER"
 
 
 def _waits_in_the_queue(ask: Ask) -> bool:

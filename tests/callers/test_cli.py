@@ -41,6 +41,35 @@ def test_every_field_has_a_flag(cli, receiver, prompt):
     assert {name: ran.json[name] for name in expected} == expected
 
 
+def test_so_has_every_newer_field_and_headers_reach_only_the_receiver(cli, receiver, prompt):
+    flags = "--min-probability=0.8", "--reuse-within=60", "--ask-owner-seconds=30", "--no-mask"
+    callback = "--callback-url", receiver.url, '--callback-headers={"Authorization": "t0ken"}'
+    ask = cli("ask", prompt, *AB, *flags, *callback, "--json").json
+    names = "min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"
+    assert [ask[name] for name in names] == [0.8, 60, 30, False]
+    cli("cancel", ask["id"])
+    assert eventually(lambda: receiver.received)[0].headers["Authorization"] == "t0ken"
+    assert "t0ken" not in cli("show", ask["id"], "--json").out + cli("export").out
+
+
+def test_resolve_and_delete(cli, prompt):
+    ask_id = cli("ask", prompt, *AB, "--json").json["id"]
+    assert cli("delete", ask_id).code == cli("resolve", ask_id, "C").code == 1
+    resolved = cli("resolve", ask_id, "b", "--note", "Safer.").out
+    assert "Answer: B (the owner's answer; " in resolved
+    assert "The owner's note: Safer." in resolved
+    assert cli("resolve", ask_id, "A").code == 1
+    assert cli("delete", ask_id, "--json").json == {"deleted": ask_id}
+    assert cli("show", ask_id).code == 1
+
+
+def test_recall_finds_what_people_said(cli, service):
+    service.answer("Is a giraffe right for the poster?", 1, 1, 1)
+    cli("ask", "Is a giraffe right for the poster?", *AB, "--fallback=A", "--wait")
+    assert "It overruled your guess: A" in cli("recall", "poster giraffe").out
+    assert cli("recall", "submarine").err == "People have answered nothing like it.\n"
+
+
 def test_a_piped_wait_is_plain(cli, service, prompt):
     service.answer(prompt, 1, 0, 1, 1)
     ran = cli("ask", prompt, *AB, "--fallback", "A", "--wait")
@@ -49,7 +78,7 @@ def test_a_piped_wait_is_plain(cli, service, prompt):
         prompt,
         "  1  A",
         "  3  B",
-        "Answer: B (the crowd, strong: 75% agree, against your guess)",
+        "Answer: B (the crowd, strong: 75% agree, probability 81%, against your guess)",
     ]
     assert "0 of 5 responses" in ran.err
     assert "\x1b" not in ran.out + ran.err

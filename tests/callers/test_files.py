@@ -140,6 +140,61 @@ def test_another_encoding_must_be_named(dry_run, encoding):
     assert essentials(dry_run(CLEAN, "--encoding", encoding, saved_as=encoding)) == EXPECTED
 
 
+def test_a_wrong_encoding_is_never_advised_and_shows_itself(dry_run):
+    text = "prompt\nWhy?\n哪个更好"
+    refused = dry_run(text, saved_as="gbk").err
+    assert 'Save it as "CSV UTF-8"' in refused
+    assert "cp1252" not in refused
+    assert "line 3 reads: 哪个更好" in dry_run(text, "--encoding=gbk", saved_as="gbk").err
+    misread = dry_run(text, "--encoding=cp1252", saved_as="gbk").err
+    assert "line 2 reads: Why?" in misread
+    assert "line 3 reads: ÄÄ" in misread
+    assert "leave out --encoding" in dry_run(text, "--encoding=gbk", saved_as="utf-8-sig").err
+
+
+def test_what_is_skipped_or_interpreted_is_said(dry_run):
+    ran = dry_run('Week 3\nprompt,timeout_seconds\nA?,"7,200"\nPrompt,timeout seconds\nB?')
+    assert ran.err.splitlines()[:3] == [
+        "line 1: skipped, since it is above the header: Week 3",
+        "line 3, column timeout_seconds: 7,200 is read as 7200",
+        "line 4: skipped, since it repeats the header",
+    ]
+
+
+def test_the_newer_fields_have_columns_and_headers_are_never_shown(dry_run):
+    text = (
+        "prompt,options,min_probability,reuse_within_seconds,ask_owner_seconds,mask,"
+        'callback_url,callback_headers\nA?,a|b,80%,60,30,FALSE,https://a.test,"{""X"": ""t0ken""}"'
+    )
+    ran = dry_run(text)
+    names = "min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"
+    assert [ran.json["asks"][0][name] for name in names] == [0.8, 60, 30, False]
+    assert "t0ken" not in ran.out + ran.err
+    assert keys(text) == keys(text.replace("t0ken", "rotated"))
+
+
+@pytest.mark.parametrize(
+    ("text", "run", "digest"),
+    [
+        ("prompt\nWhy?", "", "e560a95826115e17350cb807490d417d"),
+        ("prompt\nWhy?", "week-2", "5f66b0e834c77495124efd51e04c9174"),
+        (
+            "prompt,options,fallback,decide_within_seconds,metadata\n"
+            '"Tea,\r\nor café?",茶|Café,茶,300,"{""n"": 1}"',
+            "",
+            "fa7870d509b842adec5c8c06888da741",
+        ),
+        (
+            "prompt,min_responses,threshold,audience\nWhy?,9,75%,Ethics",
+            "",
+            "aff71d36a788dd63c882383b887dd569",
+        ),
+    ],
+)
+def test_rows_keep_the_keys_that_the_first_release_gave_them(text, run, digest):
+    assert keys(text, run) == [f"file-{digest}-1"]
+
+
 def test_a_spreadsheet_is_to_be_saved_as_csv(offline):
     Path("asks.XLSX").write_bytes(b"PK\x03\x04\xff")
     ran = offline("ask", "--file", "asks.XLSX")

@@ -87,8 +87,8 @@ def test_a_wait_for_a_file_tells_of_its_own_asks(start, service):
     assert [len(line.split("\t")) for line in ran.stdout.splitlines()] == [5, 5, 5]
 
     header, *exported = csv.reader(io.StringIO(relay.run("export").stdout))
-    assert header[-3:] == ["settled_at", "answer_url", "warnings"]
-    assert [row[-2:] for row in exported[1:3]] == [["", "NOT_POSTED"], [link.split()[-1], ""]]
+    assert header[31:33] == ["answer_url", "warnings"]
+    assert [row[31:33] for row in exported[1:3]] == [["", "NOT_POSTED"], [link.split()[-1], ""]]
 
 
 @pytest.mark.anyio

@@ -10,6 +10,7 @@ from askrelay import verdicts
 from askrelay.cli import terminal
 from askrelay.cli.terminal import note, plain
 from askrelay.models import Ask
+from askrelay.outlook import waits_for_owner
 
 MOST_ANSWERS = 5
 ANSWER_WIDTH = 40
@@ -85,7 +86,7 @@ def _short(answer: str) -> str:
 
 
 def _remarks(ask: Ask) -> Iterator[str]:
-    if ask.waiting_for and ask.waiting_for.code == "OWNER":
+    if waits_for_owner(ask):
         yield "waits for the owner"
     if ask.reused_from:
         yield f"shares the question of {ask.reused_from}"

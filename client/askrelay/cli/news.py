@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from askrelay import Ask, AskRelayError, Client
 from askrelay.cli import relay, terminal
 from askrelay.models import UNSETTLED
-from askrelay.outlook import held_up
+from askrelay.outlook import held_up, waits_for_owner
 
 LOOK_EVERY = 2
 LOOKED_AT = 100
@@ -17,7 +17,7 @@ LOOKED_AT = 100
 class Updates:
     def __init__(self, asks: Sequence[Ask]) -> None:
         self._ids = {ask.id for ask in asks}
-        self._linked: set[str] = set()
+        self._said: set[str] = set()
         self._waits: dict[str, str] = {}
 
     def fetch(self, client: Client) -> Iterator[str]:
@@ -25,9 +25,13 @@ class Updates:
         newest = (ask for status in UNSETTLED for ask in client.list(status, limit=LOOKED_AT))
         asks = [ask for ask in newest if ask.id in self._ids]
         for ask in reversed(asks):
-            if ask.answer_url and ask.id not in self._linked:
-                self._linked.add(ask.id)
-                yield f"{ask.id}  {terminal.invitation(ask)}"
+            for line in (
+                ask.answer_url and f"{ask.id}  {terminal.invitation(ask)}",
+                waits_for_owner(ask) and f"{ask.id}  {terminal.wait_line(ask)}",
+            ):
+                if line and line not in self._said:
+                    self._said.add(line)
+                    yield line
         for ask in held_up(asks):
             if (line := terminal.wait_line(ask)) != self._waits.get(ask.status):
                 self._waits[ask.status] = line

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from askrelay import verdicts
 from askrelay.models import Ask, Attempt, TallyRow, TrackedEvent
-from askrelay.outlook import outlook
+from askrelay.outlook import outlook, waits_for_owner
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "failed": "red"}
@@ -142,7 +142,7 @@ def _vote_line(row: TallyRow) -> Text:
 def _outcome(ask: Ask) -> Iterator[str]:
     if ask.waiting_for:
         yield f"Waiting: {plain(wait_line(ask))}"
-    if ask.waiting_for and ask.waiting_for.code == "OWNER":
+    if waits_for_owner(ask):
         yield plain(f"The owner can answer with: askrelay resolve {ask.id} ANSWER")
     if not ask.settled:
         yield from _whereabouts(ask)

@@ -54,6 +54,9 @@ def wait_for_all(client: Client, asks: Sequence[Ask], quiet: bool) -> list[Ask]:
         with bar, nullcontext() if quiet else news.reporting(asks, say):
             settled = client.as_settled(asks, _longest_wait(asks))
             by_id = {ask.id: ask for ask in bar.track(settled, len(asks), description="Settled")}
+    except KeyboardInterrupt:
+        terminal.note("The asks go on. Run the same command to wait again: it asks nothing twice.")
+        raise typer.Exit(INTERRUPTED) from None
     except NotSettled as error:
         raise _overdue(counted(len(error.asks), "ask")) from None
     return [by_id[ask.id] for ask in asks]
@@ -80,6 +83,9 @@ def _log_lines(ask: Ask, before: Ask | None) -> Iterator[str]:
     """What has changed. A read that found nothing new is not worth a line."""
     if ask.answer_url and not (before and before.answer_url):
         yield terminal.plain(terminal.invitation(ask))
+    for problem in (*ask.warnings, ask.read_error):
+        if problem and not (before and problem in (*before.warnings, before.read_error)):
+            yield terminal.plain(f"{problem.code}: {problem.message}")
     if not before or _standing(ask) != _standing(before):
         yield terminal.plain("; ".join(filter(None, [_standing(ask), terminal.reads(ask)])))
 
