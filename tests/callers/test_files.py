@@ -39,6 +39,8 @@ SAME = {
     + ",\n"
     + SECOND,
     "json lines joined": JSON_LINES.replace("\n\n", "\n\ufeff"),
+    "full-width digits": CLEAN.replace("0.75", "\uff10\uff0e\uff17\uff15"),
+    "own columns": "id," + HEADER[:-1] + ",notes\n007," + FIRST[:-1] + ",x\n008," + SECOND,
     "a json list": CLEAN.replace("Tea|Café", '"[""Tea"", ""Café""]"'),
     "fenced": f"```csv\n{CLEAN}```\n",
     "json lines": "\ufeff" + JSON_LINES.replace("\n", "\r\n"),
@@ -88,6 +90,7 @@ BAD = [
     ("prompt,timeout_seconds\nTea?,60.500", "60.500 could be 60.5 or 60500"),
     ("prompt;timeout_seconds\nTea?;60,500", "60,500 could be 60.5 or 60500"),
     ('{"prompt": "Tea?", "timeout_seconds": "60.500"}', "60.500 could be 60.5 or 60500"),
+    ('prompt,"notes\nA?,x\n"B?",y\nC?,z', 'line 1: a cell that opens with " must close'),
     ("prompt,mask\nTea?,perhaps", "line 2, column mask: must be true or false"),
     ('[\n {"prompt": "A?"}\n]', "one whole ask on each line"),
     ("prompt\n", "the file holds no asks"),

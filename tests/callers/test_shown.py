@@ -62,9 +62,8 @@ UNPOSTED = settled(a_result(), warnings=[{"code": "NOT_POSTED", "message": "neve
 def shown(offline, receiver, monkeypatch):
     def run(ask, *args):
         sent = ask.model_dump(mode="json")
-        receiver.reply(Reply(200, sent | {"asks": [sent], "events": [], "next_cursor": None}))
-        if args[0] == "show":
-            receiver.reply(Reply(200, {"events": []}))
+        any_reply = sent | {"asks": [sent], "events": [], "next_cursor": None}
+        receiver.reply(Reply(200, any_reply), forever=True)
         monkeypatch.setenv("ASKRELAY_URL", receiver.url)
         return offline(*args)
 

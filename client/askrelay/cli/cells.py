@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -79,7 +80,7 @@ def _whole_number(cell: str) -> int:
 
 
 def _share(cell: str) -> float:
-    number = cell.replace(",", ".")
+    number = unicodedata.normalize("NFKC", cell).replace(",", ".")
     try:
         return float(f"{number[:-1].strip()}e-2" if number.endswith("%") else number)
     except ValueError:

@@ -27,8 +27,10 @@ class CsvFile:
         if found is None:
             raise BadFile("line 1: there is no header row with a `prompt` column")
         self._above, self._below, self._delimiter, self._header = found
-        self.headings = [cell.strip() for cell in self._header]
-        self._fields = columns.fields_of(self._above + 1, self.headings, keep, report)
+        if self._below - self._above > 1:  # a heading of two lines, or a quote left open
+            list(self._records(self._above, self._below))
+        self._headings = [cell.strip() for cell in self._header]
+        self._fields = columns.fields_of(self._above + 1, self._headings, keep, report)
         if report.complaints:
             raise BadFile(*report.complaints)
 
@@ -36,26 +38,28 @@ class CsvFile:
         """Each readable row's first line, and the fields that it fills."""
         self._check_lines_above()
         decimal_mark = "," if self._delimiter == ";" else "."
-        for line, record in self._records():
+        for line, record in self._records(self._below):
             row = [re.sub(r"\r\n?", "\n", cell).strip() for cell in record]
             if self._is_header(row):
-                if _named(row) != _named(self.headings):
+                if _named(row) != _named(self._headings):
                     why = f"is a header that differs from the one on line {self._above + 1}"
                     self._report.complain(line, None, why)
                     return
                 self._report.note(line, None, "skipped, since it repeats the header")
-            elif any(row) and self._fits(line, row, record):
+            elif misfit := any(row) and next(self._misfits(row, record), None):
+                self._report.complain(line, *misfit)
+            elif any(row):
                 values = zip(self._fields, row, strict=False)
                 if (fields := cells.parsed(line, values, decimal_mark, self._report)) is not None:
                     yield line, fields
 
     def with_verdicts(self, by_line: Mapping[int, Mapping[str, object]]) -> bytes:
-        headings, places = columns.with_added(self.headings)
-        width, out = len(self.headings), io.StringIO()
+        headings, places = columns.with_added(self._headings)
+        width, out = len(self._headings), io.StringIO()
         out.writelines(self._lines[: self._above])
         writer = spreadsheet.writer(out, self._delimiter.replace(ONE_COLUMN, ","))
         writer.writerow(self._header + headings[width:])
-        for line, record in self._records():
+        for line, record in self._records(self._below):
             if line in by_line:
                 record = record[:width] + [""] * (len(headings) - len(record[:width]))
                 for name, index in places.items():
@@ -73,9 +77,9 @@ class CsvFile:
             elif title := text.strip(f"{DELIMITERS} \r\n"):
                 self._report.note(line, None, f"skipped, since it is above the header: {title:.60}")
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
+    def _records(self, first: int, end: int | None = None) -> Iterator[tuple[int, list[str]]]:
         # Strict, or a quote that is never closed would swallow the rows after it.
-        body = self._lines[self._below :]
+        body = self._lines[first:end]
         reader = csv.reader(body, delimiter=self._delimiter, skipinitialspace=True, strict=True)
         while (start := reader.line_num) < len(body):
             try:
@@ -83,36 +87,30 @@ class CsvFile:
             except csv.Error as error:
                 advice = 'a cell that opens with " must close with it, and double any " inside'
                 cause = str(error).replace(ONE_COLUMN, "end of line")
-                self._report.complain(self._below + start + 1, None, f"{advice} ({cause})")
+                self._report.complain(first + start + 1, None, f"{advice} ({cause})")
             else:
                 source = body[start : reader.line_num]
-                yield self._below + start + 1, _with_spaces(record, source, self._delimiter)
+                yield first + start + 1, _with_spaces(record, source, self._delimiter)
 
     def _is_header(self, row: Sequence[str]) -> bool:
         """Files that were joined each bring their header, perhaps with another separator."""
         parts = {part.strip('" ') for part in re.split(f"[{DELIMITERS}]", ",".join(row))}
-        unlike_ours = parts - {"", *self.headings}
-        return _named(row) == _named(self.headings) or (
+        unlike_ours = parts - {"", *self._headings}
+        return _named(row) == _named(self._headings) or (
             "prompt" in map(columns.field, parts) and all(map(columns.field, unlike_ours))
         )
-
-    def _fits(self, line: int, row: Sequence[str], record: Sequence[str]) -> bool:
-        """Whether the row's cells stand under the right headings."""
-        for column, message in itertools.islice(self._misfits(row, record), 1):
-            self._report.complain(line, column, message)
-            return False
-        return True
 
     def _misfits(
         self, row: Sequence[str], record: Sequence[str]
     ) -> Iterator[tuple[str | None, str]]:
+        """Signs that the cells do not stand under the right headings, each with its column."""
         quote_it = "quote a cell that holds the separator"
-        if len(row) == 1 < len(self.headings) and UNSPLIT.search(row[0]):
+        if len(row) == 1 < len(self._headings) and UNSPLIT.search(row[0]):
             advice = "use the header's separator, or end the line with one if it is all a prompt"
             yield None, f"looks like a whole row in one cell; {advice}"
         # Any text suits a column of the user's own, so beside one even an empty spare cell counts.
         for index, cell in enumerate(row):
-            spare = index >= len(self.headings)
+            spare = index >= len(self._headings)
             if (cell or (spare and self._report.own_columns)) and self._is_unnamed(index):
                 yield str(index + 1), f"has no heading; {quote_it}"
         at = self._fields.index("prompt") if "prompt" in self._fields else len(row)
@@ -124,7 +122,7 @@ class CsvFile:
 
     def _is_unnamed(self, index: int) -> bool:
         """But for a first column, which is how pandas and R save their row numbers."""
-        return index > 0 and not any(self.headings[index : index + 1])
+        return index > 0 and not any(self._headings[index : index + 1])
 
 
 def _find_header(
