@@ -1,0 +1,97 @@
+"""A task for your own Celery app, whose result is the settled ask. It only speaks HTTP.
+
+It is not `askrelay.ask`, which runs in the relay's worker and ends once the ask is stored.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from celery import Task, shared_task
+from celery.exceptions import Reject
+from celery.utils.saferepr import saferepr
+
+from askrelay import Ask, AskRelayError, Client, InvalidRequest, TooMany, Unavailable
+
+LONGEST_PAUSE = 15
+REPLY_TIMEOUT = 10
+NOT_A_PROMPT = (
+    "the task takes a prompt and its options, or a dict of fields. In a chain, ask.s(...) gets"
+    " the previous task's result as its prompt: use ask.si(...) to ignore that result"
+)
+
+log = logging.getLogger(__name__)
+
+
+class RemoteAskTask(Task):  # type: ignore[type-arg]
+    def apply_async(self, args: Any = None, kwargs: Any = None, *rest: Any, **options: Any) -> Any:
+        """Celery copies a task's arguments into its events and logs, and so into Flower."""
+        shown_args = tuple(map(_without_headers, args or ()))
+        options.setdefault("argsrepr", saferepr(shown_args, maxlen=1024))
+        options.setdefault("kwargsrepr", saferepr(_without_headers(kwargs or {}), maxlen=1024))
+        return super().apply_async(args, kwargs, *rest, **options)
+
+
+@shared_task(
+    name="askrelay.celery.ask",
+    base=RemoteAskTask,
+    bind=True,
+    max_retries=None,
+    acks_late=True,
+    reject_on_worker_lost=True,
+)
+def ask(task: RemoteAskTask, *args: Any, ask_id: str | None = None, **fields: Any) -> Any:
+    """`ask.s(prompt, options, **fields)` yields the settled ask as a dict.
+
+    Each run looks once. Until the ask settles it retries, so no worker waits.
+    """
+    # With no broker, a retry would run at once, and one level deeper each time.
+    in_place = task.request.called_directly or task.request.is_eager
+    with Client(timeout=REPLY_TIMEOUT, retry_for=0) as relay:
+        try:
+            seen = relay.get(ask_id) if ask_id else _store(relay, args, fields, task.request.id)
+            ask_id = seen.id
+            if (relay.wait(seen) if in_place else seen).settled:
+                # As in its settling event: a chord counts a redelivered task's result once only
+                # if it is the same both times, and the ask itself changes with late answers.
+                return relay.events_of(seen)[0].data.model_dump(mode="json")
+        except AskRelayError as error:
+            if in_place or not _may_pass(error, ask_id):
+                raise
+            log.warning("%s; trying again", error)
+    try:
+        raise task.retry(args, fields | {"ask_id": ask_id}, countdown=_pause(task))
+    except Reject as unsent:
+        # Celery drops a task whose retry it could not publish.
+        raise Reject(unsent.reason, requeue=True) from None
+
+
+def _store(relay: Client, args: Sequence[Any], fields: dict[str, Any], task_id: str | None) -> Ask:
+    """A task keeps its id through retries and redeliveries, so that id makes it ask once."""
+    if args and isinstance(args[0], Mapping):
+        args, fields = args[1:], {**args[0], **fields}
+    given = dict(zip(("prompt", "options"), args, strict=False))
+    misplaced = isinstance(given.get("options"), str) or given.keys() & fields.keys()
+    if len(args) > 2 or misplaced or "prompt" not in given | fields:
+        raise InvalidRequest(NOT_A_PROMPT)
+    key = fields.get("idempotency_key") or (task_id and f"celery:{task_id}")
+    return relay.ask(**given | fields | {"idempotency_key": key})
+
+
+def _may_pass(error: AskRelayError, ask_id: str | None) -> bool:
+    """Once the URL has worked, a reply that is not a relay's is a proxy's, during an outage."""
+    if isinstance(error, Unavailable | TooMany):
+        return True
+    return ask_id is not None and type(error) is AskRelayError
+
+
+def _pause(task: RemoteAskTask) -> float:
+    """Redis delivers a message again if its countdown outlasts the visibility timeout."""
+    visible_after = task.app.conf.broker_transport_options.get("visibility_timeout", 3600)
+    return float(min(1 + task.request.retries, LONGEST_PAUSE, visible_after / 2))
+
+
+def _without_headers(given: object) -> object:
+    if not isinstance(given, Mapping):
+        return given
+    return {name: value for name, value in given.items() if name != "callback_headers"}
