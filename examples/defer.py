@@ -13,6 +13,8 @@ async def main() -> None:
             {
                 "prompt": f'A shop emails you with the subject "{subject}". Does it feel pushy?',
                 "options": ["Yes", "No"],
+                "fallback": "Yes",
+                "min_probability": 0.9,
                 "metadata": {"subject": subject},
             }
             for subject in SUBJECTS

@@ -42,6 +42,31 @@ def test_defer(relay):
     assert "We miss you!: No" in verdicts
 
 
+def test_langgraph_is_killed_while_it_waits_and_resumes(start, relay, service, monkeypatch):
+    def posted():
+        return [each for each in list(service.questions.values()) if each.id not in earlier]
+
+    earlier = set(service.questions)
+    monkeypatch.setattr(service, "crowd", None)
+    command = [sys.executable, EXAMPLES / "langgraph_defer.py"]
+    graph = start(Process(command, relay.folder / "graph.log", cwd=relay.folder, env=relay.env))
+    graph.wait_until(lambda: graph.logged("Waiting for 3") and len(posted()) == 3)
+    first, *others = sorted(posted(), key=lambda question: "parcel" not in question.prompt)
+    first.add(1, 1, 1, 1, 1)
+    graph.wait_until(lambda: graph.logged("Waiting for 2"))
+    graph.kill()
+    for question in others:
+        question.add(0, 0, 0, 0, 0)
+    assert run(relay, "langgraph_defer.py") == [
+        "Waiting for 2",
+        "Waiting for 1",
+        "Your parcel is on its way: No",
+        "Last chance!: Yes",
+        "A gift is waiting for you: Yes",
+    ]
+    assert len(posted()) == 3
+
+
 def test_curl(relay):
     require("curl")
     require("jq")
