@@ -1,23 +1,25 @@
 """Reading asks back, as the caller that is allowed to see them."""
 
-import json
 import time
 from collections.abc import Collection, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, Select, func, select
 
 from askrelay.models import Ask, AskPage, Status, Wait
 from worker.errors import NoSuchRecord
 from worker.rules.limits import Limits
+from worker.rules.search import SHORTEST_ID_PART, sought
 from worker.rules.state import AskState
 from worker.store.callers import Caller
 from worker.store.database import Database
+from worker.store.pages import read_page
 from worker.store.rows import AnyRow, decode, readable
-from worker.store.tables import asks
+from worker.store.tables import ask_texts, asks
 from worker.store.waits import with_waits
 
 SEARCHED_PER_PAGE = 100_000
-"""A search has no index, so a page of it gives up after this many asks, with a cursor to go on."""
+"""A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
 
 
 def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:
@@ -43,7 +45,7 @@ def page(
     search: str | None = None,
     before: int | None = None,
 ) -> AskPage:
-    """Newest first. `search` looks in the id and in all that the caller gave."""
+    """Newest first. `worker.rules.search` says what a search finds."""
     query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc())
     if status:
         query = query.where(asks.c.status == status)
@@ -52,14 +54,21 @@ def page(
     with db.read() as connection:
         floor = None
         if search:
-            floor = connection.scalar(
-                query.with_only_columns(asks.c.number).offset(SEARCHED_PER_PAGE).limit(1)
-            )
-            query = query.where(asks.c.number > (floor or 0), _mentions(search))
-        rows = connection.execute(query.limit(limit + 1)).all()
-        views = _views(db, connection, rows[:limit], limits)
-    cursor = rows[limit - 1].number if rows[limit:] else floor and floor + 1
+            floor = _search_floor(connection, query)
+            query = _matching(query, search, floor)
+        rows, last = read_page(connection, query, asks.c.number, limit)
+        views = _views(db, connection, rows, limits)
+    cursor = last or (floor and floor + 1)
     return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
+
+
+def count_matching(db: Database, caller: Caller, search: str) -> dict[Status, int]:
+    """How many of the newest `SEARCHED_PER_PAGE` asks a search finds, by status."""
+    query = select(asks.c.status, func.count()).where(caller.sees(asks))
+    with db.read() as connection:
+        floor = _search_floor(connection, query.order_by(asks.c.number.desc()))
+        counts = connection.execute(_matching(query, search, floor).group_by(asks.c.status))
+        return dict(counts.all())
 
 
 def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
@@ -85,10 +94,22 @@ def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
     return row
 
 
-def _mentions(text: str) -> ColumnElement[bool]:
-    as_stored = json.dumps(text, ensure_ascii=False)[1:-1]
-    in_fields = asks.c.fields.icontains(as_stored, autoescape=True)
-    return in_fields | asks.c.id.contains(text, autoescape=True)
+def _search_floor(connection: Connection, newest_first: Select[Any]) -> int | None:
+    """The number of the newest ask that is too far back for this page of a search."""
+    numbers = newest_first.with_only_columns(asks.c.number)
+    return connection.scalar(numbers.offset(SEARCHED_PER_PAGE).limit(1))
+
+
+def _matching(query: Select[Any], search: str, floor: int | None) -> Select[Any]:
+    query = query.join(ask_texts).where(
+        asks.c.number > (floor or 0), ask_texts.c.ask > (floor or 0)
+    )
+    for word in sought(search):
+        found = ask_texts.c.text.contains(word, autoescape=True)
+        if len(word) >= SHORTEST_ID_PART:
+            found |= ask_texts.c.ids.contains(word, autoescape=True)
+        query = query.where(found)
+    return query
 
 
 def _views(

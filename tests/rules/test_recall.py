@@ -1,0 +1,64 @@
+# ruff: noqa: RUF001
+"""Each query must recall its own prompt from among all the others, and nothing else."""
+
+import pytest
+
+from tests.rules.builders import queued
+from worker.rules import recall
+
+QUERIES = {
+    "A card was declined at checkout. Should we apologise?": "apology for declining cards",
+    "Should we ship the release on Friday?": "Friday releases: shipping",
+    "Should we delete the user's stale branches?": "branch deletion",
+    "Is it better to retry failed payments?": "payment fails, retrying",
+    "Upgrade to Python 3.13 or k8s first?": "K8S",
+    "Faut-il fermer les écoles le mercredi ?": "ECOLE fermée",
+    "¿Debemos rechazar las facturas duplicadas?": "factura duplicada rechazada",
+    "Sollen wir die alten Rechnungen löschen?": "alte Rechnung",
+    "Нужно ли вернуть деньги за книгу?": "книги, деньгами",
+    "Να ακυρώσουμε την παραγγελία του πελάτη;": "πελάτες παραγγελίες",
+    "هل نرسل الرسالة إلى العميل؟": "عميل رسالات",
+    "क्या किताबें वापस करें?": "किताब वापसी",
+    "我们应该给这个客户退款吗？": "退款给客户",
+    "长颈鹿海报应该用什么颜色？": "海报的颜色，长颈鹿",
+    "这只猫叫什么名字？": "猫",
+    "把Redis缓存关掉吗？": "redis 缓存",
+    "このエラーメッセージを変更すべきですか？": "メッセージの変更",
+    "고객에게 환불을 해야 할까요?": "환불 고객",
+    "เราควรคืนเงินให้ลูกค้าไหม": "ลูกค้าคืนเงิน",
+    "Is it OK?": "is it ok",
+    "🦒 🐘?": "🦒",
+}
+ASKS = [queued(prompt=prompt, options=["Yes", "No"]) for prompt in QUERIES]
+
+
+def recalled(query):
+    weights = dict.fromkeys(recall.query_terms(query), 1.0)
+    return [ask.fields.prompt for ask in recall.ranked(ASKS, weights)]
+
+
+@pytest.mark.parametrize(("prompt", "query"), QUERIES.items())
+def test_other_word_orders_and_endings_recall_an_ask_in_any_script(prompt, query):
+    assert recalled(query) == recalled(prompt) == [prompt]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "Should we move the database to another region?",
+        "Which is better for the birthday card, a poem or a joke?",
+        "我们应该给这个数据库升级吗？",
+        "この写真を削除すべきですか？",
+        "Faut-il changer le logo ?",
+        "Нужно ли менять логотип?",
+        "เราควรเปลี่ยนโลโก้ไหม",
+    ],
+)
+def test_common_words_or_one_word_in_passing_recall_nothing(query):
+    assert recalled(query) == []
+
+
+def test_a_long_query_is_sampled_to_its_end():
+    sampled = recall.query_terms(" ".join(f"w{n}" for n in range(300)))
+    assert len(sampled) <= recall.MOST_QUERY_TERMS
+    assert sampled[-1] == "w295"

@@ -1,0 +1,129 @@
+"""Search and recall, on both databases."""
+
+import pytest
+from sqlalchemy import func, select
+
+from askrelay.request import ResolveRequest
+from tests.rules.builders import START, TIMING, seen
+from tests.store.actions import UNLIMITED, enqueue, new_caller, state, submit
+from worker.store import asks, endings, reads, recall, upkeep
+from worker.store.callers import KEYLESS
+from worker.store.tables import ask_terms, ask_texts
+
+LATER = START + 40
+
+
+def answer(db, *answers):
+    """Post what is queued, and read these answers for every question."""
+    while submit(db):
+        pass
+    while ready := reads.ready(db, UNLIMITED, TIMING, LATER):
+        claims = reads.claim(db, ready, UNLIMITED, TIMING, LATER)
+        reads.record(db, dict.fromkeys(claims, seen(*answers)), UNLIMITED, TIMING, LATER)
+
+
+def answered(db, prompt, count=1, **given):
+    ids = enqueue(db, count, prompt=prompt, min_responses=3, **given)
+    answer(db, 0, 0, 0)
+    return ids[-1]
+
+
+def found(db, search, caller=KEYLESS):
+    return [ask.id for ask in asks.page(db, caller, UNLIMITED, limit=50, search=search).asks]
+
+
+def recalled(db, query, caller=KEYLESS, limit=5):
+    return [ask.id for ask in recall.similar(db, caller, query, limit)]
+
+
+def test_a_search_finds_what_people_wrote_and_not_the_names_of_fields(db):
+    (choice,) = enqueue(
+        db,
+        prompt='Hang the giraffe poster at the École, "100%" 长颈鹿海报?',
+        options=["Straße", "Corridor"],
+        metadata={"ticket": "T-77", "tags": [{"floor": 3141}]},
+        idempotency_key="run/alpha_1",
+        callback_url="https://hooks.example/inbox",
+        callback_headers={"X-Token": "made-up-token"},
+        audience=["ethics"],
+    )
+    answer(db)
+    (text,) = enqueue(db, prompt="Name it", options=None, fallback="Spotty", min_responses=1)
+    answer(db, "Call her Longneck")
+    for search in (
+        *("école", "ECOLE", "poster giraffe", "iraff", "颈鹿", "STRASSE", '"100%"', "ethics"),
+        *("t-77", '"floor":3141', "ticket", "alpha_1", "hooks.example/inbox", choice, choice[9:19]),
+    ):
+        assert found(db, search) == [choice], search
+    for search in ("spotty", "longneck", f"{text} name"):
+        assert found(db, search) == [text], search
+    for search in ("threshold", "time", "data", "null", "general", "ask", "g_raffe", "g%e"):
+        assert found(db, search) == [], search
+    assert found(db, "made-up") == found(db, "x-token") == found(db, "giraffe spotty") == []
+    assert asks.count_matching(db, KEYLESS, "giraffe") == {"open": 1}
+
+
+def test_a_search_finds_the_question_id_and_the_owners_note_for_their_caller_alone(db):
+    other, admin = new_caller(db, "other"), new_caller(db, "admin", admin=True)
+    enqueue(db, 10, caller=other)
+    (ask_id,) = enqueue(db)
+    submit(db)
+    endings.resolve(db, KEYLESS, ask_id, ResolveRequest(answer="A", note="Legal agreed"), START)
+    for search in (state(db, ask_id).question_id, "legal"):
+        assert found(db, search) == found(db, search, admin) == [ask_id]
+        assert found(db, search, other) == []
+
+
+def test_recall_ranks_by_likeness_and_then_by_date(db):
+    exact = answered(db, "Refund the late delivery?")
+    again = answered(db, "Refund the late delivery?")
+    longer = answered(db, "Refund the late delivery of a damaged piano to Lisbon?")
+    partly = answered(db, "Apologise for the late delivery?")
+    answered(db, "Should we refund the conference tickets?")
+    assert recalled(db, "deliveries that are late: refunding") == [again, exact, longer, partly]
+    assert recalled(db, "late delivery refund", limit=1) == [again]
+    assert recalled(db, "Should we rename the cluster?") == recalled(db, "\x00?") == []
+
+
+def test_recall_has_only_the_callers_own_asks_that_somebody_answered(db):
+    other, admin = new_caller(db, "other"), new_caller(db, "admin", admin=True)
+    theirs = answered(db, "Giraffe poster?", caller=other)
+    (split,) = enqueue(db, prompt="Giraffe poster?", min_responses=2)
+    enqueue(db, prompt="Giraffe poster, still open?")
+    answer(db, 0, 1)
+    by_owner, cancelled, _queued = enqueue(db, 3, prompt="Giraffe poster?")
+    endings.resolve(db, KEYLESS, by_owner, ResolveRequest(answer="A"), LATER)
+    endings.cancel(db, KEYLESS, cancelled, LATER)
+    assert recalled(db, "giraffe") == [by_owner, split]
+    assert recalled(db, "giraffe", other) == [theirs]
+    assert recalled(db, "giraffe", admin) == []
+
+
+def test_asks_that_share_a_question_are_recalled_once_while_any_is_left(db):
+    older = answered(db, "Giraffe poster in the hall?")
+    *_, previous, latest = enqueue(db, 80, prompt="Giraffe poster?", reuse_within_seconds=60)
+    answer(db, 0, 0, 0, 0, 0)
+    assert recalled(db, "giraffe poster") == [latest, older]
+    endings.erase(db, KEYLESS, latest, TIMING, LATER)
+    assert recalled(db, "giraffe poster") == [previous, older]
+
+
+def test_an_old_ask_is_recalled_by_its_rare_words_when_the_rest_are_too_common(db, monkeypatch):
+    monkeypatch.setattr(recall, "MOST_SCORED", 10)
+    old = answered(db, "Refund the customer for the piano?")
+    latest = answered(db, "Refund the customer?", count=60)
+    assert recalled(db, "customer piano refund")[0] == old
+    assert recalled(db, "customer refund")[0] == latest
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_an_ask_that_is_gone_leaves_no_text(db, pruned):
+    ask_id = answered(db, "Giraffe poster?")
+    assert recalled(db, "giraffe") == found(db, "giraffe") == [ask_id]
+    if pruned:
+        upkeep.prune(db, START + 1e6, START + 1e6)
+    else:
+        endings.erase(db, KEYLESS, ask_id, TIMING, LATER)
+    with db.read() as connection:
+        for table in (ask_texts, ask_terms):
+            assert connection.scalar(select(func.count()).select_from(table)) == 0

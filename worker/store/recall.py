@@ -1,0 +1,73 @@
+"""Finding a caller's answered asks that are like a query, with a bound on the rows read.
+
+The query's rarest terms choose a few candidates, which `worker.rules.recall` then ranks.
+"""
+
+import json
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Select, func, literal, select, text, union_all
+
+from askrelay.models import Ask
+from worker.rules import recall
+from worker.store.callers import Caller
+from worker.store.database import Database
+from worker.store.indexing import hashed, terms_table
+from worker.store.rows import readable
+from worker.store.tables import ask_terms, asks
+
+MOST_COUNTED = 150_000
+"""Index rows read to learn how common the query's terms are, shared between them."""
+MOST_SCORED = 25_000
+"""Index rows read to choose the candidates."""
+CHOOSING_TERMS = 16
+SPARE_CANDIDATES = 50
+
+_COUNTS = (
+    "SELECT (SELECT count(*) FROM (SELECT 1 FROM ask_terms"
+    " WHERE caller = :caller AND term = CAST(value AS BIGINT) LIMIT :most) AS found) FROM {terms}"
+)
+
+
+def similar(db: Database, caller: Caller, query: str, limit: int) -> list[Ask]:
+    """The most similar first. Even an admin recalls only its own."""
+    with db.read() as connection:
+        counts = _counts(connection, caller, recall.query_terms(query))
+        if not any(counts.values()):
+            return []
+        chosen = _candidates(caller, counts).limit(limit + SPARE_CANDIDATES)
+        newest_first = select(asks).where(asks.c.number.in_(chosen)).order_by(asks.c.number.desc())
+        rows = connection.execute(newest_first).all()
+    weights = {term: recall.weight(count) for term, count in counts.items()}
+    found = recall.ranked((ask for _, ask in readable(rows)), weights)
+    return [db.view(ask) for ask in found[:limit]]
+
+
+def _counts(connection: Connection, caller: Caller, terms: Sequence[str]) -> dict[str, int]:
+    """How many of the caller's asks have each term; `MOST_SCORED` if too many to count."""
+    most = min(MOST_SCORED, MOST_COUNTED // max(len(terms), 1))
+    given = {"caller": caller.number, "terms": json.dumps(list(map(hashed, terms))), "most": most}
+    counts = connection.scalars(text(_COUNTS.format(terms=terms_table(connection))), given)
+    return {term: n if n < most else MOST_SCORED for term, n in zip(terms, counts, strict=True)}
+
+
+def _candidates(caller: Caller, counts: dict[str, int]) -> Select[int]:
+    """The latest ask of each question: those with most of the query first, then the shortest."""
+    by_term, left = [], MOST_SCORED
+    for count, term in sorted((n, term) for term, n in counts.items() if n)[:CHOOSING_TERMS]:
+        # Whole numbers, so that equal sums are equal in whatever order they are added.
+        weight = literal(round(100 * recall.weight(count))).label("weight")
+        having_it = (
+            select(ask_terms.c.ask, ask_terms.c.question, ask_terms.c.size, weight)
+            .where(ask_terms.c.caller == caller.number, ask_terms.c.term == hashed(term))
+            .order_by(ask_terms.c.ask.desc())
+        )
+        by_term.append(having_it.limit(left).subquery().select())
+        if (left := left - count) <= 0:
+            break
+    hits = union_all(*by_term).subquery()
+    by_ask = hits.c.question, hits.c.ask, hits.c.size
+    scored = select(*by_ask, func.sum(hits.c.weight).label("score")).group_by(*by_ask).subquery()
+    latest = func.max(scored.c.ask)
+    best_first = func.max(scored.c.score).desc(), func.min(scored.c.size), latest.desc()
+    return select(latest).group_by(scored.c.question).order_by(*best_first)
