@@ -16,10 +16,12 @@ SECTIONS = {
     "lag": "how soon a deciding answer is seen within the read limit (simulated)",
     "feed": "how many asks the same volunteers decide, with the window and without (simulated)",
     "votes": "real crowd votes replayed through the stop rules",
+    "sure": "what `probability` is worth on real opinions, and what `min_probability` buys",
     "cost": "CPU per ask and asks per second, beside Celery, DBOS and Procrastinate",
     "webhook": "from the read that decides to the webhook",
     "enqueue": "asks accepted per second over HTTP, and how quickly",
     "growth": "memory and query times from a thousand stored asks to a million",
+    "recall": "recall and search among 100,000 asks",
     "idle": "CPU with nothing to do",
     "waiters": "waking a thousand waiting callers",
 }
@@ -41,6 +43,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     option("--only", action="append", metavar="NAME", help="cost: this contender; may be repeated")
     option("--answers", type=Path, metavar="CSV", help="votes: columns question, answer")
     option("--truth", type=Path, metavar="CSV", help="votes: columns question, truth")
+    option("--opinions", type=Path, metavar="JSONL", help='sure: lines like {"counts": [12, 30]}')
     options = parser.parse_intermixed_args(arguments)
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"no section is named {unknown[0]!r}: choose from {', '.join(SECTIONS)}")

@@ -1,5 +1,8 @@
 """Filling a relay's database by bulk SQL: copies of rows that a real relay wrote."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -15,14 +18,17 @@ from sqlalchemy import (
     update,
 )
 
+from worker.rules.sharing import question_key
+from worker.store import indexing
 from worker.store.database import Database
-from worker.store.tables import asks, deliveries, events, relay
+from worker.store.rows import decode, encode
+from worker.store.tables import ask_texts, asks, deliveries, events, relay
 
 CHUNK = 100_000
 
 
 def add_settled(db: Database, count: int) -> None:
-    """Copies of the first settled ask, each with its event and its delivery."""
+    """Copies of the first settled ask, each with its event and its delivery; none is recalled."""
     with db.read() as connection:
         first = select(events.c.ask, events.c.position).order_by(events.c.position)
         ask, event = connection.execute(first.limit(1)).one()
@@ -35,6 +41,7 @@ def add_settled(db: Database, count: int) -> None:
             settled_at = asks.c.settled_at - number
             new_ask = {"number": number, "id": ask_id, "settled_at": settled_at}
             _copy(connection, asks.c.number, ask, size, new_ask)
+            _copy(connection, ask_texts.c.ask, ask, size, {"ask": number})
             new_event = {"position": position, "id": event_id, "ask": number}
             _copy(connection, events.c.position, event, size, new_event)
             new_delivery = {"event": position, "ask_id": ask_id}
@@ -49,6 +56,34 @@ def add_queued(db: Database, count: int) -> None:
         number, turn = _after(connection, asks.c.number), _after(connection, asks.c.turn)
         new = {"number": number, "id": _id("ask_", number), "turn": turn}
         _copy(connection, asks.c.number, last, count, new)
+        _copy(connection, ask_texts.c.ask, last, count, {"ask": number})
+
+
+def add_answered(db: Database, prompts: Sequence[str]) -> None:
+    """Copies of the first settled ask with these prompts, indexed as the relay would, no events."""
+    with db.read() as connection:
+        settled = select(asks).where(asks.c.result.is_not(None)).order_by(asks.c.number)
+        row = connection.execute(settled.limit(1)).one()
+        last = connection.scalar(select(func.max(asks.c.number)))
+    original, columns = decode(row), dict(zip(asks.c.keys(), row, strict=True))
+    for start in range(0, len(prompts), 1000):
+        copies = {
+            number: replace(
+                original,
+                id=f"ask_{number:024x}",
+                fields=original.fields.model_copy(update={"prompt": prompt}),
+            )
+            for number, prompt in enumerate(prompts[start : start + 1000], last + 1 + start)
+        }
+        rows = [
+            columns
+            | encode(ask, since=original)
+            | {"number": number, "question_key": question_key(row.caller, ask.fields)}
+            for number, ask in copies.items()
+        ]
+        with db.write() as connection:
+            connection.execute(insert(asks), rows)
+            indexing.add(connection, list(copies.values()))
 
 
 def finish(db: Database) -> None:

@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -14,6 +14,7 @@ from bench.lab import Lab
 from bench.report import Invalid, Row, expect
 from worker.rules import lifecycle
 from worker.rules.outcomes import Created, Seen
+from worker.rules.state import AskState
 from worker.rules.timing import Timing
 
 SIZES = (5, 9)
@@ -48,16 +49,21 @@ def run(lab: Lab) -> Iterator[Row]:
 
 
 def replay(fields: AskFields, answers: list[str]) -> Replay:
+    states = list(after_each_answer(fields, answers))
+    ask, waited_for = states[-1], 1 + sum(not state.settled for state in states)
+    final = ask.revised_result or ask.result
+    return Replay(ask.result.answer, final.answer, waited_for, ask.revised_result is not None)
+
+
+def after_each_answer(fields: AskFields, answers: Sequence[str]) -> Iterator[AskState]:
     """Read the question after every answer, before it settles and after."""
     ask = lifecycle.accepted("ask", fields, 0)
     ask = lifecycle.after_submit(ask, Created("question", None), 0, TIMING)
-    responses, waited_for = [], 0
+    responses = []
     for now, answer in enumerate(answers[: fields.min_responses], start=1):
         responses.append({"selected_option": fields.options.index(answer)})
-        waited_for += not ask.settled
         ask = lifecycle.after_read(ask, Seen(responses), now, now, TIMING)
-    final = ask.revised_result or ask.result
-    return Replay(ask.result.answer, final.answer, waited_for, ask.revised_result is not None)
+        yield ask
 
 
 def _summary(replays: list[tuple[Replay, str]]) -> str:

@@ -1,0 +1,106 @@
+"""Recall and search over HTTP, among one caller's 100,000 answered asks of made-up text."""
+
+import itertools
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from bench import seeding
+from bench.lab import Lab
+from bench.report import Row, latencies, percentile
+from bench.sections import growth
+from tests.harness import Relay
+
+TARGET_SECONDS = 0.1
+
+
+class Text(NamedTuple):
+    prompt: str
+    reworded: str
+    """All but one of its words, in another order and, where words have them, with other endings."""
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    size, repeats = lab.size((100_000, 100), (2000, 10))
+    writer = Writer()
+    kinds = {
+        "prose": [writer.prose() for _ in range(size * 6 // 10)],
+        "one template": [writer.templated() for _ in range(size * 3 // 10)],
+        "Chinese": [writer.chinese() for _ in range(size // 10)],
+    }
+    prompts = [text.prompt for texts in kinds.values() for text in texts]
+    writer.chance.shuffle(prompts)
+    for database, workers in [("Postgres", 1), ("SQLite", None)]:
+        with lab.relay(workers, **growth.SETTINGS) as relay, closing(growth.database(relay)) as db:
+            growth.write_originals(lab, relay)
+            relay.stop()
+            seeding.add_answered(db, prompts)
+            seeding.finish(db)
+            relay.start()
+            title = f"{database}, {size:,} asks"
+            for kind, texts in kinds.items():
+                yield _recall(f"{title}: recall, {kind}", relay, texts[:repeats])
+            yield from _searches(title, relay, kinds["prose"][:repeats])
+
+
+def _recall(measure: str, relay: Relay, texts: list[Text]) -> Row:
+    replies = [_timed(relay, "/v1/recall", q=text.reworded) for text in texts]
+    seconds = [took for took, _ in replies]
+    hits = sum(text.prompt in found for text, (_, found) in zip(texts, replies, strict=True))
+    figure = f"{latencies(seconds)}; {hits} found among the first 5"
+    return Row(measure, figure, "p99 under 100 ms", percentile(seconds, 0.99) < TARGET_SECONDS)
+
+
+def _searches(title: str, relay: Relay, texts: list[Text]) -> Iterator[Row]:
+    searches: dict[str, Callable[[str], str]] = {
+        "three words of one ask": lambda prompt: " ".join(prompt.split()[:-4:-1]),
+        "a word that no ask has": lambda _: "xylophone",
+        "a word that most asks have": lambda _: "should",
+    }
+    search = partial(_timed, relay, "/v1/asks", limit=20)
+    for name, words in searches.items():
+        seconds = [search(search=words(text.prompt))[0] for text in texts]
+        yield Row(f"{title}: search, {name}", latencies(seconds))
+
+
+def _timed(relay: Relay, path: str, **query: object) -> tuple[float, list[str]]:
+    began = time.perf_counter()
+    reply = relay.http.get(path, params=query).raise_for_status()
+    return time.perf_counter() - began, [ask["prompt"] for ask in reply.json()["asks"]]
+
+
+class Writer:
+    """Words follow Zipf's law, as a language's do. The template's are all equally common."""
+
+    def __init__(self) -> None:
+        self.chance = random.Random(0)
+        stems = itertools.product("bcdfgkmprtvz", "aeiou", "bcdfgkmprtvz", "aeiou", "bcfgkmptvz")
+        self._words = self.chance.sample(list(map("".join, stems)), 20_000)
+        han = [chr(0x4E00 + n) for n in range(3000)]
+        self._chinese = ["".join(self._common(han, 2)) for _ in self._words]
+
+    def prose(self) -> Text:
+        words = self._common(self._words, self.chance.randint(6, 20))
+        return Text(f"Should we {' '.join(words)}?", " ".join(self._inflected(words)))
+
+    def templated(self) -> Text:
+        slots = [self.chance.choice(self._words[n : n + 20]) for n in range(100, 200, 20)]
+        prompt = "A customer's {} {} failed at checkout. Should support {} the {} {}?"
+        words = ["customer", "fail", "checkout", "support", *slots]
+        return Text(prompt.format(*slots), " ".join(self._inflected(words)))
+
+    def chinese(self) -> Text:
+        words = self._common(self._chinese, self.chance.randint(6, 20))
+        return Text(f"我们应该{''.join(words)}吗", "".join(self._most_of(words)))
+
+    def _common(self, items: list[str], count: int) -> list[str]:
+        return [items[int(len(items) ** self.chance.random()) - 1] for _ in range(count)]
+
+    def _most_of(self, words: list[str]) -> list[str]:
+        return self.chance.sample(words, len(words) - 1)
+
+    def _inflected(self, words: list[str]) -> list[str]:
+        return [word + self.chance.choice(["", "s", "ed", "ing"]) for word in self._most_of(words)]
