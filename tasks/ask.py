@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 2
 NO_CHAINS = (
     "cannot follow askrelay.ask, which ends when the ask is stored and long before its verdict:"
-    " give a callback_url, and start the next task from the webhook"
+    " use `from askrelay.celery import ask`, a task for your own app that yields the settled ask"
 )
 
 _storing = threading.Lock()
