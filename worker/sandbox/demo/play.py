@@ -1,5 +1,6 @@
-"""One scene in progress: it casts the crowd's votes, and checks the webhooks that come of them."""
+"""One scene in progress: it plays the crowd and the owner, and checks the webhooks that follow."""
 
+import re
 import time
 
 import httpx
@@ -9,6 +10,7 @@ from worker.sandbox.demo.scenes import Scene
 from worker.sandbox.demo.screen import Screen
 
 VOTE_EVERY = 0.8
+OWNER_READS_FOR = 2
 
 
 class Play:
@@ -20,11 +22,14 @@ class Play:
         self._votes = list(scene.votes)
         self._next_vote_at = time.monotonic() + VOTE_EVERY
         self._webhooks: dict[int, tuple[str, str | None]] = {}
+        self._owner_link: str | None = None
         fields = scene.request.model_dump()
         fields["callback_url"] = receiver_url
         self._ask = client.ask(**fields)
         screen.log(scene.name, f"asked: {self._ask.prompt}")
-        if seconds := self._ask.decide_within_seconds:
+        if owners := self._ask.ask_owner_seconds:
+            screen.log(scene.name, f"if the crowd gives no answer, the owner gets {owners} s")
+        elif seconds := self._ask.decide_within_seconds:
             screen.log(
                 scene.name, f"must be decided in {seconds} s; fallback: {self._ask.fallback}"
             )
@@ -42,6 +47,15 @@ class Play:
         self._screen.show(self.scene.name, self._ask)
         if self._votes and self._ask.question_id and time.monotonic() >= self._next_vote_at:
             self._vote(self._votes.pop(0))
+        if self._owner_link and time.monotonic() >= self._next_vote_at:
+            self._answer_as_owner(self._owner_link)
+
+    def read(self, message: str) -> None:
+        """A message has come to the owner."""
+        if self._ask.prompt in message and (link := re.search(r"http://\S+", message)):
+            self._screen.log_message(self.scene.name, message)
+            self._owner_link = link[0]
+            self._next_vote_at = time.monotonic() + OWNER_READS_FOR
 
     def receive(self, event: Event) -> None:
         result = event.data.revised_result or event.data.result
@@ -60,3 +74,9 @@ class Play:
         when = " late" if self._ask.settled else ""
         answer = (self._ask.options or [])[option]
         self._screen.log(self.scene.name, f"someone answers{when}: {answer}")
+
+    def _answer_as_owner(self, link: str) -> None:
+        self._owner_link = None
+        self._screen.log(self.scene.name, f"the owner follows the link: {self.scene.owner_says}")
+        form = {"answer": self.scene.owner_says}
+        self._sandbox.post(link, data=form, follow_redirects=True).raise_for_status()

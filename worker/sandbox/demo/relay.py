@@ -36,13 +36,14 @@ class RelayProcess:
 
 
 @contextmanager
-def throwaway_relay(sandbox_url: str, secret: str) -> Iterator[RelayProcess]:
+def throwaway_relay(sandbox_url: str, secret: str, chat_url: str) -> Iterator[RelayProcess]:
     with listen_on("127.0.0.1", 0) as probe:
         port = probe.getsockname()[1]
     with TemporaryDirectory(prefix="askrelay-demo-") as folder:
         env = {name: os.environ[name] for name in INHERITED if name in os.environ} | QUICK
         env |= {
             "ASKRELAY_DATA_DIR": folder,
+            "ASKRELAY_OWNER_NOTIFY": chat_url.replace("http:", "json:"),
             "ASKRELAY_SANDBOX": "true",
             "ASKRELAY_SERVICE_URL": sandbox_url,
             "ASKRELAY_WEBHOOK_SECRET": secret,

@@ -1,4 +1,4 @@
-"""Start the three servers, play the scenes, and fail unless the right webhooks arrive."""
+"""Start the servers, play the scenes, and fail unless the right webhooks arrive."""
 
 import base64
 import secrets
@@ -12,6 +12,7 @@ import httpx
 from askrelay import AskRelayError, Client, Event
 from worker.ops.server import listen_on, serve_in_thread
 from worker.sandbox.app import create_app
+from worker.sandbox.demo.chat import create_chat
 from worker.sandbox.demo.play import Play
 from worker.sandbox.demo.relay import RelayProcess, throwaway_relay
 from worker.sandbox.demo.scenes import SCENES
@@ -29,7 +30,7 @@ def run_demo(command: str) -> None:
         ["A real API, worker and database; simulated people. Nothing leaves this machine."],
     )
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
-    inbox: SimpleQueue[Event] = SimpleQueue()
+    inbox: SimpleQueue[Event | str] = SimpleQueue()
     listener = create_listener(
         [secret],
         on_event=lambda event, _: inbox.put(event),
@@ -39,7 +40,8 @@ def run_demo(command: str) -> None:
         screen.live,
         serve_in_thread(create_app(crowd=None), listen_on("127.0.0.1", 0)) as sandbox_url,
         serve_in_thread(listener, listen_on("127.0.0.1", 0)) as receiver_url,
-        throwaway_relay(sandbox_url, secret) as relay,
+        serve_in_thread(create_chat(inbox.put), listen_on("127.0.0.1", 0)) as chat_url,
+        throwaway_relay(sandbox_url, secret, chat_url) as relay,
         httpx.Client(base_url=sandbox_url, timeout=PATIENCE, trust_env=False) as sandbox,
         Client(relay.url, api_key="", retry_for=0) as client,
     ):
@@ -48,7 +50,7 @@ def run_demo(command: str) -> None:
         try:
             plays = [Play(scene, client, sandbox, receiver_url, screen) for scene in SCENES]
             _perform(plays, relay, inbox)
-        except AskRelayError as error:
+        except (AskRelayError, httpx.HTTPError) as error:
             raise relay.failure(str(error)) from None
 
     screen.console.print()
@@ -78,12 +80,16 @@ def _await_ready(relay: RelayProcess, http: httpx.Client) -> None:
                 return
 
 
-def _perform(plays: list[Play], relay: RelayProcess, inbox: SimpleQueue[Event]) -> None:
+def _perform(plays: list[Play], relay: RelayProcess, inbox: SimpleQueue[Event | str]) -> None:
+    """`inbox` gets each webhook's event, and the text of each message to the owner."""
     for _ in _ticks(relay, "webhooks"):
-        events = [inbox.get() for _ in range(inbox.qsize())]
+        arrived = [inbox.get() for _ in range(inbox.qsize())]
         for play in plays:
-            for event in events:
-                play.receive(event)
+            for each in arrived:
+                if isinstance(each, str):
+                    play.read(each)
+                else:
+                    play.receive(each)
             play.advance()
         if all(play.over for play in plays):
             break

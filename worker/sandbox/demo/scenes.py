@@ -14,6 +14,8 @@ class Scene:
     """Cast only once the ask's first webhook has arrived."""
     expected: tuple[tuple[str, str], ...]
     """The type and the answer of each webhook, in order."""
+    owner_says: str | None = None
+    """The answer that the owner gives, through the link in their message."""
 
 
 SCENES = (
@@ -42,5 +44,20 @@ SCENES = (
         votes=(),
         late_votes=(0, 0, 0),
         expected=(("ask.expired", "On Monday"), ("ask.revised", "Now")),
+    ),
+    Scene(
+        "refund",
+        AskRequest(
+            prompt="A loyal customer missed the refund window by a day. Refund them?",
+            options=["Refund", "Decline"],
+            fallback="Decline",
+            min_responses=3,
+            decide_within_seconds=64,
+            ask_owner_seconds=60,
+        ),
+        votes=(0,),
+        late_votes=(),
+        expected=(("ask.completed", "Refund"),),
+        owner_says="Refund",
     ),
 )

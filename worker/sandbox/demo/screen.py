@@ -13,7 +13,7 @@ from rich.text import Text
 from askrelay import Ask, Event, Result
 
 WIDTH = 80
-COLOURS = {"consensus": "green", "expired": "yellow", "revised": "magenta"}
+COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "revised": "magenta"}
 
 
 class Screen:
@@ -41,6 +41,11 @@ class Screen:
         style = f"bold {COLOURS.get(event.type.removeprefix('ask.'), 'red')}"
         self.log(who, Text.assemble("signed webhook ", (event.type, style), ": ", _verdict(result)))
 
+    def log_message(self, who: str, message: str) -> None:
+        self.log(who, "no answer from the crowd, so the owner gets a message:")
+        for line in filter(None, message.splitlines()):
+            self.log("", Text(f"| {line}", "dim"))
+
     def show(self, name: str, ask: Ask) -> None:
         if self.console.is_terminal:
             self._panels[name] = _panel(name, ask)
@@ -50,6 +55,7 @@ class Screen:
 def _verdict(result: Result) -> Text:
     votes = [row.votes for row in result.tally]
     why = f"{max(votes)} of {sum(votes)} agree" if result.source == "crowd" else "your fallback"
+    why = "from the owner" if result.owner else why
     return Text.assemble((str(result.answer), "bold"), f" ({why})")
 
 
@@ -76,7 +82,9 @@ def _progress(ask: Ask) -> Text:
         return Text.assemble("→ ", _verdict(ask.revised_result), f", was {ask.result.answer}")
     if ask.result:
         return Text.assemble("→ ", _verdict(ask.result))
-    if ask.decide_within_seconds:
+    if ask.waiting_for and ask.waiting_for.code == "OWNER":
+        return Text("Waiting for the owner", "dim")
+    if ask.decide_within_seconds and not ask.ask_owner_seconds:
         left = max(ask.created_at.timestamp() + ask.decide_within_seconds - time.time(), 0)
         return Text(f"Falls back to {ask.fallback} in {left:.1f} s", "dim")
     return Text("Waiting for answers", "dim")
