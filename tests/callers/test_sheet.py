@@ -15,6 +15,11 @@ SHEET = Path("sheet.csv")
 ONTO_ITSELF = ("ask", "--file", SHEET, "--out", SHEET, "--min-responses=3")
 
 
+@pytest.fixture(autouse=True)
+def in_a_new_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
 def table(delimiter=","):
     text = SHEET.read_bytes().decode("utf-8-sig")
     return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
