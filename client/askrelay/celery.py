@@ -40,7 +40,7 @@ class RemoteAskTask(Task):  # type: ignore[type-arg]
     acks_late=True,
     reject_on_worker_lost=True,
 )
-def ask(task: RemoteAskTask, *args: Any, ask_id: str | None = None, **fields: Any) -> Any:
+def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fields: Any) -> Any:
     """`ask.s(prompt, options, **fields)` yields the settled ask as a dict.
 
     Each run looks once. Until the ask settles it retries, so no worker waits.
@@ -63,7 +63,7 @@ def ask(task: RemoteAskTask, *args: Any, ask_id: str | None = None, **fields: An
         raise task.retry(args, fields | {"ask_id": ask_id}, countdown=_pause(task))
     except Reject as unsent:
         # Celery drops a task whose retry it could not publish.
-        raise Reject(unsent.reason, requeue=True) from None
+        raise Reject(unsent, requeue=True) from None
 
 
 def _store(relay: Client, args: Sequence[Any], fields: dict[str, Any], task_id: str | None) -> Ask:
@@ -74,8 +74,10 @@ def _store(relay: Client, args: Sequence[Any], fields: dict[str, Any], task_id: 
     misplaced = isinstance(given.get("options"), str) or given.keys() & fields.keys()
     if len(args) > 2 or misplaced or "prompt" not in given | fields:
         raise InvalidRequest(NOT_A_PROMPT)
-    key = fields.get("idempotency_key") or (task_id and f"celery:{task_id}")
-    return relay.ask(**given | fields | {"idempotency_key": key})
+    given |= fields
+    if task_id and given.get("idempotency_key") is None:
+        given["idempotency_key"] = f"celery:{task_id}"
+    return relay.ask(**given)
 
 
 def _may_pass(error: AskRelayError, ask_id: str | None) -> bool:
@@ -85,7 +87,7 @@ def _may_pass(error: AskRelayError, ask_id: str | None) -> bool:
     return ask_id is not None and type(error) is AskRelayError
 
 
-def _pause(task: RemoteAskTask) -> float:
+def _pause(task: "Task[Any, Any]") -> float:
     """Redis delivers a message again if its countdown outlasts the visibility timeout."""
     visible_after = task.app.conf.broker_transport_options.get("visibility_timeout", 3600)
     return float(min(1 + task.request.retries, LONGEST_PAUSE, visible_after / 2))

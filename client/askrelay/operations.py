@@ -175,7 +175,8 @@ class Operations:
                     EventPage, "/v1/events", until, cursor=page.next_cursor, limit=PAGE
                 )
                 for event in page.events:
-                    if event.data.settled and waiting.pop(event.data.id, None):
+                    if event.data.settled and event.data.id in waiting:
+                        del waiting[event.data.id]
                         yield event.data
                 left = until - time.monotonic()
                 if waiting and left <= 0:

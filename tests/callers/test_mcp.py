@@ -3,6 +3,7 @@
 import json
 import uuid
 from contextlib import asynccontextmanager
+from importlib.metadata import version
 
 import anyio
 import httpx2
@@ -10,7 +11,10 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.harness import ASKRELAY, Relay, eventually
+from askrelay import AsyncClient
+from askrelay.mcp.tools import build
+from tests.callers.asks import an_ask
+from tests.harness import ASKRELAY, Hold, Relay, Reply, eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -189,6 +193,20 @@ async def test_mistakes_are_named_for_the_model(agent):
     assert "a number" in await refusal(agent, "ask_human", question="Hm?", min_responses=True)
     assert "deadline is not an" in await refusal(agent, "ask_human", question="Hm?", deadline=5)
     assert "no such ask" in await refusal(agent, "check_human_responses", question_id="q_none")
+
+
+async def test_a_relay_that_hangs_costs_neither_the_id_nor_the_call(receiver, monkeypatch):
+    monkeypatch.setattr("askrelay.mcp.asking.LONGEST_WAIT", 0.1)
+    receiver.reply(Reply(200, an_ask().model_dump(mode="json")), Hold(), forever=True)
+    async with Client(build(lambda _: AsyncClient(receiver.url, timeout=3600))) as agent:
+        seen = await call(agent, "check_human_responses", question_id="ask_1", wait_seconds=3600)
+        assert seen["question_id"] == "ask_1"
+        monkeypatch.setattr("askrelay.mcp.tools.LONGEST_CALL", 0.1)
+        assert "safe to repeat" in await refusal(agent, "ask_human", question="Hm?")
+
+
+def test_the_server_gives_the_packages_version():
+    assert build(AsyncClient).version == version("askrelay")
 
 
 def test_exactly_mcp_answers_with_no_session_and_keeps_the_keyless_rule(relay):

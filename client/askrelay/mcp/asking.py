@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp.server.mcpserver import Context
 
-from askrelay import Ask, AskRelayError, AskRequest, AsyncClient, Conflict, Unavailable
+from askrelay import Ask, AskRelayError, AskRequest, AsyncClient, Conflict
 from askrelay.models import AskFields
 from askrelay.outgoing import checked
 
@@ -25,7 +25,7 @@ Call = Context[Any, Any]
 async def ask_once(relay: AsyncClient, fields: dict[str, Any]) -> tuple[Ask, bool]:
     """The ask, and whether this call repeats one that is still going."""
     reuse = fields["reuse_within_seconds"]
-    wanted = fields | {"reuse_within_seconds": DAY if reuse is None else reuse}
+    wanted: dict[str, Any] = fields | {"reuse_within_seconds": DAY if reuse is None else reuse}
     if earlier := await _still_going(relay, checked(AskRequest, wanted)):
         # An admin key lists other callers' asks too. A key finds only this caller's.
         wanted["idempotency_key"] = earlier.idempotency_key
@@ -51,14 +51,17 @@ def end_of_wait(seconds: float | None) -> float:
 
 
 async def waited(relay: AsyncClient, ask: Ask, until: float, call: Call) -> Ask:
-    """The ask once it settles, or as last seen. An error would hide its id, so none is raised."""
+    """The ask once it settles, or at `until`. An error would hide its id, so none is raised."""
     began = time.monotonic()
-    seconds = until - began
-    with suppress(AskRelayError, TimeoutError):
-        async with asyncio.timeout(seconds + 1):
-            while not ask.settled and (spent := time.monotonic() - began) < seconds:
-                standing = f"{ask.id}: {len(ask.responses)} of {ask.min_responses} responses"
-                await call.report_progress(spent, seconds, standing)
-                with suppress(Unavailable):
-                    ask = await relay.wait(ask, min(seconds - spent, PROGRESS_SECONDS))
-    return ask
+    if ask.settled or began >= until:
+        return ask
+    waiting = asyncio.create_task(relay.wait(ask, until - began))
+    try:
+        while not waiting.done() and (now := time.monotonic()) < until + 1:
+            await call.report_progress(now - began, until - began, f"{ask.id} has no verdict yet")
+            await asyncio.wait([waiting], timeout=min(PROGRESS_SECONDS, until + 1 - now))
+        with suppress(AskRelayError):
+            return waiting.result() if waiting.done() else ask
+        return ask
+    finally:
+        waiting.cancel()
