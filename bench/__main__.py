@@ -24,6 +24,7 @@ SECTIONS = {
     "recall": "recall and search among 100,000 asks",
     "idle": "CPU with nothing to do",
     "waiters": "waking a thousand waiting callers",
+    "memory": "peak memory under the largest batches, exports and stalled uploads",
 }
 
 

@@ -76,3 +76,14 @@ def test_the_table_tells_met_from_missed_from_no_target():
 def test_a_percentile_is_a_measured_value():
     assert percentile(range(200, 0, -1), 0.99) == 198
     assert percentile([5, 9], 0.99) == 9
+
+
+def test_a_unanimous_poll_is_always_right_and_shows_probability_to_be_too_low(tmp_path, capsys):
+    (tmp_path / "polls.jsonl").write_text('{"counts": [0, 9]}\n{"counts": [4, 4]}\n')
+    assert main(["sure", "--quick", "--opinions", str(tmp_path / "polls.jsonl")]) == 0
+    output = capsys.readouterr().out
+    assert figure(output, "`min_probability` 0.95, at most 9") == (
+        "100.0% answered, 100.0% of them right, 4.0 answers waited for, calibration error 0.031"
+    )
+    assert "1 asks drawn from 1 polls" in output
+    assert "MISSED" in output

@@ -21,6 +21,8 @@ from worker.store.waits import with_waits
 SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
 
+AnySelect = Select[*tuple[Any, ...]]
+
 
 def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:
     with db.read() as connection:
@@ -64,11 +66,11 @@ def page(
 
 def count_matching(db: Database, caller: Caller, search: str) -> dict[Status, int]:
     """How many of the newest `SEARCHED_PER_PAGE` asks a search finds, by status."""
-    query = select(asks.c.status, func.count()).where(caller.sees(asks))
+    query = select(asks.c.status, func.count().label("found")).where(caller.sees(asks))
     with db.read() as connection:
         floor = _search_floor(connection, query.order_by(asks.c.number.desc()))
         counts = connection.execute(_matching(query, search, floor).group_by(asks.c.status))
-        return dict(counts.all())
+        return {row.status: row.found for row in counts}
 
 
 def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
@@ -94,13 +96,13 @@ def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
     return row
 
 
-def _search_floor(connection: Connection, newest_first: Select[Any]) -> int | None:
+def _search_floor(connection: Connection, newest_first: AnySelect) -> int | None:
     """The number of the newest ask that is too far back for this page of a search."""
     numbers = newest_first.with_only_columns(asks.c.number)
-    return connection.scalar(numbers.offset(SEARCHED_PER_PAGE).limit(1))
+    return connection.scalars(numbers.offset(SEARCHED_PER_PAGE).limit(1)).first()
 
 
-def _matching(query: Select[Any], search: str, floor: int | None) -> Select[Any]:
+def _matching(query: AnySelect, search: str, floor: int | None) -> AnySelect:
     query = query.join(ask_texts).where(
         asks.c.number > (floor or 0), ask_texts.c.ask > (floor or 0)
     )
