@@ -5,7 +5,7 @@ import pytest
 from worker.rules.addresses import LOOPBACK
 
 
-@pytest.mark.parametrize(("proxy", "status"), [({}, 202), ({"X-Forwarded-For": "127.0.0.2"}, 400)])
+@pytest.mark.parametrize(("proxy", "status"), [({}, 202), ({"X-Forwarded-For": "127.0.0.2"}, 422)])
 def test_only_a_request_straight_from_this_machine_may_name_one(api, proxy, status):
     relay = api.context.relay
     relay.settings = relay.settings.but(callback_allow=LOOPBACK)

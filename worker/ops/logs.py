@@ -45,7 +45,7 @@ def configure(settings: Settings) -> None:
 
 
 def log_changes(changes: Sequence[Change]) -> list[Change]:
-    """A line for each new status, event, failed call and wait for the owner. Returns the changes."""
+    """Log each new status, event, failed call and wait for the owner. Returns the changes."""
     for change in changes:
         ask, failed = change.ask, report.call_trouble(change)
         if failed or change.event or ask.status != change.before.status or for_the_owner([change]):
