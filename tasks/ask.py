@@ -69,7 +69,9 @@ def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
     except Refusal as refusal:
         now, reason = time.time(), Reason(code=refusal.code, message=str(refusal))
         refused = lifecycle.accepted(ask_id, _valid_fields(fields), now)
-        changes = intake.store_failed(relay.db, KEYLESS, relay.default_agent, refused, reason, now)
+        changes = intake.store_failed(
+            relay.db, KEYLESS, relay.default_agent, refused, reason, now, local=_broker_is_local()
+        )
         relay.follow_up(changes)
         if not changes:
             return _repeat(ask_id, of=ask_id)

@@ -105,14 +105,21 @@ def enqueue(
 
 
 def store_failed(
-    db: Database, caller: Caller, agent: int, ask: AskState, reason: Reason, now: float
+    db: Database,
+    caller: Caller,
+    agent: int,
+    ask: AskState,
+    reason: Reason,
+    now: float,
+    *,
+    local: bool,
 ) -> list[Change]:
     """Keep an ask that was refused, for a sender who has no other way to hear of it."""
     with db.write() as connection:
         connection.execute(_LOCK_CALLER, {"caller": caller.number})
         if connection.execute(_BY_ID, {"id": ask.id}).first():
             return []
-        _insert(connection, caller, agent, [ask], turn=0, local=True)
+        _insert(connection, caller, agent, [ask], turn=0, local=local)
         row = connection.execute(_BY_ID, {"id": ask.id}).one()
         fail = [(row, lambda ask: lifecycle.failed(ask, reason, now))]
         return transitions.apply(db, connection, fail, now)
