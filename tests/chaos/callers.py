@@ -2,66 +2,134 @@
 
 import random
 import time
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 
 import httpx
 
 from tests.harness import eventually
 
 OPTIONS = ["Apologise", "Just state it", "Say nothing"]
-CROWDS = {"agrees": 70, "is split": 10, "is silent": 8, "is late": 7, "is cancelled on": 5}
+CROWDS = {
+    "agrees": 58,
+    "is split": 8,
+    "is silent": 8,
+    "is late": 7,
+    "is cancelled on": 5,
+    "is shared": 5,
+    "races the owner": 9,
+}
+DECIDE_WITHIN = {"is silent": 3, "is late": 3, "races the owner": 6}
+OWNERS_SECONDS = 3
+OWNERS_ANSWER = OPTIONS[-1]
+"""No crowd agrees on this one."""
+SHARING = 3
+"""How many asks want each shared question."""
 
 
 @dataclass
 class Order:
-    """`id` is the ask's, once the relay has accepted it."""
+    """`id` is the ask's, once the relay has accepted it.
+
+    `acts` are what its caller does next, each after a delay. `replies` has their last statuses,
+    or None where an earlier try may have gone through unseen.
+    """
 
     prompt: str
     crowd: str
     votes: list
     delay: float
+    acts: dict = field(default_factory=dict)
+    copy: int = 0
     id: str | None = None
+    placed_at: float | None = None
+    replies: dict = field(default_factory=dict)
 
     def fields(self, callback_url):
-        hurried = self.crowd in ("is silent", "is late")
         return {
             "prompt": self.prompt,
             "options": OPTIONS,
             "min_responses": 3,
-            "decide_within_seconds": 3 if hurried else None,
+            "decide_within_seconds": DECIDE_WITHIN.get(self.crowd),
+            "ask_owner_seconds": OWNERS_SECONDS if self.crowd == "races the owner" else None,
+            "reuse_within_seconds": 86400 if self.crowd == "is shared" else None,
             "callback_url": callback_url,
-            "idempotency_key": self.prompt,
+            "idempotency_key": f"{self.prompt} {self.copy}",
         }
 
 
 def draw_orders(seed, count, crowds=CROWDS):
-    rng = random.Random(seed)
-    orders = []
-    for number, crowd in enumerate(rng.choices(list(crowds), list(crowds.values()), k=count)):
-        agreed = [rng.randrange(len(OPTIONS))] * 3
-        votes = {"is split": [0, 1, 2], "is silent": [], "is cancelled on": []}.get(crowd, agreed)
-        delay = rng.uniform(3, 5) if crowd == "is late" else rng.uniform(0, 2)
-        orders.append(Order(f"Which message is better? (number {number})", crowd, votes, delay))
-    return orders
+    rng, orders = random.Random(seed), []
+    while len(orders) < count:
+        (crowd,) = rng.choices(list(crowds), list(crowds.values()))
+        orders += _draw(rng, f"Which message is better? (number {len(orders)})", crowd)
+    return orders[:count]
+
+
+def _draw(rng, prompt, crowd):
+    order = Order(prompt, crowd, [rng.randrange(len(OPTIONS) - 1)] * 3, rng.uniform(0, 2))
+    match crowd:
+        case "is split":
+            order.votes = [0, 1, 2]
+        case "is silent":
+            order.votes = []
+        case "is late":
+            order.delay = rng.uniform(3, 5)
+        case "is cancelled on":
+            order.votes, order.acts = [], {"cancel": 0}
+        case "races the owner":
+            order.delay = rng.uniform(2, 9)
+            racers = rng.choice([[], ["resolve"], ["resolve"], ["resolve", "cancel"], ["cancel"]])
+            at = rng.uniform(2, DECIDE_WITHIN[crowd] + 0.5)
+            order.acts = {act: at + rng.uniform(0, 0.05) for act in racers}
+        case "is shared":
+            group = [replace(order, copy=copy, replies={}) for copy in range(SHARING)]
+            leaving = rng.choice([group[0], group[0], group[-1]])
+            leaving.acts = {rng.choice(["cancel", "delete"]): rng.choice([0, rng.uniform(0, 2)])}
+            return group
+    return [order]
 
 
 def place(world, orders, span):
-    """Enqueue the orders evenly over `span` seconds, in small batches."""
-    began = time.time()
-    for start in range(0, len(orders), 5):
-        time.sleep(max(began + span * start / len(orders) - time.time(), 0))
-        place_batch(world, orders[start : start + 5])
+    """Enqueue the orders evenly over `span` seconds, in small batches, and see to their acts."""
+    began, acting, done_with = time.time(), [], 0
+    with ThreadPoolExecutor(64) as pool:
+        for start in range(0, len(orders), 5):
+            time.sleep(max(began + span * start / len(orders) - time.time(), 0))
+            place_batch(world, orders[start : start + 5])
+            # A question is shared only while somebody wants it, so none leaves before all have come.
+            waiting = {order.prompt for order in orders[start + 5 : start + 6]}
+            ready = [each for each in orders[done_with : start + 5] if each.prompt not in waiting]
+            done_with += len(ready)
+            acting += [pool.submit(_act, world, each, act) for each in ready for act in each.acts]
+    for act in acting:
+        act.result()
 
 
 def place_batch(world, orders):
     for order in orders:
-        world.service.answer(order.prompt, *order.votes, after=order.delay)
+        if not order.copy:
+            world.service.answer(order.prompt, *order.votes, after=order.delay)
     body = {"asks": [order.fields(world.receiver.url) for order in orders]}
     accepted = insist(world, "POST", "/v1/asks/batch", json=body)["asks"]
     for order, ask in zip(orders, accepted, strict=True):
-        order.id = ask["id"]
-        if order.crowd == "is cancelled on":
-            insist(world, "POST", f"/v1/asks/{order.id}/cancel")
+        order.id, order.placed_at = ask["id"], time.time()
+    world.orders += orders
+
+
+def _act(world, order, act):
+    time.sleep(order.acts[act])
+    path = f"/v1/asks/{order.id}"
+    if act == "resolve":
+        answer = {"answer": OWNERS_ANSWER}
+        reply, tries = _until_answered(world, "POST", f"{path}/resolve", json=answer)
+        assert reply.status_code in (200, 409), reply.text
+        order.replies[act] = reply.status_code if reply.is_success or tries == 1 else None
+        return
+    insist(world, "POST", f"{path}/cancel")
+    if act == "delete":
+        reply, tries = _until_answered(world, "DELETE", path)
+        assert reply.status_code == 204 or (reply.status_code == 404 and tries > 1), reply.text
 
 
 def follow_feed(world, done):
@@ -85,12 +153,20 @@ def all_asks(world, **filters):
 
 
 def insist(world, method, path, **options):
-    """Retry as a client would, through a 503 or a dead server. Any other error ends the run."""
-
-    def answered():
-        reply = world.relay.http.request(method, path, **options)
-        return reply.status_code != 503 and reply
-
-    reply = eventually(answered, 300, ignoring=httpx.TransportError)
+    """Retry as a client would. Any other error ends the run."""
+    reply, _ = _until_answered(world, method, path, **options)
     assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
     return reply.json()
+
+
+def _until_answered(world, method, path, **options):
+    """The first reply that is not a 429, a 503 or a dead server, and how many tries that took."""
+    tries = 0
+
+    def answered():
+        nonlocal tries
+        tries += 1
+        reply = world.relay.http.request(method, path, **options)
+        return reply.status_code not in (429, 503) and reply
+
+    return eventually(answered, 300, ignoring=httpx.TransportError), tries

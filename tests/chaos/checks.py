@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
-from tests.chaos.callers import OPTIONS
+from tests.chaos.callers import OPTIONS, OWNERS_ANSWER
+from tests.chaos.faults import CLOCK_STEP
 
 ENDINGS = {
     "agrees": {"consensus"},
@@ -12,7 +14,13 @@ ENDINGS = {
     "is silent": {"expired"},
     "is late": {"expired", "consensus"},
     "is cancelled on": {"cancelled"},
+    "is shared": {"consensus"},
+    "races the owner": {"expired", "consensus"},
 }
+ENDINGS_OF_ACTS = {"cancel": "cancelled", "delete": "cancelled", "resolve": "completed"}
+LATE_BY_AT_MOST = 5
+RECOVERY = 15
+"""How long after a fault in the relay or its database a deadline may still be waiting."""
 
 
 @dataclass
@@ -20,10 +28,25 @@ class Evidence:
     """`feed` was read at the end, and `followed` as it grew."""
 
     world: object
-    orders: list
     asks: list
     feed: list
     followed: list
+
+    @cached_property
+    def orders(self):
+        """By id, those that were not deleted."""
+        return {order.id: order for order in self.world.orders if "delete" not in order.acts}
+
+    def settled(self):
+        """Each ask that has settled, with its order."""
+        known = (ask for ask in self.asks if ask["result"] and ask["id"] in self.orders)
+        return [(ask, self.orders[ask["id"]]) for ask in known]
+
+    def by_prompt(self):
+        groups = defaultdict(list)
+        for ask in self.asks:
+            groups[ask["prompt"]].append(ask)
+        return groups
 
     def extra_questions(self, ask):
         return max(len(self.world.service.asked(ask["prompt"])) - 1, 0)
@@ -34,9 +57,9 @@ class Evidence:
 
 def each_accepted_ask_is_stored_once(evidence):
     stored = Counter((ask["id"], ask["prompt"]) for ask in evidence.asks)
-    ordered = Counter((order.id, order.prompt) for order in evidence.orders)
+    ordered = Counter((order.id, order.prompt) for order in evidence.orders.values())
     yield from (f"{ask_id} is missing" for ask_id, _ in ordered - stored)
-    yield from (f"{ask_id} was never accepted" for ask_id, _ in stored - ordered)
+    yield from (f"{ask_id} was never accepted, or was deleted" for ask_id, _ in stored - ordered)
 
 
 def each_ask_settles(evidence):
@@ -44,17 +67,39 @@ def each_ask_settles(evidence):
 
 
 def each_verdict_is_the_crowds(evidence):
-    orders = {order.id: order for order in evidence.orders}
-    for ask in evidence.asks:
-        if not ask["result"] or not (order := orders.get(ask["id"])):
-            continue
-        gave_up = ask["status"] == "failed" and ask["uncertain_submits"] >= 3
-        if ask["status"] not in ENDINGS[order.crowd] and not gave_up:
+    for ask, order in evidence.settled():
+        endings = ENDINGS[order.crowd] | {ENDINGS_OF_ACTS[act] for act in order.acts}
+        if ask["status"] not in endings and not _gave_up(ask):
             yield f"{ask['id']} is {ask['status']} though the crowd {order.crowd}"
         elif ask["status"] == "consensus" and ask["result"]["answer"] != OPTIONS[order.votes[0]]:
             yield f"{ask['id']} has the wrong answer"
         elif ask["status"] == "expired" and _age(ask) < ask["decide_within_seconds"] - 0.001:
             yield f"{ask['id']} expired early"
+
+
+def the_owners_answer_counts_if_it_was_taken(evidence):
+    for ask, order in evidence.settled():
+        reply, result = order.replies.get("resolve", "none"), ask["result"]
+        theirs = (ask["status"], result["answer"]) == ("completed", OWNERS_ANSWER)
+        if reply and (reply == 200) != bool(theirs and result["owner"]):
+            yield f"{ask['id']} is {ask['status']}, and the reply to its owner was {reply}"
+
+
+def each_deadline_is_kept(evidence):
+    """Or else the relay or its database was out for all the time in between."""
+    harmless = ("service", "receiver")
+    outages = sorted((o.began, o.ended) for o in evidence.world.outages if o.part not in harmless)
+    for ask, order in evidence.settled():
+        if within := ask["decide_within_seconds"]:
+            created, settled = _times(ask)
+            if order.placed_at - created > CLOCK_STEP / 2:
+                continue
+            excused_until = created + within + LATE_BY_AT_MOST
+            for began, ended in outages:
+                if began <= excused_until:
+                    excused_until = max(excused_until, ended + RECOVERY)
+            if settled > excused_until:
+                yield f"{ask['id']} settled {settled - created - within:.1f} s after its deadline"
 
 
 def each_ask_has_one_settling_event(evidence):
@@ -68,7 +113,8 @@ def each_ask_has_one_settling_event(evidence):
 
 
 def the_feed_skips_nothing(evidence):
-    if evidence.followed[: len(evidence.feed)] != evidence.feed:
+    followed = [event for event in evidence.followed if event["data"]["id"] in evidence.orders]
+    if followed[: len(evidence.feed)] != evidence.feed:
         yield "a reader that followed the feed saw other events than one that came later"
 
 
@@ -87,13 +133,18 @@ def each_webhook_is_signed_and_keeps_its_id(evidence):
 
 
 def each_extra_question_is_declared(evidence):
-    for ask in evidence.asks:
-        questions = {question.id for question in evidence.world.service.asked(ask["prompt"])}
-        unknown = questions - {ask["question_id"]}
-        if ask["result"] and len(unknown) > ask["uncertain_submits"]:
-            yield f"{ask['id']} made {len(questions)}, {ask['uncertain_submits']} uncertain"
-        if ask["question_id"] not in {None, *questions}:
-            yield f"{ask['id']} names a question that is not its own"
+    """Asks that share a question count as one."""
+    for prompt, asks in evidence.by_prompt().items():
+        questions = {question.id for question in evidence.world.service.asked(prompt)}
+        named = {ask["question_id"] for ask in asks} - {None}
+        # An ask that comes after the others have given up starts afresh.
+        together = sum if any(map(_gave_up, asks)) else max
+        uncertain = together(ask["uncertain_submits"] for ask in asks)
+        first = asks[0]["id"]
+        if all(ask["result"] for ask in asks) and len(questions) > bool(named) + uncertain:
+            yield f"{first} made {len(questions)}, {uncertain} uncertain"
+        if named - questions:
+            yield f"{first} names a question that is not its own"
 
 
 def no_process_fails(evidence):
@@ -104,6 +155,8 @@ CHECKS = [
     each_accepted_ask_is_stored_once,
     each_ask_settles,
     each_verdict_is_the_crowds,
+    the_owners_answer_counts_if_it_was_taken,
+    each_deadline_is_kept,
     each_ask_has_one_settling_event,
     the_feed_skips_nothing,
     each_event_reaches_the_receiver,
@@ -118,6 +171,14 @@ def broken_promises(evidence):
     return {check.__name__: found for check in CHECKS if (found := list(check(evidence)))}
 
 
+def _gave_up(ask):
+    return ask["status"] == "failed" and ask["uncertain_submits"] >= 3
+
+
+def _times(ask):
+    return [datetime.fromisoformat(ask[name]).timestamp() for name in ("created_at", "settled_at")]
+
+
 def _age(ask):
-    created, settled = (datetime.fromisoformat(ask[name]) for name in ("created_at", "settled_at"))
-    return (settled - created).total_seconds()
+    created, settled = _times(ask)
+    return settled - created

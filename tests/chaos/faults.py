@@ -1,12 +1,14 @@
 """The faults, and a seeded timetable for them. Faults on different parts overlap."""
 
 import itertools
+import math
 import random
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tests.chaos import callers
 from tests.harness import After, Drop, Hold, Reply, eventually
 
 SERVICE_ERRORS = [
@@ -20,6 +22,7 @@ SERVICE_ERRORS = [
 ]
 RECEIVER_ERRORS = [Reply(500), Reply(429), Drop(), Hold(Reply(503), seconds=3)]
 LONG_OUTAGE = 15
+CLOCK_STEP = 600
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,13 @@ class Fault:
 
     def __str__(self):
         return f"{self.part}: {self.kind.__name__} for {self.seconds:.1f} s"
+
+
+@dataclass
+class Outage:
+    part: str
+    began: float
+    ended: float = math.inf
 
 
 def kill(world, part, seconds):
@@ -78,6 +88,37 @@ def flush(world, part, seconds):
         time.sleep(seconds / 3)
 
 
+def fall_silent(world, part, seconds):
+    """For good, but only on the connections that are open."""
+    world.proxy.fall_silent()
+    time.sleep(seconds)
+
+
+def fill_disk(world, part, seconds):
+    if part == "postgres":
+        world.postgres.set_read_only(True)
+        time.sleep(seconds)
+        world.postgres.set_read_only(False)
+    else:
+        process = _running(world, part)
+        process.limit_files(0)
+        time.sleep(seconds)
+        process.limit_files(None)
+
+
+def set_back(world, part, seconds):
+    """It stays back until a new ask has had its verdict, and then steps forward."""
+    world.clock.set(-CLOCK_STEP)
+    time.sleep(seconds)
+    order = callers.Order(f"Which, with the clock set back? ({time.time()})", "agrees", [0] * 3, 0)
+    callers.place_batch(world, [order])
+    try:
+        eventually(lambda: callers.insist(world, "GET", f"/v1/asks/{order.id}")["result"], 150)
+    except AssertionError:
+        world.surprises.append(f"{order.id} had no verdict while the clock was back")
+    world.clock.set(0)
+
+
 def errors(world, part, seconds):
     setattr(world, f"{part}_errors", SERVICE_ERRORS if part == "service" else RECEIVER_ERRORS)
     time.sleep(seconds)
@@ -85,7 +126,15 @@ def errors(world, part, seconds):
 
 
 PEERS = [("service", errors), ("receiver", errors), ("service", restart), ("receiver", restart)]
-EMBEDDED = [("up", kill), ("up", freeze), *PEERS, ("up", terminate), ("up", kill)]
+EMBEDDED = [
+    ("up", kill),
+    ("up", freeze),
+    *PEERS,
+    ("up", terminate),
+    ("up", fill_disk),
+    ("clock", set_back),
+    ("up", kill),
+]
 SPLIT = [
     ("worker 1", kill),
     ("worker 2", freeze),
@@ -100,6 +149,9 @@ SPLIT = [
     ("postgres", crash),
     ("postgres", freeze),
     ("web", kill),
+    ("proxy", fall_silent),
+    ("postgres", fill_disk),
+    ("clock", set_back),
 ]
 
 
@@ -122,9 +174,9 @@ def inflict(world, faults, began, say):
     for fault in faults:
         time.sleep(max(began + fault.at - time.time(), 0))
         say(f"{time.time() - began:6.1f} s  {fault}")
-        if fault.part in ("postgres", "redis"):
-            world.outages.append((time.time(), time.time() + fault.seconds))
+        world.outages.append(outage := Outage(fault.part, time.time()))
         fault.kind(world, fault.part, fault.seconds)
+        outage.ended = time.time()
 
 
 def processes(world):
@@ -135,7 +187,8 @@ def processes(world):
 
 def _servers_out(world, since):
     """Seconds for which Postgres or Redis has been out since then, each counted apart."""
-    return sum(max(min(end, time.time()) - max(start, since), 0) for start, end in world.outages)
+    servers = (each for each in world.outages if each.part in ("postgres", "proxy", "redis"))
+    return sum(max(min(each.ended, time.time()) - max(each.began, since), 0) for each in servers)
 
 
 def _running(world, part):
@@ -152,4 +205,4 @@ def _revive(world, process):
     while not process.alive:
         process.start()
         eventually(lambda: not process.alive or process.logged(ready), 120)
-        assert process.alive or process.logged("the database is unavailable"), process.log[-3000:]
+        assert process.alive or process.logged("askrelay: the database "), process.log[-3000:]

@@ -27,4 +27,4 @@ def run(world, seed, say=print):
     worker.start()
     asks, feed = wait_for_rest(world, killed_at + SECONDS - time.time())
     say(f"{time.time() - killed_at:.1f} s after the kill")
-    return Evidence(world, orders, asks, feed, followed=feed)
+    return Evidence(world, asks, feed, followed=feed)

@@ -43,7 +43,7 @@ def run(world, plan, say=print):
     world.surprises += [
         f"{part} exited by itself" for part, p in faults.processes(world).items() if not p.alive
     ]
-    return Evidence(world, orders, asks, feed, follower.result())
+    return Evidence(world, asks, feed, follower.result())
 
 
 def wait_for_backlog(world):
@@ -77,5 +77,6 @@ def wait_for_rest(world, patience):
 def _busy(world, ask):
     # An ask can settle while its POST is out. The relay has then still to hear, or write it off.
     accounted_for = ask["uncertain_submits"] + bool(ask["question_id"])
-    unaccounted = len(world.service.asked(ask["prompt"])) > accounted_for
+    alone = not ask["reuse_within_seconds"]
+    unaccounted = alone and len(world.service.asked(ask["prompt"])) > accounted_for
     return not ask["result"] or ask["watching"] or unaccounted

@@ -2,10 +2,13 @@
 
 import random
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 
-from standardwebhooks import Webhook, WebhookVerificationError
+from standardwebhooks import Webhook
 
 from tests.harness import SECRET, After, Hold, Postgres, Receiver, Redis, Relay, Reply, Service
+from tests.harness.clock import Clock
+from tests.harness.proxy import Proxy
 
 SETTINGS = {
     "ASKRELAY_POLL_SCHEDULE": "0.5,1,2",
@@ -24,16 +27,18 @@ class World:
 
     `taken` holds the webhooks that were answered 200, and `forged` those with a bad signature.
     `surprises` says what went wrong on the way, such as a process that exited by itself.
+    `outages` has the start and the end of each fault, and the part that it struck.
     """
 
-    def __init__(self, relay, service, receiver, postgres, redis, seed):
-        self.relay, self.service, self.receiver = relay, service, receiver
-        self.postgres, self.redis = postgres, redis
+    def __init__(self, seed):
+        self.relay = self.postgres = self.proxy = self.redis = None
+        self.service, self.receiver, self.owner = Service(), Receiver(), Receiver()
+        self.clock = Clock()
         self.service_errors, self.receiver_errors = [], []
         self.taken, self.forged, self.surprises = [], [], []
-        self.outages = []
+        self.orders, self.outages = [], []
         self._random = random.Random(seed)
-        service.fault, receiver.fault = self._serve, self._receive
+        self.service.fault, self.receiver.fault = self._serve, self._receive
 
     def _serve(self, call):
         # Replies take a while, so that a fault is likely to find calls in flight.
@@ -41,9 +46,12 @@ class World:
         return self._sometimes(self.service_errors) or slowly
 
     def _receive(self, request):
-        try:
-            Webhook(SECRET).verify(request.body, dict(request.headers))
-        except WebhookVerificationError:
+        # Not `verify`, which would refuse the time of a relay whose clock is set back.
+        sent_at = datetime.fromtimestamp(int(request.headers["webhook-timestamp"]), UTC)
+        signature = Webhook(SECRET).sign(
+            request.headers["webhook-id"], sent_at, request.body.decode()
+        )
+        if signature not in request.headers["webhook-signature"].split():
             self.forged.append(request)
         if error := self._sometimes(self.receiver_errors):
             return error
@@ -56,16 +64,22 @@ class World:
 
 @contextmanager
 def running_world(seed, *, embedded=False, sweeper=True, **settings):
-    settings = SETTINGS | settings
+    world = World(seed)
+    owner = {"ASKRELAY_OWNER_NOTIFY": world.owner.url.replace("http:", "json:")}
+    settings = SETTINGS | owner | world.clock.env | settings
     with ExitStack() as stack:
         run = stack.enter_context
-        service, receiver = run(Service()), run(Receiver())
+        for part in (world.service, world.receiver, world.owner, world.clock):
+            run(part)
         if embedded:
-            postgres = redis = None
-            relay = Relay(service, **settings)
+            world.relay = Relay(world.service, **settings)
         else:
-            postgres, redis = run(Postgres()), run(Redis())
-            relay = Relay.split(service, postgres, redis, workers=2, may_degrade=True, **settings)
+            world.postgres, world.redis = run(Postgres()), run(Redis())
+            world.proxy = run(Proxy(world.postgres))
+            world.relay = Relay.split(
+                world.service, world.proxy, world.redis, workers=2, may_degrade=True, **settings
+            )
         if not sweeper:
-            relay.disable_sweeper()
-        yield World(run(relay), service, receiver, postgres, redis, seed)
+            world.relay.disable_sweeper()
+        run(world.relay)
+        yield world

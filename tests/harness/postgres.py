@@ -1,4 +1,4 @@
-"""A throwaway Postgres."""
+"""A throwaway Postgres, and a PgBouncer to put in front of it."""
 
 import os
 import pwd
@@ -42,12 +42,22 @@ class Postgres(Process):
             **_unprivileged(self.folder),
         )
 
-    def new_database(self):
+    def new_database(self, options=""):
         """Make an empty database and return its URL."""
         name = f"test_{uuid.uuid4().hex[:12]}"
-        with self._connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} {options}")
         return self._url(name)
+
+    def execute(self, *statements):
+        with self._connect() as connection:
+            for statement in statements:
+                connection.execute(statement)
+
+    def set_read_only(self, on):
+        """As a managed host does when the disk is full."""
+        self.execute(
+            f"ALTER SYSTEM SET default_transaction_read_only = {on}", "SELECT pg_reload_conf()"
+        )
 
     def start(self):
         if not self._data.exists():
@@ -81,8 +91,36 @@ class Postgres(Process):
         return psycopg.connect(self._url("postgres"), autocommit=True, connect_timeout=30)
 
 
+class PgBouncer(Process):
+    """In transaction mode, with `sessions` of `postgres` shared among all its clients."""
+
+    def __init__(self, postgres, sessions):
+        program = require("pgbouncer")
+        self.folder = Path(tempfile.mkdtemp(prefix="askrelay-pgbouncer-"))
+        self.port, self._postgres = free_port(), postgres
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=askrelay\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            f"default_pool_size = {sessions}\nserver_round_robin = 1\n"
+        )
+        command, log = [program, "pgbouncer.ini"], self.folder / "pgbouncer.log"
+        super().__init__(command, log, cwd=self.folder, **_unprivileged(self.folder))
+
+    def new_database(self):
+        return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def start(self):
+        super().start()
+        self.wait_until(lambda: self.logged("process up"))
+
+    def close(self):
+        super().close()
+        shutil.rmtree(self.folder)
+
+
 def _unprivileged(folder):
-    """Postgres refuses to run as root, so root hands it, and its folder, to `nobody`."""
+    """These refuse to run as root, so root hands each, and its folder, to `nobody`."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")

@@ -102,6 +102,12 @@ class Process(Running):
     def thaw(self):
         self._signal_family(signal.SIGCONT)
 
+    def limit_files(self, size):
+        """As on a full disk, it can write nothing past `size` bytes of a file. None lifts that."""
+        unlimited = psutil.RLIM_INFINITY
+        limits = unlimited if size is None else size, unlimited
+        psutil.Process(self.pid).rlimit(psutil.RLIMIT_FSIZE, limits)
+
     def _signal_family(self, number):
         if not self.alive:
             return

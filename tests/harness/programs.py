@@ -19,7 +19,7 @@ class MissingProgram(Exception):
 def find(name):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     docker = Path("/usr").glob("lib*/docker/cli-plugins")
-    folders = [*os.get_exec_path(), *debian, *docker, *TOOLS.glob("*/bin")]
+    folders = [*os.get_exec_path(), "/usr/sbin", *debian, *docker, *TOOLS.glob("*/bin")]
     path = os.pathsep.join(map(str, folders))
     found = (shutil.which(each, path=path) for each in [name, *OTHER_NAMES.get(name, [])])
     return next((Path(each) for each in found if each), None)

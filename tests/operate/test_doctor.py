@@ -8,10 +8,10 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import Pool, event, text
 from typer.testing import CliRunner
 
-from tests.harness import AGENT_ID, Reply, eventually, free_port
+from tests.harness import AGENT_ID, Redis, Reply, eventually, free_port
 from tests.operate.helpers import bearer, database_of
 from worker.cli.main import app
 from worker.store import callers
@@ -97,6 +97,37 @@ def test_servers_that_are_down_are_named_without_their_passwords(relay):
     assert "hunter2" not in ran.stdout + ran.stderr
 
 
+@pytest.mark.parametrize(
+    ("flags", "remedy"),
+    [
+        (["--replicaof", "127.0.0.1", "PORT"], "point REDIS_URL at the primary"),
+        (["--maxmemory", "1"], "raise its maxmemory"),
+        (["--cluster-enabled", "yes", "--cluster-port", "PORT"], "at a single Redis"),
+    ],
+    ids=["read-only", "out of memory", "cluster"],
+)
+def test_a_redis_that_answers_but_cannot_carry_tasks(relay, start, flags, remedy):
+    redis = Redis()
+    redis.command += [str(free_port()) if flag == "PORT" else flag for flag in flags]
+    ran = relay.run("doctor", REDIS_URL=start(redis).url)
+    assert ran.returncode == 1 and "fault   redis" in ran.stdout and remedy in ran.stdout
+
+
+def test_a_full_disk_is_blamed_and_not_the_workers(doctor, copy):
+    settings = copy("DELETE FROM workers")
+
+    def fill(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    event.listen(Pool, "connect", fill)
+    try:
+        found = doctor(**settings)
+    finally:
+        event.remove(Pool, "connect", fill)
+    assert "free some space" in found["database"]
+    assert "Start `askrelay" not in found["workers"]
+
+
 def test_a_database_that_is_not_migrated_stays_so(doctor, database_url):
     for _ in range(2):
         assert "askrelay migrate" in doctor(DATABASE_URL=database_url)["schema"]
@@ -170,4 +201,5 @@ def test_a_paused_agent(relay, service, doctor, status, level):
     assert found.startswith(f"{level}: Agent ") and "submits are paused for" in found
     assert agent_id not in found
     console = relay.http.get("/", headers=bearer(key)).text
-    assert f"answered {status}: Not &lt;now&gt;" in console and agent_id not in console
+    assert f"answered {status}" in console and agent_id not in console
+    assert "<now>" not in found + console

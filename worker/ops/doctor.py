@@ -1,11 +1,9 @@
 """`askrelay doctor`: each check in turn, going on for as long as there is something to check."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from worker.errors import SetupError
@@ -24,10 +22,11 @@ _SET_IT = "Set it in the environment or in .env."
 _START_IT = "Start Redis, or correct REDIS_URL."
 # By its words, since kombu wraps an error that comes while it connects.
 _REDIS_FIXES = {
-    "read.?only": "It is a read-only replica: point REDIS_URL at the primary.",
+    "read only": "It is a read-only replica: point REDIS_URL at the primary.",
     "maxmemory": "It is out of memory: raise its maxmemory, or free some.",
     "misconf": "It takes no writes until it can save: free some space on its disk.",
-    "cluster|movederror": "Celery cannot use a cluster: point REDIS_URL at a single Redis.",
+    "certificate": "Name its issuer in ASKRELAY_REDIS_OPTIONS, as ssl_ca_certs=FILE.",
+    "cluster": "Point REDIS_URL at a single Redis.",
 }
 _KINDS = {True: "simulated", False: "real"}
 
@@ -43,7 +42,10 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
         yield Finding("settings", "ok", "Valid.")
     except SetupError as error:
         yield Finding("settings", "fault", str(error), _SET_IT)
-    yield _redis(settings)
+    try:
+        yield _redis(settings)
+    except SetupError as error:
+        yield Finding("redis", "fault", str(error), _SET_IT)
     try:
         yield from _database(settings)
     except Unsuitable as fault:
@@ -65,20 +67,18 @@ def _redis(settings: Settings) -> Finding:
         return Finding("redis", "ok", message)
     # Imported here since Celery and its transports take a good part of a second.
     from worker import celery
+    from worker.broker.usable import cause_of, check_usable
 
     celery.configure(settings)
     where = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
     try:
         with celery.app.connection_for_read() as connection:
-            connection.ensure_connection(max_retries=0)
-            # A write that needs memory and spans two keys, yet changes nothing: neither exists.
-            channel: Any = connection.default_channel
-            channel.client.rpoplpush("askrelay.doctor.from", "askrelay.doctor.to")
+            check_usable(connection)
     except Exception as error:
-        said = f"{type(error).__name__} {error}".lower()
-        fix = next((fix for sign, fix in _REDIS_FIXES.items() if re.search(sign, said)), _START_IT)
+        cause = cause_of(error)
+        fix = next((fix for sign, fix in _REDIS_FIXES.items() if sign in cause.lower()), _START_IT)
         fix += " Until then, workers run degraded."
-        return Finding("redis", "fault", f"{where} cannot be used: {error}", fix)
+        return Finding("redis", "fault", f"{where} cannot be used: {cause}", fix)
     return Finding("redis", "ok", f"{where} answers.")
 
 

@@ -1,0 +1,64 @@
+"""Many agent ids cost no more than a few, and their troubles are told to the right callers."""
+
+import pytest
+
+from bench.sections.agents import ADMIN, LIMITS, costs
+from tests.rules.builders import START, TIMING, seen
+from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, submit
+from worker.ops.health import findings
+from worker.rules.outcomes import Failed, Throttled
+from worker.store import reads
+from worker.store.overview import overview
+from worker.web.metrics import Figures
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_agent_ids_at_their_limit_cost_no_statements(db, limit):
+    few, more = (costs(db, LIMITS[limit], *span) for span in [(0, 2), (2, 5)])
+    assert [count for count, _ in more.values()] == [count for count, _ in few.values()]
+
+
+def troubles(db, caller, now):
+    found = findings(overview(db, caller, UNLIMITED, now, default_agent=1))
+    return [each for each in found if each.check == "agents" and each.status != "ok"]
+
+
+def read(db, ask_id, outcome, now):
+    claims = reads.claim(db, [ask_id], UNLIMITED, TIMING, now)
+    assert reads.record(db, dict.fromkeys(claims, outcome), UNLIMITED, TIMING, now)
+
+
+def test_failing_reads_are_a_fault_until_one_succeeds(db):
+    unread, other = enqueue(db, 2)
+    submit(db)
+    read(db, unread, Failed("the service answered 500", status=500), START + 40)
+    (found,) = troubles(db, ADMIN, START + 41)
+    assert (found.status, found.ask_id) == ("fault", unread) and "500" in found.message
+    metrics = Figures(overview(db, ADMIN, UNLIMITED, START + 41), {}, []).collect()
+    (failing,) = (each for each in metrics if each.name == "askrelay_failing_asks")
+    assert {s.labels["kind"]: s.value for s in failing.samples} == {"submits": 0, "reads": 1}
+
+    read(db, other, seen(), START + 42)
+    assert [each.status for each in troubles(db, ADMIN, START + 43)] == ["warning"]
+    read(db, unread, seen(), START + 200)
+    assert not troubles(db, ADMIN, START + 201)
+
+
+def test_a_caller_is_shown_nothing_that_another_was_told(db):
+    teller, other = new_caller(db, "teller"), new_caller(db, "other")
+    (unread,) = enqueue(db, caller=teller)
+    submit(db)
+    read(db, unread, Failed("no such prompt as SECRET", status=500), START + 40)
+    enqueue(db, caller=teller)
+    record(db, claim(db), Throttled("too many like SECRET", 60, status=429), now=START + 40)
+    enqueue(db, caller=other)
+    for now in (START + 41, START + 200):
+        assert "SECRET" in repr(troubles(db, teller, now))
+        assert "SECRET" not in repr(overview(db, other, UNLIMITED, now, default_agent=1))
+
+
+def test_between_pauses_a_401_still_points_to_the_agent_id(db):
+    enqueue(db)
+    record(db, claim(db), Throttled("who?", 10, status=401))
+    (found,) = troubles(db, ADMIN, START + 11)
+    assert "is retrying 1 ask" in found.message and "ASK_A_HUMAN_AGENT_ID" in found.fix

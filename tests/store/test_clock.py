@@ -1,0 +1,64 @@
+"""The clock is set back, and every stored wait still ends when it would have."""
+
+import pytest
+
+from tests.rules.builders import START, TIMING, seen
+from tests.store.actions import UNLIMITED, claim, enqueue, record, state, submit
+from worker.rules.limits import Limits, Rate
+from worker.rules.outcomes import Throttled
+from worker.store import clock, endings, reads, submits, upkeep
+from worker.store.callers import KEYLESS
+from worker.store.overview import overview
+
+STEP = 600
+BACK = START - STEP
+
+
+def set_back(db, host="here", now=START):
+    upkeep.heartbeat(db, "here:1", None, now)
+    return clock.follow_step_back(db, host, TIMING, lambda: now - STEP)
+
+
+def test_a_pause_ends_when_it_would_have_and_moves_only_once(db):
+    ids = enqueue(db)
+    record(db, claim(db), Throttled("slow down", 30, status=429))
+    assert set_back(db) == STEP
+    assert clock.follow_step_back(db, "here", TIMING, lambda: BACK) == 0
+    assert submits.ready(db, UNLIMITED, BACK + 29) == []
+    assert submits.ready(db, UNLIMITED, BACK + 31) == ids
+
+
+def test_reads_go_on_under_their_limit(db):
+    limits = Limits(None, Rate(2, 60), 0)
+    ids = enqueue(db)
+    submit(db, now=START)
+    (read,) = reads.claim(db, ids, limits, TIMING, now := START + 40)
+    reads.record(db, {read: seen()}, limits, TIMING, now)
+    due_at = state(db, ids[0]).due_at
+    set_back(db, now=now)
+    assert reads.ready(db, limits, TIMING, due_at - STEP - 1) == []
+    assert reads.ready(db, limits, TIMING, due_at - STEP + 1) == ids
+
+
+def test_a_new_ask_waits_no_longer_for_the_submit_limit(db):
+    limits = Limits(Rate(1, 60), None, 0)
+    enqueue(db)
+    submit(db, limits)
+    set_back(db)
+    new = enqueue(db, now=BACK)
+    assert submits.ready(db, limits, BACK + 59) == []
+    assert submits.ready(db, limits, BACK + 61) == new
+
+
+@pytest.mark.parametrize("claimed_at", [START, BACK], ids=["before", "since"])
+def test_a_lease_lasts_its_term_and_no_longer(db, claimed_at):
+    enqueue(db, now=claimed_at)
+    claim(db, now=claimed_at)
+    set_back(db)
+    assert not endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease - 1)
+    assert endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease + 60)
+
+
+def test_another_machines_heartbeat_moves_nothing_and_shows_no_live_worker(db):
+    assert set_back(db, host="elsewhere") == 0
+    assert overview(db, KEYLESS, UNLIMITED, BACK).live_workers == 0
