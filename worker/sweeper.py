@@ -31,7 +31,7 @@ from worker.store import (
     tables,
     upkeep,
 )
-from worker.store.database import STALL_SECONDS, Database
+from worker.store.database import Database
 from worker.store.faults import FROZEN_SECONDS, Unsuitable
 from worker.store.queues import Queue
 
@@ -39,8 +39,6 @@ log = logging.getLogger(__name__)
 
 RECOVERY_SECONDS = 2.5
 """After a start or an outage, last reads and stalled write-backs get this long to come in."""
-RENEW_SECONDS = 1
-"""Two renewals fit in `RECOVERY_SECONDS`: one that an outage held up writes a time long past."""
 DAY = 24 * 3600
 _OUTBOXES = {"deliver": tables.deliveries, "notify": tables.owner_messages}
 
@@ -60,14 +58,9 @@ class Sweeper:
 
     def start(self) -> None:
         self._every(self._timing.sweep_every, self.sweep)
-        lease = self._timing.lease
-        renew_every = min(RENEW_SECONDS, lease / 4)
-        # A write lock that is held for long enough to end a lease must also stall a heartbeat,
-        # since that is how this worker learns that the lease's holder could not renew it.
-        beat_every = min(upkeep.HEARTBEAT_SECONDS, lease - renew_every - STALL_SECONDS - 0.4)
-        self._every(renew_every, self._renew_leases)
+        self._every(self._timing.renew_every, self._renew_leases)
         self._every(FROZEN_SECONDS / 2, self._db.evict_frozen)
-        self._every(beat_every, self._heartbeat)
+        self._every(self._timing.beat_every, self._heartbeat)
         if self._relay.settings.retention_days:
             self._every(min(2 * self._timing.poll[0], 60), self._prune)
 

@@ -97,7 +97,7 @@ def place(world, orders, span):
         for start in range(0, len(orders), 5):
             time.sleep(max(began + span * start / len(orders) - time.time(), 0))
             place_batch(world, orders[start : start + 5])
-            # A question is shared only while somebody wants it, so none leaves before all have come.
+            # A question is shared only while somebody wants it, so none leaves before all are in.
             waiting = {order.prompt for order in orders[start + 5 : start + 6]}
             ready = [each for each in orders[done_with : start + 5] if each.prompt not in waiting]
             done_with += len(ready)

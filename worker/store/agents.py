@@ -179,10 +179,6 @@ def calls_in_window(
     return tallies(connection, _RECENT_CALLS, numbers, step=kind, since=now - rate.seconds)
 
 
-def recent_calls(connection: Connection, agent: int, kind: Step, rate: Rate, now: float) -> int:
-    return calls_in_window(connection, [agent], kind, rate, now)[agent].count
-
-
 def tallies(
     connection: Connection, query: Executable, numbers: Collection[int], **terms: object
 ) -> defaultdict[int, Tally]:

@@ -13,10 +13,9 @@ from sqlmodel import Session
 from askrelay.models import Ask, Wait
 from worker.errors import DatabaseDown, SetupError
 from worker.rules.state import AskState
+from worker.rules.timing import STALL_SECONDS
 from worker.store.abandoning import before_commit
 from worker.store.faults import UNAVAILABLE, RecentFaults
-
-STALL_SECONDS = 1.5
 
 
 class Database:

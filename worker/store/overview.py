@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from worker.rules.limits import Limits
+from worker.rules.timing import HEARTBEAT_SECONDS
 from worker.store import agents, owner_messages, upkeep
 from worker.store.agent_uses import AgentUse, agent_uses
 from worker.store.callers import Caller
@@ -14,7 +15,7 @@ from worker.store.faults import CannotWrite
 from worker.store.owner_messages import MessageTrouble
 from worker.store.tables import asks, deliveries, events, workers
 
-ALIVE_SECONDS = 3 * upkeep.HEARTBEAT_SECONDS
+ALIVE_SECONDS = 3 * HEARTBEAT_SECONDS
 FAILURES_LISTED = 5
 
 

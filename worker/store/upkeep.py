@@ -10,7 +10,6 @@ from worker.store.database import Database
 from worker.store.endings import lost_submits
 from worker.store.tables import WorkerRow, agents, asks, deliveries, events, owner_messages, workers
 
-HEARTBEAT_SECONDS = 5
 PRUNE_BATCH = 200
 _FORGET_WORKERS_AFTER = 3600
 _ROOM_FOR_AN_ASK = " " * 65536
