@@ -41,8 +41,9 @@ WAIT_SLICE = 25
 """Shorter than the 30 s after which many proxies give up on a quiet request."""
 SETTLES_WITHIN = 5
 """How long after its deadline the relay may take to settle an ask."""
-VERDICT_GRACE, LAST_REPLY = 0.75, 0.25
-"""Past the deadline, `on_error="fallback"` allows a stored ask this long to settle and be sent."""
+VERDICT_GRACE = 1
+"""How long after the deadline `on_error="fallback"` waits for a stored ask with no votes."""
+LAST_REPLY = 0.25
 FEED_INTERVAL = 1
 PAGE = 500
 
@@ -100,26 +101,26 @@ class Operations:
         )
         if on_error == "raise":
             ask = await self._relay.post(Ask, "/v1/asks", body)
-            return await self._verdict(ask, within + SETTLES_WITHIN + self._relay.retry_for)
+            return _verdict(await self.wait(ask, within + SETTLES_WITHIN + self._relay.retry_for))
         if on_error != "fallback" or not (fallback := fields.get("fallback")):
             raise InvalidRequest('on_error: must be "raise", or "fallback" with a fallback given')
         deadline = time.monotonic() + within
         try:
             ask = await replace(self._relay, cutoff=deadline).post(Ask, "/v1/asks", body)
-            in_time = Operations(replace(self._relay, cutoff=deadline + VERDICT_GRACE + LAST_REPLY))
-            return await in_time._verdict(ask, deadline + VERDICT_GRACE - time.monotonic())
+            ask = await self._wait_no_later(ask, deadline + VERDICT_GRACE)
+            if ask.responses:
+                # The relay has just answered, and giving up now would throw people's votes away.
+                ask = await self._wait_no_later(ask, deadline + SETTLES_WITHIN)
+            return _verdict(ask)
         except (InvalidRequest, Unauthorized, Conflict):
             raise
         except AskRelayError as error:
             log.warning("using the fallback, with no verdict from the relay: %s", error)
             return LocalFallback.after(error, fallback, options)
 
-    async def _verdict(self, ask: Ask, timeout: float) -> Result:
-        with _keeping([ask]):
-            ask = await self.wait(ask, timeout)
-            if ask.result is None:
-                raise NotSettled(f"{ask.id} is past its deadline: is the relay's worker running?")
-        return ask.result
+    async def _wait_no_later(self, ask: Ask, cutoff: float) -> Ask:
+        in_time = Operations(replace(self._relay, cutoff=cutoff))
+        return await in_time.wait(ask, cutoff - LAST_REPLY - time.monotonic())
 
     async def get(self, ask: Ask | str) -> Ask:
         """The ask as it is now."""
@@ -272,6 +273,13 @@ def _counting_from(offset: int) -> Iterator[None]:
             error.problems = [outgoing.renumbered(problem, offset) for problem in error.problems]
             error.args = InvalidRequest.of(error.problems).args
         raise
+
+
+def _verdict(ask: Ask) -> Result:
+    with _keeping([ask]):
+        if ask.result is None:
+            raise NotSettled(f"{ask.id} is past its deadline: is the relay's worker running?")
+    return ask.result
 
 
 def _answered_with(ask: Ask, given: ResolveRequest) -> bool:

@@ -149,6 +149,18 @@ def test_the_fallback_names_an_ask_that_was_stored_before_the_relay_hung():
     assert (result.answer, result.ask_id) == ("Mine", QUEUED["id"])
 
 
+def test_the_fallback_gives_way_to_votes_that_are_about_to_be_counted(monkeypatch):
+    monkeypatch.setattr("askrelay.operations.VERDICT_GRACE", 120)
+    monkeypatch.setattr("askrelay.operations.SETTLES_WITHIN", 240)
+    monkeypatch.setattr("askrelay.operations.LAST_REPLY", 180)  # so the first wait is one read
+    voted = an_ask(status="open", responses=[{"answer": "Theirs"}] * 2)
+    settled = an_ask(status="expired", result=a_result(answer="Theirs", source="crowd"))
+    asks = iter([QUEUED, voted.model_dump(mode="json"), settled.model_dump(mode="json")])
+    client = Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json=next(asks))))
+    result = client.decide("Which?", within=30, fallback="Mine", on_error="fallback")
+    assert result == settled.result
+
+
 @pytest.mark.parametrize(
     ("reply", "given", "error"),
     [
