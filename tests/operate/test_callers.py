@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import select
 
 from tests.harness import AGENT_ID, Receiver, Reply, eventually, free_port
 from tests.operate.helpers import Visitor, bearer, database_of, scrape
-from worker.store import callers
-from worker.web.console.sessions import SESSION_SECONDS, _signer
+from worker.store import callers, sessions, tables
 
 BOBS_AGENT = "agent-of-bob"
 
@@ -97,29 +97,33 @@ def test_a_session_works_in_every_web_process_until_its_key_is_rotated(relay, db
     other.kill()
 
 
-def test_signing_out(keys, visitor):
-    assert visitor.sign_in(keys.ann).get("/").status_code == 200
+def status_with(visitor, session):
+    return visitor.get("/", headers={"Cookie": f"askrelay_live_session={session}"}).status_code
+
+
+def test_signing_out_ends_a_copy_of_the_cookie_and_no_other_session(db, keys, visitor):
+    other = sessions.begin(db, keys.ann, time.time())
+    copy = visitor.sign_in(keys.ann).cookies["askrelay_live_session"]
+    assert status_with(visitor, copy) == 200
     visitor.submit("/sign-out")
-    assert visitor.get("/").status_code == 401
+    assert [status_with(visitor, each) for each in (copy, other)] == [401, 200]
 
 
-def test_a_session_cannot_be_altered_or_outlive_its_time(relay, keys, visitor):
-    def status(session):
-        return visitor.get("/", headers={"Cookie": f"askrelay_live_session={session}"}).status_code
+def test_nothing_in_a_backup_is_a_session(db, keys, visitor):
+    token = visitor.sign_in(keys.ann).cookies["askrelay_live_session"]
+    with db.read() as connection:
+        rows = [
+            *connection.execute(select(tables.console_sessions)),
+            *connection.execute(select(tables.callers.c.key_hash)),
+        ]
+    stored = {str(value) for row in rows for value in row}
+    assert token not in str(stored)
+    assert {status_with(visitor, value) for value in stored} == {401}
 
-    session = visitor.sign_in(keys.ann).cookies["askrelay_live_session"]
-    number, signed_at, signature = session.split(".")
-    assert status(session) == 200
-    assert status(f"{int(number) + 1}.{signed_at}.{signature}") == 401
-    assert status(f"{number}.A{signed_at}.{signature}") == 401
-    assert {status(junk) for junk in (number, f"{number}..", f"{number}.{'_' * 99}.x")} == {401}
 
-    def aged(seconds):
-        signer = _signer(callers.hash_key(keys.ann))
-        signer.get_timestamp = lambda: int(time.time()) - seconds
-        return signer.sign(number).decode()
-
-    assert [status(aged(SESSION_SECONDS + over)) for over in (-600, 1)] == [200, 401]
+def test_a_session_ends_with_its_time(db, keys, visitor):
+    began = [time.time() - sessions.SESSION_SECONDS + left for left in (600, -1)]
+    assert [status_with(visitor, sessions.begin(db, keys.ann, at)) for at in began] == [200, 401]
 
 
 @pytest.mark.parametrize("elsewhere", ["//site.test", "/\\site.test", "https://site.test", "/\t/x"])
@@ -137,6 +141,9 @@ def test_every_form_needs_its_token_and_our_own_origin(keys, bobs, visitor):
     for action in (
         "/asks",
         f"/asks/{bobs.ask}/cancel",
+        f"/asks/{bobs.ask}/delete",
+        f"/asks/{bobs.ask}/resolve",
+        "/recall",
         f"/events/{bobs.event}/redeliver",
         "/events/redeliver",
         "/sign-in",
@@ -165,6 +172,8 @@ def test_a_caller_sees_and_touches_only_its_own(relay, keys, bobs, visitor):
     assert bobs.ask not in visitor.get("/?search=Bob").text
     assert visitor.get(f"/asks/{bobs.ask}").status_code == 404
     assert visitor.submit(f"/asks/{bobs.ask}/cancel").status_code == 404
+    assert visitor.submit(f"/asks/{bobs.ask}/delete").status_code == 404
+    assert bobs.ask not in visitor.submit("/recall", prompt="Private to Bob").text
     assert visitor.submit(f"/events/{bobs.event}/redeliver").status_code == 404
     assert visitor.submit("/events/redeliver").status_code == 303
     assert scrape(relay, **bearer(keys.bob))["deliveries failed"] == 1

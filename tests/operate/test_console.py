@@ -1,19 +1,13 @@
-"""The console of a private relay, mostly in a real browser."""
+"""The console of a private relay, in a real browser."""
 
-import html
 import re
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness import Relay, Reply, eventually, free_port
-from tests.operate.helpers import Visitor, database_of
-from worker.ops.server import listen_on, serve_in_thread
-from worker.relay import Relay as InProcess
-from worker.settings import Settings
-from worker.web.app import create_app
-from worker.web.context import Context
+from tests.harness import Receiver, Relay, Reply, eventually, free_port
 
+PHONE = {"width": 390, "height": 700}
 MARKUP = '<img src=x onerror="document.title=1"> & </textarea><b>co</b> {{ 7*7 }}'
 
 
@@ -23,9 +17,20 @@ def sandbox_url():
 
 
 @pytest.fixture(scope="module")
-def relay(sandbox_url):
+def owner():
+    with Receiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="module")
+def relay(sandbox_url, owner):
     """On a sandbox with no crowd, so that the only answers are the test's own."""
-    relay = Relay(sandbox_url, ASKRELAY_SANDBOX="true", ASKRELAY_WEBHOOK_RETRY_SCHEDULE="0")
+    relay = Relay(
+        sandbox_url,
+        ASKRELAY_SANDBOX="true",
+        ASKRELAY_WEBHOOK_RETRY_SCHEDULE="0",
+        ASKRELAY_OWNER_NOTIFY=owner.url.replace("http:", "json:"),
+    )
     sandbox = relay.process("sandbox", "--no-crowd", "--port", sandbox_url.rpartition(":")[2])
     sandbox.start()
     with relay:
@@ -43,7 +48,7 @@ def test_from_an_empty_console_to_a_redelivered_verdict(relay, page, receiver):
     receiver.reply(Reply(500, MARKUP))
     page.goto(relay.url)
     expect(page.get_by_text("No asks yet")).to_be_visible()
-    page.get_by_label("Question").fill("Which message is kinder?")
+    page.get_by_label("Question", exact=True).fill("Which message is kinder?")
     page.get_by_label("Options").fill("Apologise \n\nJust state it\n")
     page.get_by_label("Fallback").fill("Apologise")
     page.get_by_text("More settings").click()
@@ -64,8 +69,12 @@ def test_from_an_empty_console_to_a_redelivered_verdict(relay, page, receiver):
     assert bars[0] == 0 < bars[1]
     expect(page.locator("#deliveries .pill")).to_have_text("failed")
     expect(page.locator("#deliveries")).to_contain_text(f"500 {MARKUP}")
-    assert "1 delivery failed for good" in relay.http.get("/").text
 
+    page.set_viewport_size(PHONE)
+    page.get_by_role("link", name="Asks").click()
+    expect(page.locator("#webhooks button")).to_have_text("Redeliver all failed")
+    assert page.locator("#webhooks").evaluate("card => card.scrollWidth <= card.clientWidth")
+    page.locator(".alert", has_text="1 delivery failed for good").get_by_role("link").click()
     page.get_by_role("button", name="Redeliver").click()
     expect(page.locator("#deliveries .pill")).to_have_text("delivered")
     first, second = receiver.events()
@@ -81,11 +90,11 @@ def test_from_an_empty_console_to_a_redelivered_verdict(relay, page, receiver):
 def test_refreshing_keeps_what_is_typed_and_the_focus(relay, page):
     relay.ask(prompt="The older one")
     page.goto(relay.url)
-    page.get_by_label("Question").press_sequentially("Half a tho")
+    page.get_by_label("Question", exact=True).press_sequentially("Half a tho")
     relay.ask(prompt="The newer one")
     expect(page.get_by_role("link", name="The newer one")).to_be_visible()
     page.keyboard.type("ught/")
-    expect(page.get_by_label("Question")).to_have_value("Half a thought/")
+    expect(page.get_by_label("Question", exact=True)).to_have_value("Half a thought/")
 
     page.get_by_role("link", name="The older one").focus()
     relay.ask(prompt="The newest one")
@@ -121,88 +130,131 @@ def test_the_browser_runs_no_script_that_gets_into_a_page(relay, browser):
         assert page.title() != "1"
 
 
-@pytest.mark.parametrize(
-    ("fields", "problem"),
-    [
-        ({"options": "Only one"}, "Options must have 2 or more items."),
-        ({"options": "A\r\nB", "fallback": "C"}, "Fallback must be one of the options"),
-        ({"min_responses": "five"}, "Answers wanted should be a valid integer"),
-        ({"min_responses": "0"}, "Answers wanted should be greater than or equal to 1."),
-        ({"min_responses": "51"}, "Answers wanted should be less than or equal to 50."),
-        ({"fallback": "x" * 5001}, "Fallback should have at most 5000 characters."),
-        ({"audience": "nobody"}, "Audience should be &#39;technical&#39;"),
-        ({"callback_url": "ftp://127.0.0.1/"}, "Callback URL must be an http"),
-    ],
-)
-def test_a_refused_ask_says_why_and_keeps_what_was_typed(relay, fields, problem):
-    with Visitor(relay.url) as visitor:
-        reply = visitor.submit("/asks", prompt="Kept <as typed>", **fields)
-    assert reply.status_code == 422
-    assert problem in reply.text
-    assert "Kept &lt;as typed&gt;</textarea>" in reply.text
+def row(page, ask):
+    return page.locator(f"#row-{ask['id']}")
 
 
-def test_a_form_sent_twice_is_one_ask_unless_it_was_changed(relay):
-    with Visitor(relay.url) as visitor:
-        sent = [visitor.submit("/asks", nonce="n", prompt=prompt) for prompt in ("A?", "A?", "B?")]
-    first, again, changed = (reply.headers["location"] for reply in sent)
-    assert first == again != changed
+@pytest.fixture(scope="module")
+def many(relay):
+    batch = [{"prompt": f"Paged number {n}", "decide_within_seconds": 1} for n in range(55)]
+    made = relay.http.post("/v1/asks/batch", json={"asks": batch}).json()["asks"]
+    return [relay.settled(ask["id"]) for ask in made]
 
 
-def test_the_list_pages_and_a_refresh_does_not_search_again(relay):
-    batch = [{"prompt": f"Paged <{n:02}>", "decide_within_seconds": 1} for n in range(30)]
-    relay.http.post("/v1/asks/batch", json={"asks": batch}).raise_for_status()
-    first = relay.http.get("/?search=paged").text
-    older = first.partition('rel="next" href="')[2].partition('"')[0].replace("&amp;", "&")
-    second = relay.http.get(older).text
-    assert (first.count("Paged &lt;"), second.count("Paged &lt;")) == (25, 5)
-    assert "Paged &lt;" not in relay.http.get(older, headers={"X-Refresh": "1"}).text
-    eventually(lambda: "Paged &lt;29" in relay.http.get("/?status=Expired").text)
-    assert "Paged &lt;" not in relay.http.get("/?status=cancelled").text
+def test_the_list_keeps_its_place_on_a_phone_and_by_keyboard(relay, many, page):
+    links = page.locator(".asks a")
+    page.set_viewport_size(PHONE)
+    page.goto(relay.url)
+    page.get_by_label("Search asks").fill("paged")
+    page.keyboard.press("Enter")
+    expect(links.first).to_be_in_viewport()
+    page.get_by_role("link", name="0 failed").click()
+    expect(page.locator(".empty")).to_contain_text("No failed ask matches “paged”")
+    expect(page.get_by_role("link", name="55 all")).to_be_visible()
+    page.get_by_role("link", name="55 expired").click()
+    expect(links.first).to_be_in_viewport()
+    for first in (29, 4):
+        page.get_by_role("link", name="Older").click()
+        expect(links.first).to_have_text(f"Paged number {first}")
+
+    links.nth(1).click()
+    page.get_by_role("link", name="Asks").click()
+    expect(links).to_have_count(5)
+    expect(links.nth(1)).to_be_focused()
+    page.get_by_role("link", name="Newer").click()
+    expect(links.first).to_have_text("Paged number 29")
+
+    links.nth(20).press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Paged number 9")
+    page.go_back()
+    expect(links.nth(20)).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(links.nth(21)).to_be_focused()
 
 
-@pytest.mark.parametrize(
-    ("path", "status"),
-    [("/asks/ask_none", 404), ("/asks/%00", 422), ("/?status=odd", 422), ("/?cursor=-1", 422)],
-)
-def test_a_bad_address_gets_a_page(relay, path, status):
-    reply = relay.http.get(path)
-    assert reply.status_code == status
-    assert "Go to the overview" in reply.text
+def test_a_search_stays_fresh_unless_refreshing_is_off_which_lasts(relay, page):
+    ask = relay.ask(prompt="背景 " + "字" * 220)
+    page.goto(f"{relay.url}/?search=背景")
+    expect(row(page, ask)).to_contain_text("背景 " + "字" * 190)
+    relay.cancel(ask["id"])
+    expect(row(page, ask).locator(".pill")).to_have_text("cancelled")
+
+    page.get_by_role("button", name="Auto-refresh").click()
+    row(page, ask).get_by_role("link").click()
+    expect(page).to_have_title(re.compile("背景 字{50}"))
+    expect(page.get_by_role("button", name="Auto-refresh", pressed=False)).to_be_visible()
 
 
-@pytest.mark.parametrize("path", ["/", "/asks/ask_none", "/docs", "/docs/openapi.json", "/metrics"])
-def test_without_a_key_only_this_machine_is_let_in(relay, path):
-    strangers = {"Host": "relay.test", "X-Forwarded-For": "192.0.2.1", "Origin": "http://site.test"}
-    for name, value in strangers.items():
-        assert relay.http.get(path, headers={name: value}).status_code == 403
-    assert relay.http.get(path, headers={"Authorization": "Bearer wrong"}).status_code == 401
+def test_a_draft_lasts_until_it_is_asked_and_no_longer(relay, page, receiver):
+    question, callback = page.get_by_label("Question", exact=True), page.get_by_label("Callback")
+    page.goto(relay.url)
+    question.fill("Drafted once?")
+    page.get_by_text("More settings").click()
+    callback.fill(receiver.url)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Search").click()
+    expect(question).to_have_value("Drafted once?")
+    expect(callback).to_have_value(receiver.url)
+    expect(callback).to_be_visible()
+
+    page.get_by_role("button", name="Ask", exact=True).click()
+    page.wait_for_url("**/asks/*")
+    page.go_back()
+    expect(question).to_have_value("")
+    expect(callback).to_have_value("")
 
 
-def test_even_without_a_key_a_form_needs_its_token(relay):
-    assert relay.http.post("/asks", data={"prompt": "Forged?"}).status_code == 403
-    assert relay.http.get("/v1/asks?search=Forged").json()["asks"] == []
+def test_a_cancel_that_comes_too_late_says_so_and_the_ask_can_be_deleted(relay, sandbox_url, page):
+    ask = relay.ask(min_responses=1)
+    page.goto(relay.url)
+    page.get_by_role("button", name="Auto-refresh").click()
+    page.goto(f"{relay.url}/asks/{ask['id']}")
+    answer(relay, sandbox_url, ask, answer="Done")
+    relay.settled(ask["id"])
+    page.get_by_role("button", name="Cancel ask").click()
+    expect(page.get_by_role("alert")).to_contain_text("It had already settled")
+
+    page.get_by_text("Delete this ask").click()
+    page.get_by_role("button", name="Delete for good").click()
+    expect(page.locator("#listing")).to_be_visible()
+    assert relay.http.get(f"/v1/asks/{ask['id']}").status_code == 404
 
 
-def test_a_callbacks_login_is_left_off_the_page_whatever_it_holds(relay, receiver):
-    ask = relay.ask(callback_url=receiver.url.replace("//", "//me:hunter[2@"))
-    shown = relay.http.get(f"/asks/{ask['id']}").raise_for_status().text
-    assert receiver.url in shown
-    assert "hunter" not in shown
+def test_the_owner_answers_from_a_phone_and_the_console_shows_it(relay, owner, page):
+    fields = {"options": ["Keep", MARKUP], "fallback": "Keep", "ask_owner_seconds": 600}
+    ask = relay.ask(prompt="May we keep the logs?", decide_within_seconds=601, **fields)
+    page.set_viewport_size(PHONE)
+    page.goto(relay.url)
+    page.locator("#for-owner").get_by_role("link", name=ask["prompt"]).click()
+    expect(page.locator("#owners-message")).to_contain_text("was delivered")
+
+    message = eventually(lambda: owner.received)[0].json["message"]
+    page.goto(re.search(r"http://\S+/owner/\w+", message)[0])
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    page.get_by_label(MARKUP).check()
+    page.get_by_label("Note").fill(MARKUP)
+    page.get_by_role("button", name="Send answer").click()
+    expect(page.get_by_role("heading", name="Your answer is recorded")).to_be_visible()
+
+    page.goto(f"{relay.url}/asks/{ask['id']}")
+    expect(page.locator("#result .figure")).to_have_text(MARKUP)
+    expect(page.locator("#result")).to_contain_text(f"Their note: {MARKUP}")
 
 
-def test_a_search_that_stops_short_offers_to_go_on(relay, monkeypatch):
-    for prompt in ("The needle?", "Hay?", "More hay?"):
-        relay.ask(prompt=prompt)
-    monkeypatch.setattr("worker.store.asks.SEARCHED_PER_PAGE", 2)
-    # The same relay, served from this process, where that patch applies.
-    monkeypatch.setattr("os.environ", dict(relay.env))
-    with database_of(relay) as db:
-        in_process = InProcess(Settings(_env_file=None), db, default_agent=1, sender=None)
-        app = create_app(Context(in_process, on_loopback=True))
-        with serve_in_thread(app, listen_on("127.0.0.1", 0)) as url, Visitor(url) as visitor:
-            first = visitor.get("/?search=needle").raise_for_status().text
-            onward = re.search(r'href="([^"]+)">Search older asks', first)[1]
-            assert "Nothing" not in first
-            assert "The needle?" in visitor.get(html.unescape(onward)).text
-            assert "Nothing older matches" in visitor.get("/?search=needle&cursor=1").text
+def test_the_pictures_follow_the_votes_and_the_form_recalls_them(relay, sandbox_url, page):
+    ask = relay.ask(prompt="Is teal a calm colour?", options=["Yes", "No"], min_probability=0.9)
+    page.goto(f"{relay.url}/asks/{ask['id']}")
+    for votes in (1, 2, 3):
+        answer(relay, sandbox_url, ask, selected_option=1)
+        relay.until(ask["id"], lambda now, votes=votes: len(now["responses"]) == votes)
+    expect(page.locator("#arrivals .chance")).to_have_text(["75%", "88%", "94%"])
+    expect(page.locator("#arrivals .marker")).to_have_text(["Verdict: No"])
+    heights = page.locator("#arrivals rect").evaluate_all("a => a.map(r => r.getBBox().height)")
+    assert 0 < heights[0] < heights[1] < heights[2]
+
+    page.goto(relay.url)
+    expect(page.locator("#last-day rect.consensus").last).to_be_visible()
+    page.get_by_label("Question", exact=True).fill("Which colours are calm: teal?")
+    page.get_by_role("button", name="See what people said before").click()
+    expect(page.locator("#recalled li")).to_contain_text(["Is teal a calm colour?"])
+    expect(page.get_by_label("Question", exact=True)).to_have_value("Which colours are calm: teal?")

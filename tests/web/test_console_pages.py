@@ -148,6 +148,7 @@ def test_a_fallback_never_stands_beside_the_figures_of_another_answer(api):
     for shown in result_and_row(api, ask_id):
         assert "our fallback" in shown
         assert not re.search("%|confidence|probability", shown)
+    assert "%" not in text(api.get(f"/asks/{ask_id}"), "arrivals")
 
 
 def test_a_cancelled_ask_with_votes_is_no_verdict(api):

@@ -3,7 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached
-from worker.store import asks
+from worker.rules.masking import LONGEST_TEXT
+from worker.store import asks, recall
 from worker.web.access import is_local
 from worker.web.asks import Id
 from worker.web.console import ask_form
@@ -17,6 +18,8 @@ from worker.web.context import blocking, context
 
 router = APIRouter(route_class=PageRoute)
 
+RECALLED = 5
+
 
 @router.post("/asks")
 async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Response:
@@ -29,6 +32,13 @@ async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Resp
     except LimitReached as error:
         problems = {"prompt": f"The question was not taken: {error}."}
     return await overview_page(request, caller, place, 422, typed=form, problems=problems)
+
+
+@router.post("/recall")
+async def said_before(request: Request, caller: Viewer, form: Form, place: Here) -> Response:
+    prompt = form.get("prompt", "")[:LONGEST_TEXT]
+    recalled = await blocking(recall.similar, context(request).db, caller, prompt, RECALLED)
+    return await overview_page(request, caller, place, typed=form, recalled=recalled)
 
 
 @router.post("/asks/{ask_id:path}/cancel")

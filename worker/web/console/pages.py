@@ -58,9 +58,11 @@ async def overview_page(
     request: Request, caller: Caller, place: Place, status: int = 200, **form: object
 ) -> Response:
     """`form` is what a sent form brings back: its `typed`, and its `problems` or `recalled`."""
-    values = await blocking(_overview, context(request).relay, caller, place)
+    relay = context(request).relay
+    values = await blocking(_overview, relay, caller)
+    values |= await blocking(_listing, relay, caller, place)
     values |= {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
-    return render(request, "home.html", status, place=place, **values | form)
+    return render(request, "home.html", status, place=place, labels=LABELS, **values | form)
 
 
 async def ask_page(
@@ -76,31 +78,34 @@ def may_answer(caller: Caller) -> bool:
     return caller.admin or caller == KEYLESS
 
 
-def _overview(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
-    db, limits = relay.db, relay.limits
+def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
     figures = Figures.of(relay, caller)
-    page = asks.page(
-        db,
-        caller,
-        limits,
-        limit=PAGE_SIZE,
-        status=place.status,
-        search=place.search,
-        before=place.cursor[-1] if place.cursor else None,
-    )
-    urgent = for_owner.most_urgent(db, caller, FOR_OWNER_LISTED + 1)
+    urgent = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED + 1)
     return {
         "figures": figures,
         "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
         "held_up": _held_up(relay, caller),
         "for_owner": urgent[:FOR_OWNER_LISTED],
         "more_for_owner": len(urgent) > FOR_OWNER_LISTED,
-        "messages": owner_messages.states(db, [ask.id for ask in urgent]),
-        "day": last_day.endings(db, caller, time.time()),
-        "counts": figures.asks,
+        "messages": owner_messages.states(relay.db, [ask.id for ask in urgent]),
+        "day": last_day.endings(relay.db, caller, time.time()),
+    }
+
+
+def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
+    page = asks.page(
+        relay.db,
+        caller,
+        relay.limits,
+        limit=PAGE_SIZE,
+        status=place.status,
+        search=place.search,
+        before=place.cursor[-1] if place.cursor else None,
+    )
+    return {
         "page": page,
-        "deliveries": overview.delivery_statuses(db, [ask.id for ask in page.asks]),
-        "labels": LABELS,
+        "matches": asks.count_matching(relay.db, caller, place.search) if place.search else None,
+        "deliveries": overview.delivery_statuses(relay.db, [ask.id for ask in page.asks]),
     }
 
 

@@ -19,7 +19,6 @@ function saveDraft() {
 }
 
 function restoreDraft() {
-  draft.reset();
   for (const [name, value] of Object.entries(JSON.parse(sessionStorage.getItem("draft")) ?? {})) {
     const field = draft.elements[name];
     field.value = value;
@@ -28,9 +27,10 @@ function restoreDraft() {
 }
 
 // A draft is dropped only once sending it has led to an ask's page.
-addEventListener("pageshow", () => {
+addEventListener("pageshow", (event) => {
   if (sessionStorage.getItem("sent") && document.getElementById("ask-page")) sessionStorage.removeItem("draft");
   sessionStorage.removeItem("sent");
+  if (event.persisted) draft?.reset();
   if (draft) restoreDraft();
   focusRow();
 });
