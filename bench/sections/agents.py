@@ -71,7 +71,7 @@ def costs(db: Database, limits: Limits, have: int, want: int) -> dict[str, tuple
 
     return {
         "an idle sweep": _measured(db, sweep),
-        "/metrics": _measured(db, lambda: overview(db, ADMIN, limits, now)),
+        "the overview behind /metrics": _measured(db, lambda: overview(db, ADMIN, limits, now)),
         "one other ask": _measured(db, one_ask),
     }
 

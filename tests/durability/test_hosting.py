@@ -16,7 +16,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(start, service):
     # This leaves room in the log.
     relay.server.limit_files(20_000)
     hold.release()
-    for reply in relay.http.get("/readyz"), relay.http.post("/v1/asks", json=fields(service)):
+    for reply in relay.http.post("/v1/asks", json=fields(service)), relay.http.get("/readyz"):
         assert reply.status_code == 503 and FULL in reply.json()["error"]["message"]
     eventually(lambda: relay.server.logged("replies wait to be recorded"))
     assert scrape(relay)["database_writable"] == 0

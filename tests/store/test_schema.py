@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -9,6 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from tests.harness import ASKRELAY, Process, clean_env
 from tests.rules.builders import START
 from tests.store.actions import enqueue
+from tests.upgrade.restoring import restore
 from worker.errors import SetupError
 from worker.store import endings, schema, tables
 from worker.store.callers import KEYLESS
@@ -33,6 +35,21 @@ def test_processes_may_migrate_at_once(url, tmp_path):
         list(pool.map(Process.start, racers))
     assert [each.wait() for each in racers] == [0, 0, 0], [each.log for each in racers]
     schema.check_version(Database(url))
+
+
+def test_an_upgrade_clears_what_a_pause_quoted_from_the_service(url):
+    told = {
+        "submits_paused_why": "the service answered 403: no PROMPT",
+        "reads_paused_why": "PROMPT",
+    }
+    counts = "submit_failures", "throttled_reads", "submit_errors", "read_errors"
+    times = "submits_paused_until", "reads_paused_until", "reads_paid_until"
+    with closing(Database(url)) as db:
+        restore(db, [("agents", {"agent_id": "a", **told, **dict.fromkeys(counts + times, 0)})])
+        schema.migrate(db)
+        with db.read() as connection:
+            why = connection.execute(select(*(tables.agents.c[name] for name in told))).one()
+    assert why == ("the service answered 403", "calls to the service were failing")
 
 
 def test_a_newer_schema_is_refused_and_left_alone(db):

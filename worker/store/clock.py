@@ -34,7 +34,7 @@ def follow_step_back(db: Database, host: str, timing: Timing, clock: Callable[[]
         seen_at, now = connection.execute(latest).scalar_one(), clock()
         if (step := float(seen_at - now)) < LEAST_STEP:
             return 0
-        _move(connection, workers.c.seen_at, step, now, here)
+        _move(connection, workers.c.seen_at, step, now, here, floor=0)
         _move(connection, calls.c.at, step, now + REPLY_SECONDS, floor=0)
         for column in _PAUSES:
             _move(connection, column, step, now)

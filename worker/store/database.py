@@ -33,6 +33,8 @@ class Database:
             # The rest of the password would be shown as the host's name.
             raise SetupError("DATABASE_URL: write an @ in the user name or password as %40")
         self.faults = RecentFaults()
+        self.checked_at = -math.inf
+        """When, by the monotonic clock, a test write last went through."""
         self.stalled_at = -math.inf
         """When, by the monotonic clock, a write last began after a long wait."""
         self.name = str(

@@ -1,6 +1,7 @@
 """The sweeper's own queries: what is overdue, which workers live, and what can be forgotten."""
 
 import secrets
+import time
 from typing import Any
 
 from sqlalchemy import ScalarSelect, bindparam, delete, func, insert, select
@@ -13,6 +14,8 @@ from worker.store.tables import WorkerRow, agents, asks, deliveries, events, own
 PRUNE_BATCH = 200
 _FORGET_WORKERS_AFTER = 3600
 _ROOM_FOR_AN_ASK = " " * 65536
+_CHECK_AGAIN_AFTER = 1
+"""Anyone may call `/readyz`, and must not be able to keep the write lock busy that way."""
 
 
 def _earliest(column: Any, *where: Any) -> ScalarSelect[Any]:
@@ -49,10 +52,15 @@ def check_writable(db: Database) -> None:
     """Raise what storing an ask would. This writes a row and deletes it, so nothing changes."""
     if fault := db.faults.cannot_write:
         raise fault.with_traceback(None)
+    if time.monotonic() - db.checked_at < _CHECK_AGAIN_AFTER:
+        with db.read() as connection:
+            connection.execute(select(workers.c.name).limit(1)).all()
+        return
     row = {"name": secrets.token_hex(), "seen_at": 0, "broker_fault": _ROOM_FOR_AN_ASK}
     with db.write() as connection:
         connection.execute(insert(workers), row)
         connection.execute(delete(workers).where(workers.c.name == row["name"]))
+    db.checked_at = time.monotonic()
 
 
 def sign_off(db: Database, name: str) -> None:
