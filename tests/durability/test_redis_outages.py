@@ -1,7 +1,7 @@
 """Redis is disposable."""
 
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -14,7 +14,7 @@ from tests.durability.helpers import (
     is_unacknowledged,
     send_task,
 )
-from tests.harness import Redis, Relay, eventually
+from tests.harness import Redis, Relay, eventually, free_port
 
 ANSWERS_WITHIN = 2
 
@@ -51,7 +51,23 @@ def flushed(redis):
     yield
 
 
-@pytest.mark.parametrize("outage", [flushed, frozen, stopped])
+@contextmanager
+def full(redis):
+    with redis.client() as client:
+        client.config_set("maxmemory", 1)
+        yield
+        client.config_set("maxmemory", 0)
+
+
+@contextmanager
+def read_only(redis):
+    with redis.client() as client:
+        client.replicaof("127.0.0.1", free_port())
+        yield
+        client.replicaof("NO", "ONE")
+
+
+@pytest.mark.parametrize("outage", [full, read_only, flushed, frozen, stopped])
 def test_asks_are_taken_and_finished_without_redis(outage, relay, service, receiver, redis):
     before = relay.opened(relay.ask(**fields(service, callback_url=receiver.url))["id"])
     with outage(redis):
@@ -69,6 +85,18 @@ def test_asks_are_taken_and_finished_without_redis(outage, relay, service, recei
 
     relay.opened(send_task(redis.url, fields(service, *AGREED)))
     assert relay.workers[0].alive and relay.server.alive
+    if outage in (full, read_only):
+        assert "Traceback" not in relay.log
+
+
+def test_a_cluster_is_named_once_and_the_work_goes_on(service, start):
+    cluster = start(Redis(args=["--cluster-enabled", "yes", "--cluster-port", free_port()]))
+    relay = Relay(service, REDIS_URL=cluster.url, may_degrade=True)
+    start(closing(relay)).server.start()
+    relay.server.wait_until(lambda: relay.server.logged("cannot be used: it is a cluster"))
+    assert relay.settled(relay.ask(**fields(service, *AGREED))["id"])["status"] == "consensus"
+    assert (relay.log.count("cannot be used"), relay.degraded) == (1, True)
+    assert "Traceback" not in relay.log
 
 
 def test_a_worker_outlives_a_restart_while_it_holds_an_unacknowledged_message(

@@ -15,8 +15,8 @@ from tests.harness.tls import Authority
 class Redis(Process):
     """With `tls`, `url` is a bare `rediss://` URL and `ca_file` is what a client must trust."""
 
-    def __init__(self, *, tls=False, password=None):
-        command = [require("redis-server"), "--bind", "127.0.0.1", "--save", ""]
+    def __init__(self, *, tls=False, password=None, args=()):
+        command = [require("redis-server"), "--bind", "127.0.0.1", "--save", "", *args]
         self.folder = Path(tempfile.mkdtemp(prefix="askrelay-redis-"))
         self.port = free_port()
         self.ca_file = None

@@ -1,10 +1,12 @@
+import json
 import shutil
 from contextlib import closing
 
 import httpx
 import pytest
+from honcho.environ import parse_procfile
 
-from tests.harness import ASKRELAY, ROOT, Process, Relay, free_port
+from tests.harness import ASKRELAY, ROOT, Process, Redis, Relay, free_port
 
 FLOWER_OFFSET = 200  # honcho adds 100 to PORT for each kind of process
 
@@ -40,3 +42,35 @@ def test_the_procfile_runs_under_honcho(relay, service, receiver):
     service.answer("Under honcho?", "Yes", "yes", "Yes!")
     ask = relay.ask(prompt="Under honcho?", callback_url=receiver.url)
     assert receiver.event(ask["id"])["type"] == "ask.consensus"
+
+
+def test_the_procfile_runs_on_a_host_with_a_small_managed_redis(service, postgres, start):
+    redis = start(Redis(tls=True, password="s3cret"))
+    options = {"ASKRELAY_REDIS_OPTIONS": "ssl_cert_reqs=none"}
+    relay = start(closing(Relay.split(service, postgres, redis, workers=0, **options)))
+    commands, ports = parse_procfile((ROOT / "Procfile").read_text()).processes, {"web": relay.port}
+
+    def dyno(name):
+        env = relay.env | {"PORT": str(ports.setdefault(name, free_port()))}
+        shell = ["sh", "-c", commands[name]]
+        process = Process(shell, relay.folder / f"{name}.log", cwd=relay.folder, env=env)
+        relay.processes.append(process)
+        process.start()
+        return process
+
+    assert dyno("release").wait() == 0
+    web, _, flower = map(dyno, ["web", "worker", "flower"])
+    refused = web.wait_until(lambda: relay.http.get("/v1/asks").text, ignoring=httpx.HTTPError)
+    assert "listens beyond loopback" in refused
+    key = json.loads(relay.run("keys", "create", "me", "--json").stdout)["key"]
+    relay.http.headers["Authorization"] = f"Bearer {key}"
+
+    def inspected():
+        workers = relay.http.get(f"http://127.0.0.1:{ports['flower']}/api/workers?refresh=1")
+        return any("conf" in worker for worker in workers.raise_for_status().json().values())
+
+    flower.wait_until(inspected, ignoring=httpx.HTTPError)
+    for ask in [relay.ask() for _ in range(20)]:
+        relay.opened(ask["id"])
+    with redis.client() as client:
+        assert len(client.client_list()) - 1 <= 20

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 from tests.harness import ASKRELAY, Relay, clean_env, free_port
+from worker.broker.address import RedisAddress
 from worker.errors import SetupError
 from worker.ops.startup import operator_settings
-from worker.settings import load_settings
+from worker.settings import Settings, load_settings
 
 
 @pytest.fixture
@@ -41,6 +42,10 @@ def one_line(done):
         ("REDIS_URL", "redis://:hunter2@cache:port"),
         ("REDIS_URL", "redis://cache/first"),
         ("PORT", "70000"),
+        ("ASKRELAY_SERVICE_URL", "https://example.com/?key=hunter2"),
+        ("ASKRELAY_PUBLIC_URL", "https://me:hunter2@example.com"),
+        ("ASKRELAY_PUBLIC_URL", "https://example.com//elsewhere.example"),
+        ("ASKRELAY_PUBLIC_URL", "https://example.com/v1"),
     ],
 )
 def test_a_bad_setting_is_named_but_not_shown(name, value, monkeypatch, tmp_path):
@@ -75,6 +80,34 @@ def test_a_dotenv_file_as_windows_saves_it(monkeypatch, tmp_path):
     (tmp_path / ".env").write_text("\r\n".join(lines), encoding="utf-8-sig")
     settings = load_settings()
     assert (settings.poll_schedule, settings.late_schedule) == ((1.5, 2), ())
+
+
+def test_dotenv_reaches_libraries_but_never_overrides_the_environment(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", {"NO_PROXY": "ours"})
+    lines = ["HTTPS_PROXY=http://proxy:3128", "no_proxy=theirs", "CELERY_CONFIG_MODULE=other"]
+    (tmp_path / ".env").write_text("\n".join(lines))
+    load_settings()
+    assert os.environ == {"HTTPS_PROXY": "http://proxy:3128", "NO_PROXY": "ours"}
+
+
+@pytest.mark.parametrize(
+    ("query", "url", "unused"),
+    [
+        ("?db=3", "redis://cache/3", []),
+        ("/3?db=3&password=a/b", "redis://:a%2Fb@cache/3", []),
+        ("?protocol=3&ssl_cert_reqs=none", "redis://cache/0", ["protocol", "ssl_cert_reqs"]),
+        ("/1?db=3", None, None),
+        ("?db=first", None, None),
+    ],
+)
+def test_a_redis_option_is_honoured_or_named(query, url, unused):
+    settings = Settings(_env_file=None, REDIS_URL=f"redis://cache{query}")
+    if url:
+        assert RedisAddress.of(settings) == RedisAddress(url, None, unused)
+    else:
+        with pytest.raises(SetupError, match=r"^REDIS_URL: "):
+            RedisAddress.of(settings)
 
 
 def test_up_never_simulates_silently(unstarted):

@@ -4,6 +4,12 @@ import subprocess
 from tests.harness import ASKRELAY, Relay, clean_env
 
 
+def test_a_request_field_gives_its_default_in_words_only(api):
+    fields = api.get("/openapi.json").json()["components"]["schemas"]["AskRequest"]["properties"]
+    assert not any("default" in field for field in fields.values())
+    assert fields["min_responses"]["description"].endswith("The default is 5.")
+
+
 def test_generated_requests_find_no_server_error(start, service, postgres, redis, tmp_path):
     # No worker runs, so no generated callback URL is ever called.
     relay = start(Relay.split(service, postgres, redis, workers=0))

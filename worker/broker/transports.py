@@ -72,6 +72,12 @@ class _RedisChannel(redis.Channel):
     QoS = _QoS
     min_priority = STEP_PRIORITY
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # kombu keeps the connection that it pinged on, though only a consumer uses it again.
+        channel: Any = self
+        channel.async_pool.disconnect()
+
     def _create_client(self, *args: Any, **kwargs: Any) -> Any:
         client = super()._create_client(*args, **kwargs)  # type: ignore[misc]
         client.set_response_callback("BRPOP", _if_readable)
