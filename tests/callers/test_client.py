@@ -35,9 +35,10 @@ class Watched(httpx.HTTPTransport):
         return response
 
 
-def test_decide_returns_the_crowds_answer(client, service, prompt):
+@pytest.mark.parametrize("on_error", ["raise", "fallback"])
+def test_decide_returns_the_crowds_answer(client, service, prompt, on_error):
     service.answer(prompt, 1, 1, 1)
-    result = client.decide(prompt, ("A", "B"), within=60, fallback="A")
+    result = client.decide(prompt, ("A", "B"), within=60, fallback="A", on_error=on_error)
     assert (result.answer, result.source, result.matches_fallback) == ("B", "crowd", False)
 
 
@@ -108,6 +109,18 @@ def test_the_feed_resumes_from_a_cursor(client, prompt):
     page = client.events(cursor)
     assert [event.type for event in page.events if event.data.id == ask.id] == ["ask.cancelled"]
     assert ask.id not in [event.data.id for event in client.events(page.next_cursor).events]
+
+
+def test_an_ask_is_resolved_once_and_can_then_be_deleted(client, prompt):
+    ask = client.ask(prompt, AB)
+    with pytest.raises(askrelay.Conflict):
+        client.delete(ask)
+    assert client.resolve(ask, "b", note="Shorter").result.owner.note == "Shorter"
+    with pytest.raises(askrelay.Conflict):
+        client.resolve(ask, "b")
+    client.delete(ask)
+    with pytest.raises(askrelay.NotFound):
+        client.get(ask)
 
 
 def test_refusals_are_our_own_exceptions(client, prompt):

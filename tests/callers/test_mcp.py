@@ -158,7 +158,7 @@ async def test_the_owners_answer_and_note_reach_the_model(agent, client, prompt)
     ask_id = (await call(agent, "ask_human", **asking))["question_id"]
     eventually(lambda: (wait := client.get(ask_id).waiting_for) and wait.code == "OWNER")
     seen = await call(agent, "check_human_responses", question_id=ask_id)
-    assert "waits for your owner until" in seen["next_step"]
+    assert "waits for your owner: the owner's time ends at " in seen["next_step"]
     client.resolve(ask_id, "Hold off", note="Legal has not replied")
     seen = await settled(agent, ask_id)
     assert seen["result"]["answer"] == "Hold off"

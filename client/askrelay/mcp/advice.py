@@ -2,7 +2,7 @@
 
 from askrelay import verdicts
 from askrelay.models import Ask, Result
-from askrelay.outlook import outlook
+from askrelay.outlook import outlook, waits_for_owner
 
 _LATER = "Do other work and check again in a few minutes. Do not ask again."
 _OWN_JUDGMENT = "Use your own judgment, note that, and do not ask again."
@@ -21,10 +21,9 @@ def next_step(ask: Ask) -> str:
 
 
 def _standing(ask: Ask) -> str:
-    if (wait := ask.waiting_for) and wait.code == "OWNER":
-        until = f" until {wait.until:%Y-%m-%dT%H:%M:%SZ}" if wait.until else ""
-        return f"The crowd did not decide it, so it waits for your owner{until}."
     delay = outlook(ask, lambda moment: f"at {moment:%Y-%m-%dT%H:%M:%SZ}")
+    if waits_for_owner(ask):
+        return f"The crowd did not decide it, so it waits for your owner: {delay}."
     return f"No verdict yet: {delay}." if delay else "No verdict yet."
 
 

@@ -30,10 +30,11 @@ async def ask_once(relay: AsyncClient, fields: dict[str, Any]) -> tuple[Ask, boo
         # An admin key lists other callers' asks too. A key finds only this caller's.
         wanted["idempotency_key"] = earlier.idempotency_key
     try:
-        return await relay.ask(**wanted), earlier is not None
+        ask = await relay.ask(**wanted)
     except Conflict:
         # The key may name an ask that was stored without the default of a day.
-        return await relay.ask(**fields), False
+        ask = await relay.ask(**fields)
+    return ask, earlier is not None and earlier.id == ask.id
 
 
 async def _still_going(relay: AsyncClient, request: AskRequest) -> Ask | None:
