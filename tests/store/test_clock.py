@@ -56,6 +56,7 @@ def test_a_lease_lasts_its_term_and_no_longer(db, claimed_at):
     claim(db, now=claimed_at)
     set_back(db)
     assert not endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease - 1)
+    assert "lost_submit" in upkeep.overdue(db, BACK + TIMING.lease + 60)
     assert endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease + 60)
 
 

@@ -30,7 +30,8 @@ _DUE_TIMES = select(
     _earliest(deliveries.c.due_at).label("deliver"),
     _earliest(owner_messages.c.due_at).label("notify"),
     _earliest(asks.c.settle_by).label("deadline"),
-    _earliest(asks.c.claimed_at, lost_submits(bindparam("now"))).label("lost_submit"),
+    # By the lease's end: after the clock is set back, the claim itself is dated in the future.
+    _earliest(asks.c.due_at + 0, lost_submits(bindparam("now"))).label("lost_submit"),
 )
 
 
