@@ -32,7 +32,8 @@ def parse():
 def figures(evidence):
     asks, world = evidence.asks, evidence.world
     statuses = Counter(ask["status"] for ask in asks).most_common()
-    doubled = [ask for ask in asks if evidence.extra_questions(ask)]
+    by_prompt = evidence.by_prompt().items()
+    doubled = [group for prompt, group in by_prompt if len(world.service.asked(prompt)) > 1]
     return {
         "asks": f"{len(asks)}: " + ", ".join(f"{count} {status}" for status, count in statuses),
         "stranded": len(evidence.unsettled()),
@@ -44,7 +45,9 @@ def figures(evidence):
         "questions": len(world.service.questions),
         "asks with uncertain_submits": sum(bool(ask["uncertain_submits"]) for ask in asks),
         "asks posted more than once": len(doubled),
-        "of those, not declared": sum(not ask["uncertain_submits"] for ask in doubled),
+        "of those, not declared": sum(
+            not any(ask["uncertain_submits"] for ask in group) for group in doubled
+        ),
     }
 
 

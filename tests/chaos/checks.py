@@ -48,9 +48,6 @@ class Evidence:
             groups[ask["prompt"]].append(ask)
         return groups
 
-    def extra_questions(self, ask):
-        return max(len(self.world.service.asked(ask["prompt"])) - 1, 0)
-
     def unsettled(self):
         return [ask for ask in self.asks if not ask["result"]]
 
