@@ -54,6 +54,15 @@ def test_a_form_sent_twice_is_one_ask_unless_it_was_changed(api):
     assert first == again != changed
 
 
+def test_a_search_that_stops_short_offers_to_go_on(api, monkeypatch):
+    for prompt in ("The needle?", "Hay?", "More hay?"):
+        api.ask(prompt=prompt)
+    monkeypatch.setattr("worker.store.asks.SEARCHED_PER_PAGE", 2)
+    onward = re.search(r'href="([^"]+)">Search older asks', api.get("/?search=needle").text)[1]
+    assert "The needle?" in api.get(onward.replace("&amp;", "&")).text
+    assert "No older ask matches" in text(api.get("/?search=needle&cursor=1"))
+
+
 def test_a_browser_gets_a_page_at_any_address_and_a_program_gets_json(api):
     for path, status in {
         "/nope": 404,

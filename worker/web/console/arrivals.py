@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from askrelay.models import Event, Response, Result
 from worker.rules.state import AskState, utc
-from worker.rules.verdict import same_answer, verdict
+from worker.rules.verdict import verdict
+from worker.rules.votes import gist
+
+COLOURS = 10
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,16 @@ class Arrivals:
         return cls(ask, columns, before_any)
 
     def colour(self, answer: str) -> int:
-        """An answer's place in the last tally. A text answer's spelling can change on the way."""
+        return self._places.get(self._key(answer), 0) % COLOURS
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
         last = self.columns[-1].result.tally if self.columns else []
-        alike = (
-            n for n, row in enumerate(last) if same_answer(self.ask.fields, row.answer, answer)
-        )
-        return next(alike, 0) % 10
+        return {self._key(row.answer): place for place, row in enumerate(last)}
+
+    def _key(self, answer: str) -> str:
+        """The spelling that stands for a text answer can change as votes arrive."""
+        return answer if self.ask.fields.options else gist(answer)
 
 
 def _timed(ask: AskState) -> list[tuple[datetime, list[Response]]]:
