@@ -62,3 +62,17 @@ def test_a_long_query_is_sampled_to_its_end():
     sampled = recall.query_terms(" ".join(f"w{n}" for n in range(300)))
     assert len(sampled) <= recall.MOST_QUERY_TERMS
     assert sampled[-1] == "w295"
+
+
+@pytest.mark.parametrize(
+    ("counts", "looked_at"),
+    [
+        ([0, 1, 2, 3, 4], [1, 2, 3, 4]),
+        ([1, 2, 3000, 4000], [1, 2, 3000]),
+        ([1, 10_000, 10_000], [1, 2000]),
+        ([9000] * 9, [9000, 9000, 2000]),
+    ],
+)
+def test_rare_terms_are_looked_up_whole_and_the_work_is_bounded(counts, looked_at):
+    look_ups = recall.look_ups({f"t{index}": count for index, count in enumerate(counts)})
+    assert [count for _, count in look_ups] == looked_at

@@ -109,7 +109,8 @@ def test_asks_that_share_a_question_are_recalled_once_while_any_is_left(db):
 
 
 def test_an_old_ask_is_recalled_by_its_rare_words_when_the_rest_are_too_common(db, monkeypatch):
-    monkeypatch.setattr(recall, "MOST_SCORED", 10)
+    monkeypatch.setattr("worker.rules.recall.TOO_MANY", 10)
+    monkeypatch.setattr("worker.rules.recall.NEWEST", 5)
     old = answered(db, "Refund the customer for the piano?")
     latest = answered(db, "Refund the customer?", count=60)
     assert recalled(db, "customer piano refund")[0] == old

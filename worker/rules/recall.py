@@ -1,7 +1,7 @@
 """Which past asks can be recalled, and how like a query each one is."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from worker.rules.sharing import poster_id
 from worker.rules.state import AskState
@@ -9,6 +9,11 @@ from worker.rules.terms import terms
 
 MOST_ASK_TERMS = 2000
 MOST_QUERY_TERMS = 64
+MOST_LOOK_UPS = 12
+MOST_LOOKED_AT = 25_000
+TOO_MANY = 10_000
+"""Of a term that this many asks have, only the `NEWEST` are looked at."""
+NEWEST = 2000
 
 
 def answered(ask: AskState) -> bool:
@@ -35,6 +40,22 @@ def query_terms(query: str) -> list[str]:
 def weight(asks_with_it: int) -> float:
     """The rarer a term is among the caller's asks, the more it tells."""
     return math.log(1 + 100_000 / max(asks_with_it, 1))
+
+
+def look_ups(counts: Mapping[str, int]) -> Iterator[tuple[str, int]]:
+    """The terms that choose the candidates, rarest first, each with how many asks to look at."""
+    known = sorted((count, term) for term, count in counts.items() if count)
+    room, left = MOST_LOOKED_AT, math.fsum(weight(count) for count, _ in known)
+    # An ask that has only the terms in the last third of the weight is seldom related.
+    enough = left / 3
+    for count, term in known[:MOST_LOOK_UPS]:
+        if count >= min(TOO_MANY, room):
+            yield term, NEWEST
+            return
+        yield term, count
+        room, left = room - count, left - weight(count)
+        if left < enough and room < MOST_LOOKED_AT - NEWEST:
+            return
 
 
 def ranked(candidates: Iterable[AskState], weights: Mapping[str, float]) -> list[AskState]:

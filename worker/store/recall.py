@@ -16,12 +16,9 @@ from worker.store.indexing import hashed, terms_table
 from worker.store.rows import readable
 from worker.store.tables import ask_terms, asks
 
-MOST_COUNTED = 150_000
+MOST_COUNTED = 120_000
 """Index rows read to learn how common the query's terms are, shared between them."""
-MOST_SCORED = 25_000
-"""Index rows read to choose the candidates."""
-CHOOSING_TERMS = 16
-SPARE_CANDIDATES = 50
+SPARE_CANDIDATES = 40
 
 _COUNTS = (
     "SELECT (SELECT count(*) FROM (SELECT 1 FROM ask_terms"
@@ -44,27 +41,25 @@ def similar(db: Database, caller: Caller, query: str, limit: int) -> list[Ask]:
 
 
 def _counts(connection: Connection, caller: Caller, terms: Sequence[str]) -> dict[str, int]:
-    """How many of the caller's asks have each term; `MOST_SCORED` if too many to count."""
-    most = min(MOST_SCORED, MOST_COUNTED // max(len(terms), 1))
+    """How many of the caller's asks have each term. Counting stops early for a long query."""
+    most = min(recall.TOO_MANY, MOST_COUNTED // max(len(terms), 1))
     given = {"caller": caller.number, "terms": json.dumps(list(map(hashed, terms))), "most": most}
     counts = connection.scalars(text(_COUNTS.format(terms=terms_table(connection))), given)
-    return {term: n if n < most else MOST_SCORED for term, n in zip(terms, counts, strict=True)}
+    return {term: n if n < most else recall.TOO_MANY for term, n in zip(terms, counts, strict=True)}
 
 
 def _candidates(caller: Caller, counts: dict[str, int]) -> Select[int]:
     """The latest ask of each question: those with most of the query first, then the shortest."""
-    by_term, left = [], MOST_SCORED
-    for count, term in sorted((n, term) for term, n in counts.items() if n)[:CHOOSING_TERMS]:
+    by_term = []
+    for term, newest in recall.look_ups(counts):
         # Whole numbers, so that equal sums are equal in whatever order they are added.
-        weight = literal(round(100 * recall.weight(count))).label("weight")
+        weight = literal(round(100 * recall.weight(counts[term]))).label("weight")
         having_it = (
             select(ask_terms.c.ask, ask_terms.c.question, ask_terms.c.size, weight)
             .where(ask_terms.c.caller == caller.number, ask_terms.c.term == hashed(term))
             .order_by(ask_terms.c.ask.desc())
         )
-        by_term.append(having_it.limit(left).subquery().select())
-        if (left := left - count) <= 0:
-            break
+        by_term.append(having_it.limit(newest).subquery().select())
     hits = union_all(*by_term).subquery()
     by_ask = hits.c.question, hits.c.ask, hits.c.size
     scored = select(*by_ask, func.sum(hits.c.weight).label("score")).group_by(*by_ask).subquery()
