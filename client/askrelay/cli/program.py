@@ -41,7 +41,7 @@ def run(app: typer.Typer, *failures: type[Exception], estimator: object = None) 
     # at all on the way out, shortens every start and every stop.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-    reported = (CommandError, *failures)
+    reported: tuple[type[Exception], ...] = (CommandError, *failures)
     try:
         app(obj=estimator)
     except reported as error:
