@@ -69,11 +69,11 @@ def test_waiting_for_a_limit_is_not_being_overdue(relay, queued):
 def test_a_kept_count_follows_the_feed(relay, queued, monkeypatch):
     monkeypatch.setattr(totals, "KEEP_SECONDS_PER_ASK", 1000)
     with database_of(relay) as db:
-        before = totals.by_status(db, KEYLESS, time.time())
+        before = totals.by_status(db, KEYLESS)
         monkeypatch.delattr(totals, "_counted")
         for cancelled in (1, 2):
             relay.cancel(relay.ask()["id"])
-            assert totals.by_status(db, KEYLESS, time.time()) == before | {"cancelled": cancelled}
+            assert totals.by_status(db, KEYLESS) == before | {"cancelled": cancelled}
 
 
 def test_the_alerts_and_the_manual_name_the_metrics_that_there_are(relay):

@@ -4,6 +4,7 @@ The count by status is cached: counting 1,000,000 asks takes about 250 ms of CPU
 console asks every 2 s. Updating the cached count from the event feed takes 2 ms.
 """
 
+import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -42,10 +43,10 @@ class _Count:
 _counts: dict[tuple[Database, int | None], _Count] = {}
 
 
-def by_status(db: Database, caller: Caller, now: float) -> dict[str, int]:
+def by_status(db: Database, caller: Caller) -> dict[str, int]:
     """An ask settles with one event, so the event feed keeps a cached count up to date."""
     scope = db, None if caller.admin else caller.number
-    kept = _counts.get(scope)
+    kept, now = _counts.get(scope), time.monotonic()
     with db.read() as connection:
         if kept and now < kept.keep_until:
             count = _caught_up(connection, caller, kept)

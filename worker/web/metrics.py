@@ -44,7 +44,7 @@ class Figures:
         caller, now = replace(caller, admin=True) if caller == KEYLESS else caller, time.time()
         return cls(
             overview(relay.db, caller, relay.limits, now, relay.default_agent),
-            totals.by_status(relay.db, caller, now),
+            totals.by_status(relay.db, caller),
             totals.recent_verdicts(relay.db, caller),
         )
 
