@@ -25,6 +25,7 @@ SECTIONS = {
     "idle": "CPU with nothing to do",
     "waiters": "waking a thousand waiting callers",
     "memory": "peak memory under the largest batches, exports and stalled uploads",
+    "agents": "what a thousand agent ids at their limit cost everybody else",
 }
 
 

@@ -1,4 +1,4 @@
-"""What submit, poll and deliver share: how they are sent, and what they return.
+"""What submit, poll, deliver and notify share: how they are sent, and what they return.
 
 Each runs in a slot (`worker.calls`), which keeps its leases renewed while its calls are out.
 """

@@ -98,8 +98,14 @@ def test_a_call_that_never_ends_is_cut_off_and_recorded(service_drips):
         assert rows.fetchall() == [("queued", 1, None)]
 
 
-@pytest.mark.parametrize("command", ["worker", "web"])
-def test_frozen_servers_do_not_hold_up_the_exit(command, nothing_answers):
-    process, exit = nothing_answers[command]
+def test_frozen_servers_do_not_hold_up_a_workers_exit(nothing_answers):
+    process, exit = nothing_answers["worker"]
     code, seconds = exit.result()
     assert code == 1 and seconds < SHORT_CALL + 5 and GAVE_UP in process.log
+
+
+def test_frozen_servers_do_not_hold_up_the_web_process(nothing_answers):
+    """Its wait on the database times out about when it would give up, so either may come first."""
+    process, exit = nothing_answers["web"]
+    code, seconds = exit.result()
+    assert code == (1 if GAVE_UP in process.log else 0) and seconds < SHORT_CALL + 5

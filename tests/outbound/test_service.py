@@ -11,6 +11,7 @@ from tests.rules.builders import opened, queued
 from worker.errors import SetupError
 from worker.outbound import service as client
 from worker.rules.outcomes import (
+    Barred,
     Created,
     Failed,
     NoSuchQuestion,
@@ -64,7 +65,7 @@ def test_only_the_questions_own_fields_are_sent(service):
         (Reply(413, "<html>"), Refused),
         (Reply(201, {"question_id": "q_1"}, {client.SANDBOX_HEADER: "true"}), Refused),
         (401, Throttled),
-        (403, Throttled),
+        (403, Barred),
         (429, Throttled),
         (503, Failed),
         (500, Uncertain),

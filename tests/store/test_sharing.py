@@ -11,7 +11,7 @@ from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, s
 from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled
 from worker.rules.limits import Limits, Rate
 from worker.rules.outcomes import Created, Refused
-from worker.store import endings, events, holds, intake, reads, totals
+from worker.store import endings, events, holds, intake, queues, reads, totals
 from worker.store.callers import KEYLESS
 
 PACED = Limits(None, Rate(600, 3600), 0)
@@ -114,9 +114,9 @@ def test_a_question_that_ended_with_no_answer_is_asked_again(db):
 
 def test_equal_asks_in_one_batch(db):
     enqueue(db, 5, reuse_within_seconds=60, most=1)
-    assert totals.by_status(db, KEYLESS, START)["queued"] == 5
+    assert totals.by_status(db, KEYLESS)["queued"] == 5
     assert len(submit(db)) == 1
-    assert totals.by_status(db, KEYLESS, START)["open"] == 5
+    assert totals.by_status(db, KEYLESS)["open"] == 5
 
 
 def test_when_the_poster_is_cancelled_the_one_that_wants_most_takes_its_place(db):
@@ -162,7 +162,7 @@ def test_the_window_holds_them_together_and_counts_them_once(db):
     ask(db, prompt="Second?")
     assert len(submit(db, limits)) == 1
     ids = enqueue(db, 3, timeout_seconds=60, reuse_within_seconds=60)
-    holds.hold(db, limits, START)
+    holds.hold(db, queues.waiting(db, limits, START), limits, START)
     endings.settle_overdue(db, TIMING, START + 60)
     assert [state(db, each).warnings[0].code for each in ids] == ["NOT_POSTED"] * 3
 

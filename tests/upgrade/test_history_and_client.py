@@ -27,7 +27,7 @@ import json, sys
 import askrelay
 assert askrelay.__file__.startswith(sys.argv[1])
 with askrelay.Client(sys.argv[2]) as client:
-    asks = client.list().asks
+    asks = list(client.list())
     assert {event.data.id for event in client.events().events} == {a.id for a in asks if a.settled}
     assert all(len(client.events_of(ask)) >= ask.settled for ask in asks)
 for body, headers in json.load(sys.stdin):
