@@ -16,7 +16,7 @@ def go_ahead(relay: Client) -> None:
     ask = relay.ask(
         "A shop's checkout has just declined your card. Which message would you rather see?",
         ["Sorry, that card failed.", "Card declined."],
-        fallback="Sorry, that card failed.",
+        fallback="Card declined.",
     )
     print(f"Going ahead with {ask.fallback!r}")
 

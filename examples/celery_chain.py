@@ -1,0 +1,24 @@
+"""A Celery app of your own, in which one task waits for a verdict and the next acts on it."""
+
+import os
+
+from celery import Celery, chain
+
+from askrelay.celery import ask
+
+app = Celery("shop", broker=os.environ["SHOP_REDIS"], backend=os.environ["SHOP_REDIS"])
+
+
+@app.task(name="shop.publish")
+def publish(settled: dict) -> str:
+    return f"Published {settled['result']['answer']!r}"
+
+
+if __name__ == "__main__":
+    label = ask.s(
+        "A button erases a photo for good. Which label is clearer?",
+        ["Remove", "Delete forever"],
+        fallback="Remove",
+        min_probability=0.9,
+    )
+    print(chain(label, publish.s()).delay().get())
