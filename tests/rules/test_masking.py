@@ -43,7 +43,11 @@ SECRETS = [
     pem("PRIVATE KEY", f"\\n{fake(64)}\\n"),
     pem("PGP PRIVATE KEY BLOCK", f"\nVersion: made up\n\n{fake(64)}\n=Fake\n"),
     pem("OPENSSH PRIVATE KEY", f"\n{fake(70)}\n{fake(70)}", end=False),
+    "https://open.feishu.cn/open-apis/bot/v2/hook/" + fake(36),
+    "slack://T00000000/B00000000/" + fake(24),
     CARD,
+    CARD.replace(" ", "\N{EN DASH}"),
+    CARD.replace(" ", "  "),
     "4111111111111111",
     "5555-5555-5555-4444",
     "3782 822463 10005",
@@ -63,6 +67,11 @@ def test_a_secret_is_removed_whole_wherever_it_stands(around):
     [
         ("postgres://app:{}@db.example/shop", "made-up"),
         ("redis://:{}@cache:6379", "m@de!up#$"),
+        ("postgres://app:{}@db.example/shop", "ab/cd+e{f}"),
+        ("jdbc:postgresql://db/shop?user=app&password={}&ssl=true", "made-up"),
+        ("AWS_SESSION_TOKEN={}", fake(200)),
+        ("https://oapi.dingtalk.com/robot/send?access_token={}", fake(64)),
+        ("https://relay.example/owner/{} is the link", "0f" * 16),
         ("amqp://me@example.com:{}@broker", "1234"),
         ("用https://app:{}@db.example或写信给a@example.com", "fäke"),
         ("aws_secret_access_key = {}", fake(19) + "/" + fake(20)),
@@ -94,6 +103,10 @@ def test_an_unlabelled_aws_secret_is_known_by_the_id_before_it():
         "http://localhost:8000/@me, docker://app:v1@sha256:00 and 192.168.100.1000",
         "postgres://app:${PASSWORD}@db, git@example.com:a/b.git, logo@2x.png and react@18.2.0",
         "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_HERE",
+        "Authorization: Bearer your-access-token-goes-here",
+        "Order #4111111111111111, invoice no. 5555555555554444 and 订单号4111111111111111",
+        "ASIAPACIFICSALES2026, LTAImplementationGuide and sk-admin-dashboard-redesign-v2-final",
+        "postgres://app:$PASSWORD@db, redis://:****@cache and https://example.com:8443/a/@ann",
         "Warn about -----BEGIN PRIVATE KEY----- in internationalization files?",
     ],
 )
@@ -104,7 +117,20 @@ def test_ordinary_text_stays_and_gets_no_warning(text):
 
 @pytest.mark.parametrize(
     "piece",
-    ["-eyJ", "sk-ant-", "://a:", "a@", "a.", "1 ", "xoxb-1", "aws", pem("PRIVATE KEY", "", False)],
+    [
+        "-eyJ",
+        "sk-ant-",
+        "://a:",
+        "a@",
+        "a.",
+        "1 ",
+        "xoxb-1",
+        "aws",
+        "://a:b/",
+        "?sig=",
+        pem("PRIVATE KEY", "", False),
+        pem("PRIVATE KEY", "a: ", False),
+    ],
 )
 def test_repetitive_text_does_not_stall_the_patterns(piece):
     """Quadratic time would run into the suite's timeout at this length."""
