@@ -10,8 +10,19 @@ from tests.rules.builders import START, TIMING, fields, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, store, submit
 from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled
 from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Created, Refused
-from worker.store import endings, events, holds, intake, queues, reads, totals
+from worker.rules.outcomes import Created, Failed, Refused
+from worker.store import (
+    agents,
+    endings,
+    events,
+    holds,
+    intake,
+    places,
+    queues,
+    reads,
+    recall,
+    totals,
+)
 from worker.store.callers import KEYLESS
 
 PACED = Limits(None, Rate(600, 3600), 0)
@@ -165,6 +176,61 @@ def test_the_window_holds_them_together_and_counts_them_once(db):
     holds.hold(db, queues.waiting(db, limits, START), limits, START)
     endings.settle_overdue(db, TIMING, START + 60)
     assert [state(db, each).warnings[0].code for each in ids] == ["NOT_POSTED"] * 3
+
+
+def test_the_question_keeps_its_place_and_its_count_when_its_poster_is_gone(db):
+    limits = Limits(None, None, 5, max_undecided=2)
+    first, _, _ = ask(db), ask(db), ask(db)
+    submit(db, limits)
+    endings.cancel(db, KEYLESS, first, START)
+    endings.erase(db, KEYLESS, first, TIMING, START)
+    with db.read() as connection:
+        assert len(places.window_use(connection, 1, limits, START).window.places) == 1
+        assert agents.usage(connection, 1, limits, START).open_questions == 1
+
+
+def test_in_an_outage_each_fails_at_its_own_timeout(db):
+    ids = [ask(db, timeout_seconds=seconds) for seconds in (60, 60, 60, 120)]
+    for now in range(int(START), int(START) + 130, 5):
+        record(db, claim(db, now=now), Failed("down"), now=now)
+        endings.settle_overdue(db, TIMING, now)
+    ended = [(state(db, each).error.code, state(db, each).settled_at - START) for each in ids]
+    assert ended == [("SERVICE_UNAVAILABLE", seconds) for seconds in (60, 60, 60, 120)]
+
+
+def test_a_dead_question_that_waits_for_the_owner_is_shared_only_with_asks_that_would(db):
+    first = ask(db, ask_owner_seconds=3600)
+    submit(db)
+    poll(db, seen(expired=True), START + 40)
+    again, plain = ask(db, START + 50, ask_owner_seconds=3600), ask(db, START + 50)
+    assert (state(db, again).reused_from, submit(db, now=START + 50)) == (first, [plain])
+
+
+def test_an_ask_does_not_expire_on_votes_that_were_read_long_ago(db):
+    ask(db, timeout_seconds=600)
+    submit(db)
+    poll(db, seen(0, 0, 0), START + 40)
+    late = ask(db, START + 700, min_probability=0.95)
+    assert state(db, late).status == "open"
+    poll(db, seen(0, 0, 0, 0, 0), START + 701)
+    assert state(db, late).status == "consensus"
+
+
+def test_a_corrected_agent_id_is_taken_up_by_followers_too(db):
+    _, follower = ask(db), ask(db)
+    agents.adopt_queued(db, agents.register(db, "corrected"))
+    submit(db)
+    (read,) = reads.claim(db, [follower], UNLIMITED, TIMING, START + 40)
+    assert read.agent_id == "corrected"
+
+
+def test_recall_gives_the_ask_that_saw_the_verdict(db):
+    first, second = ask(db, prompt="Giraffe poster?"), ask(db, prompt="Giraffe poster?")
+    submit(db)
+    poll(db, seen(0), START + 40)
+    endings.cancel(db, KEYLESS, second, START + 41)
+    poll(db, seen(0, 0, 0, 0, 0), START + 200)
+    assert [each.id for each in recall.similar(db, KEYLESS, "giraffe poster", 5)] == [first]
 
 
 def test_an_urgent_follower_hurries_its_poster(db):

@@ -26,6 +26,12 @@ def answered_with(ask: AskState) -> str:
     return ask.id if ask.result and ask.result.owner else poster_id(ask)
 
 
+def worth(ask: AskState) -> tuple[bool, int]:
+    """Among asks of one question: having the crowd's answer, then having most of its votes."""
+    latest = ask.revised_result or ask.result
+    return latest is not None and latest.source == "crowd", len(ask.responses)
+
+
 def ask_terms(ask: AskState) -> list[str]:
     options = (term for option in ask.fields.options or () for term in terms(option))
     return list(dict.fromkeys([*terms(ask.fields.prompt), *options]))[:MOST_ASK_TERMS]

@@ -49,7 +49,8 @@ def caught_up(ask: AskState, source: AskState, now: float, timing: Timing) -> As
     if not source.question_id or not source.last_read_at:
         return ask
     ask = replace(
-        lifecycle.after_read(ask, _as_seen(source), now, now, timing),
+        # Dated as the source's read was, so that it does not pass for this ask's last read.
+        lifecycle.after_read(ask, _as_seen(source), source.last_seen_at or 0, now, timing),
         response_times=source.response_times,
         reads=source.reads,
         late_reads=source.late_reads,
@@ -69,7 +70,7 @@ def follow(ask: AskState, source: AskState, now: float) -> AskState:
         return lifecycle.failed(ask, source.error, now)
     if source.held_at is not None and ask.held_at is None:
         return lifecycle.held(ask, now)
-    return ask
+    return _retrying(ask, source, now) if source.error else ask
 
 
 def heir(poster: AskState, followers: Sequence[AskState]) -> AskState | None:
@@ -115,8 +116,10 @@ def _may_share(ask: AskState, other: AskState) -> bool:
         return False
     if not other.question_id:
         return not other.reused_from and _may_yet_post(other)
-    latest = other.revised_result or other.result
-    return latest is None or latest.source == "crowd"
+    if latest := other.revised_result or other.result:
+        return latest.source == "crowd"
+    # Once only the owner can still answer, it is of use only to an ask that would turn to them.
+    return other.open_until is not None or bool(mine.ask_owner_seconds)
 
 
 def _may_yet_post(ask: AskState) -> bool:
@@ -127,6 +130,13 @@ def _has_failed(poster: AskState) -> bool:
     """In a way that another try would too. How long to outlast an outage is each ask's own."""
     failed = (poster.ending or poster.status) == "failed"
     return failed and poster.error is not None and poster.error.code != UNAVAILABLE
+
+
+def _retrying(ask: AskState, source: AskState, now: float) -> AskState:
+    """The source's failed submits are this ask's too, so its own timeout runs in an outage."""
+    give_up_at = source.give_up_at and (ask.give_up_at or now + ask.fields.timeout_seconds)
+    tried = replace(ask, error=source.error, failed_submits=source.failed_submits)
+    return schedule.queue(replace(tried, give_up_at=give_up_at), source.due_at or now)
 
 
 def _opened(ask: AskState, source: AskState, now: float) -> AskState:
@@ -140,6 +150,8 @@ def _opened(ask: AskState, source: AskState, now: float) -> AskState:
         submitted_at=source.submitted_at,
         expires_at=min(closes_at, now + ask.fields.timeout_seconds, ask.held_until),
         open_until=closes_at,
+        place_until=source.place_until,
+        error=None,
     )
     last_read = max(ask.deadline, now)
     next_read = source.due_at if source.status == "open" and source.due_at else now

@@ -129,7 +129,9 @@ class AskState:
             why = "its deadline came first; a longer decide_within_seconds helps"
         else:
             why = "it was queued for a week"
-        return [Reason(code="NOT_POSTED", message=f"the question was never posted: {why}")]
+        # The ask that it shares with may yet post it.
+        what = "was not posted in time for this ask" if self.reused_from else "was never posted"
+        return [Reason(code="NOT_POSTED", message=f"the question {what}: {why}")]
 
     def view(
         self, *, simulated: bool, app_url: str | None = None, waiting_for: Wait | None = None

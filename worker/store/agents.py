@@ -21,6 +21,7 @@ from worker.rules.limits import Allowance, Limits, Rate, Usage
 from worker.rules.state import Step
 from worker.store.database import Database
 from worker.store.rows import AnyRow
+from worker.store.sharing import POSTER
 from worker.store.tables import AgentRow, RelayRow, agents, asks, callers, calls
 
 REPLY_SECONDS = 8
@@ -50,10 +51,9 @@ _OF_ASKS_LOCKED = (
 SUBMITTING = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
 AGENTS = bindparam("agents", type_=Integer, expanding=True)
 _IN_FLIGHT = select(asks.c.agent).where(SUBMITTING)
-# An ask that shares another's question has none of its own.
-STILL_OPEN = (asks.c.open_until > bindparam("now", type_=Double)) & asks.c.reused_from.is_(None)
+STILL_OPEN = asks.c.open_until > bindparam("now", type_=Double)
 _OPEN = (
-    select(asks.c.agent, func.count(), func.min(asks.c.open_until))
+    select(asks.c.agent, func.count(POSTER.distinct()), func.min(asks.c.open_until))
     .where(asks.c.agent.in_(AGENTS), STILL_OPEN)
     .group_by(asks.c.agent)
 )
@@ -104,7 +104,7 @@ def register(db: Database, agent_id: str) -> int:
 def adopt_queued(db: Database, agent: int) -> None:
     """Move queued asks over to a changed `ASK_A_HUMAN_AGENT_ID`, such as a corrected typo."""
     without_own = select(callers.c.number).where(callers.c.agent.is_(None))
-    waiting = asks.c.turn.is_not(None) & asks.c.claimed_at.is_(None)
+    waiting = (asks.c.status == "queued") & asks.c.claimed_at.is_(None)
     with db.write() as connection:
         connection.execute(
             update(asks)

@@ -11,12 +11,14 @@ from worker.rules.window import Window, turns_left
 from worker.store import line
 from worker.store.agents import AGENTS, STILL_OPEN, SUBMITTING, Tally, tallies
 from worker.store.rows import AnyRow
+from worker.store.sharing import POSTER
 from worker.store.tables import asks, calls
 
 _THEIRS = asks.c.agent.in_(AGENTS)
-_IN_FLIGHT = line.TICKETS.add_columns(asks.c.jumped).where(SUBMITTING)
+_TICKETS = line.TICKETS.add_columns(POSTER.label("poster"))
+_IN_FLIGHT = _TICKETS.add_columns(asks.c.jumped).where(SUBMITTING)
 _HAS_PLACE = _THEIRS, STILL_OPEN, asks.c.place_until > bindparam("now", type_=Double)
-_PLACES = line.TICKETS.add_columns(asks.c.place_until, asks.c.settle_by).where(*_HAS_PLACE)
+_PLACES = _TICKETS.add_columns(asks.c.place_until, asks.c.settle_by).where(*_HAS_PLACE)
 _LATEST_READ_FAILED = (
     select(asks.c.agent)
     .where(*_HAS_PLACE)
@@ -30,7 +32,7 @@ _RECENT_TURNS = (
     .group_by(calls.c.agent)
 )
 _COUNT = select(asks.c.agent, func.count()).where(_THEIRS).group_by(asks.c.agent)
-_OPEN_IN_TURN = _COUNT.where(STILL_OPEN, asks.c.jumped.is_not(True))
+_OPEN_IN_TURN = _COUNT.where(STILL_OPEN, asks.c.jumped.is_not(True), asks.c.reused_from.is_(None))
 _HELD = _COUNT.where(line.HELD)
 
 
@@ -68,14 +70,20 @@ def latest_read_failed(connection: Connection, agents: Collection[int], now: flo
 def _use(
     in_flight: Sequence[AnyRow], posted: Sequence[AnyRow], used: Usage, limits: Limits, now: float
 ) -> WindowUse:
-    places = {row.number: line.ticket(row) for row in [*in_flight, *posted]}
+    # Asks that share a question have one place, until the last of them gives it up.
+    lapsing = sorted(posted, key=_lapses_at)
+    places = {row.poster: line.ticket(row) for row in [*in_flight, *lapsing]}
+    lapses = sorted({row.poster: _lapses_at(row) for row in lapsing}.values())
     size = limits.max_undecided
-    lapses = sorted(min(row.place_until, row.settle_by or now) for row in posted)
     return WindowUse(
         Window(size, list(places.values()), turns_left(limits, used), now),
         turns_used=used,
         frees_at=lapses[-size] if len(lapses) >= size else None,
     )
+
+
+def _lapses_at(row: AnyRow) -> float:
+    return float(min(row.place_until, row.settle_by or row.place_until))
 
 
 def _by_agent(rows: Iterable[AnyRow]) -> defaultdict[int, list[AnyRow]]:

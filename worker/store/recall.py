@@ -6,10 +6,11 @@ The query's rarest terms choose a few candidates, which `worker.rules.recall` th
 import json
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, Select, func, literal, select, text, union_all
+from sqlalchemy import Connection, Select, func, literal, or_, select, text, union_all
 
 from askrelay.models import Ask
 from worker.rules import recall
+from worker.rules.state import AskState
 from worker.store.callers import Caller
 from worker.store.database import Database
 from worker.store.indexing import hashed, terms_table
@@ -35,9 +36,20 @@ def similar(db: Database, caller: Caller, query: str, limit: int) -> list[Ask]:
         chosen = _candidates(caller, counts).limit(limit + SPARE_CANDIDATES)
         newest_first = select(asks).where(asks.c.number.in_(chosen)).order_by(asks.c.number.desc())
         rows = connection.execute(newest_first).all()
-    weights = {term: recall.weight(count) for term, count in counts.items()}
-    found = recall.ranked((ask for _, ask in readable(rows)), weights)
-    return [db.view(ask) for ask in found[:limit]]
+        weights = {term: recall.weight(count) for term, count in counts.items()}
+        found = recall.ranked((ask for _, ask in readable(rows)), weights)
+        return [db.view(_best_informed(connection, ask)) for ask in found[:limit]]
+
+
+def _best_informed(connection: Connection, ask: AskState) -> AskState:
+    """The latest ask of a shared question may have been cancelled early, or have wanted more."""
+    if not ask.reused_from or recall.answered_with(ask) == ask.id:
+        return ask
+    sharing = or_(asks.c.id == ask.reused_from, asks.c.reused_from == ask.reused_from)
+    fullest_first = select(asks).where(sharing).order_by(asks.c.received.desc(), asks.c.number)
+    rows = connection.execute(fullest_first.limit(SPARE_CANDIDATES))
+    others = (it for _, it in readable(rows) if recall.answered_with(it) == ask.reused_from)
+    return max([ask, *filter(recall.answered, others)], key=recall.worth)
 
 
 def _counts(connection: Connection, caller: Caller, terms: Sequence[str]) -> dict[str, int]:

@@ -14,9 +14,10 @@ from worker.rules.timing import Timing
 from worker.store.rows import AnyRow, readable
 from worker.store.tables import asks
 
-_POSTER = func.coalesce(asks.c.reused_from, asks.c.id)
+POSTER = func.coalesce(asks.c.reused_from, asks.c.id)
+"""The same for asks that share a question."""
 _other = asks.alias()
-BEING_READ = _POSTER.in_(
+BEING_READ = POSTER.in_(
     select(func.coalesce(_other.c.reused_from, _other.c.id)).where(
         _other.c.claimed_at > 0, _other.c.due_at + 0 > bindparam("now")
     )
@@ -35,12 +36,12 @@ _WITH_THE_QUESTION = _RECENT_EQUALS.where(
 )
 _OF_POSTERS = asks.c.reused_from.in_(bindparam("posters"))
 _FOLLOWERS = _LOCKED.where(_OF_POSTERS, asks.c.status + "" == "queued")
-_WATCHING = select(asks.c.number, asks.c.id, _POSTER.label("poster")).where(
+_WATCHING = select(asks.c.number, asks.c.id, POSTER.label("poster")).where(
     or_(_OF_POSTERS, asks.c.id.in_(bindparam("posters"))), asks.c.next_step + "" == "poll"
 )
 _NAMED = asks.c.id.in_(bindparam("ids"))
 _DUE_A_READ = (
-    select(_POSTER.label("poster"), asks.c.id)
+    select(POSTER.label("poster"), asks.c.id)
     .where(_NAMED, asks.c.next_step + "" == "poll", asks.c.due_at + 0 <= bindparam("now"))
     .where(~BEING_READ)
     .order_by(asks.c.number.desc())
