@@ -75,6 +75,12 @@ def test_a_bad_setting(doctor):
     assert "fault: ASKRELAY_READ_LIMIT" in doctor(ASKRELAY_READ_LIMIT="lots")["settings"]
 
 
+def test_an_owners_link_that_only_this_machine_can_open(doctor):
+    notify = {"ASKRELAY_OWNER_NOTIFY": "json://127.0.0.1:9/"}
+    assert "ASKRELAY_PUBLIC_URL" in doctor(**notify)["owner"]
+    assert "owner" not in doctor(**notify, ASKRELAY_PUBLIC_URL="https://relay.example")
+
+
 def test_a_fresh_install_lacks_an_agent_id_and_is_given_no_database(doctor, tmp_path):
     found = doctor(ASK_A_HUMAN_AGENT_ID=None, ASKRELAY_DATA_DIR=str(tmp_path / "data"))
     assert "ASK_A_HUMAN_AGENT_ID is not set" in found["settings"]

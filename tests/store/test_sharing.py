@@ -8,7 +8,7 @@ from askrelay.models import Reason
 from askrelay.request import ResolveRequest
 from tests.rules.builders import START, TIMING, fields, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, store, submit
-from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled
+from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
 from worker.rules.limits import Limits, Rate
 from worker.rules.outcomes import Created, Failed, Refused
 from worker.store import (
@@ -21,6 +21,7 @@ from worker.store import (
     queues,
     reads,
     recall,
+    sharing,
     totals,
 )
 from worker.store.callers import KEYLESS
@@ -231,6 +232,22 @@ def test_recall_gives_the_ask_that_saw_the_verdict(db):
     endings.cancel(db, KEYLESS, second, START + 41)
     poll(db, seen(0, 0, 0, 0, 0), START + 200)
     assert [each.id for each in recall.similar(db, KEYLESS, "giraffe poster", 5)] == [first]
+
+
+def test_only_so_many_may_wait_on_one_question(db):
+    enqueue(db, sharing.MOST_SHARING, reuse_within_seconds=60)
+    with pytest.raises(LimitReached, match="one shared question"):
+        enqueue(db, 2, reuse_within_seconds=60)
+    assert state(db, ask(db)).reused_from
+    assert totals.by_status(db, KEYLESS)["queued"] == sharing.MOST_SHARING + 1
+
+
+def test_an_ask_whose_last_read_was_kept_back_says_so(db):
+    unread = ask(db, decide_within_seconds=300)
+    submit(db)
+    poll(db, seen(), START + 40)
+    endings.settle_overdue(db, TIMING, START + 310)
+    assert state(db, unread).read_error.code == "NOT_READ"
 
 
 def test_an_urgent_follower_hurries_its_poster(db):

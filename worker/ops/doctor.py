@@ -42,6 +42,9 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
         yield Finding("settings", "ok", "Valid.")
     except SetupError as error:
         yield Finding("settings", "fault", str(error), _SET_IT)
+    if settings.owner_notify and not settings.public_url:
+        message = "The owner's link names this machine's own address, which a phone cannot open."
+        yield Finding("owner", "warning", message, "Set ASKRELAY_PUBLIC_URL.")
     try:
         yield _redis(settings)
     except SetupError as error:

@@ -129,8 +129,9 @@ def at_deadline(ask: AskState, now: float, timing: Timing) -> AskState:
     if ask.settled:
         return ask
     if now >= ask.deadline:
-        if ask.next_step == "poll" and (ask.claimed_at or not ask.last_seen_at):
-            unread = Reason(code="NOT_READ", message="no read came back before the deadline")
+        read_lately = (ask.last_seen_at or 0) >= ask.deadline - LAST_READ_GRACE
+        if ask.next_step == "poll" and (ask.claimed_at or not read_lately):
+            unread = Reason(code="NOT_READ", message="no read came back at the deadline")
             ask = replace(ask, read_error=ask.read_error or unread)
         return plan_read(_end(ask, "expired", now), now, timing)
     if ask.claimed_at is not None:

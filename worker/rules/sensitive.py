@@ -163,14 +163,12 @@ def _key_patterns() -> list[tuple[str, re.Pattern[str]]]:
 
 def _cards(text: str) -> Iterator[Found]:
     for match in _CARD.finditer(text):
-        if _OTHER_NUMBER.search(text, max(match.start() - 20, 0), match.start()):
-            continue
         # Three more digits end a long number, or, after a gap, are a security code.
         number, more = match[1], match[2] or ""
-        if _is_card(number + more):
-            yield Found(match.start(), match.start() + len(number + more), "a card number")
-        elif not more.isdigit() and _is_card(number):
-            yield Found(*match.span(1), "a card number")
+        readings = [number + more] if more.isdigit() or not more else [number + more, number]
+        card, start = next(filter(_is_card, readings), None), match.start()
+        if card and not _OTHER_NUMBER.search(text, max(start - 20, 0), start):
+            yield Found(start, start + len(card), "a card number")
 
 
 def _is_card(written: str) -> bool:

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from sqlalchemy import Connection, bindparam, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, or_, select, update
 
+from worker.errors import LimitReached
 from worker.rules import sharing
 from worker.rules.changes import Change
 from worker.rules.sharing import poster_id, question_key
@@ -24,18 +25,35 @@ BEING_READ = POSTER.in_(
 )
 """The ask, or one that shares its question, has a call out."""
 
+MOST_SHARING = 1000
+"""Asks that wait on one question. A read moves them all in one transaction."""
+NEWEST_EQUALS = 50
+
 _LOCKED = select(asks).order_by(asks.c.number).with_for_update(key_share=True)
-_RECENT_EQUALS = _LOCKED.where(
-    asks.c.question_key.in_(bindparam("keys")),
-    asks.c.agent + 0 == bindparam("agent"),
-    func.coalesce(asks.c.submitted_at, asks.c.created_at) >= bindparam("since"),
-)
-_POSTERS = _RECENT_EQUALS.where(asks.c.reused_from.is_(None))
-_WITH_THE_QUESTION = _RECENT_EQUALS.where(
-    or_(asks.c.reused_from.is_(None), asks.c.question_id.is_not(None))
-)
+
+
+def _recent_equals(which: ColumnElement[bool]) -> Executable:
+    age = func.row_number().over(partition_by=asks.c.question_key, order_by=asks.c.number.desc())
+    equals = select(asks.c.number, age.label("age")).where(
+        asks.c.question_key.in_(bindparam("keys")),
+        asks.c.agent + 0 == bindparam("agent"),
+        func.coalesce(asks.c.submitted_at, asks.c.created_at) >= bindparam("since"),
+        which,
+    )
+    number, place = equals.subquery().c
+    return _LOCKED.where(asks.c.number.in_(select(number).where(place <= NEWEST_EQUALS)))
+
+
+_POSTERS = _recent_equals(asks.c.reused_from.is_(None))
+_WITH_THE_QUESTION = _recent_equals(asks.c.reused_from.is_(None) | asks.c.question_id.is_not(None))
 _OF_POSTERS = asks.c.reused_from.in_(bindparam("posters"))
 _FOLLOWERS = _LOCKED.where(_OF_POSTERS, asks.c.status + "" == "queued")
+_CROWDED = (
+    select(asks.c.reused_from)
+    .where(_OF_POSTERS, asks.c.due_at + 0 > 0)
+    .group_by(asks.c.reused_from)
+    .having(func.count() > MOST_SHARING)
+)
 _WATCHING = select(asks.c.number, asks.c.id, POSTER.label("poster")).where(
     or_(_OF_POSTERS, asks.c.id.in_(bindparam("posters"))), asks.c.next_step + "" == "poll"
 )
@@ -83,9 +101,14 @@ def sources(
 def catch_up(
     connection: Connection, sources: Mapping[str, AskState], timing: Timing, now: float
 ) -> list[tuple[AnyRow, Rule]]:
-    """The moves that bring newly stored followers up to date with their sources."""
+    """The moves that bring newly stored followers up to date with their sources.
+
+    Raises `LimitReached` if they are too many.
+    """
     if not sources:
         return []
+    if connection.scalar(_CROWDED, {"posters": list(set(map(poster_id, sources.values())))}):
+        raise LimitReached(f"at most {MOST_SHARING} asks may wait on one shared question")
     rows = connection.execute(_LOCKED.where(_NAMED), {"ids": list(sources)}).all()
     for row in rows:
         if (poster := sources[row.id]).status == "queued" and row.decide_by < poster.decide_by:

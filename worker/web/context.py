@@ -21,6 +21,8 @@ from worker.web.waiters import Waiters
 
 DATABASE_TIMEOUT_SECONDS = 4.5
 SECONDS_PER_ASK = 0.03
+SECONDS_PER_CHARACTER = 1e-5
+"""Text is masked and indexed within the same wait, which must not pass for an outage."""
 COMMIT_SECONDS = 20
 """Work that has begun to commit cannot be called off, so its outcome is worth a longer wait."""
 THREADS = 8
@@ -61,7 +63,9 @@ class Context:
         local: bool = False,
     ) -> list[Accepted]:
         work = partial(self.relay.enqueue, caller, NewAsks(asks, batch, local=local))
-        return await _in_a_thread(work, DATABASE_TIMEOUT_SECONDS + SECONDS_PER_ASK * len(asks))
+        characters = sum(len(text) for ask in asks for text in (ask.prompt, *(ask.options or ())))
+        seconds = SECONDS_PER_ASK * len(asks) + SECONDS_PER_CHARACTER * characters
+        return await _in_a_thread(work, DATABASE_TIMEOUT_SECONDS + seconds)
 
 
 def context(request: Request) -> Context:
