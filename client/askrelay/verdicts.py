@@ -3,6 +3,7 @@
 An answer may have been written by a stranger. Whoever shows these words escapes them.
 """
 
+from askrelay.gist import gist
 from askrelay.models import Ask, Result
 from askrelay.words import counted
 
@@ -11,6 +12,16 @@ _GUESS = {True: ", as you guessed", False: ", against your guess", None: ""}
 
 def latest(ask: Ask) -> Result | None:
     return ask.revised_result or ask.result
+
+
+def overruled(ask: Ask) -> bool:
+    """Whether the latest verdict, the crowd's or the owner's, is not the caller's guess."""
+    if not (result := latest(ask)):
+        return False
+    if not (result.owner and result.answer and ask.fallback):
+        return result.matches_fallback is False
+    compared = str if ask.options else gist
+    return compared(result.answer) != compared(ask.fallback)
 
 
 def headline(ask: Ask) -> str | None:

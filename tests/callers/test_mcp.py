@@ -143,6 +143,23 @@ async def test_a_key_finds_its_ask_though_that_was_stored_without_reuse(agent, c
     assert clash.endswith("with a different prompt")
 
 
+async def test_a_repeat_with_a_key_does_not_outlast_its_client_again(relay, prompt):
+    asking = {"question": prompt, "idempotency_key": prompt}
+    allowed = []
+
+    async def note(progress, total, message):
+        allowed.append(total)
+        repeat.cancel()
+
+    async with over_http(relay) as agent:
+        await call(agent, "ask_human", **asking)
+        with anyio.CancelScope() as repeat:
+            await agent.call_tool(
+                "ask_human", asking | {"wait_seconds": 25}, progress_callback=note
+            )
+    assert allowed[0] <= 3
+
+
 async def test_what_people_said_is_recalled(agent, service):
     topic = uuid.uuid4().hex
     service.answer(prompt := f"Is {topic} a good name?", 1, 1, 1, 1, 1)

@@ -32,6 +32,25 @@ def test_differing_answers_are_called_that_everywhere():
     for shown in (replies.question(ask), listed(ask).question, lists.recalled(ask)):
         assert shown.verdict == "3 answers, no agreement"
     assert lists.recalled(ask).untrusted.answers == ["Red", "Green", "Blue"]
+    assert [row.answer for row in listed(ask).question.untrusted.tally] == ["Red", "Green", "Blue"]
+    assert "check_human_responses" in listed(ask).question.next_step
+
+
+def test_a_settled_question_is_listed_with_every_key_of_the_first_release():
+    tally = [{"answer": "A", "votes": 0}, {"answer": "B", "votes": 3}]
+    figures = {"selected_option": 1, "agreement": 1, "confidence": 4, "matches_fallback": False}
+    result = a_result(answer="B", source="crowd", strength="strong", tally=tally, **figures)
+    ask = an_ask(options=["A", "B"], fallback="A", result=result, responses=[{"answer": "B"}] * 3)
+    short, whole = listed(ask).question.model_dump(), replies.question(ask).model_dump()
+    same = (
+        *("question_id", "status", "next_step", "prompt", "options", "fallback", "metadata"),
+        *("current_responses", "required_responses", "revised_result", "expires_at"),
+        *("waiting_for", "error", "simulated"),
+    )
+    assert [short[key] for key in same] == [whole[key] for key in same]
+    assert short["result"] == {"answer": "B", "source": "crowd", "strength": "strong", **figures}
+    assert short["untrusted"].keys() == {"warning", "answer", "tally", "responses"}
+    assert (short["untrusted"]["answer"], short["untrusted"]["tally"]) == ("B", tally)
 
 
 def test_failed_reads_are_not_called_silence():
@@ -61,4 +80,4 @@ def test_a_list_stays_short_whatever_its_asks_hold():
     texts = [letter * 5000 for letter in "abcde"]
     ask = differing(texts, prompt="p" * 2000, metadata={"notes": "n" * 10_000})
     page = lists.NewsPage(settled=[listed(ask)] * 20, next_cursor="20")
-    assert len(page.model_dump_json()) < 9000
+    assert len(page.model_dump_json()) < 18_000

@@ -11,6 +11,7 @@ import pytest
 
 from askrelay import verdicts
 from askrelay.cli.exporting import COLUMNS
+from askrelay.mcp import lists
 from askrelay.models import AskFields
 from tests.callers.asks import a_result, an_ask
 from tests.harness import Reply
@@ -131,6 +132,38 @@ def test_recall_gives_the_latest_verdict_and_the_guess_that_it_overruled(shown):
     *_, verdict, guess = shown(REVISED, "recall", "which").out.splitlines()
     assert verdict.startswith("Revised by late answers: B (")
     assert guess == "It overruled your guess: A"
+
+
+@pytest.mark.parametrize(
+    ("fields", "overruled"),
+    [
+        ({"options": ["A", "a"], "fallback": "a"}, True),
+        ({"options": ["A", "a"], "fallback": "A"}, False),
+        ({"fallback": "B"}, True),
+        ({"fallback": "a."}, False),
+        ({}, False),
+    ],
+)
+def test_recall_says_whether_the_owner_overruled_the_guess(shown, fields, overruled):
+    ask = settled(OWNERS.result, **fields)
+    assert ("It overruled your guess" in shown(ask, "recall", "which").out) is overruled
+    [found] = shown(ask, "recall", "which", "--json").json["asks"]
+    assert found["verdict"].startswith("A (the owner's answer")
+    assert found["overruled_your_guess"] is lists.recalled(ask).overruled_your_guess is overruled
+
+
+def test_votes_that_came_after_the_verdict_are_pointed_out(shown):
+    ask = settled(CROWD, options=["A", "B"])
+    late = an_ask(**dict(ask, responses=[*ask.responses, {"answer": "A"}]))
+    for command in ("show", "recall"):
+        assert "came after" not in shown(ask, command, "x").out
+        assert "include 1 response that came after this verdict" in shown(late, command, "x").out
+
+
+def test_spellings_of_one_answer_are_counted_together_before_there_is_a_verdict(shown):
+    responses = [{"answer": text} for text in ("Blue", "red.", "Red ", "Red")]
+    lines = shown(an_ask(status="open", responses=responses), "show", "ask_1").out.splitlines()
+    assert lines[2:] == ["  3  Red", "  1  Blue"]
 
 
 def test_figures_stand_only_beside_the_answer_that_they_are_about(shown):

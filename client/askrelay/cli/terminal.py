@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
@@ -14,8 +14,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from askrelay import verdicts
+from askrelay.gist import gist
 from askrelay.models import Ask, Attempt, TallyRow, TrackedEvent
 from askrelay.outlook import outlook, waits_for_owner
+from askrelay.words import counted
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "failed": "red"}
@@ -56,7 +58,7 @@ def print_ask(ask: Ask, as_json: bool, events: Sequence[TrackedEvent] | None = N
 
 def print_recalled(asks: Sequence[Ask], as_json: bool) -> None:
     if as_json:
-        print_json({"asks": asks})
+        print_json({"asks": [_recalled(ask) for ask in asks]})
     elif not asks:
         note("People have answered nothing like it.")
     else:
@@ -104,13 +106,20 @@ def tolerate_any_character() -> None:
 
 
 def _tally(ask: Ask) -> list[TallyRow]:
-    """Of every response so far. Spellings of one text answer are grouped only in a result."""
-    result = verdicts.latest(ask)
-    if result and sum(row.votes for row in result.tally) == len(ask.responses):
-        return result.tally
-    votes = Counter(each.answer if ask.options else each.answer.strip() for each in ask.responses)
-    answers = ask.options or [answer for answer, _ in votes.most_common()]
-    return [TallyRow(answer=answer, votes=votes[answer]) for answer in answers]
+    """Of every response so far, late ones too. A text answer goes by its commonest spelling."""
+    answers = [each.answer for each in ask.responses]
+    if ask.options:
+        return [TallyRow(answer=option, votes=answers.count(option)) for option in ask.options]
+    spellings = defaultdict[str, Counter[str]](Counter)
+    for answer in sorted(map(str.strip, answers)):
+        spellings[gist(answer)][answer] += 1
+    rows = [TallyRow(answer=s.most_common()[0][0], votes=s.total()) for s in spellings.values()]
+    return sorted(rows, key=lambda row: (-row.votes, row.answer))
+
+
+def _recalled(ask: Ask) -> dict[str, object]:
+    added = {"verdict": verdicts.in_full(ask), "overruled_your_guess": verdicts.overruled(ask)}
+    return ask.model_dump(mode="json") | added
 
 
 def _recollection(ask: Ask) -> Iterator[str]:
@@ -118,10 +127,11 @@ def _recollection(ask: Ask) -> Iterator[str]:
     yield plain(f"{ask.id}  asked {ask.created_at.astimezone():%Y-%m-%d}{sandbox}")
     yield plain(ask.prompt)
     yield from (_vote_line(row).plain for row in _tally(ask))
-    if result := verdicts.latest(ask):
-        yield plain(f"{'' if ask.revised_result else 'Answer: '}{verdicts.in_full(ask)}")
-        if ask.fallback and result.matches_fallback is False:
-            yield plain(f"It overruled your guess: {ask.fallback}")
+    if verdict := verdicts.in_full(ask):
+        yield plain(verdict if ask.revised_result else f"Answer: {verdict}")
+    if verdicts.overruled(ask):
+        yield plain(f"It overruled your guess: {ask.fallback}")
+    yield from _late_responses(ask)
     yield from _owners_note(ask)
 
 
@@ -159,6 +169,14 @@ def _outcome(ask: Ask) -> Iterator[str]:
     yield from _owners_note(ask)
     if ask.revised_result:
         yield plain(verdicts.in_full(ask) or "")
+    yield from _late_responses(ask)
+
+
+def _late_responses(ask: Ask) -> Iterator[str]:
+    """Why the votes that are shown do not add up to the verdict's figures."""
+    result = verdicts.latest(ask)
+    if result and (late := len(ask.responses) - sum(row.votes for row in result.tally)) > 0:
+        yield f"The votes above include {counted(late, 'response')} that came after this verdict."
 
 
 def _whereabouts(ask: Ask) -> Iterator[str]:

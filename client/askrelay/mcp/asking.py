@@ -39,9 +39,12 @@ async def ask_once(relay: AsyncClient, fields: dict[str, Any]) -> tuple[Ask, boo
 
 async def _still_going(relay: AsyncClient, request: AskRequest) -> Ask | None:
     """Reuse would share its question, but under a second id, with a deadline that starts again."""
-    if request.idempotency_key or not request.reuse_within_seconds:
+    if request.idempotency_key:
+        names = {"idempotency_key"}
+    elif request.reuse_within_seconds:
+        names = AskFields.model_fields.keys() - {"idempotency_key"}
+    else:
         return None
-    names = AskFields.model_fields.keys() - {"idempotency_key"}
     wanted = request.model_dump(include=names)
     recent = [ask async for ask in relay.list(limit=RECENT) if not ask.settled]
     return next((ask for ask in recent if ask.model_dump(include=names) == wanted), None)
