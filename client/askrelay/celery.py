@@ -4,6 +4,7 @@ It is not `askrelay.ask`, which runs in the relay's worker and ends once the ask
 """
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,8 +13,9 @@ from celery.exceptions import Reject
 from celery.utils.saferepr import saferepr
 
 from askrelay import Ask, AskRelayError, Client, InvalidRequest, TooMany, Unavailable
+from askrelay.operations import SETTLES_WITHIN
 
-LONGEST_PAUSE = 15
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 15
 REPLY_TIMEOUT = 10
 NOT_A_PROMPT = (
     "the task takes a prompt and its options, or a dict of fields. In a chain, ask.s(...) gets"
@@ -47,6 +49,7 @@ def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fiel
     """
     # With no broker, a retry would run at once, and one level deeper each time.
     in_place = task.request.called_directly or task.request.is_eager
+    seen = None
     with Client(timeout=REPLY_TIMEOUT, retry_for=0) as relay:
         try:
             seen = relay.get(ask_id) if ask_id else _store(relay, args, fields, task.request.id)
@@ -60,7 +63,7 @@ def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fiel
                 raise
             log.warning("%s; trying again", error)
     try:
-        raise task.retry(args, fields | {"ask_id": ask_id}, countdown=_pause(task))
+        raise task.retry(args, fields | {"ask_id": ask_id}, countdown=_pause(task, seen))
     except Reject as unsent:
         # Celery drops a task whose retry it could not publish.
         raise Reject(unsent, requeue=True) from None
@@ -87,10 +90,15 @@ def _may_pass(error: AskRelayError, ask_id: str | None) -> bool:
     return ask_id is not None and type(error) is AskRelayError
 
 
-def _pause(task: "Task[Any, Any]") -> float:
-    """Redis delivers a message again if its countdown outlasts the visibility timeout."""
+def _pause(task: "Task[Any, Any]", seen: Ask | None) -> float:
+    # Redis delivers a message again if its countdown outlasts the visibility timeout.
     visible_after = task.app.conf.broker_transport_options.get("visibility_timeout", 3600)
-    return float(min(1 + task.request.retries, LONGEST_PAUSE, visible_after / 2))
+    pause = float(min(1 + task.request.retries, LONGEST_PAUSE, visible_after / 2))
+    if seen and seen.decide_within_seconds:
+        left = seen.created_at.timestamp() + seen.decide_within_seconds - time.time()
+        if left > -SETTLES_WITHIN:
+            return min(pause, max(left, 0) + SHORTEST_PAUSE)
+    return pause
 
 
 def _without_headers(given: object) -> object:

@@ -135,6 +135,18 @@ def test_a_retry_comes_within_the_visibility_timeout_and_shows_no_header(unsent)
     assert "hunter2" not in retry["argsrepr"] + retry["kwargsrepr"]
 
 
+@pytest.mark.parametrize(("left", "pause"), [(60, 15), (4, 4.5), (-1, 0.5), (-60, 15)])
+def test_it_looks_as_soon_as_the_deadline_has_passed(unsent, receiver, monkeypatch, left, pause):
+    task, sent = unsent
+    waiting = an_ask(decide_within_seconds=600)
+    receiver.reply(Reply(200, waiting.model_dump(mode="json")))
+    now = waiting.created_at.timestamp() + 600 - left
+    monkeypatch.setattr("askrelay.celery.time", Mock(time=lambda: now))
+    with pytest.raises(Retry):
+        task.run("Which?")
+    assert sent[0]["countdown"] == pause
+
+
 def test_a_retry_that_cannot_be_published_is_kept(unsent, monkeypatch):
     task, _ = unsent
     monkeypatch.setattr(task.app, "send_task", Mock(side_effect=ConnectionError))
