@@ -30,6 +30,7 @@ SAME = {
     "Tea, or café?\tTea|Café\t7200.0\t75%\nWhy?\t\t\t\n",
     "headings": " Prompt , OPTIONS,Timeout Seconds,threshold,,\n" + FIRST + SECOND,
     "title and blanks": 'Our "survey; week 3,,,\n\n' + HEADER + ",,,\n" + FIRST + " \n" + SECOND,
+    "a question as the title": '"Which, do you think?",,,\n' + CLEAN,
     "typed": HEADER + ' "Tea, or café?", Tea | Café |, "7,200", .75\nWhy?\n',
     "two files joined": HEADER + FIRST + "\ufeff" + HEADER + SECOND,
     "joined, saved apart": HEADER
@@ -87,6 +88,8 @@ BAD = [
     ("prompt,notes\nTea, or coffee?", "line 2, column prompt: seems to go on in the next cell"),
     ("prompt,notes\nRank red,green,", "line 2, column 3: has no heading"),
     ("A?\nB?\nPrompt\nC?", "line 2: is above the header on line 3, yet reads as a question"),
+    ("A?\nPrompt,\nC?", "line 1: is above the header on line 2, yet reads as a question"),
+    ("A?,2\nprompt,quorum\nZ?,2", "line 1: is above the header on line 2, yet reads as a question"),
     ("prompt,timeout_seconds\nTea?,60.500", "60.500 could be 60.5 or 60500"),
     ("prompt;timeout_seconds\nTea?;60,500", "60,500 could be 60.5 or 60500"),
     ('{"prompt": "Tea?", "timeout_seconds": "60.500"}', "60.500 could be 60.5 or 60500"),

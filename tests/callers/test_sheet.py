@@ -101,6 +101,28 @@ def test_its_own_output_has_the_same_keys_and_gains_no_columns(text):
     assert rewritten(once) == once
 
 
+def test_its_output_is_not_asked_again_because_a_flag_was_forgotten(cli, prompt):
+    SHEET.write_text(f"prompt,fallback\n{prompt} a,Mine\n{prompt} b,Mine\n")
+    cli(*ONTO_ITSELF, "--within=600")
+    SHEET.write_bytes(edited := SHEET.read_bytes().replace(b"Mine", b"Changed", 1))
+    forgot = cli(*ONTO_ITSELF)
+    assert (forgot.code, SHEET.read_bytes()) == (1, edited)
+    assert "line 3 was asked with another decide_within_seconds, so people would" in forgot.err
+    assert "Enqueued 1 ask. 1 had been asked before" in cli(*ONTO_ITSELF, "--within=600").err
+
+    assert "Enqueued 2 asks." in cli(*ONTO_ITSELF, "--idempotency-key=week-2").err
+    assert "line 2 was asked with another --idempotency-key" in cli(*ONTO_ITSELF).err
+
+
+@pytest.mark.parametrize(("separator", "written"), [(",", "0.875"), (";", "0,875")])
+def test_a_probability_is_written_with_the_sheets_decimal_mark(separator, written):
+    file = files.read(f"id{separator}prompt\n1{separator}Tea?".encode(), "utf-8", {})
+    added = dict.fromkeys(columns.ADDED, "1.5") | {"probability": 0.875}
+    SHEET.write_bytes(file.source.with_verdicts({2: added}))
+    row = dict(zip(*table(separator), strict=True))
+    assert (row["probability"], row["answer"]) == (written, "1.5")
+
+
 def test_titles_blank_rows_and_the_separator_are_kept():
     SHEET.write_text(rewritten("Week 3\nid;prompt\n;\n1;Tea?"), encoding="utf-8", newline="")
     assert [row[:4] for row in table(";")] == [

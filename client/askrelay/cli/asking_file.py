@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import typer
 
 from askrelay import Ask, AskRelayError, Client, verdicts
-from askrelay.cli import columns, files, keys, listing, relay, waiting
+from askrelay.cli import columns, files, keys, listing, relay, rerun, waiting
 from askrelay.cli.asking import Mode, dry_run
 from askrelay.cli.errors import CommandError
 from askrelay.cli.json_lines_file import JsonLinesFile
@@ -47,6 +47,8 @@ def ask_file(
         dry_run(list(file.asks.values()), mode)
         return
     with relay.connected() as client:
+        if not run and (why := rerun.other_flags(client, file.asks, file.asked)):
+            _refuse([why], "nothing was enqueued")
         asks = _enqueue(client, file, run)
         asks = waiting.wait_for_all(client, asks, quiet=mode.as_json) if mode.wait else asks
     # The file comes first: a reader of the list may close the pipe early.

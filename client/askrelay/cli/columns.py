@@ -42,7 +42,7 @@ def meant(heading: str) -> str | None:
 def fields_of(
     line: int, headings: Sequence[str], keep: Collection[str], report: Report
 ) -> list[str | None]:
-    """The field that each column fills, if any. `keep` are the user's own, whatever their names."""
+    """The field that each column fills, or `MARKER`, or None. `keep` are the user's own."""
     kept, added = set(map(_letters, keep)), added_already(headings).values()
     names = [None if _letters(heading) in kept else field(heading) for heading in headings]
     seen: set[str] = set()
@@ -57,6 +57,8 @@ def fields_of(
             if near and near not in names:
                 advice = f"did you mean {near}? If it is your own, name it with --keep"
                 report.complain(line, heading, f"is not a known field; {advice}")
+    if MARKER in headings:
+        names[headings.index(MARKER)] = MARKER
     return names
 
 

@@ -29,6 +29,7 @@ class CsvFile:
         self._above, self._below, self._delimiter, self._header = found
         if self._below - self._above > 1:  # a heading of two lines, or a quote left open
             list(self._records(self._above, self._below))
+        self._decimal_mark = "," if self._delimiter == ";" else "."
         self._headings = [cell.strip() for cell in self._header]
         self._fields = columns.fields_of(self._above + 1, self._headings, keep, report)
         if report.complaints:
@@ -37,7 +38,6 @@ class CsvFile:
     def rows(self) -> Iterator[tuple[int, dict[str, object]]]:
         """Each readable row's first line, and the fields that it fills."""
         self._check_lines_above()
-        decimal_mark = "," if self._delimiter == ";" else "."
         for line, record in self._records(self._below):
             row = [re.sub(r"\r\n?", "\n", cell).strip() for cell in record]
             if self._is_header(row):
@@ -50,7 +50,8 @@ class CsvFile:
                 self._report.complain(line, *misfit)
             elif any(row):
                 values = zip(self._fields, row, strict=False)
-                if (fields := cells.parsed(line, values, decimal_mark, self._report)) is not None:
+                fields = cells.parsed(line, values, self._decimal_mark, self._report)
+                if fields is not None:
                     yield line, fields
 
     def with_verdicts(self, by_line: Mapping[int, Mapping[str, object]]) -> bytes:
@@ -63,15 +64,23 @@ class CsvFile:
             if line in by_line:
                 record = record[:width] + [""] * (len(headings) - len(record[:width]))
                 for name, index in places.items():
-                    record[index] = spreadsheet.cell(by_line[line][name])
+                    record[index] = self._cell(by_line[line][name])
             elif any(map(str.strip, record)):
                 record = self._header + headings[width:]
             writer.writerow(record)
         return out.getvalue().encode(spreadsheet.ENCODING, "backslashreplace")
 
+    def _cell(self, value: object) -> str:
+        """A spreadsheet that saves with semicolons would read 0.875 as 875."""
+        text = spreadsheet.cell(value)
+        return text.replace(".", self._decimal_mark) if isinstance(value, float) else text
+
     def _check_lines_above(self) -> None:
+        """Over a table of several columns, a first line with one cell is its title."""
         for line, text in enumerate(self._lines[: self._above], 1):
-            if any(mark in text for mark in QUESTION_MARKS):
+            filled = [*filter(str.strip, next(csv.reader([text], delimiter=self._delimiter)))]
+            is_title = line == 1 and len(filled) == 1 < len(_named(self._headings))
+            if not is_title and any(mark in text for mark in QUESTION_MARKS):
                 where = f"is above the header on line {self._above + 1}, yet reads as a question"
                 self._report.complain(line, None, f"{where}; move it below, or remove it")
             elif title := text.strip(f"{DELIMITERS} \r\n"):

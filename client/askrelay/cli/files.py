@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from askrelay.cli.columns import MARKER
 from askrelay.cli.csv_file import CsvFile
 from askrelay.cli.json_lines_file import JsonLinesFile
 from askrelay.cli.report import BadFile, Report
@@ -19,10 +20,20 @@ OFTEN_OWN = ("type", "audience")
 
 
 @dataclass(frozen=True)
+class AskedRow:
+    """A row that an earlier `--out` wrote."""
+
+    ask_id: str
+    filled: frozenset[str]
+    """The fields that its own cells give, and not the flags."""
+
+
+@dataclass(frozen=True)
 class AskFile:
     source: CsvFile | JsonLinesFile
     asks: dict[int, AskRequest]
     """By the line where each one's row starts."""
+    asked: dict[int, AskedRow]
     report: Report
 
 
@@ -30,7 +41,7 @@ def read(
     data: bytes, encoding: str, defaults: Mapping[str, object], keep: Collection[str] = ()
 ) -> AskFile:
     """Every ask in the file, or `BadFile` with all that is wrong. `defaults` fill empty fields."""
-    report, asks = Report(), {}
+    report, asks, asked = Report(), {}, {}
     lines = _lines(_decoded(data, encoding))
     is_json = any(line.strip() == "{" for line in lines[:2]) or any(map(JSON_OBJECT.match, lines))
     source = (
@@ -39,6 +50,8 @@ def read(
         else CsvFile(lines, keep, report)
     )
     for line, fields in source.rows():
+        if ask_id := fields.pop(MARKER, None):
+            asked[line] = AskedRow(str(ask_id), frozenset(fields))
         try:
             asks[line] = AskRequest.model_validate({**defaults, **fields})
         except ValidationError as error:
@@ -48,7 +61,7 @@ def read(
     _check_own_keys(asks, report)
     if report.complaints:
         raise BadFile(*report.complaints)
-    return AskFile(source, asks, report)
+    return AskFile(source, asks, asked, report)
 
 
 def is_utf8(encoding: str) -> bool:
