@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from askrelay import errors
 from askrelay.models import TOLERANT, ErrorDetail, ErrorReply, Model
 from askrelay.request import Problem
+from askrelay.settings import DEFAULT_URL as DEFAULT_URL
 
 CONNECT_TIMEOUT = 5
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0

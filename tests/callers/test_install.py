@@ -86,6 +86,7 @@ def test_the_extra_brings_the_callers_commands_and_no_server(tmp_path, relay):
     assert relay.get(json.loads(asked.stdout)["asks"][0]["id"])["prompt"] == "Tea?"
     assert json.loads(alone.run("askrelay", "ask", "Tea?", "--dry-run").stdout)["estimate"] is None
     assert alone.run("askrelay", "skill").stdout.startswith("---\n")
+    assert "only the client is installed" in alone.run("askrelay", "up", "--sandbox").stderr
     assert alone.run("python", "-c", "import askrelay.mcp.tools").stderr == ""
 
 

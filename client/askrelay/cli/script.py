@@ -5,6 +5,7 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 
 NEEDED = ("dotenv", "rich", "typer")
+ANY_FLAGS = {"ignore_unknown_options": True, "allow_extra_args": True}
 
 
 def main() -> None:
@@ -15,7 +16,14 @@ def main() -> None:
     require(*NEEDED)
     from askrelay.cli import program
 
-    program.run(program.build())
+    app = program.build()
+    app.command(hidden=True, add_help_option=False, context_settings=ANY_FLAGS)(up)
+    program.run(app)
+
+
+def up() -> None:
+    """Errors advise this command, so say where it is."""
+    sys.exit("askrelay: only the client is installed here; `up` comes with the askrelay server")
 
 
 def require(*modules: str) -> None:
