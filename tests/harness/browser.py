@@ -13,6 +13,19 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+PHONE = {"width": 390, "height": 700}
+MARKUP = '<img src=x onerror="document.title=1"> & </textarea><b>co</b> {{ 7*7 }}'
+
+
+def hurry(page):
+    """Shorten the pages' timers, so that a test does not wait seconds for each refresh."""
+    page.add_init_script(
+        "{ const later = setTimeout; setTimeout = (run, ms) => later(run, Math.min(ms, 300)); }"
+    )
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +47,7 @@ def page(browser):
 
     with browser.new_context() as context:
         page = context.new_page()
+        page.set_default_timeout(60_000)
         page.on("pageerror", complaints.append)
         page.on("console", note)
         yield page

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 from sqlalchemy import select
 
 from tests.harness import AGENT_ID, Receiver, Reply, eventually, free_port
@@ -60,27 +59,6 @@ def bobs(relay, service, keys):
 def visitor(relay, keys):
     with Visitor(relay.url) as client:
         yield client
-
-
-def test_signing_in_reading_the_docs_and_being_revoked(relay, db, page):
-    key = new_key(db, "short-lived")
-    page.goto(f"{relay.url}/docs")
-    page.get_by_label("Key").fill("ark_wrong")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("not known")
-    page.get_by_label("Key").fill(f" {key} ")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="POST /v1/asks/batch")).to_be_visible()
-    expect(page.locator("#AskRequest")).to_contain_text("at least 60, at most 86400")
-    assert "/v1/asks" in page.request.get(f"{relay.url}/docs/openapi.json").json()["paths"]
-    cookies = page.context.cookies()
-    assert {(each["httpOnly"], each["sameSite"]) for each in cookies} == {(True, "Lax")}
-    assert key not in str(cookies) + page.content()
-
-    page.goto(relay.url)
-    callers.revoke(db, "short-lived")
-    assert page.request.get(relay.url).status == 401
-    expect(page.get_by_role("status")).to_contain_text("signed out")
 
 
 def test_a_session_works_in_every_web_process_until_its_key_is_rotated(relay, db, visitor):

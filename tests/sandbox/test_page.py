@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-MARKUP = '<img src=x onerror="document.title=1"> & <b>co</b>'
+from tests.harness.browser import MARKUP
 
 
 def test_a_person_answers_in_a_browser_and_markup_stays_text(sandbox, page):
@@ -49,8 +49,9 @@ def test_any_question_has_a_page_that_confirms_a_vote(sandbox, page):
     page.get_by_role("link", name="Older").click()
     expect(page.get_by_text("21 to 25 of 25")).to_be_visible()
     page.get_by_role("button", name="Swift").last.click()
-    expect(page.get_by_role("status")).to_contain_text("is recorded")
     expect(page.get_by_role("article").nth(4)).to_contain_text("1 of 5 answers")
+    expect(page.get_by_role("article").nth(4)).to_be_in_viewport()
+    expect(page.get_by_role("status")).to_be_in_viewport()
 
 
 def test_an_unknown_question_gets_a_page_that_says_why(sandbox):

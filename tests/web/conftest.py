@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from tests.harness.browser import browser, page
 from worker.ops.server import listen_on, serve_in_thread
 from worker.relay import Relay
 from worker.settings import Settings
@@ -11,6 +12,8 @@ from worker.store import agents, callers, schema
 from worker.store.database import Database
 from worker.web.app import create_app
 from worker.web.context import Context
+
+__all__ = ["browser", "page"]
 
 
 class Api(httpx.Client):

@@ -45,3 +45,7 @@ def text(reply, section=None):
     if section:
         page = re.search(rf'<(section|li) [^>]*id="{section}".*?</\1>', page, re.DOTALL)[0]
     return " ".join(html.unescape(re.sub("<[^>]*>", "", page)).split())
+
+
+def result_and_row(api, ask_id):
+    return text(api.get(f"/asks/{ask_id}"), "result"), text(api.get("/"), f"row-{ask_id}")

@@ -7,15 +7,11 @@ from dataclasses import replace
 import pytest
 
 from askrelay.models import Reason
-from tests.web.console_helpers import move, posted, read, submit, text
+from tests.web.console_helpers import move, posted, read, result_and_row, submit, text
 from worker.store import callers, last_day
 
 CHOICE = {"options": ["A", "B"], "fallback": "A"}
 BROWSER = {"Accept": "text/html,*/*"}
-
-
-def result_and_row(api, ask_id):
-    return text(api.get(f"/asks/{ask_id}"), "result"), text(api.get("/"), f"row-{ask_id}")
 
 
 def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
@@ -25,7 +21,8 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
         ({"timeout_seconds": "1h"}, "“Keep it open for” must be a whole number."),
         ({"min_responses": "2.5"}, "“Answers wanted” must be a whole number."),
         ({"min_responses": "0"}, "“Answers wanted” must be at least 1."),
-        ({"min_probability": "90%"}, "“How sure” must be a number, such as 0.9."),
+        ({"min_responses": "100%"}, "“Answers wanted” must be a whole number."),
+        ({"min_probability": "very"}, "“How sure” must be a number, such as 0.9 or 90%."),
         ({"options": "A\nB", "min_probability": ".99"}, "it takes “Answers wanted” 6."),
         ({"ask_owner_seconds": "9", "decide_within_seconds": "9"}, "less than “Decide within”"),
         ({"fallback": "x" * 5001}, "“Fallback” must have at most 5000 characters."),
@@ -42,7 +39,7 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
 def test_the_forms_settings_reach_the_ask_and_are_shown_exactly(api):
     numbers = {"timeout_seconds": 150, "ask_owner_seconds": 3661, "reuse_within_seconds": 86400}
     sent = submit(
-        api, "/asks", prompt="?", options="A\nB", min_probability=0.925, mask="off", **numbers
+        api, "/asks", prompt="?", options="A\nB", min_probability="92.5 %", mask="off", **numbers
     )
     shown = text(api.get(sent.headers["location"]), "settings")
     assert all(each in shown for each in ("92.5%", "2 min 30 s", "1 h 1 min 1 s", "1 d", "off"))
@@ -148,6 +145,7 @@ def test_differing_text_answers_are_shown_and_not_called_no_answer(api):
     assert "3 answers, no agreement" in result
     assert "split: no answer had more than half" in result
     assert "3 answers, no agreement · “Fern”, “Moss”, “Reed”" in row
+    assert "Verdict: 3 answers, no agreement" in text(api.get(f"/asks/{ask_id}"), "arrivals")
     assert "completed all the answers came with no consensus" in text(api.get(f"/asks/{ask_id}"))
 
 
@@ -182,7 +180,9 @@ def test_an_overdue_ask_says_why_it_waits(api):
 def test_a_failed_read_a_warning_and_a_shared_question_are_shown(api):
     fields = {"prompt": "Is 4242 4242 4242 4242 a fine number?", "reuse_within_seconds": 60}
     first = posted(api, **fields)
-    assert f"shares the question of {first}" in result_and_row(api, api.ask(**fields))[0]
+    result, row = result_and_row(api, api.ask(**fields))
+    assert f"shares the question of {first}" in result
+    assert "shares a question" in row
     failure = Reason(code="SERVICE_UNAVAILABLE", message="the service answered 500")
     move(api, first, lambda ask: replace(ask, read_error=failure))
     result, row = result_and_row(api, first)
@@ -203,17 +203,20 @@ def test_a_webhook_that_is_being_retried_is_linked(serve):
 def tallies_drawn(api, ask_id):
     page = api.get(f"/asks/{ask_id}").text
     drawn = re.findall('<g class="(?:read|marker)">(.*?)</g>', page, re.DOTALL)
-    return [re.findall(r">((?:A|B|Verdict|Revised): \w+)<", each) for each in drawn]
+    return [re.findall(r">([AB]: \d|\d)<", each) for each in drawn]
 
 
 def test_votes_are_drawn_as_they_arrived_wherever_they_land_in_the_list(api):
     ask_id = posted(api, min_responses=9, quorum=3, **CHOICE)
     for answers in ([0], [0], [1, 0, 0], [1, 1, 0, 1, 0, 1]):
         read(api, ask_id, *answers)
-    since_the_verdict = [["A: 2", "B: 1"], ["Verdict: A"], ["A: 2", "B: 4"], ["Revised: B"]]
+    since_the_verdict = [["A: 2", "B: 1"], ["1"], ["A: 2", "B: 4"], ["2"]]
     assert tallies_drawn(api, ask_id) == [["A: 1"], *since_the_verdict]
+    assert "1 Verdict: A 2 Verdict: B (revised)" in text(api.get(f"/asks/{ask_id}"), "arrivals")
     result, row = result_and_row(api, ask_id)
     assert result.startswith("Revised by late answers B")
+    assert "overruled your fallback" in result
+    assert "agreed with your fallback" not in result
     assert "revised" in row
 
     move(api, ask_id, lambda ask: replace(ask, response_times=None))

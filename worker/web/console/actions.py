@@ -1,6 +1,7 @@
 """What the console's buttons do."""
 
 from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
 
 from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached
 from worker.rules.masking import LONGEST_TEXT
@@ -27,8 +28,10 @@ async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Resp
         asked = [ask_form.read(form)]
         (accepted,) = await context(request).enqueue(caller, asked, local=is_local(request))
         return redirect(request, place.ask_path(accepted.ask.id))
+    except ValidationError as error:
+        problems = ask_form.mistakes(error)
     except Invalid as error:
-        problems = ask_form.worded(error)
+        problems = ask_form.refusals(error)
     except LimitReached as error:
         problems = {"prompt": f"The question was not taken: {error}."}
     return await overview_page(request, caller, place, 422, typed=form, problems=problems)

@@ -21,6 +21,10 @@ class Column:
     events: list[Event]
     """The verdict, or a revision, if it came after this read and before the next column's."""
 
+    @property
+    def votes(self) -> int:
+        return sum(row.votes for row in self.result.tally)
+
 
 @dataclass(frozen=True)
 class Arrivals:

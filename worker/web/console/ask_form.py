@@ -26,7 +26,7 @@ LABELS = {
     "callback_url": "Callback URL",
 }
 AFTER_A_LABEL = {
-    "float_type": "must be a number, such as 0.9",
+    "float_type": "must be a number, such as 0.9 or 90%",
     "greater_than": "must be more than {gt}",
     "greater_than_equal": "must be at least {ge}",
     "int_type": "must be a whole number",
@@ -38,37 +38,49 @@ AFTER_A_LABEL = {
 """By error type. Pydantic's own messages begin with "Input", where the form has a label."""
 
 _TEXTS = "prompt", "fallback", "stop", "callback_url"
-_NUMBERS = "min_probability", "min_responses", *(n for n in LABELS if n.endswith("_seconds"))
+_NUMBERS = "min_responses", *(name for name in LABELS if name.endswith("_seconds"))
+_DECIMAL = r"-?[0-9]{0,15}\.?[0-9]{1,15}"
 _FIELD_NAME = re.compile(rf"\b(stop|{'|'.join(_NUMBERS)})\b")
+"""The fields that a message about another field can name."""
 
 
 def read(form: Mapping[str, str]) -> AskRequest:
+    """Raises Pydantic's `ValidationError`, which `mistakes` puts into words."""
     options = [line.strip() for line in form.get("options", "").split("\n") if line.strip()]
     fields: dict[str, object] = {name: form.get(name) or None for name in _TEXTS}
     fields |= {name: _number(form.get(name, "")) for name in _NUMBERS}
     fields |= {"options": options or None, "audience": form.get("audience", "").split() or None}
+    fields["min_probability"] = _share(form.get("min_probability", ""))
     fields["mask"] = form.get("mask") != "off"
     # The same form sent twice is one ask. Changing it makes another.
     if nonce := form.get("nonce"):
         digest = hashlib.sha256(json.dumps([nonce, fields]).encode()).hexdigest()
         fields["idempotency_key"] = f"console-{digest[:24]}"
-    try:
-        return AskRequest.model_validate(fields)
-    except ValidationError as error:
-        raise Invalid.of(problems(error, AFTER_A_LABEL)) from None
+    return AskRequest.model_validate(fields)
 
 
-def worded(refusal: Invalid) -> dict[str, str]:
+def mistakes(error: ValidationError) -> dict[str, str]:
     """A sentence for each field, which calls every field by its label."""
     sentences = {}
-    for problem in TypeAdapter(list[Problem]).validate_python(refusal.details["problems"]):
+    for problem in problems(error, AFTER_A_LABEL):
         name = problem.field.partition("[")[0]
         message = _FIELD_NAME.sub(lambda named: f"“{LABELS[named[0]]}”", problem.message)
-        joint = " " if re.match("(must|is|replaces|needs) ", message) else " is refused: "
-        sentences[name] = f"“{LABELS[name]}”{joint}{message}."
+        sentences[name] = f"“{LABELS[name]}” {message}."
     return sentences
+
+
+def refusals(error: Invalid) -> dict[str, str]:
+    """The same for an ask that is well formed, but that this relay does not take."""
+    found = TypeAdapter(list[Problem]).validate_python(error.details["problems"])
+    return {each.field: f"“{LABELS[each.field]}” is refused: {each.message}." for each in found}
 
 
 def _number(text: str) -> float | str | None:
     """Anything else is left as it is, for the validation to refuse by name."""
-    return float(text) if re.fullmatch(r"-?[0-9]{0,15}\.?[0-9]{1,15}", text) else text or None
+    return float(text) if re.fullmatch(_DECIMAL, text) else text or None
+
+
+def _share(text: str) -> float | str | None:
+    """The console shows a probability in percent, so it takes one too."""
+    percent = re.fullmatch(f"({_DECIMAL}) *%", text)
+    return float(f"{percent[1]}e-2") if percent else _number(text)

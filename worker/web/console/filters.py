@@ -51,6 +51,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "disagreement": verdicts.disagreement,
     "exactly": _exactly,
     "grouped": "{:,}".format,
+    "headline": verdicts.headline,
     "latest": verdicts.latest,
     "leader": verdicts.leader,
     "masked": masked,

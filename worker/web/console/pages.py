@@ -124,7 +124,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
     now = time.time()
     return {
         "now": now,
-        "stalled": [] if ask.settled else _stalled(relay, caller, now),
+        "stalled": [] if ask.settled else _stalled(relay, caller, ask, now),
         "ask": ask,
         "state": state,
         "so_far": verdict(ask, ask.responses),
@@ -135,8 +135,12 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
     }
 
 
-def _stalled(relay: Relay, caller: Caller, now: float) -> list[health.Finding]:
-    """The faults that can keep any unsettled ask from moving."""
+def _stalled(relay: Relay, caller: Caller, ask: Ask, now: float) -> list[health.Finding]:
+    """What is wrong with the relay that keeps this ask from moving."""
     seen = overview.overview(relay.db, caller, relay.limits, now, relay.default_agent)
-    faults = (each for each in health.findings(seen) if each.status == "fault")
-    return [each for each in faults if each.check in ("workers", "work", "agents")]
+    checks = ("workers", "work", "agents") if ask.waiting_for else ("workers", "work")
+    return [
+        each
+        for each in health.findings(seen)
+        if each.status != "ok" and each.check in checks and each.ask_id in (None, ask.id)
+    ]

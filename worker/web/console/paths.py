@@ -33,12 +33,12 @@ class Place(Model):
     """That of each page after the first, up to this one, so that "Newer" can step back."""
 
     def list_path(self, **changes: Any) -> str:
-        return f"/{self.model_copy(update=changes)._query()}"
+        return f"/{self.model_copy(update=changes).query()}"
 
     def ask_path(self, ask_id: str, action: str = "") -> str:
-        return f"/asks/{quote(ask_id, safe='')}{action and f'/{action}'}{self._query()}"
+        return f"/asks/{quote(ask_id, safe='')}{action and f'/{action}'}{self.query()}"
 
-    def _query(self) -> str:
+    def query(self) -> str:
         query = urlencode({name: value for name, value in self if value}, doseq=True)
         return query and f"?{query}"
 

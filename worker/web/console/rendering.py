@@ -77,8 +77,8 @@ class PageRoute(APIRoute):
             except SetupError as error:
                 status, message = 503, str(error)
             except RequestValidationError as error:
-                first = error.errors()[0]
-                status, message = 422, f"{first['loc'][1]}: {first['msg']}"
+                name, why = error.errors()[0]["loc"][1], error.errors()[0]["msg"]
+                status, message = 422, f"this address has a `{name}` that cannot be used. {why}"
             return error_page(request, status, message)
 
         return handle_or_explain

@@ -1,8 +1,10 @@
 // Keeps the page up to date. It fetches the page again and patches each [data-live] region in
-// place, so that focus, a selection and whatever is being typed all survive.
+// place, so that focus, a selection and whatever is being typed all survive. A [data-keep] form is
+// left as it is, since it may hold what the server sent back with a refusal.
 
 const EVERY_MS = 2000;
 const REST_PER_MS_SPENT = 20;
+const NO_ANSWER = "The relay does not answer. Trying again.";
 
 const url = document.querySelector("main").dataset.refresh;
 const notice = document.getElementById("notice");
@@ -12,7 +14,7 @@ const paused = () => localStorage.getItem("paused") === "true";
 const showToggle = () => toggle.setAttribute("aria-pressed", !paused());
 
 function patch(node, fresh) {
-  if (node.isEqualNode(fresh)) return;
+  if (node.isEqualNode(fresh) || node.hasAttribute?.("data-keep")) return;
   if (node.nodeType !== Node.ELEMENT_NODE) {
     node.nodeValue = fresh.nodeValue;
     return;
@@ -46,7 +48,7 @@ async function refresh() {
   const reply = await fetch(url, { signal: AbortSignal.timeout(15000) });
   if (reply.status === 401) return "You are signed out. Reload the page to sign in again.";
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  if (!reply.ok) return page.querySelector("[role=alert]").textContent;
+  if (!reply.ok) return page.querySelector("[role=alert]")?.textContent ?? NO_ANSWER;
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (fresh) patch(region, fresh);
@@ -58,8 +60,8 @@ async function refresh() {
 async function keepFresh() {
   const began = performance.now();
   let rest = 0;
-  if (!document.hidden && toggle.getAttribute("aria-pressed") === "true") {
-    const trouble = await refresh().catch(() => "The relay does not answer. Trying again.");
+  if (!document.hidden && !paused()) {
+    const trouble = await refresh().catch(() => NO_ANSWER);
     if (notice.textContent !== trouble) notice.textContent = trouble;
     if (!trouble) rest = Math.min((performance.now() - began) * REST_PER_MS_SPENT, 15000);
   }

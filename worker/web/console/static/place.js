@@ -8,9 +8,16 @@ addEventListener("click", (event) => {
   if (row) history.replaceState(null, "", `#${row.id}`);
 });
 
+// The row may have left the list, as an open ask does when it settles.
 function focusRow() {
-  if (location.hash.startsWith("#row-")) document.getElementById(location.hash.slice(1))?.querySelector("a").focus();
+  if (!location.hash.startsWith("#row-")) return;
+  const row = document.getElementById(location.hash.slice(1));
+  if (row) row.querySelector("a").focus();
+  else document.getElementById("asks")?.scrollIntoView();
 }
+
+// Going Back to a page that answered a form would ask to send the form again. This makes it a GET.
+if (document.querySelector("[data-refresh]")) history.replaceState(null, "", location.href);
 
 // The nonce is kept with the draft, so a draft that is sent twice makes one ask.
 function saveDraft() {
