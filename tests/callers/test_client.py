@@ -10,7 +10,7 @@ import pytest
 import askrelay
 from askrelay import AsyncClient, Client, verify_webhook
 from askrelay.operations import Operations
-from tests.harness import SECRET, Hold, Relay, Reply, eventually
+from tests.harness import SECRET, Hold, Reply, eventually
 
 AB = ["A", "B"]
 
@@ -189,31 +189,32 @@ def test_the_blocking_client_has_every_operation():
     assert {name for name in vars(Operations) if name[0] != "_"} <= vars(Client).keys()
 
 
-def test_ask_many_splits_by_count_and_by_bytes(start, service, prompt):
-    relay = start(Relay(service, ASKRELAY_SUBMIT_LIMIT="1/3600"))
+def test_ask_many_splits_by_count_and_by_bytes(relay, prompt, monkeypatch):
+    monkeypatch.setattr("askrelay.outgoing.MAX_BATCH", 4)
+    monkeypatch.setattr("askrelay.outgoing.BATCH_BYTES", 40_000)
+    monkeypatch.setattr("askrelay.operations.PAGE", 3)
     wire, told = Watched(), []
     client = Client(relay.url, transport=wire)
-    small = [{"prompt": f"{prompt} {n}"} for n in range(1001)]
-    large = [{"prompt": prompt, "metadata": {"pad": "é" * 8000}}] * 70
+    small = [{"prompt": f"{prompt} {n}"} for n in range(5)]
+    large = [{"prompt": prompt, "metadata": {"pad": "é" * 8000}}] * 3
     asks = client.ask_many(small + large, progress=told.append)
     assert [ask.prompt for ask in asks] == [ask["prompt"] for ask in small + large]
-    assert (len(told), told[0], told[-1]) == (3, 1000, 1071)
-    assert max(len(request.content) for request in wire.sent) < 2**20
-    assert sorted(ask.id for ask in client.list()) == sorted(ask.id for ask in asks)
-    assert len(list(client.list(limit=501))) == 501
+    assert told == [4, 7, 8]
+    assert max(len(request.content) for request in wire.sent) < 40_000
+    assert sorted(ask.id for ask in client.list(search=prompt)) == sorted(ask.id for ask in asks)
+    assert len(list(client.list(limit=4))) == 4
 
     clash = {"prompt": "Something else?", "idempotency_key": asks[0].idempotency_key}
     with pytest.raises(askrelay.Conflict) as refused:
         client.ask_many([*large, clash])
-    assert [problem.field for problem in refused.value.problems] == ["asks[70].idempotency_key"]
+    assert [problem.field for problem in refused.value.problems] == ["asks[3].idempotency_key"]
     assert str(refused.value) == (
-        "asks[70].idempotency_key: already used for an ask with a different prompt"
+        "asks[3].idempotency_key: already used for an ask with a different prompt"
     )
-    assert 0 < len(refused.value.asks) < 70
+    assert len(refused.value.asks) == 2
 
 
-def test_waits_outlive_a_restart(start, service, prompt):
-    relay = start(Relay(service))
+def test_waits_outlive_a_restart(relay, service, prompt):
     wire = Watched()
     client = Client(relay.url, retry_for=0, transport=wire)
     ask = client.ask(prompt, AB)

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import time
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +20,7 @@ UNDECIDED_FLAGS = ("--min-responses=50", "--stop=complete")
 
 @pytest.fixture(scope="module")
 def relay(service):
-    with Relay(service, args=["--sandbox"], TZ=TZ, **ONE_AN_HOUR) as running:
+    with Relay(service, args=["--sandbox"], **ONE_AN_HOUR) as running:
         yield running
 
 
@@ -35,20 +37,35 @@ def queued(relay, unread):
     return relay.get(relay.ask()["id"])
 
 
+@pytest.fixture(scope="module")
+def one_at_a_time(service):
+    with Relay(service, args=["--sandbox"], ASKRELAY_MAX_UNDECIDED=1) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def in_another_time_zone():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", TZ)
+        time.tzset()
+        yield
+    time.tzset()
+
+
 def local(moment, form="%H:%M"):
     return f"{datetime.fromisoformat(moment).astimezone(ZONE):{form}}"
 
 
-def test_show_says_how_many_wait_and_when_the_next_goes_in_local_time(relay, queued):
-    shown = relay.run("show", queued["id"]).stdout
+def test_show_says_how_many_wait_and_when_the_next_goes_in_local_time(cli, queued):
+    shown = cli("show", queued["id"]).out
     assert (
         f"Waiting: 2 asks wait; the next goes at {local(queued['waiting_for']['until'])}" in shown
     )
     assert "(ASKRELAY_SUBMIT_LIMIT)" in shown
 
 
-def test_show_says_where_to_answer_and_when_reads_are_made(relay, unread):
-    *_, waiting, where, reads = relay.run("show", unread["id"]).stdout.splitlines()
+def test_show_says_where_to_answer_and_when_reads_are_made(cli, unread):
+    *_, waiting, where, reads = cli("show", unread["id"]).out.splitlines()
     assert waiting.startswith(
         f"Waiting: reads wait; the next is at {local(unread['next_read_at'])}"
     )
@@ -57,36 +74,40 @@ def test_show_says_where_to_answer_and_when_reads_are_made(relay, unread):
     assert f", next read {local(unread['next_read_at'], '%H:%M:%S')}" in reads
 
 
-def test_a_wait_in_the_queue_says_when_and_then_that_it_was_never_posted(relay, queued):
-    ran = relay.run("ask", "Tea?", "--within", 3, "--wait")
-    assert f"3 asks wait; the next goes at {local(queued['waiting_for']['until'])}" in ran.stderr
-    assert "Warning: the question was never posted" in ran.stdout
+def test_a_wait_in_the_queue_says_when_and_then_that_it_was_never_posted(cli, queued):
+    ran = cli("ask", "Tea?", "--within", 3, "--wait")
+    assert f"3 asks wait; the next goes at {local(queued['waiting_for']['until'])}" in ran.err
+    assert "Warning: the question was never posted" in ran.out
 
 
-def test_a_wait_gives_the_link_once_and_no_line_for_a_read_with_no_news(start, service):
-    relay = start(Relay(service, args=["--sandbox"]))
-    ran = relay.run("ask", "Coffee?", *UNDECIDED_FLAGS, "--within", 5, "--wait")
-    ask = relay.get(ran.stdout.split()[0])
+def test_a_wait_gives_the_link_once_and_no_line_for_a_read_with_no_news(
+    cli, one_at_a_time, monkeypatch
+):
+    relay = one_at_a_time
+    monkeypatch.setenv("ASKRELAY_URL", relay.url)
+    ran = cli("ask", "Coffee?", *UNDECIDED_FLAGS, "--within", 5, "--wait")
+    ask = relay.get(ran.out.split()[0])
     link = f"Anyone can answer at {ask['answer_url']}"
-    assert ran.stderr.count(link) == 1
-    counts = re.findall(r"open, (\d+) of 50 responses .*next read", ran.stderr)
+    assert ran.err.count(link) == 1
+    counts = re.findall(r"open, (\d+) of 50 responses .*next read", ran.err)
     assert 0 < len(counts) == len(set(counts))
-    assert link in relay.run("show", ask["id"]).stdout
+    assert link in cli("show", ask["id"]).out
 
 
-def test_a_wait_for_a_file_tells_of_its_own_asks(start, service):
-    relay = start(Relay(service, args=["--sandbox"], ASKRELAY_MAX_UNDECIDED=1))
+def test_a_wait_for_a_file_tells_of_its_own_asks(cli, one_at_a_time, monkeypatch):
+    relay = one_at_a_time
+    monkeypatch.setenv("ASKRELAY_URL", relay.url)
     relay.opened(relay.ask(**UNDECIDED)["id"])
-    rows = "prompt\nOne?\nTwo?\nThree?"
-    ran = relay.run("ask", "--file", "-", *UNDECIDED_FLAGS, "--within", 10, "--wait", input=rows)
-    said = ran.stderr.splitlines()
+    Path("asks.csv").write_text("prompt\nOne?\nTwo?\nThree?")
+    ran = cli("ask", "--file", "asks.csv", *UNDECIDED_FLAGS, "--within", 10, "--wait")
+    said = ran.err.splitlines()
     [link] = [line for line in said if "Anyone can answer" in line]
-    assert link.split()[0] == ran.stdout.split()[0]
+    assert link.split()[0] == ran.out.split()[0]
     assert any(line.startswith("2 asks wait; the queue moves at ") for line in said)
     assert said[-1].startswith("Warning for 2 asks: the question was never posted")
-    assert [len(line.split("\t")) for line in ran.stdout.splitlines()] == [5, 5, 5]
+    assert [len(line.split("\t")) for line in ran.out.splitlines()] == [5, 5, 5]
 
-    header, *exported = csv.reader(io.StringIO(relay.run("export").stdout))
+    header, *exported = csv.reader(io.StringIO(cli("export").out))
     assert header[31:33] == ["answer_url", "warnings"]
     assert [row[31:33] for row in exported[1:3]] == [["", "NOT_POSTED"], [link.split()[-1], ""]]
 

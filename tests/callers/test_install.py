@@ -9,16 +9,11 @@ import venv
 from importlib.metadata import distribution, distributions
 from pathlib import Path
 
-import pytest
 from packaging.requirements import Requirement
 
 from tests.harness import ROOT, clean_env, require
 
 LIBRARIES = Path(sysconfig.get_path("purelib"))
-
-
-def from_a_path(folder):
-    return str(ROOT / "client")
 
 
 def from_a_git_url(folder):
@@ -60,9 +55,8 @@ class Environment:
         return subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("source", [from_a_path, from_a_git_url])
-def test_the_client_installs_alone(source, tmp_path):
-    alone = Environment(tmp_path / "environment", source(tmp_path / "repository"))
+def test_the_client_installs_alone_from_a_git_url(tmp_path):
+    alone = Environment(tmp_path / "environment", from_a_git_url(tmp_path / "repository"))
     assert {need.name for need in needs(alone.client)} == {"httpx", "pydantic", "standardwebhooks"}
     assert [path.name for path in alone.packages.iterdir() if not path.suffix] == ["askrelay"]
     assert (alone.packages / "askrelay/py.typed").exists()

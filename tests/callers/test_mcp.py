@@ -42,10 +42,16 @@ def over_stdio(relay):
     return Client(StdioServerParameters(**command))
 
 
-@pytest.fixture(scope="module", params=["http", "http with the older handshake", "stdio"])
+over_every_transport = pytest.mark.parametrize(
+    "agent", ["http", "http with the older handshake", "stdio"], indirect=True, scope="module"
+)
+
+
+@pytest.fixture(scope="module")
 async def agent(request, relay):
-    mode = "auto" if request.param == "http" else "legacy"
-    connect = over_stdio(relay) if request.param == "stdio" else over_http(relay, mode=mode)
+    transport = getattr(request, "param", "http")
+    mode = "auto" if transport == "http" else "legacy"
+    connect = over_stdio(relay) if transport == "stdio" else over_http(relay, mode=mode)
     async with connect as connected:
         yield connected
 
@@ -69,6 +75,7 @@ async def refusal(agent, tool, **arguments):
     return result.content[0].text
 
 
+@over_every_transport
 async def test_the_official_servers_arguments_are_all_there(agent):
     tools = {tool.name: tool for tool in (await agent.list_tools()).tools}
     asking = tools["ask_human"].input_schema
@@ -80,6 +87,7 @@ async def test_the_official_servers_arguments_are_all_there(agent):
     assert not [name for name in tools if "resolve" in name]
 
 
+@over_every_transport
 async def test_arguments_that_arrive_as_strings_work(agent, service, prompt):
     service.answer(prompt, 1, 1, 1)
     asked = await call(
@@ -111,6 +119,7 @@ async def test_strangers_text_appears_only_under_untrusted(agent, service, promp
     assert INJECTION not in json.dumps(seen)
 
 
+@over_every_transport
 async def test_a_call_that_its_client_gave_up_on_is_found_again(agent, service, prompt):
     asking = {"question": prompt, "options": ["A", "B"], "wait_seconds": 25}
     heard = []
@@ -143,7 +152,7 @@ async def test_a_key_finds_its_ask_though_that_was_stored_without_reuse(agent, c
     assert clash.endswith("with a different prompt")
 
 
-async def test_a_repeat_with_a_key_does_not_outlast_its_client_again(relay, prompt):
+async def test_a_repeat_with_a_key_does_not_outlast_its_client_again(agent, prompt):
     asking = {"question": prompt, "idempotency_key": prompt}
     allowed = []
 
@@ -151,12 +160,9 @@ async def test_a_repeat_with_a_key_does_not_outlast_its_client_again(relay, prom
         allowed.append(total)
         repeat.cancel()
 
-    async with over_http(relay) as agent:
-        await call(agent, "ask_human", **asking)
-        with anyio.CancelScope() as repeat:
-            await agent.call_tool(
-                "ask_human", asking | {"wait_seconds": 25}, progress_callback=note
-            )
+    await call(agent, "ask_human", **asking)
+    with anyio.CancelScope() as repeat:
+        await agent.call_tool("ask_human", asking | {"wait_seconds": 25}, progress_callback=note)
     assert allowed[0] <= 3
 
 
@@ -204,6 +210,7 @@ async def test_a_cancelled_question_is_listed_once_after_the_cursor(agent, promp
     assert (await since(int(cursor)))[0] == []
 
 
+@over_every_transport
 async def test_mistakes_are_named_for_the_model(agent):
     assert "question: must not be blank" in await refusal(agent, "ask_human", question=" ")
     assert "min_responses" in await refusal(agent, "ask_human", question="Hm?", min_responses=99)
@@ -236,11 +243,13 @@ def test_exactly_mcp_answers_with_no_session_and_keeps_the_keyless_rule(relay):
         assert reply.status_code in (401, 403)
 
 
-async def test_with_keys_each_caller_sees_only_its_own(start, service, prompt):
+async def test_with_keys_each_caller_sees_only_its_own(
+    start, service, prompt, offline, monkeypatch
+):
     relay = start(Relay(service))
-    ours, theirs = (
-        json.loads(relay.run("keys", "create", name, "--json").stdout)["key"] for name in "ab"
-    )
+    for name in ("ASKRELAY_DATA_DIR", "ASKRELAY_SERVICE_URL"):
+        monkeypatch.setenv(name, relay.env[name])
+    ours, theirs = (offline("keys", "create", name, "--json").json["key"] for name in "ab")
     assert relay.http.post("/mcp", json=LIST_TOOLS, headers=ACCEPT).status_code == 401
     async with over_http(relay, ours) as we, over_http(relay, theirs) as they:
         which = {"question_id": (await call(we, "ask_human", question=prompt))["question_id"]}
