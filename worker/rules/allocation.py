@@ -4,11 +4,11 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
+from askrelay.gist import gist
 from worker.rules.limits import Rate
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
 from worker.rules.verdict import STRONG_NEEDS_VOTES, sure_enough
-from worker.rules.votes import gist
 
 PRIOR_ANSWERS = 1.5
 PRIOR_INTERVALS = 10

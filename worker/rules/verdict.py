@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from askrelay.gist import gist
 from askrelay.models import AskFields, OwnerAnswer, Response, Result, Strength, TallyRow
 from askrelay.probability import LEAST_VOTES, probability
-from worker.rules.votes import gist
 
 STRONG_NEEDS_VOTES = 3
 

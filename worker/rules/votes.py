@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from askrelay.models import Response
 from askrelay.request import UNSTORABLE
 
-_SENTENCE_ENDS = ".!?\u3002\u061f\u06d4\u0964 "
-
 
 def clean(text: str) -> str:
     """Replace what the databases refuse: NUL and lone surrogates."""
@@ -46,13 +44,6 @@ def option_meant(text: str, options: list[str]) -> str | None:
         [text] if text in options else [each for each in options if folded(each) == folded(text)]
     )
     return alike[0] if len(alike) == 1 else None
-
-
-def gist(text: str) -> str:
-    """What is left of a text answer without case, Unicode form, spacing or a closing stop."""
-    lower = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    spaced = " ".join(lower.split())
-    return spaced.rstrip(_SENTENCE_ENDS) or spaced
 
 
 def _vote(

@@ -6,10 +6,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import Self
 
+from askrelay.gist import gist
 from askrelay.models import Event, Response, Result
 from worker.rules.state import AskState, utc
 from worker.rules.verdict import verdict
-from worker.rules.votes import gist
 
 COLOURS = 10
 
