@@ -7,19 +7,25 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	&& echo $$python && break; done)
 # More than the cores of a small machine, since many tests wait on a lease or a deadline.
 JOBS ?= 4
+PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile
+SLOW := tests/chaos tests/packaging tests/durability
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test lint chaos bench lock
+.PHONY: help demo test test-slow lint chaos bench lock
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
 
 demo: $(VENV)/.runtime ## a whole run against the sandbox
 	@$(BIN)/askrelay demo
 
-test: $(VENV)/.dev ## the test suite; ARGS go to pytest
+test: $(VENV)/.dev ## the tests; ARGS go to pytest
 	@scripts/install-test-tools
-	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
+	$(PYTEST) $(addprefix --ignore ,$(SLOW)) $(ARGS)
+
+test-slow: $(VENV)/.dev ## the tests that crash servers or install the project; takes ARGS
+	@scripts/install-test-tools
+	$(PYTEST) $(SLOW) $(ARGS)
 
 lint: $(VENV)/.dev ## ruff on everything; import-linter and strict mypy on the source
 	$(BIN)/ruff check
