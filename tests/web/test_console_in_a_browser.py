@@ -205,16 +205,18 @@ def test_the_pictures_follow_the_votes_and_no_label_covers_another(api, page):
     hurry(page)
     page.set_viewport_size(PHONE)
     visit(page, api, f"/asks/{ask_id}")
-    for yes, no in [(1, 0), (2, 0), (3, 0), (3, 4), (5, 4), (5, 6)]:
+    tallies = [(1, 0), (2, 0), (3, 0), (3, 4), (5, 4), (6, 4), (7, 4), (8, 4), (9, 4), (9, 10)]
+    for yes, no in tallies:
         read(api, ask_id, *[0] * yes, *[1] * no)
-    expect(page.locator(".chance")).to_have_text(["75%", "88%", "94%", "64%", "62%", "61%"])
+    expect(page.locator(".chance")).to_have_text(["88%", "64%", "73%", "87%", "59%"])
     expect(page.locator(".verdicts li")).to_contain_text(options * 2)
 
     yes_votes = [box["height"] for box in boxes(page, ".read rect.colour-0")]
-    assert [round(height / yes_votes[0]) for height in yes_votes] == [1, 2, 3, 3, 5, 5]
+    assert [round(height / yes_votes[0]) for height in yes_votes] == [yes for yes, _ in tallies]
     labels = boxes(page, "#arrivals text")
-    assert len(labels) == 22
+    assert len(labels) == 19
     assert [pair for pair in combinations(labels, 2) if overlap(*pair)] == []
+    assert page.locator("#arrivals").evaluate("card => card.scrollWidth <= card.clientWidth")
 
     visit(page, api)
     expect(page.locator("#last-day rect.consensus")).to_be_visible()

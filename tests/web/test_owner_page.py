@@ -85,4 +85,6 @@ def test_in_the_console_only_an_admin_answers_and_nobody_sees_the_link(api):
     replies = [submit(api, f"{path}/resolve", who, answer="Reed") for who in (ann, root, root)]
     assert [reply.status_code for reply in replies] == [403, 303, 409]
     assert "Reed From the owner" in text(replies[2], "result")
-    assert 'id="for-owner"' not in api.get("/", headers=root).text
+    home = api.get("/", headers=root)
+    assert 'id="for-owner"' not in home.text
+    assert "overruled your fallback" in text(home, f"row-{ask_id}")

@@ -56,6 +56,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "leader": verdicts.leader,
     "masked": masked,
     "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
+    "overruled": verdicts.overruled,
     "percent": "{:.0%}".format,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "relative": _relative,
