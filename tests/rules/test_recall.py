@@ -26,6 +26,7 @@ QUERIES = {
     "このエラーメッセージを変更すべきですか？": "メッセージの変更",
     "고객에게 환불을 해야 할까요?": "환불 고객",
     "เราควรคืนเงินให้ลูกค้าไหม": "ลูกค้าคืนเงิน",
+    "Should a closed branch stay readable?": "branch closure, reading",
     "Is it OK?": "is it ok",
     "🦒 🐘?": "🦒",
 }

@@ -58,7 +58,7 @@ _PRIVATE_KEY = r"""(?sx)
     | Private-Lines:\ \d+ (?:\s+[A-Za-z0-9+/=]{16,})+  # PuTTY
 """
 _NO_PLACEHOLDER = r"(?!\$?\{|(?:\$[A-Z_]++|\*++)(?![^\s@&;]))"
-_URL_PASSWORDS = (
+_PASSWORDS = (
     re.compile(
         rf"""(?x) :// [^\s:/?\#"\[]*+ : {_NO_PLACEHOLDER}
         (?!\d{{1,5}}(?:[,;?)/]|[^ -~]))  # a port, and then other text
@@ -66,6 +66,13 @@ _URL_PASSWORDS = (
         re.ASCII,
     ),
     re.compile(rf"(?i:[?&;]p(?:assword|wd)=){_NO_PLACEHOLDER}([!#-%(-:=?-~]+)"),
+    # A setting's value, if it has both letters and digits.
+    re.compile(
+        rf"""(?x) (?i:password|passwd|secret|api[_-]?key|_token) ["']? \ ? [:=] \ ? ["']?
+        {_NO_PLACEHOLDER} (?=[^\s"']{{0,40}}\d) (?=[^\s"']{{0,40}}[A-Za-z])
+        ( [!\#-&(-+\--:<-~]{{7,}} [\w!=/+] )""",
+        re.ASCII,
+    ),
 )
 _LONG_TOKEN = re.compile(r"[\w+/=-]{16}", re.ASCII)
 """Every key has one and most prose has none, so most text is spared the other patterns."""
@@ -79,7 +86,7 @@ _CARD = re.compile(
 _OTHER_NUMBER = re.compile(
     r"(?i)(?:(?:order|invoice|tracking)(?: number| no| id)?|订单号?|单号)\W{0,3}$"
 )
-"""A number after this is not a card's, though one in thirty would pass for one."""
+"""Unbroken digits after this are not a card's, though one in thirty would pass for one."""
 _ISSUED = re.compile(
     r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}"  # Visa, Mastercard, Mir, JCB, Discover, UnionPay
     r"|3[47]\d{13}|3[068]\d{12}|62\d{17}"  # American Express, Diners Club, UnionPay
@@ -102,7 +109,7 @@ _PERSONAL = {
 def secrets_in(text: str) -> list[Found]:
     """Where the credentials and card numbers are, in order. They may overlap."""
     found = list(_cards(text))
-    for pattern in _URL_PASSWORDS:
+    for pattern in _PASSWORDS:
         found += [Found(*match.span(1), "a password") for match in pattern.finditer(text)]
     if _LONG_TOKEN.search(text):
         for kind, pattern in _key_patterns():
@@ -167,7 +174,7 @@ def _cards(text: str) -> Iterator[Found]:
         number, more = match[1], match[2] or ""
         readings = [number + more] if more.isdigit() or not more else [number + more, number]
         card, start = next(filter(_is_card, readings), None), match.start()
-        if card and not _OTHER_NUMBER.search(text, max(start - 20, 0), start):
+        if card and not (card.isdigit() and _OTHER_NUMBER.search(text, max(start - 20, 0), start)):
             yield Found(start, start + len(card), "a card number")
 
 

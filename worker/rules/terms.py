@@ -21,7 +21,7 @@ _RUN = re.compile(
     f"|(?P<hangul>[\uac00-\ud7a3]+)|[^\\W_{_HAN}{_UNSPACED}{_HIRAGANA}\uac00-\ud7a3]+"
 )
 _STEM = re.compile(
-    "(?:ال)?(.{3,}?)(?:ing|e[dnr]|ion|ment|ly|al|[aeiouys]"
+    "(?:ال)?(.{3,}?)(?:ing|e[dnr]|ion|ment|ure|abl|ly|al|[aeiouys]"
     "|[аеиоуыэюяьмх]|ов|ев|ть|ся|го|[αεηιουωσν]|ة|ات|ون|ين|ים|ות|ה)*"  # noqa: RUF001
 )
 _COMMON_WORDS = """
