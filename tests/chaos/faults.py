@@ -202,7 +202,9 @@ def _running(world, part):
 def _revive(world, process):
     """As a supervisor would: a process that starts while the database is down exits at once."""
     ready = "the API and the console are at" if process.command[-1] == "web" else "worker ready"
+    give_up_at = time.monotonic() + 180
     while not process.alive:
+        assert time.monotonic() < give_up_at, process.log[-3000:]
         process.start()
         eventually(lambda: not process.alive or process.logged(ready), 120)
         assert process.alive or process.logged("askrelay: the database "), process.log[-3000:]

@@ -74,7 +74,8 @@ def running_world(seed, *, embedded=False, sweeper=True, **settings):
         if embedded:
             world.relay = Relay(world.service, **settings)
         else:
-            world.postgres, world.redis = run(Postgres()), run(Redis())
+            # A shutdown waits this long for a connection that fell silent while it was opening.
+            world.postgres, world.redis = run(Postgres(authentication_timeout=10)), run(Redis())
             world.proxy = run(Proxy(world.postgres))
             world.relay = Relay.split(
                 world.service, world.proxy, world.redis, workers=2, may_degrade=True, **settings
