@@ -93,6 +93,7 @@ def test_calls_in_flight_are_finished_and_recorded(
 def test_a_call_that_never_ends_is_cut_off_and_recorded(service_drips):
     code, seconds = service_drips.exit.result()
     assert code == 0 and seconds < SHORT_CALL + 5
+    assert not list(service_drips.relay.folder.glob("data/*-wal"))
     with database(service_drips.relay) as connection:
         rows = connection.execute("SELECT status, uncertain_submits, claimed_at FROM asks")
         assert rows.fetchall() == [("queued", 1, None)]

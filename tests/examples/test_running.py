@@ -91,7 +91,7 @@ def test_upgrade(reader):
     with database(url) as db:
         restore(db, released_rows("http://127.0.0.1:1"))
     before = ask_ids(url)
-    reader.run("askrelay migrate")
+    assert "from 0001" in reader.run("askrelay migrate")
     with database(url) as db:
         schema.check_version(db)
     assert ask_ids(url) == before

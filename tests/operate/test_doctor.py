@@ -75,6 +75,13 @@ def test_a_bad_setting(doctor):
     assert "fault: ASKRELAY_READ_LIMIT" in doctor(ASKRELAY_READ_LIMIT="lots")["settings"]
 
 
+def test_an_owner_who_cannot_be_told(relay, service, doctor):
+    ask = relay.ask(decide_within_seconds=600, ask_owner_seconds=599)
+    assert "ASKRELAY_OWNER_NOTIFY" in eventually(lambda: doctor().get("owner"))
+    relay.cancel(ask["id"])
+    assert "owner" not in doctor()
+
+
 def test_an_owners_link_that_only_this_machine_can_open(doctor):
     notify = {"ASKRELAY_OWNER_NOTIFY": "json://127.0.0.1:9/"}
     assert "ASKRELAY_PUBLIC_URL" in doctor(**notify)["owner"]

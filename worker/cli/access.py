@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from worker.store.callers import Credentials
     from worker.store.database import Database
 
+FIRST_KEY = (
+    "From now on every request needs a key: set ASKRELAY_API_KEY. Asks that were made without one"
+    " belong to another caller: no key recalls or shares them, and only an --admin key sees them."
+)
+
 app = typer.Typer()
 keys = typer.Typer(help="Make, list, revoke and rotate callers' keys.", no_args_is_help=True)
 app.add_typer(keys, name="keys", rich_help_panel="Operate")
@@ -60,7 +65,7 @@ def create(
     db = _database(sandbox)
     _show(callers.create(db, name, agent_id=agent_id, admin=admin), as_json)
     if len(callers.keyed(db)) == 1 and not as_json:
-        typer.echo("From now on every request needs a key: set ASKRELAY_API_KEY.", err=True)
+        typer.echo(FIRST_KEY, err=True)
 
 
 @keys.command("list")

@@ -40,6 +40,8 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
         if _on_loopback(sock):
             settings = settings.unless_set(callback_allow=LOOPBACK)
         relay = open_relay(startup.server_settings(settings), migrate=True)
+        # Closing moves SQLite's write-ahead log into the file, which is then whole by itself.
+        stack.callback(relay.db.close)
         stack.enter_context(_api(relay, sock))
         _tune_process()
         return run_worker(relay)

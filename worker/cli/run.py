@@ -53,5 +53,7 @@ def migrate(sandbox: Sandbox = False) -> None:
     from worker.store import schema
 
     db = startup.open_database(startup.operator_settings(sandbox=sandbox))
-    schema.migrate(db)
+    before, latest = schema.migrate(db), schema.revisions()[-1]
+    if before and before != latest:
+        typer.echo(f"Upgraded the schema from {before} to {latest}.")
     typer.echo(f"{db.name} is up to date.")

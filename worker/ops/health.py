@@ -147,6 +147,9 @@ def _deliveries(seen: Overview) -> Iterator[Finding]:
 
 def _owner(seen: Overview) -> Iterator[Finding]:
     trouble, fix = seen.owner_messages, "Check that target in ASKRELAY_OWNER_NOTIFY."
+    if trouble.unsent:
+        message = f"The owner was not told of {counted(trouble.unsent, 'waiting ask')}."
+        yield Finding("owner", "warning", message, "Set ASKRELAY_OWNER_NOTIFY.")
     if trouble.retrying:
         count = counted(trouble.retrying, "message to the owner is", "messages to the owner are")
         yield Finding("owner", "warning", f"{count} being retried: {trouble.why}.", fix)

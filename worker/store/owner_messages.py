@@ -46,6 +46,8 @@ class MessageTrouble:
     failed: int
     last_failed_at: float | None
     why: str | None
+    unsent: int
+    """Asks that wait for an owner whom there was no target to tell."""
 
 
 def follow(connection: Connection, changes: Sequence[Change], now: float) -> None:
@@ -101,7 +103,10 @@ def trouble(connection: Connection, caller: Caller) -> MessageTrouble:
 
     retrying, _, why_retrying = count_and_latest(messages.c.due_at)
     failed, failed_at, why_failed = count_and_latest(messages.c.failed_at)
-    return MessageTrouble(retrying, failed, failed_at, why_retrying or why_failed)
+    untold = asks.c.owner_until > 0, messages.c.status == "unsent", caller.sees_among_few(asks)
+    unsent = connection.execute(select(func.count()).select_from(_WITH_ASKS).where(*untold))
+    why = why_retrying or why_failed
+    return MessageTrouble(retrying, failed, failed_at, why, unsent.scalar_one())
 
 
 def ready(db: Database, due_by: float) -> list[str]:

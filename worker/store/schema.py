@@ -25,8 +25,8 @@ def revisions() -> list[str]:
     return sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
-def migrate(db: Database) -> None:
-    """Bring the schema up to date. Processes that do so at once take turns."""
+def migrate(db: Database) -> str | None:
+    """Bring the schema up to date, and return its earlier version. Processes take turns."""
     # Imported here so that a worker, which only checks the version, does not carry Alembic.
     from alembic import command
     from alembic.config import Config
@@ -36,11 +36,12 @@ def migrate(db: Database) -> None:
         if not db.is_sqlite:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        _version(connection)  # Refuses a newer schema.
+        before = _version(connection)  # Refuses a newer schema.
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")
         callers.add_keyless(session)
+    return before
 
 
 def is_new(db: Database) -> bool:
