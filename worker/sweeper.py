@@ -17,7 +17,7 @@ from worker.relay import Relay
 from worker.rules.changes import Change
 from worker.rules.delivery import Room
 from worker.rules.state import Step
-from worker.rules.timing import Timing
+from worker.rules.timing import LEAST_CLOCK_STEP, Timing
 from worker.store import (
     clock,
     deliveries,
@@ -31,7 +31,7 @@ from worker.store import (
     tables,
     upkeep,
 )
-from worker.store.database import Database
+from worker.store.database import Database, clock_ahead
 from worker.store.faults import FROZEN_SECONDS, Unsuitable
 from worker.store.queues import Queue
 
@@ -54,7 +54,7 @@ class Sweeper:
         self._worker_name = f"{self._host}:{os.getpid()}"
         self._stopping = threading.Event()
         self._healthy_since = self._looked_at = time.monotonic()
-        self._clock_ahead = time.time() - time.monotonic()
+        self._clock_ahead = clock_ahead()
 
     def start(self) -> None:
         self._every(self._timing.sweep_every, self.sweep)
@@ -101,9 +101,8 @@ class Sweeper:
         # A gap between looks means that the database, or this process, was frozen.
         before, self._looked_at = self._looked_at, time.monotonic()
         frozen = self._looked_at - before > self._timing.frozen_after
-        # The clock jumps when it is set, and when the machine wakes from sleep.
-        ahead, self._clock_ahead = self._clock_ahead, time.time() - time.monotonic()
-        jumped = abs(self._clock_ahead - ahead) > clock.LEAST_STEP
+        ahead, self._clock_ahead = self._clock_ahead, clock_ahead()
+        jumped = abs(self._clock_ahead - ahead) > LEAST_CLOCK_STEP
         if frozen or jumped:
             self._healthy_since = self._looked_at
         if jumped:

@@ -1,14 +1,19 @@
 """The clock is set back, and every stored wait still ends when it would have."""
 
+import time
+
 import pytest
+from sqlalchemy import select, update
 
 from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, record, state, submit
+from worker.errors import DatabaseDown
 from worker.rules.limits import Limits, Rate
 from worker.rules.outcomes import Throttled
 from worker.store import clock, endings, reads, submits, upkeep
 from worker.store.callers import KEYLESS
 from worker.store.overview import overview
+from worker.store.tables import agents
 
 STEP = 600
 BACK = START - STEP
@@ -58,6 +63,17 @@ def test_a_lease_lasts_its_term_and_no_longer(db, claimed_at):
     assert not endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease - 1)
     assert "lost_submit" in upkeep.overdue(db, BACK + TIMING.lease + 60)
     assert endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease + 60)
+
+
+def test_a_transaction_that_spans_the_step_stores_nothing(db, monkeypatch):
+    """A process that was frozen meanwhile would put times from the old clock in the schedule."""
+    enqueue(db)
+    real = time.time
+    with pytest.raises(DatabaseDown, match="set back"), db.write() as connection:
+        connection.execute(update(agents).values(reads_paid_until=real()))
+        monkeypatch.setattr(time, "time", lambda: real() - STEP)
+    with db.write() as connection:
+        assert connection.scalar(select(agents.c.reads_paid_until)) == 0
 
 
 def test_another_machines_heartbeat_moves_nothing_and_shows_no_live_worker(db):

@@ -5,12 +5,10 @@ from typing import Any
 
 from sqlalchemy import Connection, case, func, select, update
 
-from worker.rules.timing import Timing
+from worker.rules.timing import LEAST_CLOCK_STEP, Timing
 from worker.store.agents import REPLY_SECONDS
 from worker.store.database import Database
 from worker.store.tables import agents, calls, metadata, workers
-
-LEAST_STEP = 2
 
 _PAUSES = agents.c.submits_paused_until, agents.c.reads_paused_until, agents.c.reads_paid_until
 _LEASED = [table for table in metadata.sorted_tables if "claimed_at" in table.c]
@@ -26,13 +24,13 @@ def follow_step_back(db: Database, host: str, timing: Timing, clock: Callable[[]
     here = workers.c.name.startswith(f"{host}:", autoescape=True)
     latest = select(func.coalesce(func.max(workers.c.seen_at), 0)).where(here)
     with db.read() as connection:
-        if connection.execute(latest).scalar_one() - clock() < LEAST_STEP:
+        if connection.execute(latest).scalar_one() - clock() < LEAST_CLOCK_STEP:
             return 0
     with db.write() as connection:
         # As for a claim, agents are locked before asks. That also makes workers take turns here.
         connection.execute(select(agents.c.number).order_by("number").with_for_update())
         seen_at, now = connection.execute(latest).scalar_one(), clock()
-        if (step := float(seen_at - now)) < LEAST_STEP:
+        if (step := float(seen_at - now)) < LEAST_CLOCK_STEP:
             return 0
         _move(connection, workers.c.seen_at, step, now, here, floor=0)
         _move(connection, calls.c.at, step, now + REPLY_SECONDS, floor=0)

@@ -13,9 +13,14 @@ from sqlmodel import Session
 from askrelay.models import Ask, Wait
 from worker.errors import DatabaseDown, SetupError
 from worker.rules.state import AskState
-from worker.rules.timing import STALL_SECONDS
+from worker.rules.timing import LEAST_CLOCK_STEP, STALL_SECONDS
 from worker.store.abandoning import before_commit
 from worker.store.faults import UNAVAILABLE, RecentFaults
+
+
+def clock_ahead() -> float:
+    """The time of day less the monotonic clock. It changes when the clock is set, and in sleep."""
+    return time.time() - time.monotonic()
 
 
 class Database:
@@ -66,12 +71,15 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction. On SQLite it holds the write lock from the start, as FOR UPDATE would."""
-        began = time.monotonic()
+        began, ahead = time.monotonic(), clock_ahead()
         with self._one_writer, self.read() as connection:
             connection.exec_driver_sql(self._kind.BEGIN)
             if time.monotonic() - began > STALL_SECONDS:
                 self.stalled_at = time.monotonic()
             yield connection
+            if ahead - clock_ahead() > LEAST_CLOCK_STEP:
+                # Its times are by the old clock, and the schedule may already have been moved.
+                raise DatabaseDown("the clock was set back in mid-transaction: try again")
             before_commit()
             connection.commit()
         self.faults.wrote()
