@@ -70,7 +70,7 @@ class Sweeper:
         self._calls.wait_until_idle()
         self._stopping.set()
         with suppress(SetupError):
-            upkeep.sign_off(self._db, self._worker_name)
+            upkeep.sign_off(self._db, self._worker_name, time.time())
 
     def sweep(self) -> None:
         overdue = self._look()

@@ -117,6 +117,8 @@ def set_back(world, part, seconds):
     except AssertionError:
         world.surprises.append(f"{order.id} had no verdict while the clock was back")
     world.clock.set(0)
+    # Long enough for a heartbeat, without which no worker could tell the next step from this one.
+    time.sleep(seconds + 5)
 
 
 def errors(world, part, seconds):

@@ -76,6 +76,14 @@ def test_a_transaction_that_spans_the_step_stores_nothing(db, monkeypatch):
         assert connection.scalar(select(agents.c.reads_paid_until)) == 0
 
 
+def test_a_step_between_a_clean_stop_and_the_next_start(db):
+    for name in ("here:1", "here:2"):
+        upkeep.heartbeat(db, name, None, START)
+        upkeep.sign_off(db, name, START)
+    assert overview(db, KEYLESS, UNLIMITED, START).workers == []
+    assert clock.follow_step_back(db, "here", TIMING, lambda: BACK) == STEP
+
+
 def test_another_machines_heartbeat_moves_nothing_and_shows_no_live_worker(db):
     assert set_back(db, host="elsewhere") == 0
     assert overview(db, KEYLESS, UNLIMITED, BACK).live_workers == 0

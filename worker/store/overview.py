@@ -68,6 +68,7 @@ def overview(
         known = [
             Worker(row.name, row.seen_at, abs(now - row.seen_at) < ALIVE_SECONDS, row.broker_fault)
             for row in connection.execute(select(workers).order_by(workers.c.name))
+            if not row.name.endswith(upkeep.STOPPED)
         ]
     cannot_write = _cannot_write(db, known)
     with db.read() as connection:

@@ -12,6 +12,8 @@ from worker.store.endings import lost_submits
 from worker.store.tables import WorkerRow, agents, asks, deliveries, events, owner_messages, workers
 
 PRUNE_BATCH = 200
+STOPPED = ":stopped"
+"""Ends the name of a worker that has stopped cleanly."""
 _FORGET_WORKERS_AFTER = 3600
 _ROOM_FOR_AN_ASK = " " * 65536
 _CHECK_AGAIN_AFTER = 1
@@ -64,9 +66,11 @@ def check_writable(db: Database) -> None:
     db.checked_at = time.monotonic()
 
 
-def sign_off(db: Database, name: str) -> None:
-    with db.write() as connection:
-        connection.execute(delete(workers).where(workers.c.name == name))
+def sign_off(db: Database, name: str, now: float) -> None:
+    """The time stays behind, to show if the clock is set back before the next start."""
+    with db.session(write=True) as session:
+        session.exec(delete(workers).where(workers.c.name == name))
+        session.merge(WorkerRow(name=name + STOPPED, seen_at=now))
 
 
 def prune(db: Database, settled_before: float, now: float) -> int:
