@@ -70,7 +70,7 @@ def each_verdict_is_the_crowds(evidence):
             yield f"{ask['id']} is {ask['status']} though the crowd {order.crowd}"
         elif ask["status"] == "consensus" and ask["result"]["answer"] != OPTIONS[order.votes[0]]:
             yield f"{ask['id']} has the wrong answer"
-        elif ask["status"] == "expired" and _age(ask) < ask["decide_within_seconds"] - 0.001:
+        elif ask["status"] == "expired" and _was_early(ask):
             yield f"{ask['id']} expired early"
 
 
@@ -176,6 +176,7 @@ def _times(ask):
     return [datetime.fromisoformat(ask[name]).timestamp() for name in ("created_at", "settled_at")]
 
 
-def _age(ask):
+def _was_early(ask):
+    """One whose last read was recorded after the clock went back seems to end before it began."""
     created, settled = _times(ask)
-    return settled - created
+    return 0 <= settled - created < ask["decide_within_seconds"] - 0.001
