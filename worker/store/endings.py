@@ -18,7 +18,8 @@ from worker.store.database import Database
 from worker.store.rows import AnyRow, decode
 from worker.store.tables import asks
 
-BATCH = 200
+BATCH = 50
+"""Asks to a transaction. The largest take over a third of a megabyte each while they settle."""
 
 
 def cancel(db: Database, caller: Caller, ask_id: str, now: float) -> list[Change]:
