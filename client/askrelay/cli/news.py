@@ -52,8 +52,11 @@ def reporting(asks: Sequence[Ask], say: Callable[[str], None]) -> Iterator[None]
                         if not over.is_set():
                             say(terminal.plain(line))
 
-    threading.Thread(target=report, daemon=True).start()
+    thread = threading.Thread(target=report, daemon=True)
+    thread.start()
     try:
         yield
     finally:
         over.set()
+        # Exiting while it is loading certificates would crash the process inside OpenSSL.
+        thread.join(LOOK_EVERY)
