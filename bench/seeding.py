@@ -18,11 +18,11 @@ from sqlalchemy import (
     update,
 )
 
-from worker.rules.sharing import question_key
-from worker.store import indexing
-from worker.store.database import Database
-from worker.store.rows import decode, encode
-from worker.store.tables import ask_texts, asks, deliveries, events, relay
+from worker.asks.sharing import question_key
+from worker.db.database import Database
+from worker.db.rows import decode, encode
+from worker.db.tables import ask_texts, asks, deliveries, events, relay
+from worker.memory import indexing
 
 CHUNK = 100_000
 

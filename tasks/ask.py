@@ -12,14 +12,15 @@ from pydantic import ValidationError
 from askrelay.models import AskFields, Reason
 from askrelay.request import AskRequest, Problem, problems
 from tasks.step import Outcomes
+from worker.asks import lifecycle
 from worker.broker.consumer import ask_id_for
+from worker.callers.keys import KEYLESS
 from worker.celery import app
 from worker.errors import DatabaseDown, Invalid, Refusal
-from worker.rules import lifecycle, report
-from worker.rules.addresses import is_loopback
-from worker.store import intake
-from worker.store.callers import KEYLESS
-from worker.store.intake import NewAsks
+from worker.ops import lines
+from worker.steps import intake
+from worker.steps.intake import NewAsks
+from worker.webhooks.addresses import is_loopback
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
         log.warning("%s: refused: %s", ask_id, refusal, extra={"ask_id": ask_id})
         return f"refused, and stored as failed: {refusal}"
     if accepted.change:
-        return report.changed(accepted.change, time.time())
+        return lines.changed(accepted.change, time.time())
     return "queued" if accepted.new else _repeat(ask_id, of=accepted.ask.id)
 
 

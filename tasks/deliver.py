@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tasks.step import LINGER, NOT_RECORDED, Outcomes, StepTask, send
+from worker.asks.changes import DeliveryChange, retries
+from worker.asks.outcomes import Sent
+from worker.callers.keys import KEYLESS
 from worker.celery import app
 from worker.errors import DatabaseDown
+from worker.ops import lines
 from worker.ops.logs import log_attempts
-from worker.rules import report
-from worker.rules.changes import DeliveryChange, retries
-from worker.rules.delivery import Room
-from worker.rules.outcomes import Sent
-from worker.store import deliveries
-from worker.store.callers import KEYLESS
-from worker.store.deliveries import DeliveryClaim
+from worker.webhooks import deliveries
+from worker.webhooks.attempts import Room
+from worker.webhooks.deliveries import DeliveryClaim
 
 
 @app.task(name="askrelay.deliver", base=StepTask)
@@ -57,7 +57,7 @@ def _outcomes(
     found = {claim.ask_id: NOT_RECORDED for claim in claims}
     for ask_id in {change.ask_id for change in changes}:
         own = (change for change in changes if change.ask_id == ask_id)
-        found[ask_id] = "; ".join(report.attempted(change, now) for change in own)
+        found[ask_id] = "; ".join(lines.attempted(change, now) for change in own)
     if unclaimed := set(ask_ids) - found.keys():
         with suppress(DatabaseDown):
             due = deliveries.due_among(app.relay.db, unclaimed, now)

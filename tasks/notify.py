@@ -3,14 +3,14 @@ from contextlib import suppress
 from functools import partial
 
 from tasks.step import NOT_RECORDED, Outcomes, StepTask, send
+from worker.asks.changes import retries
 from worker.celery import app
 from worker.errors import DatabaseDown
 from worker.ops.logs import log_messages
-from worker.rules.changes import retries
-from worker.rules.notifying import MessageState, Notified, described
-from worker.rules.owner_text import message
-from worker.store import owner_messages
-from worker.store.owner_messages import MessageClaim
+from worker.owner import outbox
+from worker.owner.outbox import MessageClaim
+from worker.owner.text import message
+from worker.owner.tries import MessageState, Notified, described
 
 
 @app.task(name="askrelay.notify", base=StepTask)
@@ -24,17 +24,17 @@ def notify(ask_ids: list[str]) -> Outcomes:
         return await app.notifier.send(compose, claim.reached)
 
     def record(replies: dict[MessageClaim, Notified]) -> list[MessageState]:
-        return log_messages(owner_messages.record(db, replies, time.time()))
+        return log_messages(outbox.record(db, replies, time.time()))
 
     with app.calls.slot("notify") as slot:
-        claims = slot.claim(lambda now: owner_messages.claim(db, ask_ids, timing, now))
+        claims = slot.claim(lambda now: outbox.claim(db, ask_ids, timing, now))
         messages = slot.run(claims, tell, record)
 
     for countdown, to_retry in retries(messages, time.time()):
         send("notify", to_retry, countdown)
-    if len(claims) == owner_messages.PER_TASK:
+    if len(claims) == outbox.PER_TASK:
         with suppress(DatabaseDown):
-            send("notify", owner_messages.ready(db, time.time()))
+            send("notify", outbox.ready(db, time.time()))
 
     found = {claim.ask_id: NOT_RECORDED for claim in claims}
     found |= {each.ask_id: described(each, time.time()) for each in messages}

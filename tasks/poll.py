@@ -1,13 +1,13 @@
 import time
 
 from tasks.step import LINGER, Outcomes, StepTask, outcomes, send
+from worker.asks.changes import Change, countdowns, with_webhooks
+from worker.asks.outcomes import ReadOutcome
 from worker.celery import app
 from worker.ops.logs import log_changes
-from worker.rules.changes import Change, countdowns, with_webhooks
-from worker.rules.notifying import for_the_owner
-from worker.rules.outcomes import ReadOutcome
-from worker.store import reads
-from worker.store.claims import AskClaim
+from worker.owner.tries import for_the_owner
+from worker.steps import reads
+from worker.steps.claiming import AskClaim
 
 
 @app.task(name="askrelay.poll", base=StepTask)

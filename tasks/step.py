@@ -12,14 +12,14 @@ from typing import Any
 from celery import Task
 from pydantic import TypeAdapter
 
+from worker.asks.ask import Step
+from worker.asks.changes import Change
 from worker.calls import NoSlot
 from worker.celery import app
 from worker.errors import DatabaseDown
-from worker.rules import report
-from worker.rules.changes import Change
-from worker.rules.state import Step
-from worker.store import asks
-from worker.store.claims import AskClaim
+from worker.memory import listing
+from worker.ops import lines
+from worker.steps.claiming import AskClaim
 
 Outcomes = dict[str, str]
 """A task's result: for each ask that it names, what became of it."""
@@ -53,9 +53,9 @@ def outcomes(
 ) -> Outcomes:
     now = time.time()
     found = {claim.ask_id: NOT_RECORDED for claim in claims}
-    found |= {change.ask.id: report.changed(change, now) for change in changes}
+    found |= {change.ask.id: lines.changed(change, now) for change in changes}
     if unclaimed := set(ask_ids) - found.keys():
         with suppress(DatabaseDown):
-            for ask, reason in asks.with_reasons(app.relay.db, unclaimed, app.relay.limits, now):
-                found[ask.id] = report.not_claimed(ask, step, reason, now)
+            for ask, reason in listing.with_reasons(app.relay.db, unclaimed, app.relay.limits, now):
+                found[ask.id] = lines.not_claimed(ask, step, reason, now)
     return {ask_id: found.get(ask_id, "no such ask can be read") for ask_id in ask_ids}

@@ -2,14 +2,14 @@ import time
 from contextlib import suppress
 
 from tasks.step import Outcomes, StepTask, outcomes, send
+from worker.asks.changes import Change, countdowns, with_webhooks
+from worker.asks.outcomes import SubmitOutcome
 from worker.celery import app
 from worker.errors import DatabaseDown
 from worker.ops.logs import log_changes
-from worker.rules.changes import Change, countdowns, with_webhooks
-from worker.rules.notifying import for_the_owner
-from worker.rules.outcomes import SubmitOutcome
-from worker.store import submits
-from worker.store.claims import AskClaim
+from worker.owner.tries import for_the_owner
+from worker.steps import submits
+from worker.steps.claiming import AskClaim
 
 
 @app.task(name="askrelay.submit", base=StepTask)

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import uvloop
 
+from worker.asks.ask import Step
+from worker.db.claims import Lease
 from worker.errors import DatabaseDown
-from worker.rules.state import Step
-from worker.store.leases import Lease
 
 log = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from celery.exceptions import SecurityWarning
 from worker.broker.transports import QUEUE, broker_config
 from worker.calls import SLOTS, Calls
 from worker.errors import exit_in_one_line
-from worker.outbound.notifier import Notifier
-from worker.outbound.receivers import Receivers
-from worker.outbound.service import Service
+from worker.owner.notifier import Notifier
 from worker.relay import Relay
 from worker.settings import Settings, load_settings
+from worker.steps.service import Service
+from worker.webhooks.receivers import Receivers
 
 SPARE_THREADS = 16
 """For `askrelay.ask`, and for a task that finds no slot to say so."""

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 
 from askrelay.models import AskFields
 from askrelay.request import Problem, ResolveRequest
+from worker.asks.changes import Change, countdowns, with_webhooks
 from worker.broker.sender import IDS_PER_TASK, Sender
+from worker.callers.keys import Caller
+from worker.db.database import Database
 from worker.errors import Invalid
+from worker.limits.order import urgency
 from worker.ops.logs import log_changes
-from worker.outbound.receivers import refusal_without_look_up
-from worker.rules.changes import Change, countdowns, with_webhooks
-from worker.rules.line import urgency
-from worker.rules.notifying import for_the_owner
+from worker.owner.tries import for_the_owner
 from worker.settings import Settings
-from worker.store import deliveries, endings, intake
-from worker.store.callers import Caller
-from worker.store.database import Database
-from worker.store.intake import Accepted, NewAsks
+from worker.steps import endings, intake
+from worker.steps.intake import Accepted, NewAsks
+from worker.webhooks import deliveries
+from worker.webhooks.receivers import refusal_without_look_up
 
 log = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from askrelay.request import YEAR, problems
+from worker.asks.timing import Timing
 from worker.errors import SetupError
-from worker.rules import window
-from worker.rules.addresses import AllowList
-from worker.rules.limits import Limits, Rate
-from worker.rules.timing import Timing
+from worker.limits import window
+from worker.limits.allowance import Limits, Rate
+from worker.webhooks.addresses import AllowList
 
 LIVE_SERVICE = "https://api.ask-a-human.com"
 LIVE_APP = "https://app.ask-a-human.com"

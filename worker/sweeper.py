@@ -9,31 +9,24 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from worker.asks.ask import Step
+from worker.asks.changes import Change
+from worker.asks.timing import LEAST_CLOCK_STEP, Timing
 from worker.broker.sender import in_tasks
 from worker.broker.watch import BrokerWatch
 from worker.calls import SLOTS, Calls
+from worker.db import claims, tables
+from worker.db.database import Database, clock_ahead
+from worker.db.faults import FROZEN_SECONDS, Unsuitable
 from worker.errors import DatabaseDown, SetupError
+from worker.limits import queues
+from worker.limits.queues import Queue
+from worker.ops import clock, upkeep
+from worker.owner import outbox
 from worker.relay import Relay
-from worker.rules.changes import Change
-from worker.rules.delivery import Room
-from worker.rules.state import Step
-from worker.rules.timing import LEAST_CLOCK_STEP, Timing
-from worker.store import (
-    clock,
-    deliveries,
-    endings,
-    holds,
-    leases,
-    owner_messages,
-    queues,
-    reads,
-    submits,
-    tables,
-    upkeep,
-)
-from worker.store.database import Database, clock_ahead
-from worker.store.faults import FROZEN_SECONDS, Unsuitable
-from worker.store.queues import Queue
+from worker.steps import endings, holds, reads, submits
+from worker.webhooks import deliveries
+from worker.webhooks.attempts import Room
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +126,7 @@ class Sweeper:
             case "deliver":
                 return deliveries.ready(self._db, Room(self._calls.held(step)), now - late_by)
             case "notify":
-                return owner_messages.ready(self._db, now - late_by)
+                return outbox.ready(self._db, now - late_by)
 
     def _check_broker(self, ready: dict[Step, list[str]]) -> None:
         before, sender = self.broker.fault, self._relay.sender
@@ -153,7 +146,7 @@ class Sweeper:
         for step in SLOTS:
             if held := [claim for claims in self._calls.held(step) for claim in claims]:
                 table = _OUTBOXES.get(step, tables.asks)
-                leases.renew(self._db, table, held, self._timing, time.time())
+                claims.renew(self._db, table, held, self._timing, time.time())
 
     def _heartbeat(self) -> None:
         if step := clock.follow_step_back(self._db, self._host, self._timing, time.time):

@@ -15,15 +15,16 @@ from worker.broker.consumer import log_dropped
 from worker.broker.sender import Sender
 from worker.calls import Calls
 from worker.celery import app
+from worker.db import schema
 from worker.errors import exit_in_one_line
+from worker.limits import agents
 from worker.ops import logs, startup
-from worker.outbound.notifier import Notifier
-from worker.outbound.receivers import Receivers
-from worker.outbound.service import Service
+from worker.owner.notifier import Notifier
 from worker.relay import Relay
 from worker.settings import Settings, load_settings
-from worker.store import agents, schema
+from worker.steps.service import Service
 from worker.sweeper import Sweeper
+from worker.webhooks.receivers import Receivers
 
 log = logging.getLogger(__name__)
 

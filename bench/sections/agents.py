@@ -9,13 +9,16 @@ from sqlalchemy import event
 from askrelay.request import AskRequest
 from bench.lab import Lab
 from bench.report import Row, expect
-from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Created, Seen
-from worker.rules.timing import Timing
-from worker.store import agents, holds, intake, queues, reads, schema, submits, upkeep
-from worker.store.callers import KEYLESS, Caller
-from worker.store.database import Database
-from worker.store.overview import overview
+from worker.asks.outcomes import Created, Seen
+from worker.asks.timing import Timing
+from worker.callers.keys import KEYLESS, Caller
+from worker.db import schema
+from worker.db.database import Database
+from worker.limits import agents, queues
+from worker.limits.allowance import Limits, Rate
+from worker.ops import upkeep
+from worker.ops.overview import overview
+from worker.steps import holds, intake, reads, submits
 
 FEW = 10
 TIMING = Timing(poll=(30,), late=())

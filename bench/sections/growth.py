@@ -15,13 +15,15 @@ from bench.lab import Lab
 from bench.peers.job import asks
 from bench.report import Row, expect
 from tests.harness import Relay
-from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Created, Seen
-from worker.rules.timing import Timing
-from worker.store import asks as stored_asks
-from worker.store import reads, submits, tables, upkeep
-from worker.store.callers import KEYLESS
-from worker.store.database import Database
+from worker.asks.outcomes import Created, Seen
+from worker.asks.timing import Timing
+from worker.callers.keys import KEYLESS
+from worker.db import tables
+from worker.db.database import Database
+from worker.limits.allowance import Limits, Rate
+from worker.memory import listing as stored_asks
+from worker.ops import upkeep
+from worker.steps import reads, submits
 
 SMALL = 1000
 OPEN = 20

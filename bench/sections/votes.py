@@ -12,10 +12,10 @@ from askrelay.models import AskFields, Stop
 from askrelay.request import AskRequest
 from bench.lab import Lab
 from bench.report import Invalid, Row, expect
-from worker.rules import lifecycle
-from worker.rules.outcomes import Created, Seen
-from worker.rules.state import AskState
-from worker.rules.timing import Timing
+from worker.asks import lifecycle
+from worker.asks.ask import AskState
+from worker.asks.outcomes import Created, Seen
+from worker.asks.timing import Timing
 
 SIZES = (5, 9)
 TIMING = Timing(poll=(1,), late=(1,) * max(SIZES))

@@ -9,9 +9,9 @@ from itertools import accumulate
 
 from askrelay.models import AskFields
 from askrelay.request import AskRequest
-from worker.rules.outcomes import Seen
-from worker.rules.verdict import may_stop_early, verdict
-from worker.rules.votes import valid_votes
+from worker.asks.outcomes import Seen
+from worker.asks.verdict import may_stop_early, verdict
+from worker.asks.votes import valid_votes
 
 HOUR = 3600
 NEVER_ANSWERED = 0.2

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from bench.simulation.crowd import HOUR
-from worker.rules.outcomes import Seen
+from worker.asks.outcomes import Seen
 
 PAGE = 20
 MOST_ANSWERS = 8

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from askrelay.models import AskFields
 from bench.simulation.feed import Card, Feed
 from bench.simulation.reader import Policy, Reader
-from worker.rules import lifecycle, window
-from worker.rules.limits import Allowance, Limits, Usage, submit_room
-from worker.rules.line import NEAR, Ticket, next_turn
-from worker.rules.outcomes import Created, Seen
-from worker.rules.state import AskState
-from worker.rules.timing import Timing
-from worker.rules.window import Post, Window
+from worker.asks import lifecycle
+from worker.asks.ask import AskState
+from worker.asks.outcomes import Created, Seen
+from worker.asks.timing import Timing
+from worker.limits import window
+from worker.limits.allowance import Allowance, Limits, Usage, submit_room
+from worker.limits.order import NEAR, Ticket, next_turn
+from worker.limits.window import Post, Window
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from worker.rules import lifecycle, limits
-from worker.rules.allocation import is_last_read
-from worker.rules.limits import Allowance, Rate
-from worker.rules.outcomes import Seen
-from worker.rules.state import AskState
-from worker.rules.timing import LAST_READ_GRACE, Timing
+from worker.asks import lifecycle
+from worker.asks.ask import AskState
+from worker.asks.outcomes import Seen
+from worker.asks.timing import LAST_READ_GRACE, Timing
+from worker.limits import allowance
+from worker.limits.allocation import is_last_read
+from worker.limits.allowance import Allowance, Rate
 
 Policy = Callable[[Sequence[AskState], int, Rate, float, Timing], list[AskState]]
 
@@ -99,11 +100,11 @@ class Reader(ABC):
                 self._due[ask_id] = self.asks[ask_id]
         if not self.rate or not self._due:
             return list(self._due.values())
-        room = limits.read_room(self._allowance, self.rate, now)
+        room = allowance.read_room(self._allowance, self.rate, now)
         last_read_due = self.next_deadline() - LAST_READ_GRACE <= now
         if room <= (0 if last_read_due else self.rate.reserve):
             return []
         chosen = self.policy(list(self._due.values()), room, self.rate, now, self.timing)
         if chosen:
-            self._allowance = limits.spend_reads(self._allowance, len(chosen), self.rate, now)
+            self._allowance = allowance.spend_reads(self._allowance, len(chosen), self.rate, now)
         return chosen

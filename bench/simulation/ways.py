@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from bench.simulation.crowd import HOUR
 from bench.simulation.reader import Policy, first_come
-from worker.rules.allocation import best_reads
-from worker.rules.limits import Limits, Rate
-from worker.rules.timing import Timing
-from worker.rules.window import DEFAULT_SIZE
+from worker.asks.timing import Timing
+from worker.limits.allocation import best_reads
+from worker.limits.allowance import Limits, Rate
+from worker.limits.window import DEFAULT_SIZE
 
 SCHEDULE = Timing(poll=(30, 45, 67, 100, 150), late=(300, 900, 3600, 10800, 28800, 43200))
 EAGER = replace(SCHEDULE, eager=True)

@@ -5,11 +5,11 @@ from collections import deque
 
 from bench.simulation.crowd import Question
 from bench.simulation.reader import Policy, Reader
-from worker.rules import lifecycle
-from worker.rules.limits import Rate
-from worker.rules.outcomes import Created, Seen
-from worker.rules.state import AskState
-from worker.rules.timing import Timing
+from worker.asks import lifecycle
+from worker.asks.ask import AskState
+from worker.asks.outcomes import Created, Seen
+from worker.asks.timing import Timing
+from worker.limits.allowance import Rate
 
 
 class World(Reader):

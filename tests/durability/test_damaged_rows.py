@@ -4,7 +4,7 @@ import pytest
 
 from tests.durability.helpers import AGREED, database, fields, in_mid_read, lateness
 from tests.harness import eventually
-from worker.rules.limits import SUBMITS_AT_ONCE_UNLIMITED
+from worker.limits.allowance import SUBMITS_AT_ONCE_UNLIMITED
 
 DAMAGE = {"fields": "fields = '{'", "responses": "responses = '[1]'", "events": "sequence = 7"}
 

@@ -13,10 +13,11 @@ from tests.harness import eventually
 from tests.harness.postgres import PgBouncer
 from tests.harness.proxy import Proxy
 from tests.store.actions import enqueue, state, submit
+from worker.db import faults, schema
+from worker.db.database import Database
+from worker.db.faults import CannotWrite, Unsuitable
 from worker.errors import DatabaseDown, SetupError
-from worker.store import faults, schema, upkeep
-from worker.store.database import Database
-from worker.store.faults import CannotWrite, Unsuitable
+from worker.ops import upkeep
 
 
 @pytest.fixture
@@ -122,7 +123,7 @@ def test_a_full_database_fails_the_check_until_there_is_room(db, full, monkeypat
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("worker.store.postgres.SILENT_SECONDS", 1)
+    monkeypatch.setattr("worker.db.postgres.SILENT_SECONDS", 1)
 
 
 def test_a_silent_connection_is_dropped_and_its_locks_with_it(postgres, start, connect, impatient):

@@ -20,7 +20,7 @@ from tests.durability.helpers import (
     when,
 )
 from tests.harness import Hold, Receiver, Redis, Relay, Reply, eventually
-from worker.store.database import Database
+from worker.db.database import Database
 
 MOVING_WITHIN = 15
 

@@ -10,8 +10,8 @@ from sqlalchemy import text
 from tests.harness import Relay, require
 from tests.upgrade.restoring import restore
 from tests.upgrade.test_from_0001 import released_rows
-from worker.store import schema
-from worker.store.database import Database
+from worker.db import schema
+from worker.db.database import Database
 
 
 @pytest.fixture

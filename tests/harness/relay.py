@@ -17,8 +17,8 @@ from tests.harness.ports import free_port
 from tests.harness.process import Process, Running
 from tests.harness.programs import ASKRELAY
 from tests.harness.waiting import eventually
-from worker.store import schema
-from worker.store.database import Database
+from worker.db import schema
+from worker.db.database import Database
 
 AGENT_ID = "agent-under-test"
 SECRET = "whsec_YXNrcmVsYXktdGVzdC1zZWNyZXQtMDEyMzQ1Njc4OQ=="

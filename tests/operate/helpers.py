@@ -4,7 +4,7 @@ from contextlib import closing
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from worker.store.database import Database
+from worker.db.database import Database
 
 
 def database_of(relay):

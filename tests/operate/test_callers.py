@@ -9,7 +9,9 @@ from sqlalchemy import select
 
 from tests.harness import AGENT_ID, Receiver, Reply, eventually, free_port
 from tests.operate.helpers import Visitor, bearer, database_of, scrape
-from worker.store import callers, sessions, tables
+from worker.callers import keys as callers
+from worker.callers import sessions
+from worker.db import tables
 
 BOBS_AGENT = "agent-of-bob"
 

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from tests.harness import AGENT_ID, Redis, Reply, eventually, free_port
 from tests.operate.helpers import bearer, database_of
+from worker.callers import keys
 from worker.cli.main import app
-from worker.store import callers
 
 
 @pytest.fixture
@@ -204,7 +204,7 @@ def test_a_failed_delivery_is_a_fault_for_a_day(relay, receiver, doctor):
 def test_a_paused_agent(relay, service, doctor, status, level):
     agent_id, prompt = f"agent-that-gets-{status}", f"Refused with {status}"
     with database_of(relay) as db:
-        key = callers.create(db, str(status), agent_id=agent_id, admin=False).key
+        key = keys.create(db, str(status), agent_id=agent_id, admin=False).key
     refusal = Reply.error(status, "NO", f"Not <now>, {agent_id}", {"Retry-After": "600"})
     service.on_post(prompt, refusal)
     relay.http.post("/v1/asks", json={"prompt": prompt}, headers=bearer(key))

@@ -6,10 +6,10 @@ import yaml
 
 from tests.harness import ROOT, Relay, Reply, eventually
 from tests.operate.helpers import database_of, scrape
-from worker.rules.limits import Limits, Rate
-from worker.store import totals
-from worker.store.callers import KEYLESS
-from worker.store.overview import overview
+from worker.callers.keys import KEYLESS
+from worker.limits.allowance import Limits, Rate
+from worker.memory import totals
+from worker.ops.overview import overview
 
 LIMITS = {"ASKRELAY_SUBMIT_LIMIT": "3/3600", "ASKRELAY_READ_LIMIT": "100000/3600"}
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import Drip, Receiver, Reply
 from worker.errors import SetupError
-from worker.outbound.notifier import Notifier
+from worker.owner.notifier import Notifier
 from worker.settings import Settings
 
 SECRET = "hunter2hunter2"

@@ -6,8 +6,8 @@ from ipaddress import ip_address, ip_network
 import pytest
 
 from tests.harness import SECRET, Drip, Endless, Receiver, Reply
-from worker.outbound import receivers
-from worker.rules.addresses import LOOPBACK, AllowList
+from worker.webhooks import receivers
+from worker.webhooks.addresses import LOOPBACK, AllowList
 
 BODY = '{"data": {"id": "ask_1", "prompt": "Größe? 📚"}}'
 

@@ -8,9 +8,7 @@ import pytest
 
 from tests.harness import Drip, Drop, Endless, Reply, free_port
 from tests.rules.builders import opened, queued
-from worker.errors import SetupError
-from worker.outbound import service as client
-from worker.rules.outcomes import (
+from worker.asks.outcomes import (
     Barred,
     Created,
     Failed,
@@ -20,6 +18,8 @@ from worker.rules.outcomes import (
     Throttled,
     Uncertain,
 )
+from worker.errors import SetupError
+from worker.steps import service as client
 
 AGENT = "secret-agent-id"
 

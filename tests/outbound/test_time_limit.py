@@ -7,7 +7,7 @@ import httpx
 import uvloop
 
 from tests.harness import Hold
-from worker.outbound.http import Http
+from worker.outbound import Http
 
 SECONDS = 2
 

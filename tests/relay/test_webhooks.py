@@ -9,7 +9,7 @@ from standardwebhooks import WebhookVerificationError
 
 from tests.harness import SECRET, Hold, Receiver, Relay, Reply, eventually
 from worker.calls import SLOTS
-from worker.rules.delivery import MOST_TASKS_PER_CALLER, TASKS_PER_RECEIVER
+from worker.webhooks.attempts import MOST_TASKS_PER_CALLER, TASKS_PER_RECEIVER
 
 OLD_SECRET = "whsec_b2xkLXNlY3JldC1vbGQtc2VjcmV0LW9sZA=="
 

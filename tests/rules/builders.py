@@ -3,10 +3,10 @@
 from hypothesis import HealthCheck, settings
 
 from askrelay.request import AskRequest
-from worker.rules import lifecycle
-from worker.rules.outcomes import Created, Seen
-from worker.rules.timing import Timing
-from worker.rules.votes import valid_votes
+from worker.asks import lifecycle
+from worker.asks.outcomes import Created, Seen
+from worker.asks.timing import Timing
+from worker.asks.votes import valid_votes
 
 TIMING = Timing(poll=(30, 45, 67, 100, 150), late=(300, 900))
 START = 1_000_000.0

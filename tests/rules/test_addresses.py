@@ -4,8 +4,8 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from worker.outbound.receivers import refusal_without_look_up
-from worker.rules.addresses import LOOPBACK, AllowList, is_public
+from worker.webhooks.addresses import LOOPBACK, AllowList, is_public
+from worker.webhooks.receivers import refusal_without_look_up
 
 NOT_PUBLIC = """
     127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 192.0.0.8

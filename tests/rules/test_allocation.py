@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from askrelay.request import AskRequest
 from bench.simulation.crowd import HOUR, Question, Scenario, questions
 from bench.simulation.world import World
-from worker.rules import lifecycle
-from worker.rules.allocation import answers_needed, best_reads, is_last_read, worth
-from worker.rules.limits import Rate
-from worker.rules.outcomes import Created, Seen
-from worker.rules.schedule import read_interval
-from worker.rules.timing import JITTER, Timing
+from worker.asks import lifecycle
+from worker.asks.outcomes import Created, Seen
+from worker.asks.schedule import read_interval
+from worker.asks.timing import JITTER, Timing
+from worker.limits.allocation import answers_needed, best_reads, is_last_read, worth
+from worker.limits.allowance import Rate
 
 TIMING = Timing(poll=(30, 45, 67, 100, 150), late=(300, 900, 3600))
 RATE = Rate(600, HOUR)

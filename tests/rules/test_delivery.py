@@ -4,16 +4,16 @@ from types import SimpleNamespace
 import pytest
 
 from askrelay.models import Attempt
+from worker.asks.outcomes import Sent
 from worker.calls import SLOTS
-from worker.rules.delivery import (
+from worker.settings import Settings
+from worker.webhooks.attempts import (
     CALLS_PER_RECEIVER,
     MOST_CALLS_PER_CALLER,
     TASKS_PER_RECEIVER,
     Room,
     after_attempt,
 )
-from worker.rules.outcomes import Sent
-from worker.settings import Settings
 
 
 def sent(status_code, retry_after=None):

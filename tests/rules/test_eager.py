@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from bench.simulation.crowd import HOUR, Scenario, questions
 from bench.simulation.world import World
 from tests.rules.builders import START, TIMING, opened, seeded, seen
-from worker.rules import eager, lifecycle
-from worker.rules.allocation import best_reads
-from worker.rules.limits import Rate
-from worker.rules.outcomes import Failed
+from worker.asks import eager, lifecycle
+from worker.asks.outcomes import Failed
+from worker.limits.allocation import best_reads
+from worker.limits.allowance import Rate
 
 EAGER = replace(TIMING, eager=True)
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from askrelay.models import Reason
 from askrelay.request import WEEK
 from tests.rules.builders import START, TIMING, opened, queued, read, seeded, seen
-from worker.rules import lifecycle
-from worker.rules.outcomes import Created, Failed, NoSuchQuestion, Refused, Throttled, Uncertain
-from worker.rules.schedule import read_interval
-from worker.rules.timing import after
+from worker.asks import lifecycle
+from worker.asks.outcomes import Created, Failed, NoSuchQuestion, Refused, Throttled, Uncertain
+from worker.asks.schedule import read_interval
+from worker.asks.timing import after
 from worker.settings import Settings
 
 

@@ -1,22 +1,23 @@
 import pytest
 
 from tests.rules.builders import START, TIMING, queued
-from worker.rules import lifecycle, limits
-from worker.rules.limits import Allowance, Limits, Rate, Usage
-from worker.rules.outcomes import Barred, Created, Failed, Throttled, Uncertain
+from worker.asks import lifecycle
+from worker.asks.outcomes import Barred, Created, Failed, Throttled, Uncertain
+from worker.limits import allowance
+from worker.limits.allowance import Allowance, Limits, Rate, Usage
 
 LIMITS = Limits(Rate(60, 3600), Rate(600, 3600), max_open=100)
 
 
 def room(allowance=None, usage=(0, 0, 0), now=START):
-    count, reason = limits.submit_room(allowance or Allowance(), Usage(*usage), LIMITS, now)
+    count, reason = allowance.submit_room(allowance or Allowance(), Usage(*usage), LIMITS, now)
     return count, reason.code
 
 
 def after_submits(*outcomes, first_try=True, allowance=None, now=START):
     allowance = allowance or Allowance()
     for outcome in outcomes:
-        allowance = limits.after_submit(allowance, outcome, first_try, now, TIMING)
+        allowance = allowance.after_submit(allowance, outcome, first_try, now, TIMING)
     return allowance
 
 
@@ -38,7 +39,7 @@ def test_the_tightest_limit_sets_the_room_and_the_reason(usage, expected):
 @pytest.mark.parametrize(("chosen", "expected"), [(None, 32), (100, 100), (1, 1)])
 def test_submits_at_once_with_no_other_limit(chosen, expected):
     unlimited = Limits(None, None, 0, chosen)
-    assert limits.submit_room(Allowance(), Usage(0, 0, 0), unlimited, START)[0] == expected
+    assert allowance.submit_room(Allowance(), Usage(0, 0, 0), unlimited, START)[0] == expected
 
 
 def test_throttling_pauses_for_as_long_as_the_service_says():
@@ -68,7 +69,7 @@ def test_one_ask_that_keeps_failing_holds_up_no_other():
 def test_a_pause_keeps_none_of_the_services_words():
     quoting = Throttled("the service answered 429: too many like 'my prompt'", status=429)
     assert after_submits(quoting).submits_paused_why == "the service answered 429"
-    paused = limits.after_read(Allowance(), quoting, START, TIMING)
+    paused = allowance.after_read(Allowance(), quoting, START, TIMING)
     assert paused.reads_paused_why == "the service answered 429"
 
 
@@ -77,15 +78,15 @@ def test_an_ask_that_is_barred_again_pauses_no_others_and_fails_once_they_get_th
     ask = lifecycle.after_submit(queued(), barred, START, TIMING)
     alone = after_submits(barred, allowance=after_submits(barred), first_try=False, now=START + 15)
     assert room(alone, now=START + 15) == (8, "TURN")
-    assert limits.in_light_of(alone, ask, barred) == barred
+    assert allowance.in_light_of(alone, ask, barred) == barred
     others = after_submits(Created("q", None), allowance=alone)
-    assert limits.in_light_of(others, queued(), barred) == barred
-    assert limits.in_light_of(others, ask, barred).reason.code == "FORBIDDEN"
+    assert allowance.in_light_of(others, queued(), barred) == barred
+    assert allowance.in_light_of(others, ask, barred).reason.code == "FORBIDDEN"
 
 
 def test_a_503s_retry_after_holds_for_reads():
     def paused_for(outcome):
-        return limits.after_read(Allowance(), outcome, START, TIMING).reads_paused_until
+        return allowance.after_read(Allowance(), outcome, START, TIMING).reads_paused_until
 
     assert (paused_for(Failed("503", 90)), paused_for(Failed("500"))) == (START + 90, 0)
 
@@ -94,6 +95,6 @@ def test_read_pauses_grow_while_throttling_lasts_and_then_start_over():
     allowance, now, pauses = Allowance(), START, []
     for quiet in (0, 0, 0, 7200):
         now = max(now, allowance.reads_paused_until) + quiet
-        allowance = limits.after_read(allowance, Throttled("429"), now, TIMING)
+        allowance = allowance.after_read(allowance, Throttled("429"), now, TIMING)
         pauses.append(allowance.reads_paused_until - now)
     assert pauses == [15, 30, 60, 15]

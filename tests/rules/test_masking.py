@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rules.builders import fields
-from worker.rules.masking import masked, public, warnings
+from worker.privacy.masking import masked, public, warnings
 
 
 def fake(length):

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from askrelay.probability import PRIOR_VOTES, probability
 from tests.rules.builders import fields, opened, read, seeded, seen
-from worker.rules.allocation import answers_needed
+from worker.limits.allocation import answers_needed
 
 TWO = {"options": ["A", "B"], "fallback": "B"}
 

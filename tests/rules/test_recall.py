@@ -4,7 +4,7 @@
 import pytest
 
 from tests.rules.builders import queued
-from worker.rules import recall
+from worker.memory import likeness
 
 QUERIES = {
     "A card was declined at checkout. Should we apologise?": "apology for declining cards",
@@ -34,8 +34,8 @@ ASKS = [queued(prompt=prompt, options=["Yes", "No"]) for prompt in QUERIES]
 
 
 def recalled(query):
-    weights = dict.fromkeys(recall.query_terms(query), 1.0)
-    return [ask.fields.prompt for ask in recall.ranked(ASKS, weights)]
+    weights = dict.fromkeys(likeness.query_terms(query), 1.0)
+    return [ask.fields.prompt for ask in likeness.ranked(ASKS, weights)]
 
 
 @pytest.mark.parametrize(("prompt", "query"), QUERIES.items())
@@ -60,8 +60,8 @@ def test_common_words_or_one_word_in_passing_recall_nothing(query):
 
 
 def test_a_long_query_is_sampled_to_its_end():
-    sampled = recall.query_terms(" ".join(f"w{n}" for n in range(300)))
-    assert len(sampled) <= recall.MOST_QUERY_TERMS
+    sampled = likeness.query_terms(" ".join(f"w{n}" for n in range(300)))
+    assert len(sampled) <= likeness.MOST_QUERY_TERMS
     assert sampled[-1] == "w295"
 
 
@@ -75,5 +75,5 @@ def test_a_long_query_is_sampled_to_its_end():
     ],
 )
 def test_rare_terms_are_looked_up_whole_and_the_work_is_bounded(counts, looked_at):
-    look_ups = recall.look_ups({f"t{index}": count for index, count in enumerate(counts)})
+    look_ups = likeness.look_ups({f"t{index}": count for index, count in enumerate(counts)})
     assert [count for _, count in look_ups] == looked_at

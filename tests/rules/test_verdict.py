@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.rules.builders import fields, seeded, votes
-from worker.rules.verdict import may_stop_early, verdict
+from worker.asks.verdict import may_stop_early, verdict
 
 
 def judge(*answers, **given):

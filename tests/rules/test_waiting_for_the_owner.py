@@ -5,8 +5,8 @@ from pydantic import ValidationError
 
 from askrelay.models import Reason
 from tests.rules.builders import START, TIMING, fields, opened, queued, read, seen
-from worker.rules import lifecycle
-from worker.rules.outcomes import Created, NoSuchQuestion, Refused
+from worker.asks import lifecycle
+from worker.asks.outcomes import Created, NoSuchQuestion, Refused
 
 ASK = {"fallback": "C", "ask_owner_seconds": 600}
 

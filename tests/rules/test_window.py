@@ -11,13 +11,13 @@ from bench.simulation.crowd import HOUR
 from bench.simulation.feed import Crowd, Feed
 from bench.simulation.poster import Batch, Poster
 from tests.rules.builders import START, TIMING, fields, opened, queued, read, seeded, seen
-from worker.rules import lifecycle
-from worker.rules.allocation import best_reads
-from worker.rules.limits import FAILURES_BEFORE_PROBING, Allowance, Limits, Rate, Usage
-from worker.rules.line import NEAR, Ticket
-from worker.rules.outcomes import Created, Failed
-from worker.rules.timing import Timing
-from worker.rules.window import LONE_PLACES, Window, choose, may_hold
+from worker.asks import lifecycle
+from worker.asks.outcomes import Created, Failed
+from worker.asks.timing import Timing
+from worker.limits.allocation import best_reads
+from worker.limits.allowance import FAILURES_BEFORE_PROBING, Allowance, Limits, Rate, Usage
+from worker.limits.order import NEAR, Ticket
+from worker.limits.window import LONE_PLACES, Window, choose, may_hold
 
 SIZE = 3
 NOBODY = Crowd(people_per_hour=0)

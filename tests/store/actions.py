@@ -1,17 +1,20 @@
 """Driving the store by hand, on a clock that the test sets."""
 
 from tests.rules.builders import START, TIMING, fields
-from worker.rules.limits import Limits
-from worker.rules.outcomes import Created
-from worker.store import agents, asks, callers, intake, submits
-from worker.store.callers import KEYLESS
+from worker.asks.outcomes import Created
+from worker.callers import keys
+from worker.callers.keys import KEYLESS
+from worker.limits import agents
+from worker.limits.allowance import Limits
+from worker.memory import listing
+from worker.steps import intake, submits
 
 UNLIMITED = Limits(None, None, 0)
 
 
 def new_caller(db, name, **options):
-    made = callers.create(db, name, **{"agent_id": None, "admin": False} | options)
-    return callers.identify(db, made.key)
+    made = keys.create(db, name, **{"agent_id": None, "admin": False} | options)
+    return keys.identify(db, made.key)
 
 
 def store(db, given, *, caller=KEYLESS, most=0, now=START):
@@ -43,4 +46,4 @@ def submit(db, limits=UNLIMITED, room=100, now=START):
 
 
 def state(db, ask_id):
-    return asks.state(db, KEYLESS, ask_id)
+    return listing.state(db, KEYLESS, ask_id)

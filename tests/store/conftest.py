@@ -2,8 +2,8 @@
 
 import pytest
 
-from worker.store import schema
-from worker.store.database import Database
+from worker.db import schema
+from worker.db.database import Database
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -5,10 +5,10 @@ import pytest
 from bench.sections.agents import ADMIN, LIMITS, costs
 from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, submit
+from worker.asks.outcomes import Failed, Throttled
 from worker.ops.health import findings
-from worker.rules.outcomes import Failed, Throttled
-from worker.store import reads
-from worker.store.overview import overview
+from worker.ops.overview import overview
+from worker.steps import reads
 from worker.web.metrics import Figures
 
 

@@ -6,11 +6,13 @@ from sqlalchemy import update
 
 from tests.rules.builders import START, TIMING, fields, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, store, submit
+from worker.asks.outcomes import Created, Failed, Throttled, Uncertain
+from worker.callers.keys import KEYLESS
+from worker.db import claims, tables
 from worker.errors import KeyReused, LimitReached
-from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Created, Failed, Throttled, Uncertain
-from worker.store import agents, endings, intake, leases, queues, reads, submits, tables
-from worker.store.callers import KEYLESS
+from worker.limits import agents, queues
+from worker.limits.allowance import Limits, Rate
+from worker.steps import endings, intake, reads, submits
 
 DUE = START + 40
 
@@ -63,7 +65,7 @@ def test_a_step_whose_own_message_may_still_come_is_left_alone(db):
 
 def test_a_rule_that_raises_is_logged_with_its_traceback(db, caplog, monkeypatch):
     (ask_id,) = enqueue(db, decide_within_seconds=5)
-    monkeypatch.setattr("worker.rules.lifecycle.verdict", lambda *_: 1 / 0)
+    monkeypatch.setattr("worker.asks.lifecycle.verdict", lambda *_: 1 / 0)
     assert endings.settle_overdue(db, TIMING, START + 5) == []
     assert f"{ask_id}: postponed" in caplog.text and "in at_deadline" in caplog.text
 
@@ -130,7 +132,7 @@ def test_a_changed_agent_id_takes_over_the_queued_asks(db):
 def test_a_lease_holds_while_it_is_renewed(db):
     enqueue(db), submit(db)
     held = claim_reads(db)
-    leases.renew(db, tables.asks, held, TIMING, DUE + 5)
+    claims.renew(db, tables.asks, held, TIMING, DUE + 5)
     assert claim_reads(db, DUE + TIMING.lease + 4) == []
     assert len(claim_reads(db, DUE + TIMING.lease + 20)) == 1
 

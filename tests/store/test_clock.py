@@ -7,13 +7,14 @@ from sqlalchemy import select, update
 
 from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, record, state, submit
+from worker.asks.outcomes import Throttled
+from worker.callers.keys import KEYLESS
+from worker.db.tables import agents
 from worker.errors import DatabaseDown
-from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Throttled
-from worker.store import clock, endings, reads, submits, upkeep
-from worker.store.callers import KEYLESS
-from worker.store.overview import overview
-from worker.store.tables import agents
+from worker.limits.allowance import Limits, Rate
+from worker.ops import clock, upkeep
+from worker.ops.overview import overview
+from worker.steps import endings, reads, submits
 
 STEP = 600
 BACK = START - STEP

@@ -1,8 +1,8 @@
 import pytest
 from sqlalchemy import insert
 
-from worker.store import callers
-from worker.store.tables import WorkerRow
+from worker.callers import keys
+from worker.db.tables import WorkerRow
 
 
 def test_a_session_commits_only_if_it_writes_and_ends_well(db):
@@ -26,6 +26,6 @@ def test_a_session_commits_only_if_it_writes_and_ends_well(db):
 def test_reading_signing_secrets_leaves_the_transaction_open(db):
     with db.write() as connection:
         connection.execute(insert(WorkerRow).values(name="one", seen_at=1))
-        assert callers.signing_secrets(connection, [callers.KEYLESS.number], now=0)
+        assert keys.signing_secrets(connection, [keys.KEYLESS.number], now=0)
     with db.session() as session:
         assert session.get(WorkerRow, "one")

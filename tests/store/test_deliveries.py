@@ -2,10 +2,11 @@
 
 from tests.rules.builders import START, TIMING, fields
 from tests.store.actions import enqueue, new_caller, store
-from worker.rules.delivery import CALLS_PER_RECEIVER, Room
-from worker.store import deliveries, endings
-from worker.store.callers import KEYLESS
-from worker.store.intake import NewAsks
+from worker.callers.keys import KEYLESS
+from worker.steps import endings
+from worker.steps.intake import NewAsks
+from worker.webhooks import deliveries
+from worker.webhooks.attempts import CALLS_PER_RECEIVER, Room
 
 
 def test_one_callers_backlog_at_a_host_does_not_hide_anothers_webhook(db):

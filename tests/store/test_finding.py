@@ -6,9 +6,11 @@ from sqlalchemy import func, select
 from askrelay.request import ResolveRequest
 from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import UNLIMITED, enqueue, new_caller, state, submit
-from worker.store import asks, endings, reads, recall, upkeep
-from worker.store.callers import KEYLESS
-from worker.store.tables import ask_terms, ask_texts
+from worker.callers.keys import KEYLESS
+from worker.db.tables import ask_terms, ask_texts
+from worker.memory import listing, recall
+from worker.ops import upkeep
+from worker.steps import endings, reads
 
 LATER = START + 40
 
@@ -29,7 +31,7 @@ def answered(db, prompt, count=1, **given):
 
 
 def found(db, search, caller=KEYLESS):
-    return [ask.id for ask in asks.page(db, caller, UNLIMITED, limit=50, search=search).asks]
+    return [ask.id for ask in listing.page(db, caller, UNLIMITED, limit=50, search=search).asks]
 
 
 def recalled(db, query, caller=KEYLESS, limit=5):
@@ -60,7 +62,7 @@ def test_a_search_finds_what_people_wrote_and_not_the_names_of_fields(db):
     for search in ("threshold", "time", "data", "null", "general", "ask", "g_raffe", "g%e"):
         assert found(db, search) == [], search
     assert found(db, "made-up") == found(db, "x-token") == found(db, "giraffe spotty") == []
-    assert asks.count_matching(db, KEYLESS, "giraffe") == {"open": 1}
+    assert listing.count_matching(db, KEYLESS, "giraffe") == {"open": 1}
 
 
 def test_a_search_finds_the_question_id_and_the_owners_note_for_their_caller_alone(db):
@@ -109,8 +111,8 @@ def test_asks_that_share_a_question_are_recalled_once_while_any_is_left(db):
 
 
 def test_an_old_ask_is_recalled_by_its_rare_words_when_the_rest_are_too_common(db, monkeypatch):
-    monkeypatch.setattr("worker.rules.recall.TOO_MANY", 10)
-    monkeypatch.setattr("worker.rules.recall.NEWEST", 5)
+    monkeypatch.setattr("worker.memory.likeness.TOO_MANY", 10)
+    monkeypatch.setattr("worker.memory.likeness.NEWEST", 5)
     old = answered(db, "Refund the customer for the piano?")
     latest = answered(db, "Refund the customer?", count=60)
     assert recalled(db, "customer piano refund")[0] == old

@@ -3,10 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 from askrelay.models import Attempt
 from tests.rules.builders import START, TIMING
 from tests.store.actions import UNLIMITED, enqueue, submit
-from worker.rules.delivery import Room
-from worker.rules.outcomes import Sent
-from worker.store import asks, deliveries, endings, events, upkeep
-from worker.store.callers import KEYLESS
+from worker.asks.outcomes import Sent
+from worker.callers.keys import KEYLESS
+from worker.memory import listing
+from worker.ops import upkeep
+from worker.steps import endings
+from worker.webhooks import deliveries, events
+from worker.webhooks.attempts import Room
 
 
 def test_the_feed_skips_nothing_while_writers_race(db):
@@ -44,17 +47,17 @@ def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
 
     assert upkeep.prune(db, settled_before=START, now=START + 1e6) == 0
     assert upkeep.prune(db, settled_before=START + 10, now=START + 1e6) == 2
-    kept = {ask.id for ask in asks.page(db, KEYLESS, UNLIMITED, limit=10).asks}
+    kept = {ask.id for ask in listing.page(db, KEYLESS, UNLIMITED, limit=10).asks}
     assert kept == {watched, failed, pending, unsettled}
     assert {event.data.id for event in events.feed(db, KEYLESS, 0, 10)[0]} == kept - {unsettled}
 
 
 def test_a_search_goes_through_a_long_history_a_stretch_at_a_time(db, monkeypatch):
-    monkeypatch.setattr(asks, "SEARCHED_PER_PAGE", 3)
+    monkeypatch.setattr(listing, "SEARCHED_PER_PAGE", 3)
     ids = [enqueue(db, prompt="needle" if n in (0, 4, 5) else "hay")[0] for n in range(8)]
     pages, cursor = [], None
     while cursor or not pages:
-        page = asks.page(
+        page = listing.page(
             db, KEYLESS, UNLIMITED, limit=5, search="needle", before=cursor and int(cursor)
         )
         pages.append([ask.id for ask in page.asks])

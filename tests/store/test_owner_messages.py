@@ -4,10 +4,12 @@ import pytest
 
 from tests.rules.builders import START, TIMING
 from tests.store.actions import enqueue, new_caller, state
+from worker.callers.keys import KEYLESS
 from worker.errors import NoSuchRecord
-from worker.rules.notifying import NO_TARGET, Notified
-from worker.store import endings, owner_messages, upkeep
-from worker.store.callers import KEYLESS
+from worker.ops import upkeep
+from worker.owner import outbox
+from worker.owner.tries import NO_TARGET, Notified
+from worker.steps import endings
 
 NOW = START + 100
 """The crowd's time is over, and the owner has as long again."""
@@ -22,16 +24,16 @@ def waiting(db, count=1, **given):
 
 
 def claim(db, ask_ids, now=NOW):
-    return owner_messages.claim(db, ask_ids, TIMING, now)
+    return outbox.claim(db, ask_ids, TIMING, now)
 
 
 def status(db, ask_id):
-    return owner_messages.states(db, [ask_id])[ask_id].status
+    return outbox.states(db, [ask_id])[ask_id].status
 
 
 def trouble(db, caller=KEYLESS):
     with db.read() as connection:
-        return owner_messages.trouble(connection, caller)
+        return outbox.trouble(connection, caller)
 
 
 def test_a_token_finds_its_own_ask_even_once_that_has_settled(db):
@@ -39,13 +41,13 @@ def test_a_token_finds_its_own_ask_even_once_that_has_settled(db):
     ask_ids = waiting(db, 2, caller=caller)
     claims = claim(db, ask_ids)
     endings.cancel(db, caller, ask_ids[0], NOW)
-    found = [owner_messages.ask_for(db, each.token) for each in claims]
+    found = [outbox.ask_for(db, each.token) for each in claims]
     assert sorted((who.number, ask_id) for who, ask_id in found) == sorted(
         (caller.number, ask_id) for ask_id in ask_ids
     )
     for wrong in ("", "\x00", "%", ask_ids[0], claims[0].token[:-1]):
         with pytest.raises(NoSuchRecord):
-            owner_messages.ask_for(db, wrong)
+            outbox.ask_for(db, wrong)
 
 
 def test_a_lost_lease_is_taken_over_and_its_late_reply_decides_nothing(db):
@@ -54,16 +56,16 @@ def test_a_lost_lease_is_taken_over_and_its_late_reply_decides_nothing(db):
     assert not claim(db, ask_ids)
     later = NOW + TIMING.lease + 30
     assert "notify" in upkeep.overdue(db, later)
-    (second,) = claim(db, owner_messages.ready(db, later), later)
+    (second,) = claim(db, outbox.ready(db, later), later)
     assert second.token == lost.token
-    assert not owner_messages.record(db, {lost: ONE_FAILED}, later)
-    (message,) = owner_messages.record(db, {second: Notified(frozenset(), "failed")}, later)
+    assert not outbox.record(db, {lost: ONE_FAILED}, later)
+    (message,) = outbox.record(db, {second: Notified(frozenset(), "failed")}, later)
     assert claim(db, ask_ids, message.due_at)[0].reached == {"a"}
 
 
 def test_a_message_is_retried_until_its_ask_settles_and_then_has_failed(db):
     tried, untried = ask_ids = waiting(db, 2)
-    owner_messages.record(db, {claim(db, [tried])[0]: ONE_FAILED}, NOW)
+    outbox.record(db, {claim(db, [tried])[0]: ONE_FAILED}, NOW)
     assert (trouble(db).retrying, trouble(db).why) == (1, "b failed")
     endings.settle_overdue(db, TIMING, START + 300)
     assert all(state(db, each).settled for each in ask_ids)
@@ -78,10 +80,10 @@ def test_a_try_that_outlasts_its_ask_is_recorded_and_not_repeated(db):
     claims = claim(db, ask_ids)
     endings.settle_overdue(db, TIMING, START + 300)
     replies = zip(claims, [TOOK_IT, ONE_FAILED, Notified(frozenset())], strict=True)
-    messages = owner_messages.record(db, dict(replies), START + 301)
+    messages = outbox.record(db, dict(replies), START + 301)
     assert [(each.status, each.error) for each in messages] == [
         ("delivered", None),
         ("failed", "b failed"),
         ("unsent", NO_TARGET),
     ]
-    assert not owner_messages.ready(db, START + 999)
+    assert not outbox.ready(db, START + 999)

@@ -11,10 +11,11 @@ from tests.harness import ASKRELAY, Process, clean_env
 from tests.rules.builders import START
 from tests.store.actions import enqueue
 from tests.upgrade.restoring import restore
+from worker.callers.keys import KEYLESS
+from worker.db import schema, tables
+from worker.db.database import Database
 from worker.errors import SetupError
-from worker.store import endings, schema, tables
-from worker.store.callers import KEYLESS
-from worker.store.database import Database
+from worker.steps import endings
 
 
 def test_the_migrations_make_the_declared_tables(db):

@@ -8,23 +8,14 @@ from askrelay.models import Reason
 from askrelay.request import ResolveRequest
 from tests.rules.builders import START, TIMING, fields, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, store, submit
+from worker.asks.outcomes import Created, Failed, Refused
+from worker.callers.keys import KEYLESS
 from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
-from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Created, Failed, Refused
-from worker.store import (
-    agents,
-    endings,
-    events,
-    holds,
-    intake,
-    places,
-    queues,
-    reads,
-    recall,
-    sharing,
-    totals,
-)
-from worker.store.callers import KEYLESS
+from worker.limits import agents, places, queues
+from worker.limits.allowance import Limits, Rate
+from worker.memory import recall, totals
+from worker.steps import endings, holds, intake, reads, sharing
+from worker.webhooks import events
 
 PACED = Limits(None, Rate(600, 3600), 0)
 

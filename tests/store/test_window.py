@@ -7,11 +7,14 @@ import pytest
 
 from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, submit
-from worker.rules.limits import Limits, Rate
-from worker.rules.outcomes import Failed, Throttled
-from worker.store import asks, endings, events, holds, queues, reads, submits
-from worker.store.callers import KEYLESS
-from worker.store.overview import overview
+from worker.asks.outcomes import Failed, Throttled
+from worker.callers.keys import KEYLESS
+from worker.limits import queues
+from worker.limits.allowance import Limits, Rate
+from worker.memory import listing
+from worker.ops.overview import overview
+from worker.steps import endings, holds, reads, submits
+from worker.webhooks import events
 
 HOUR = 3600
 WEEK = 7 * 24 * HOUR
@@ -37,7 +40,7 @@ def read(db, ask_id, outcome, now, limits=UNLIMITED):
 
 
 def shown(db, ask_id, limits=TWO, now=START):
-    ((ask, wait),) = asks.with_reasons(db, [ask_id], limits, now)
+    ((ask, wait),) = listing.with_reasons(db, [ask_id], limits, now)
     return db.view(ask, wait)
 
 

@@ -4,7 +4,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import MetaData, insert, text
 
-from worker.store import schema
+from worker.db import schema
 
 SERIAL = ("agents", "asks", "calls")
 

@@ -17,8 +17,8 @@ from tests.durability.helpers import AGREED, OPTIONS, delivered, event_types
 from tests.harness import AGENT_ID, Receiver, Relay, Service, eventually
 from tests.harness.service import Question
 from tests.upgrade.restoring import new_database, restore
-from worker.store import tables
-from worker.store.database import Database
+from worker.db import tables
+from worker.db.database import Database
 
 ROWS = Path(__file__).with_name("schema_0001.jsonl").read_text()
 

@@ -17,7 +17,7 @@ from tests.harness import MissingProgram, Relay, Reply, Service
 from tests.harness.programs import ROOT
 from tests.harness.relay import SECRET
 from tests.upgrade.restoring import new_database, restore
-from worker.store.database import Database
+from worker.db.database import Database
 
 LINES = Path(__file__).with_name("history_0001.jsonl").read_text(encoding="utf-8").splitlines()
 ROWS = [(line["table"], line["row"]) for line in map(json.loads, LINES) if "table" in line]

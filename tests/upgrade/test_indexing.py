@@ -9,10 +9,11 @@ from sqlalchemy import select
 from tests.store.actions import UNLIMITED
 from tests.upgrade.restoring import new_database, restore
 from tests.upgrade.test_from_0001 import released_rows
-from worker.rules.sharing import question_key
-from worker.store import asks, recall, schema, tables
-from worker.store.callers import KEYLESS
-from worker.store.database import Database
+from worker.asks.sharing import question_key
+from worker.callers.keys import KEYLESS
+from worker.db import schema, tables
+from worker.db.database import Database
+from worker.memory import listing, recall
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -40,10 +41,10 @@ def test_stored_asks_are_indexed_keyed_and_warned_of_past_a_damaged_row(db, capl
 
     assert "ask_100: its row cannot be read" in caplog.text
     assert recall.similar(db, KEYLESS, "delivering", 1)[0].id == "ask_349"
-    found = asks.page(db, KEYLESS, UNLIMITED, limit=5, search="4111 card").asks
+    found = listing.page(db, KEYLESS, UNLIMITED, limit=5, search="4111 card").asks
     warned = {ask.idempotency_key: [each.code for each in ask.warnings] for ask in found}
     assert warned == {"queued": ["MASKED"], "open": []}
     with db.read() as connection:
         keys = dict(connection.execute(select(tables.asks.c.id, tables.asks.c.question_key)).all())
     assert [ask_id for ask_id, key in sorted(keys.items()) if not key] == ["ask_100", "ask_101"]
-    assert keys["ask_349"] == question_key(0, asks.state(db, KEYLESS, "ask_349").fields)
+    assert keys["ask_349"] == question_key(0, listing.state(db, KEYLESS, "ask_349").fields)

@@ -5,11 +5,13 @@ import httpx
 import pytest
 
 from tests.harness.browser import browser, page
+from worker.callers import keys
+from worker.db import schema
+from worker.db.database import Database
+from worker.limits import agents
 from worker.ops.server import listen_on, serve_in_thread
 from worker.relay import Relay
 from worker.settings import Settings
-from worker.store import agents, callers, schema
-from worker.store.database import Database
 from worker.web.app import create_app
 from worker.web.context import Context
 
@@ -29,7 +31,7 @@ class Api(httpx.Client):
 
     def key(self, name, admin=False):
         """The header of a new caller."""
-        made = callers.create(self.db, name, admin=admin, agent_id=None)
+        made = keys.create(self.db, name, admin=admin, agent_id=None)
         return {"Authorization": f"Bearer {made.key}"}
 
 

@@ -6,9 +6,10 @@ import time
 
 from sqlalchemy import select
 
-from worker.rules import lifecycle
-from worker.rules.outcomes import Created, Seen
-from worker.store import tables, transitions
+from worker.asks import lifecycle
+from worker.asks.outcomes import Created, Seen
+from worker.db import tables
+from worker.steps import transitions
 
 
 def move(api, ask_id, rule, now=None):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.harness.browser import MARKUP, PHONE, fits, hurry
 from tests.web.console_helpers import posted, read
-from worker.store import callers
+from worker.callers import keys
 
 LAPTOP = {"width": 1366, "height": 600}
 
@@ -224,7 +224,7 @@ def test_the_pictures_follow_the_votes_and_no_label_covers_another(api, page):
 
 def test_signing_in_under_a_sub_path_and_being_revoked(serve, page):
     api = serve(ASKRELAY_PUBLIC_URL="http://127.0.0.1/in/here")
-    key = callers.create(api.db, "ann", agent_id=None, admin=False).key
+    key = keys.create(api.db, "ann", agent_id=None, admin=False).key
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     hurry(page)
@@ -245,6 +245,6 @@ def test_signing_in_under_a_sub_path_and_being_revoked(serve, page):
     question(page).fill("Under a sub-path?")
     press(page, "Ask")
     expect(page.get_by_role("heading", level=1)).to_have_text("Under a sub-path?")
-    callers.revoke(api.db, "ann")
+    keys.revoke(api.db, "ann")
     expect(page.get_by_role("status")).to_contain_text("signed out")
     assert [url for url in requested if "/in/here/" not in url] == []

@@ -8,7 +8,8 @@ import pytest
 
 from askrelay.models import Reason
 from tests.web.console_helpers import move, posted, read, result_and_row, submit, text
-from worker.store import callers, last_day
+from worker.callers import keys
+from worker.memory import last_day
 
 CHOICE = {"options": ["A", "B"], "fallback": "A"}
 BROWSER = {"Accept": "text/html,*/*"}
@@ -54,7 +55,7 @@ def test_a_form_sent_twice_is_one_ask_unless_it_was_changed(api):
 def test_a_search_that_stops_short_offers_to_go_on(api, monkeypatch):
     for prompt in ("The needle?", "Hay?", "More hay?"):
         api.ask(prompt=prompt)
-    monkeypatch.setattr("worker.store.asks.SEARCHED_PER_PAGE", 2)
+    monkeypatch.setattr("worker.memory.listing.SEARCHED_PER_PAGE", 2)
     onward = re.search(r'href="([^"]+)">Search older asks', api.get("/?search=needle").text)[1]
     assert "The needle?" in api.get(onward.replace("&amp;", "&")).text
     assert "No older ask matches" in text(api.get("/?search=needle&cursor=1"))
@@ -107,7 +108,7 @@ def test_under_a_sub_path_behind_tls_everything_stays_under_it(serve):
     )
     ask_id = posted(api, callback_url="http://127.0.0.1:1/", **CHOICE)
     read(api, ask_id, 1, 1, 1)
-    key = callers.create(api.db, "root", agent_id=None, admin=True).key
+    key = keys.create(api.db, "root", agent_id=None, admin=True).key
     pages = [api.get("/in/here/docs")]
     form = {"csrf": api.cookies["askrelay_live_csrf"], "key": key, "next": "/docs"}
     signed_in = api.post("/in/here/sign-in", data=form, headers={"Origin": "https://relay.test"})

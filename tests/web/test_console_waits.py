@@ -7,9 +7,9 @@ from dataclasses import replace
 from askrelay.models import Reason
 from tests.harness import eventually
 from tests.web.console_helpers import move, posted, result_and_row, text
-from worker.rules import lifecycle
-from worker.rules.outcomes import Created, Seen, Throttled
-from worker.store import reads, submits
+from worker.asks import lifecycle
+from worker.asks.outcomes import Created, Seen, Throttled
+from worker.steps import reads, submits
 
 
 def call(api, step, ask_id, outcome):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from worker.rules.addresses import LOOPBACK
+from worker.webhooks.addresses import LOOPBACK
 
 
 @pytest.mark.parametrize(("proxy", "status"), [({}, 202), ({"X-Forwarded-For": "127.0.0.2"}, 422)])

@@ -5,8 +5,8 @@ import time
 from sqlalchemy import select
 
 from tests.web.console_helpers import move, posted, read, submit, text
-from worker.rules import lifecycle
-from worker.store import tables
+from worker.asks import lifecycle
+from worker.db import tables
 
 CARD = "4242 4242 4242 4242"
 

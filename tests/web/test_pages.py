@@ -9,8 +9,8 @@ def test_short_pages_lose_nothing(serve, monkeypatch, request, database):
     ids = [api.ask(metadata={"notes": "優" * 4000}) for _ in range(8)]
     for ask_id in ids:
         api.post(f"/v1/asks/{ask_id}/cancel")
-    monkeypatch.setattr("worker.store.pages.PAGE_BYTES", 30_000)
-    monkeypatch.setattr("worker.store.pages.ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("worker.db.pages.PAGE_BYTES", 30_000)
+    monkeypatch.setattr("worker.db.pages.ROWS_AT_ONCE", 2)
 
     assert len(api.get("/v1/asks").json()["asks"]) == 3
     with Client(str(api.base_url), api_key="") as client:

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import select
 
-from worker.store.tables import asks
+from worker.db.tables import asks
 
 
 @pytest.mark.parametrize("prefix", ["/tools/relay", "/asks"])

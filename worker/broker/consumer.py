@@ -10,8 +10,8 @@ from celery.worker.consumer import Consumer
 from celery.worker.request import Request
 from celery.worker.state import maybe_shutdown
 
+from worker.asks.votes import clean
 from worker.broker.usable import cause_of, check_usable
-from worker.rules.votes import clean
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from typing import Any
 from celery import Celery, current_task
 from kombu import Connection
 
+from worker.asks.ask import Step
 from worker.broker.transports import STEP_PRIORITY
 from worker.broker.usable import cause_of
-from worker.rules.state import Step
 
 log = logging.getLogger(__name__)
 

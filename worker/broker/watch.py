@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Hashable, Iterable
 
-from worker.rules.report import BROKER_FAULTS
+from worker.ops.lines import BROKER_FAULTS
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from worker.cli.run import Sandbox
 from worker.errors import SetupError
 
 if TYPE_CHECKING:
+    from worker.callers.keys import Credentials
+    from worker.db.database import Database
     from worker.settings import Settings
-    from worker.store.callers import Credentials
-    from worker.store.database import Database
 
 FIRST_KEY = (
     "From now on every request needs a key: set ASKRELAY_API_KEY. Asks that were made without one"
@@ -55,16 +55,16 @@ def create(
     sandbox: Sandbox = False,
 ) -> None:
     """Make a caller and show its key, once. From then on, every request needs a key."""
+    from worker.callers import keys
     from worker.settings import check_agent_id
-    from worker.store import callers
 
     try:
         agent_id = None if agent_id is None else check_agent_id(agent_id.strip())
     except ValueError as error:
         raise SetupError(f"--agent-id: {error}") from None
     db = _database(sandbox)
-    _show(callers.create(db, name, agent_id=agent_id, admin=admin), as_json)
-    if len(callers.keyed(db)) == 1 and not as_json:
+    _show(keys.create(db, name, agent_id=agent_id, admin=admin), as_json)
+    if len(keys.keyed(db)) == 1 and not as_json:
         typer.echo(FIRST_KEY, err=True)
 
 
@@ -74,7 +74,7 @@ def list_keys(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from worker.store import callers
+    from worker.callers import keys
 
     rows = [
         {
@@ -84,7 +84,7 @@ def list_keys(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
             "created_at": _time(caller.created_at),
             "revoked_at": _time(caller.revoked_at),
         }
-        for caller in callers.keyed(_database(sandbox))
+        for caller in keys.keyed(_database(sandbox))
     ]
     if as_json:
         typer.echo(json.dumps({"keys": rows}))
@@ -100,9 +100,9 @@ def list_keys(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
 @keys.command()
 def revoke(name: Name, as_json: AsJson = False, sandbox: Sandbox = False) -> None:
     """Stop a key from working, at once. Its asks still settle, and their webhooks still go."""
-    from worker.store import callers
+    from worker.callers import keys
 
-    callers.revoke(_database(sandbox), name)
+    keys.revoke(_database(sandbox), name)
     typer.echo(json.dumps({"revoked": name}) if as_json else f"The key of {name} is revoked.")
 
 
@@ -119,10 +119,10 @@ def rotate(
     sandbox: Sandbox = False,
 ) -> None:
     """Give a caller a new key and webhook secret. The old key stops working at once."""
-    from worker.store import callers
+    from worker.callers import keys
 
     db = _database(sandbox)
-    _show(callers.rotate(db, name, overlap=overlap_hours * 3600, keep_key=keep_key), as_json)
+    _show(keys.rotate(db, name, overlap=overlap_hours * 3600, keep_key=keep_key), as_json)
 
 
 def _settings(sandbox: bool) -> "Settings":

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from askrelay.models import AskFields, Model
 from askrelay.request import WEEK
 from askrelay.words import counted, span
-from worker.rules.limits import Limits
-from worker.rules.line import urgency
+from worker.limits.allowance import Limits
+from worker.limits.order import urgency
 
 
 class Estimate(Model):

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 from worker.errors import SetupError
 from worker.ops import startup
 from worker.relay import Relay
-from worker.rules.addresses import LOOPBACK, is_loopback
 from worker.settings import Settings, load_settings
+from worker.webhooks.addresses import LOOPBACK, is_loopback
 from worker.wiring import exit_within, open_relay, open_separate_relay, run_worker
 
 log = logging.getLogger(__name__)

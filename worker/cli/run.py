@@ -49,8 +49,8 @@ def worker() -> None:
 @app.command(rich_help_panel="Run")
 def migrate(sandbox: Sandbox = False) -> None:
     """Create or upgrade the database's tables. Safe to run twice, even at once."""
+    from worker.db import schema
     from worker.ops import startup
-    from worker.store import schema
 
     db = startup.open_database(startup.operator_settings(sandbox=sandbox))
     before, latest = schema.migrate(db), schema.revisions()[-1]

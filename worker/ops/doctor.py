@@ -6,15 +6,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from worker.callers.keys import Caller
+from worker.db import schema
+from worker.db.database import Database
+from worker.db.faults import CannotWrite, Unsuitable
 from worker.errors import SetupError
-from worker.ops import health, startup
+from worker.ops import health, startup, upkeep
 from worker.ops.health import Finding
+from worker.ops.overview import overview
 from worker.settings import Settings, load_settings
-from worker.store import schema, upkeep
-from worker.store.callers import Caller
-from worker.store.database import Database
-from worker.store.faults import CannotWrite, Unsuitable
-from worker.store.overview import overview
 
 OPERATOR = Caller(0, "", admin=True)
 

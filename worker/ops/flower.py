@@ -22,8 +22,8 @@ from worker import celery
 from worker.errors import SetupError
 from worker.ops import flower_pages, logs
 from worker.ops.server import listen_on, url_of
-from worker.rules.addresses import is_loopback
 from worker.settings import Settings, load_settings
+from worker.webhooks.addresses import is_loopback
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from askrelay.words import counted, span
-from worker.rules.report import BROKER_FAULTS
-from worker.store.agent_uses import AgentUse
-from worker.store.faults import Unsuitable
-from worker.store.overview import Overview
+from worker.db.faults import Unsuitable
+from worker.ops.agent_uses import AgentUse
+from worker.ops.lines import BROKER_FAULTS
+from worker.ops.overview import Overview
 
 STUCK_SECONDS = 60
 FAULT_FOR_SECONDS = 24 * 3600

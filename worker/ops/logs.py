@@ -6,10 +6,10 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from worker.rules import report
-from worker.rules.changes import Change, DeliveryChange
-from worker.rules.notifying import MessageState, described, for_the_owner
-from worker.rules.outcomes import Refused
+from worker.asks.changes import Change, DeliveryChange
+from worker.asks.outcomes import Refused
+from worker.ops import lines
+from worker.owner.tries import MessageState, described, for_the_owner
 from worker.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -47,11 +47,11 @@ def configure(settings: Settings) -> None:
 def log_changes(changes: Sequence[Change]) -> list[Change]:
     """Log each new status, event, failed call and wait for the owner. Returns the changes."""
     for change in changes:
-        ask, failed = change.ask, report.call_trouble(change)
+        ask, failed = change.ask, lines.call_trouble(change)
         if failed or change.event or ask.status != change.before.status or for_the_owner([change]):
             level = logging.WARNING if failed else logging.INFO
             about = {"ask_id": ask.id, "status": ask.status}
-            log.log(level, "%s: %s", ask.id, report.changed(change, time.time()), extra=about)
+            log.log(level, "%s: %s", ask.id, lines.changed(change, time.time()), extra=about)
         if failed or isinstance(change.outcome, Refused):
             log.debug("%s: %s", ask.id, change.outcome)
     return list(changes)
@@ -59,7 +59,7 @@ def log_changes(changes: Sequence[Change]) -> list[Change]:
 
 def log_attempts(changes: list[DeliveryChange]) -> list[DeliveryChange]:
     for change in changes:
-        _log_try(change.ask_id, change.status, report.attempted(change, time.time()))
+        _log_try(change.ask_id, change.status, lines.attempted(change, time.time()))
     return changes
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from worker.callers import keys
+from worker.db import schema
+from worker.db.database import Database
 from worker.errors import SetupError
-from worker.outbound.notifier import check_targets
-from worker.outbound.service import is_sandbox
+from worker.owner.notifier import check_targets
 from worker.settings import LIVE_SERVICE, Settings, load_settings
-from worker.store import callers, schema
-from worker.store.database import Database
+from worker.steps.service import is_sandbox
 
 SANDBOX_AGENT_ID = "sandbox"
 SANDBOX_PORT = 8751
@@ -91,4 +92,4 @@ def ready_database(settings: Settings) -> Database:
 
 
 def keyless_secrets(settings: Settings) -> Sequence[str]:
-    return settings.webhook_secrets or callers.keyless_secrets(ready_database(settings))
+    return settings.webhook_secrets or keys.keyless_secrets(ready_database(settings))

@@ -11,11 +11,11 @@ from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
+from worker.callers.keys import Caller
 from worker.errors import Forbidden, Unauthenticated
-from worker.rules.addresses import is_loopback
-from worker.store.callers import Caller
 from worker.web.context import context
 from worker.web.shares import current_caller
+from worker.webhooks.addresses import is_loopback
 
 _FORWARDING = re.compile(r"forwarded|via|x-forwarded(-.+)?|x-real-ip|.*(client|connecting)-ip")
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")

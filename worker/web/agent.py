@@ -9,12 +9,12 @@ from pydantic import BaseModel
 
 from askrelay.models import AskType, Response
 from askrelay.request import AskRequest
+from worker.asks.ask import AskState, utc, utc_or_none
+from worker.asks.verdict import verdict
+from worker.callers.keys import Caller
 from worker.errors import NoSuchRecord
+from worker.memory import listing
 from worker.relay import Relay
-from worker.rules.state import AskState, utc, utc_or_none
-from worker.rules.verdict import verdict
-from worker.store import asks
-from worker.store.callers import Caller
 from worker.web import access, bodies
 from worker.web.asks import Id
 from worker.web.context import blocking, context
@@ -70,7 +70,7 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
     """Read an ask as the service would show it. This costs none of the service's reads."""
     db = context(request).db
     try:
-        ask = await blocking(asks.state, db, caller, question_id)
+        ask = await blocking(listing.state, db, caller, question_id)
     except NoSuchRecord:
         raise QuestionNotFound("there is no such question") from None
     return Question(

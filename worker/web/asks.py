@@ -15,12 +15,13 @@ from askrelay.request import (
     Folded,
     ResolveRequest,
 )
+from worker.callers.keys import KEYLESS
 from worker.errors import Forbidden
-from worker.store import asks, events
-from worker.store.callers import KEYLESS
+from worker.memory import listing
 from worker.web import bodies
 from worker.web.access import Who, is_local
 from worker.web.context import blocking, context
+from worker.webhooks import events
 
 router = APIRouter(prefix="/v1/asks", tags=["asks"])
 
@@ -75,7 +76,7 @@ async def list_asks(
     """List asks, newest first."""
     ctx, before = context(request), int(cursor) if cursor else None
     return await blocking(
-        asks.page,
+        listing.page,
         ctx.db,
         caller,
         ctx.relay.limits,
@@ -95,7 +96,7 @@ async def get_ask(
 ) -> Ask:
     """Read an ask: as soon as it settles, or as it is after `wait` seconds."""
     ctx = context(request)
-    ask = await blocking(asks.get, ctx.db, caller, ask_id, ctx.relay.limits)
+    ask = await blocking(listing.get, ctx.db, caller, ask_id, ctx.relay.limits)
     if ask.settled or not wait:
         return ask
     settled = await ctx.waiters.settled(request, ask_id, wait)

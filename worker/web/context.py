@@ -10,12 +10,12 @@ from typing import ParamSpec, TypeVar
 from fastapi import Request
 
 from askrelay.request import AskRequest
+from worker.callers import keys
+from worker.callers.keys import Caller
+from worker.db.abandoning import run_unless_abandoned
 from worker.errors import DatabaseDown
 from worker.relay import Relay
-from worker.store import callers
-from worker.store.abandoning import run_unless_abandoned
-from worker.store.callers import Caller
-from worker.store.intake import Accepted, NewAsks
+from worker.steps.intake import Accepted, NewAsks
 from worker.web.shares import Room, Turns
 from worker.web.waiters import Waiters
 
@@ -52,7 +52,7 @@ class Context:
 
     async def identify(self, key: str | None) -> Caller | None:
         """Looked up for every request, so that revoking a key takes effect at once."""
-        return await blocking(callers.identify, self.db, key)
+        return await blocking(keys.identify, self.db, key)
 
     async def enqueue(
         self,

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Query, Request
 from pydantic import AwareDatetime, BaseModel
 
 from askrelay.models import EventPage, Redelivered
-from worker.store import events
 from worker.web import bodies
 from worker.web.access import Who
 from worker.web.asks import Id, Limit
 from worker.web.context import blocking, context
+from worker.webhooks import events
 
 router = APIRouter(prefix="/v1/events", tags=["events"])
 

@@ -9,11 +9,11 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
+from worker.callers.keys import KEYLESS, Caller
+from worker.memory import totals
+from worker.memory.totals import Verdict
+from worker.ops.overview import Overview, overview
 from worker.relay import Relay
-from worker.store import totals
-from worker.store.callers import KEYLESS, Caller
-from worker.store.overview import Overview, overview
-from worker.store.totals import Verdict
 from worker.web.access import Who
 from worker.web.context import blocking, context
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from worker.store import upkeep
+from worker.ops import upkeep
 from worker.web.context import blocking, context
 
 router = APIRouter(tags=["probes"])

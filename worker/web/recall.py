@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from askrelay.models import AskBatch
-from worker.store.recall import similar
+from worker.memory.recall import similar
 from worker.web.access import Who
 from worker.web.context import blocking, context
 

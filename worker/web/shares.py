@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from weakref import WeakValueDictionary
 
+from worker.callers.keys import KEYLESS, Caller
 from worker.errors import LimitReached
-from worker.store.callers import KEYLESS, Caller
 
 TURN_SECONDS = 4.5
 

@@ -8,10 +8,11 @@ from typing import Any
 from starlette.requests import ClientDisconnect, Request
 
 from askrelay.models import Ask
+from worker.db.database import Database
 from worker.errors import DatabaseDown
-from worker.store import asks, events
-from worker.store.database import Database
+from worker.memory import listing
 from worker.web.shares import Room
+from worker.webhooks import events
 
 CHECK_SECONDS = 0.05
 
@@ -62,7 +63,7 @@ class Waiters:
                 since, position = position, -1
                 head = await asyncio.to_thread(events.feed_position, self._db)
                 if ids := fresh if head == since else set(self._waiting.values()):
-                    settled = await asyncio.to_thread(asks.settled_among, self._db, ids)
+                    settled = await asyncio.to_thread(listing.settled_among, self._db, ids)
                     found = {ask.id: ask for ask in settled}
                 position = head
             for future, ask_id in self._waiting.items():

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
 from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached
-from worker.rules.masking import LONGEST_TEXT
-from worker.store import asks, recall
+from worker.memory import listing, recall
+from worker.privacy.masking import LONGEST_TEXT
 from worker.web.access import is_local
 from worker.web.asks import Id
 from worker.web.console import ask_form
@@ -48,7 +48,7 @@ async def said_before(request: Request, caller: Viewer, form: Form, place: Here)
 async def cancel(request: Request, caller: Viewer, _: Form, ask_id: Id, place: Here) -> Response:
     relay = context(request).relay
     await blocking(relay.cancel, caller, ask_id)
-    if (await blocking(asks.state, relay.db, caller, ask_id)).status == "cancelled":
+    if (await blocking(listing.state, relay.db, caller, ask_id)).status == "cancelled":
         return redirect(request, place.ask_path(ask_id))
     problem = "it had already settled, so it was not cancelled"
     return await ask_page(request, caller, ask_id, place, 409, problem=problem)
@@ -61,7 +61,7 @@ async def resolve(
     if not may_answer(caller):
         raise Forbidden("only an admin's key can answer as the owner")
     relay = context(request).relay
-    ask = await blocking(asks.state, relay.db, caller, ask_id)
+    ask = await blocking(listing.state, relay.db, caller, ask_id)
     try:
         await blocking(relay.resolve, caller, ask_id, owners_answer(ask.fields, form))
         return redirect(request, place.ask_path(ask_id))

@@ -8,8 +8,8 @@ from typing import Self
 
 from askrelay.gist import gist
 from askrelay.models import Event, Response, Result
-from worker.rules.state import AskState, utc
-from worker.rules.verdict import verdict
+from worker.asks.ask import AskState, utc
+from worker.asks.verdict import verdict
 
 COLOURS = 10
 

@@ -10,8 +10,8 @@ import httpx
 
 from askrelay import verdicts, words
 from askrelay.outlook import outlook
-from worker.rules.masking import masked
-from worker.rules.state import utc
+from worker.asks.ask import utc
+from worker.privacy.masking import masked
 
 
 def _seconds(moment: datetime | float) -> float:

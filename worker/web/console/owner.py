@@ -7,12 +7,13 @@ from pydantic import ValidationError
 
 from askrelay.models import AskFields
 from askrelay.request import ResolveRequest, problems
+from worker.asks.ask import AskState
+from worker.asks.verdict import verdict
+from worker.callers.keys import Caller
 from worker.errors import AlreadySettled, Invalid
-from worker.rules import masking
-from worker.rules.state import AskState
-from worker.rules.verdict import verdict
-from worker.store import asks, owner_messages
-from worker.store.callers import Caller
+from worker.memory import listing
+from worker.owner import outbox
+from worker.privacy import masking
 from worker.web.asks import Id
 from worker.web.console import forms
 from worker.web.console.ask_form import AFTER_A_LABEL
@@ -55,8 +56,8 @@ def owners_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
 
 async def _linked(request: Request, token: str) -> tuple[Caller, AskState]:
     db = context(request).db
-    caller, ask_id = await blocking(owner_messages.ask_for, db, token)
-    return caller, await blocking(asks.state, db, caller, ask_id)
+    caller, ask_id = await blocking(outbox.ask_for, db, token)
+    return caller, await blocking(listing.state, db, caller, ask_id)
 
 
 async def _page(request: Request, token: str, status: int = 200, **form: object) -> Response:

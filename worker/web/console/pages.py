@@ -8,11 +8,12 @@ from fastapi import APIRouter, Request, Response
 
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
-from worker.ops import health
+from worker.asks.verdict import verdict
+from worker.callers.keys import KEYLESS, Caller
+from worker.memory import last_day, listing
+from worker.ops import health, overview
+from worker.owner import for_owner, outbox
 from worker.relay import Relay
-from worker.rules.verdict import verdict
-from worker.store import asks, events, for_owner, last_day, overview, owner_messages
-from worker.store.callers import KEYLESS, Caller
 from worker.web.asks import Id
 from worker.web.console.arrivals import Arrivals
 from worker.web.console.ask_form import LABELS
@@ -21,6 +22,7 @@ from worker.web.console.rendering import PageRoute, render
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
 from worker.web.metrics import Figures
+from worker.webhooks import events
 
 router = APIRouter(route_class=PageRoute)
 
@@ -87,13 +89,13 @@ def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
         "held_up": _held_up(relay, caller),
         "for_owner": urgent[:FOR_OWNER_LISTED],
         "more_for_owner": len(urgent) > FOR_OWNER_LISTED,
-        "messages": owner_messages.states(relay.db, [ask.id for ask in urgent]),
+        "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
         "day": last_day.endings(relay.db, caller, time.time()),
     }
 
 
 def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
-    page = asks.page(
+    page = listing.page(
         relay.db,
         caller,
         relay.limits,
@@ -104,7 +106,7 @@ def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
     )
     return {
         "page": page,
-        "matches": asks.count_matching(relay.db, caller, place.search) if place.search else None,
+        "matches": listing.count_matching(relay.db, caller, place.search) if place.search else None,
         "deliveries": overview.delivery_statuses(relay.db, [ask.id for ask in page.asks]),
     }
 
@@ -112,15 +114,15 @@ def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
 def _held_up(relay: Relay, caller: Caller) -> list[Ask]:
     """The newest unsettled asks stand for the rest, so that a refresh reads few rows."""
     pages = (
-        asks.page(relay.db, caller, relay.limits, limit=PAGE_SIZE, status=status)
+        listing.page(relay.db, caller, relay.limits, limit=PAGE_SIZE, status=status)
         for status in UNSETTLED
     )
     return held_up(ask for page in pages for ask in page.asks)
 
 
 def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
-    ask = asks.get(relay.db, caller, ask_id, relay.limits)
-    state, told = asks.state(relay.db, caller, ask_id), events.of_ask(relay.db, caller, ask_id)
+    ask = listing.get(relay.db, caller, ask_id, relay.limits)
+    state, told = listing.state(relay.db, caller, ask_id), events.of_ask(relay.db, caller, ask_id)
     now = time.time()
     return {
         "now": now,
@@ -130,7 +132,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "so_far": verdict(ask, ask.responses),
         "events": told,
         "arrivals": Arrivals.of(state, told),
-        "message": owner_messages.states(relay.db, [ask_id]).get(ask_id),
+        "message": outbox.states(relay.db, [ask_id]).get(ask_id),
         "may_answer": may_answer(caller),
     }
 

@@ -12,11 +12,11 @@ from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from worker.errors import Refusal, SetupError, Unauthenticated
-from worker.rules.addresses import is_loopback
 from worker.web.console import forms, sessions
 from worker.web.console.filters import FILTERS
 from worker.web.console.paths import root
 from worker.web.context import context
+from worker.webhooks.addresses import is_loopback
 
 STATIC = Path(__file__).with_name("static")
 

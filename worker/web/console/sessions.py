@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
-from worker.store import sessions
-from worker.store.callers import Caller
+from worker.callers import sessions
+from worker.callers.keys import Caller
 from worker.web.access import admitted, authenticate
 from worker.web.console.paths import root
 from worker.web.context import blocking, context

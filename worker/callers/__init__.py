@@ -1,0 +1,1 @@
+"""Callers, their keys and their sign-ins."""

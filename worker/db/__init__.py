@@ -1,0 +1,1 @@
+"""Connections, tables, migrations and claims, the same on SQLite and Postgres."""

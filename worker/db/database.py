@@ -1,0 +1,112 @@
+"""Connections and transactions, the same on SQLite and Postgres."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
+
+from sqlalchemy import Connection, Engine, exc, make_url
+from sqlmodel import Session
+
+from askrelay.models import Ask, Wait
+from worker.asks.ask import AskState
+from worker.asks.timing import LEAST_CLOCK_STEP, STALL_SECONDS
+from worker.db.abandoning import before_commit
+from worker.db.faults import UNAVAILABLE, RecentFaults
+from worker.errors import DatabaseDown, SetupError
+
+
+def clock_ahead() -> float:
+    """The time of day less the monotonic clock. It changes when the clock is set, and in sleep."""
+    return time.time() - time.monotonic()
+
+
+class Database:
+    def __init__(self, url: str, *, simulated: bool = False, app_url: str | None = None) -> None:
+        self.simulated, self._app_url = simulated, app_url
+        try:
+            parsed = make_url(url)
+            self.is_sqlite = parsed.get_backend_name() == "sqlite"
+            # Imported by name, so that a process on SQLite does not load psycopg.
+            self._kind = import_module(f"worker.db.{'sqlite' if self.is_sqlite else 'postgres'}")
+            self.engine: Engine = self._kind.engine(url)
+        except (ValueError, exc.ArgumentError):
+            raise SetupError("DATABASE_URL: cannot be read as a URL") from None
+        if not self.is_sqlite and "@" in f"{parsed.host}{parsed.database}":
+            # The rest of the password would be shown as the host's name.
+            raise SetupError("DATABASE_URL: write an @ in the user name or password as %40")
+        self.faults = RecentFaults()
+        self.checked_at = -math.inf
+        """When, by the monotonic clock, a test write last went through."""
+        self.stalled_at = -math.inf
+        """When, by the monotonic clock, a write last began after a long wait."""
+        self.name = str(
+            parsed.database if self.is_sqlite else parsed.set(drivername="postgres", query={})
+        )
+        """Where the database is, without its password."""
+        # SQLite's own wait for the write lock is a sleep and retry, which threads can skip.
+        self._one_writer: AbstractContextManager[object] = (
+            threading.Lock() if self.is_sqlite else nullcontext()
+        )
+
+    def view(self, ask: AskState, waiting_for: Wait | None = None) -> Ask:
+        """One of this database's asks, as callers see it."""
+        return ask.view(simulated=self.simulated, app_url=self._app_url, waiting_for=waiting_for)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection with no transaction: each statement sees the latest commits."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.IntegrityError, exc.DataError):
+            raise
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            fault = self._fault(error)
+            self.faults.failed(fault)
+            raise fault from None
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction. On SQLite it holds the write lock from the start, as FOR UPDATE would."""
+        began, ahead = time.monotonic(), clock_ahead()
+        with self._one_writer, self.read() as connection:
+            connection.exec_driver_sql(self._kind.BEGIN)
+            if time.monotonic() - began > STALL_SECONDS:
+                self.stalled_at = time.monotonic()
+            yield connection
+            if ahead - clock_ahead() > LEAST_CLOCK_STEP:
+                # Its times are by the old clock, and the schedule may already have been moved.
+                raise DatabaseDown("the clock was set back in mid-transaction: try again")
+            before_commit()
+            connection.commit()
+        self.faults.wrote()
+
+    @contextmanager
+    def session(self, write: bool = False) -> Iterator[Session]:
+        """`read()` or `write()`, for SQLModel rows. With `write`, changes commit at the end."""
+        with (
+            self.write() if write else self.read() as connection,
+            Session(connection, autoflush=write) as session,
+        ):
+            yield session
+            if write:
+                session.flush()
+
+    def evict_frozen(self) -> None:
+        """Disconnect our processes that froze in mid-batch, for which Postgres has no timeout."""
+        if not self.is_sqlite:
+            with self.read() as connection:
+                connection.exec_driver_sql(self._kind.EVICT_FROZEN)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _fault(self, error: exc.DBAPIError | exc.TimeoutError) -> SetupError:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        if isinstance(error, exc.TimeoutError) or error.connection_invalidated:
+            return DatabaseDown(UNAVAILABLE + cause)
+        fault: SetupError = self._kind.fault(error.orig, cause)
+        return fault

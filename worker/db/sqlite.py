@@ -1,0 +1,67 @@
+"""Connecting to SQLite, and what its errors mean."""
+
+import sqlite3
+import time
+
+from sqlalchemy import Engine, create_engine, event
+
+from worker.db import faults
+from worker.db.faults import CannotWrite, Unsuitable
+from worker.errors import DatabaseDown, SetupError
+
+BEGIN = "BEGIN IMMEDIATE"
+BUSY_SECONDS = 30
+OLDEST_VERSION = 3, 35
+"""The first with RETURNING."""
+
+
+def engine(url: str) -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_VERSION:
+        raise Unsuitable(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and askrelay needs 3.35 or newer",
+            "use a newer Python build, or set DATABASE_URL to a Postgres database",
+        )
+    made = create_engine(
+        url,
+        connect_args={"isolation_level": None, "timeout": BUSY_SECONDS},
+        hide_parameters=True,
+        max_overflow=-1,
+    )
+
+    @event.listens_for(made, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        _switch_to_wal(connection)
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
+
+    return made
+
+
+def fault(error: BaseException, cause: str) -> SetupError:
+    # The low byte of an extended code is the primary one.
+    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+            return CannotWrite(cause, faults.FREE_SPACE)
+        case sqlite3.SQLITE_READONLY:
+            return CannotWrite(cause, "let this user write to its file and its folder")
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return faults.refused(cause, "correct DATABASE_URL, or restore the file from a backup")
+        case sqlite3.SQLITE_ERROR if cause.endswith("already exists"):
+            return faults.refused(cause, faults.OWN_DATABASE)
+        case sqlite3.SQLITE_ERROR | 0:
+            return faults.refused(cause)
+        case _:
+            return DatabaseDown(faults.UNAVAILABLE + cause)
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    # When two processes make this switch on a new file, SQLite fails one without waiting.
+    give_up_at = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
+                raise
+            time.sleep(0.01)

@@ -1,0 +1,1 @@
+"""Who is posted and read next, within the service's limits."""

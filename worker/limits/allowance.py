@@ -1,0 +1,182 @@
+"""The service's limits for one agent id, and what they allow right now."""
+
+import math
+from dataclasses import dataclass, replace
+
+from askrelay.models import Reason, Wait
+from worker.asks.ask import BARRED, AskState, clock, utc, utc_or_none
+from worker.asks.outcomes import (
+    Barred,
+    Created,
+    Failed,
+    ReadOutcome,
+    Refused,
+    SubmitOutcome,
+    Throttled,
+    Uncertain,
+)
+from worker.asks.timing import Timing
+
+FAILURES_BEFORE_PROBING = 3
+# A crash leaves every submit in flight uncertain, so few are let out at once. Under a submit
+# limit, more would not get the asks out any sooner.
+SUBMITS_AT_ONCE = 8
+SUBMITS_AT_ONCE_UNLIMITED = 32
+
+
+@dataclass(frozen=True)
+class Rate:
+    count: int
+    seconds: float
+
+    @property
+    def burst(self) -> int:
+        return max(1, self.count // 20)
+
+    @property
+    def reserve(self) -> int:
+        """The part of the burst kept for last reads, which cannot wait for the next paced turn."""
+        return self.burst // 8
+
+    @property
+    def spacing(self) -> float:
+        """The gap between paced calls at which a full burst on top still fits in any window.
+
+        The slack is for the time that calls take, since each counts until after its reply.
+        """
+        return (self.seconds * 1.005 + 0.25) / (self.count - self.burst + 1)
+
+
+@dataclass(frozen=True)
+class Limits:
+    submits: Rate | None
+    reads: Rate | None
+    max_open: int
+    submits_at_once: int | None = None
+    max_undecided: int = 0
+    """The size of the window, which `worker.limits.window` applies."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What is remembered about one agent id between calls."""
+
+    submit_failures: int = 0
+    submits_paused_until: float = 0
+    submits_paused_why: str = ""
+    submits_paused_status: int | None = None
+    """The HTTP status that caused the pause, if there was a reply."""
+    throttled_reads: int = 0
+    reads_paused_until: float = 0
+    reads_paused_why: str = ""
+    reads_paused_status: int | None = None
+    reads_paid_until: float = 0
+    """The time up to which paced reads have been spent; it runs ahead of the clock in a burst."""
+
+    @property
+    def probing(self) -> bool:
+        return self.submit_failures >= FAILURES_BEFORE_PROBING
+
+
+@dataclass(frozen=True)
+class Usage:
+    recent_submits: int
+    open_questions: int
+    submits_in_flight: int
+    first_submit_at: float | None = None
+    """The oldest of the recent submits."""
+    first_expiry: float | None = None
+    """The earliest among the open questions."""
+
+
+def submit_room(allowance: Allowance, usage: Usage, limits: Limits, now: float) -> tuple[int, Wait]:
+    """How many submits may start now, and what an ask beyond those is waiting for."""
+    if (paused_until := allowance.submits_paused_until) > now:
+        message = f"submits are paused until {clock(paused_until)}: {allowance.submits_paused_why}"
+        return 0, Wait(code="PAUSED", message=message, until=utc(paused_until))
+    usual = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
+    at_once = limits.submits_at_once or usual
+    room = (1 if allowance.probing else at_once) - usage.submits_in_flight
+    wait = Wait(code="TURN", message="waiting for a worker to take it")
+    if limits.max_open:
+        left = limits.max_open - usage.open_questions - usage.submits_in_flight
+        if left <= max(room, 0):
+            message = f"at most {limits.max_open} questions may be open (ASKRELAY_MAX_OPEN)"
+            until = utc_or_none(usage.first_expiry)
+            room, wait = min(room, left), Wait(code="MAX_OPEN", message=message, until=until)
+    if rate := limits.submits:
+        left = rate.count - usage.recent_submits
+        if left <= max(room, 0):
+            message = f"at most {rate.count} submits in {rate.seconds:g} s (ASKRELAY_SUBMIT_LIMIT)"
+            until = utc_or_none(usage.first_submit_at and usage.first_submit_at + rate.seconds)
+            room, wait = min(room, left), Wait(code="SUBMIT_LIMIT", message=message, until=until)
+    return max(room, 0), wait
+
+
+def in_light_of(allowance: Allowance, ask: AskState, outcome: SubmitOutcome) -> SubmitOutcome:
+    """An ask that is barred again, after another has got through, is barred for good."""
+    again = isinstance(outcome, Barred) and ask.error and ask.error.code == BARRED
+    if again and not allowance.submit_failures:
+        message = "the service answered 403 to this ask twice, while it took others: reword it"
+        return Refused(Reason(code=BARRED, message=message))
+    return outcome
+
+
+def after_submit(
+    allowance: Allowance, outcome: SubmitOutcome, first_try: bool, now: float, timing: Timing
+) -> Allowance:
+    if isinstance(outcome, Created | Refused):
+        return replace(allowance, submit_failures=0)
+    if isinstance(outcome, Barred) and not first_try and not allowance.probing:
+        return replace(allowance, submit_failures=max(allowance.submit_failures, 1))
+    paused = allowance.submits_paused_until > now
+    # Calls that were already out when the pause began, and one ask that fails again and again,
+    # say nothing new about the service.
+    news = not paused and (first_try or allowance.probing or isinstance(outcome, Throttled))
+    allowance = replace(allowance, submit_failures=allowance.submit_failures + news)
+    probes = allowance.submit_failures - FAILURES_BEFORE_PROBING + 1
+    match outcome:
+        case Throttled(_, retry_after):
+            wait = retry_after or timing.long_backoff(max(allowance.submit_failures, 1))
+        case Failed(_, retry_after) if allowance.probing:
+            wait = retry_after or timing.short_backoff(probes)
+        case Uncertain() if allowance.probing:
+            wait = timing.long_backoff(probes)
+        case _:
+            return allowance
+    until = max(allowance.submits_paused_until, now + wait)
+    return replace(
+        allowance,
+        submits_paused_until=until,
+        submits_paused_why=outcome.summary,
+        submits_paused_status=outcome.status,
+    )
+
+
+def read_room(allowance: Allowance, rate: Rate, now: float) -> int:
+    """How many reads may start now under a read limit."""
+    owed = max(allowance.reads_paid_until - now, 0) / rate.spacing
+    return max(math.floor(rate.burst - owed + 1e-3), 0)
+
+
+def spend_reads(allowance: Allowance, count: int, rate: Rate, now: float) -> Allowance:
+    paid_until = max(allowance.reads_paid_until, now) + count * rate.spacing
+    return replace(allowance, reads_paid_until=paid_until)
+
+
+def after_read(allowance: Allowance, outcome: ReadOutcome, now: float, timing: Timing) -> Allowance:
+    if not isinstance(outcome, Throttled | Failed):
+        return allowance
+    if isinstance(outcome, Failed) and not outcome.retry_after:
+        return allowance
+    # Reads that went through since the last pause leave no mark, so a long quiet stands for them.
+    quiet = now - allowance.reads_paused_until > timing.long_backoff(allowance.throttled_reads + 2)
+    count = 1 if quiet else allowance.throttled_reads + (allowance.reads_paused_until <= now)
+    until = now + (outcome.retry_after or timing.long_backoff(max(count, 1)))
+    return replace(
+        allowance,
+        throttled_reads=count,
+        reads_paused_until=max(allowance.reads_paused_until, until),
+        reads_paused_why=outcome.summary,
+        reads_paused_status=outcome.status,
+    )

@@ -1,0 +1,1 @@
+"""Finding past asks: listing, search, recall and totals."""

@@ -1,0 +1,120 @@
+"""Reading asks back, as the caller that is allowed to see them."""
+
+import time
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Select, func, select
+
+from askrelay.models import Ask, AskPage, Status, Wait
+from worker.asks.ask import AskState
+from worker.callers.keys import Caller
+from worker.db.database import Database
+from worker.db.pages import read_page
+from worker.db.rows import AnyRow, decode, readable
+from worker.db.tables import ask_texts, asks
+from worker.errors import NoSuchRecord
+from worker.limits.allowance import Limits
+from worker.limits.waits import with_waits
+from worker.memory.search import SHORTEST_ID_PART, sought
+
+SEARCHED_PER_PAGE = 100_000
+"""A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
+
+AnySelect = Select[*tuple[Any, ...]]
+
+
+def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:
+    with db.read() as connection:
+        found = _views(db, connection, [visible_row(connection, caller, ask_id)], limits)
+    if not found:
+        raise NoSuchRecord("this ask's row is damaged and cannot be read")
+    return found[0]
+
+
+def state(db: Database, caller: Caller, ask_id: str) -> AskState:
+    with db.read() as connection:
+        return decode(visible_row(connection, caller, ask_id))
+
+
+def page(
+    db: Database,
+    caller: Caller,
+    limits: Limits,
+    *,
+    limit: int,
+    status: Status | None = None,
+    search: str | None = None,
+    before: int | None = None,
+) -> AskPage:
+    """Newest first. `worker.memory.search` says what a search finds."""
+    query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc())
+    if status:
+        query = query.where(asks.c.status == status)
+    if before is not None:
+        query = query.where(asks.c.number < before)
+    with db.read() as connection:
+        floor = None
+        if search:
+            floor = _search_floor(connection, query)
+            query = _matching(query, search, floor)
+        rows, last = read_page(connection, query, asks.c.number, limit)
+        views = _views(db, connection, rows, limits)
+    cursor = last or (floor and floor + 1)
+    return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
+
+
+def count_matching(db: Database, caller: Caller, search: str) -> dict[Status, int]:
+    """How many of the newest `SEARCHED_PER_PAGE` asks a search finds, by status."""
+    query = select(asks.c.status, func.count().label("found")).where(caller.sees(asks))
+    with db.read() as connection:
+        floor = _search_floor(connection, query.order_by(asks.c.number.desc()))
+        counts = connection.execute(_matching(query, search, floor).group_by(asks.c.status))
+        return {row.status: row.found for row in counts}
+
+
+def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
+    query = select(asks).where(asks.c.id.in_(ask_ids), asks.c.result.is_not(None))
+    with db.read() as connection:
+        rows = connection.execute(query).all()
+    return [db.view(ask) for _, ask in readable(rows)]
+
+
+def with_reasons(
+    db: Database, ask_ids: Collection[str], limits: Limits, now: float
+) -> list[tuple[AskState, Wait | None]]:
+    """These asks, whoever made them, each with what it is waiting for."""
+    with db.read() as connection:
+        rows = connection.execute(select(asks).where(asks.c.id.in_(ask_ids))).all()
+        return with_waits(connection, rows, limits, now)
+
+
+def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
+    row = connection.execute(select(asks).where(asks.c.id == ask_id)).first()
+    if row is None or not (caller.admin or row.caller == caller.number):
+        raise NoSuchRecord("there is no such ask")
+    return row
+
+
+def _search_floor(connection: Connection, newest_first: AnySelect) -> int | None:
+    """The number of the newest ask that is too far back for this page of a search."""
+    numbers = newest_first.with_only_columns(asks.c.number)
+    return connection.scalars(numbers.offset(SEARCHED_PER_PAGE).limit(1)).first()
+
+
+def _matching(query: AnySelect, search: str, floor: int | None) -> AnySelect:
+    query = query.join(ask_texts).where(
+        asks.c.number > (floor or 0), ask_texts.c.ask > (floor or 0)
+    )
+    for word in sought(search):
+        found = ask_texts.c.text.contains(word, autoescape=True)
+        if len(word) >= SHORTEST_ID_PART:
+            found |= ask_texts.c.ids.contains(word, autoescape=True)
+        query = query.where(found)
+    return query
+
+
+def _views(
+    db: Database, connection: Connection, rows: Sequence[AnyRow], limits: Limits
+) -> list[Ask]:
+    return [db.view(ask, wait) for ask, wait in with_waits(connection, rows, limits, time.time())]

@@ -1,0 +1,82 @@
+"""Finding a caller's answered asks that are like a query, with a bound on the rows read.
+
+The query's rarest terms choose a few candidates, which `worker.memory.likeness` then ranks.
+"""
+
+import json
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Select, func, literal, or_, select, text, union_all
+
+from askrelay.models import Ask
+from worker.asks.ask import AskState
+from worker.callers.keys import Caller
+from worker.db.database import Database
+from worker.db.rows import readable
+from worker.db.tables import ask_terms, asks
+from worker.memory import likeness
+from worker.memory.indexing import hashed, terms_table
+
+MOST_COUNTED = 120_000
+"""Index rows read to learn how common the query's terms are, shared between them."""
+SPARE_CANDIDATES = 40
+
+_COUNTS = (
+    "SELECT (SELECT count(*) FROM (SELECT 1 FROM ask_terms"
+    " WHERE caller = :caller AND term = CAST(value AS BIGINT) LIMIT :most) AS found) FROM {terms}"
+)
+
+
+def similar(db: Database, caller: Caller, query: str, limit: int) -> list[Ask]:
+    """The most similar first. Even an admin recalls only its own."""
+    with db.read() as connection:
+        counts = _counts(connection, caller, likeness.query_terms(query))
+        if not any(counts.values()):
+            return []
+        chosen = _candidates(caller, counts).limit(limit + SPARE_CANDIDATES)
+        newest_first = select(asks).where(asks.c.number.in_(chosen)).order_by(asks.c.number.desc())
+        rows = connection.execute(newest_first).all()
+        weights = {term: likeness.weight(count) for term, count in counts.items()}
+        found = likeness.ranked((ask for _, ask in readable(rows)), weights)
+        return [db.view(_best_informed(connection, ask)) for ask in found[:limit]]
+
+
+def _best_informed(connection: Connection, ask: AskState) -> AskState:
+    """The latest ask of a shared question may have been cancelled early, or have wanted more."""
+    if not ask.reused_from or likeness.answered_with(ask) == ask.id:
+        return ask
+    sharing = or_(asks.c.id == ask.reused_from, asks.c.reused_from == ask.reused_from)
+    fullest_first = select(asks).where(sharing).order_by(asks.c.received.desc(), asks.c.number)
+    rows = connection.execute(fullest_first.limit(SPARE_CANDIDATES))
+    others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
+    return max([ask, *filter(likeness.answered, others)], key=likeness.worth)
+
+
+def _counts(connection: Connection, caller: Caller, terms: Sequence[str]) -> dict[str, int]:
+    """How many of the caller's asks have each term. Counting stops early for a long query."""
+    most = min(likeness.TOO_MANY, MOST_COUNTED // max(len(terms), 1))
+    given = {"caller": caller.number, "terms": json.dumps(list(map(hashed, terms))), "most": most}
+    counts = connection.scalars(text(_COUNTS.format(terms=terms_table(connection))), given)
+    return {
+        term: n if n < most else likeness.TOO_MANY for term, n in zip(terms, counts, strict=True)
+    }
+
+
+def _candidates(caller: Caller, counts: dict[str, int]) -> Select[int]:
+    """The latest ask of each question: those with most of the query first, then the shortest."""
+    by_term = []
+    for term, newest in likeness.look_ups(counts):
+        # Whole numbers, so that equal sums are equal in whatever order they are added.
+        weight = literal(round(100 * likeness.weight(counts[term]))).label("weight")
+        having_it = (
+            select(ask_terms.c.ask, ask_terms.c.question, ask_terms.c.size, weight)
+            .where(ask_terms.c.caller == caller.number, ask_terms.c.term == hashed(term))
+            .order_by(ask_terms.c.ask.desc())
+        )
+        by_term.append(having_it.limit(newest).subquery().select())
+    hits = union_all(*by_term).subquery()
+    by_ask = hits.c.question, hits.c.ask, hits.c.size
+    scored = select(*by_ask, func.sum(hits.c.weight).label("score")).group_by(*by_ask).subquery()
+    latest = func.max(scored.c.ask)
+    best_first = func.max(scored.c.score).desc(), func.min(scored.c.size), latest.desc()
+    return select(latest).group_by(scored.c.question).order_by(*best_first)

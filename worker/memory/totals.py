@@ -1,0 +1,121 @@
+"""Figures about all asks, for the console and the metrics.
+
+The count by status is cached: counting 1,000,000 asks takes about 250 ms of CPU, and each open
+console asks every 2 s. Updating the cached count from the event feed takes 2 ms.
+"""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from pydantic import ValidationError
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from askrelay.models import UNSETTLED, Result, Status
+from worker.callers.keys import Caller
+from worker.db.database import Database
+from worker.db.tables import asks, events, relay
+
+RECENT = 1000
+KEEP_SECONDS_PER_ASK = 1 / 1000
+"""The longer a full count takes, the longer it is kept. Only deleting makes it go out of date."""
+_OUT_OF_LINE = asks.c.next_step.is_(None) & asks.c.due_at.is_not(None)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    settled_at: float
+    seconds: float
+    matches_fallback: bool | None
+
+
+@dataclass(frozen=True)
+class _Count:
+    """The asks that had settled when the feed was at `position`."""
+
+    settled: Counter[str]
+    position: int
+    keep_until: float
+
+
+_counts: dict[tuple[Database, int | None], _Count] = {}
+
+
+def by_status(db: Database, caller: Caller) -> dict[str, int]:
+    """An ask settles with one event, so the event feed keeps a cached count up to date."""
+    scope = db, None if caller.admin else caller.number
+    kept, now = _counts.get(scope), time.monotonic()
+    with db.read() as connection:
+        if kept and now < kept.keep_until:
+            count = _caught_up(connection, caller, kept)
+        else:
+            count = _counted(connection, caller, now)
+        _counts[scope] = count
+        found = count.settled + _unsettled(connection, caller)
+    return {status: found[status] for status in get_args(Status)}
+
+
+def recent_verdicts(db: Database, caller: Caller) -> list[Verdict]:
+    """The asks that settled last, leaving out any that failed or was cancelled."""
+    latest = (
+        select(events.c.ask, events.c.sequence)
+        .where(caller.sees(events))
+        .order_by(events.c.position.desc())
+        .limit(RECENT)
+        .subquery()
+    )
+    result = func.coalesce(asks.c.revised_result, asks.c.result)
+    query = select(
+        asks.c.status, latest.c.sequence, asks.c.created_at, asks.c.settled_at, result
+    ).join_from(latest, asks, latest.c.ask == asks.c.number)
+    with db.read() as connection:
+        rows = connection.execute(query).all()
+    verdicts = []
+    for status, sequence, created_at, settled_at, stored in rows:
+        if sequence == 1 and status not in ("failed", "cancelled"):
+            with suppress(ValidationError):
+                matches = Result.model_validate_json(stored).matches_fallback
+                verdicts.append(Verdict(settled_at, settled_at - created_at, matches))
+    return verdicts
+
+
+def guesses(verdicts: list[Verdict]) -> dict[str, int]:
+    """Where the crowd had an answer and the caller a fallback: were they the same?"""
+    matches = Counter(verdict.matches_fallback for verdict in verdicts)
+    return {"agreed": matches[True], "disagreed": matches[False]}
+
+
+def _counted(connection: Connection, caller: Caller, now: float) -> _Count:
+    # One statement, so that the counts and the position are of the same moment.
+    position = select(relay.c.feed_position).scalar_subquery()
+    query = select(asks.c.status, func.count(), position).where(caller.sees(asks))
+    rows = connection.execute(query.group_by(asks.c.status)).all()
+    settled = Counter({status: count for status, count, _ in rows if status not in UNSETTLED})
+    keep_for = sum(count for _, count, _ in rows) * KEEP_SECONDS_PER_ASK
+    return _Count(settled, rows[0][2], now + keep_for) if rows else _Count(settled, 0, 0)
+
+
+def _caught_up(connection: Connection, caller: Caller, kept: _Count) -> _Count:
+    rows = connection.execute(
+        select(events.c.type, func.count(), func.max(events.c.position))
+        .where(events.c.position > kept.position, events.c.sequence == 1, caller.sees(events))
+        .group_by(events.c.type)
+    ).all()
+    since = Counter({kind.removeprefix("ask."): count for kind, count, _ in rows})
+    position = max((last for _, _, last in rows), default=kept.position)
+    return replace(kept, settled=kept.settled + since, position=position)
+
+
+def _unsettled(connection: Connection, caller: Caller) -> Counter[str]:
+    def count(*where: ColumnElement[bool]) -> int:
+        return connection.execute(select(func.count()).where(*where)).scalar_one()
+
+    if caller.admin:
+        return Counter({status: count(asks.c.status == status) for status in UNSETTLED})
+    # Steer the planner to indexes of unsettled asks, away from the caller's whole history.
+    own = asks.c.caller + 0 == caller.number
+    in_line = count(asks.c.caller == caller.number, asks.c.turn.is_not(None))
+    sharing = count(own, _OUT_OF_LINE, asks.c.status + "" == "queued")
+    return Counter(queued=in_line + sharing, open=count(own, asks.c.status == "open"))

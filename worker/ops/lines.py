@@ -1,0 +1,74 @@
+"""A few words on what became of an ask, for the logs and Flower. Never a prompt or an answer."""
+
+from askrelay.models import Reason
+from askrelay.words import span
+from worker.asks.ask import AskState, Step
+from worker.asks.changes import Change, DeliveryChange
+from worker.asks.outcomes import NoSuchQuestion, Trouble, Uncertain
+
+BROKER_FAULTS = {
+    "down": "the broker takes no messages",
+    "deaf": "the broker takes messages, but none arrives",
+}
+
+
+def changed(change: Change, now: float) -> str:
+    ask = change.ask
+    line = standing(ask, now)
+    if change.event == "ask.revised":
+        line = f"revised after {line}"
+    if trouble := call_trouble(change):
+        line = f"{trouble}; {line}"
+    return line
+
+
+def call_trouble(change: Change) -> str | None:
+    """How the call failed, if it did. The service's own words can quote the prompt: none here."""
+    call = "read" if change.before.question_id else "submit"
+    match change.outcome:
+        case NoSuchQuestion():
+            return "read failed (the service does not know the question)"
+        case Trouble(message, status=status):
+            how = "uncertain" if isinstance(change.outcome, Uncertain) else "failed"
+            unreadable = ", unreadable" if status and status < 300 else ""
+            return f"{call} {how} ({f'HTTP {status}{unreadable}' if status else message})"
+    return None
+
+
+def standing(ask: AskState, now: float) -> str:
+    wait = _span((ask.due_at or now) - now)
+    if ask.status == "queued" and ask.reused_from:
+        return f"queued, sharing the question of {ask.reused_from}"
+    if ask.status == "queued":
+        return f"queued, next try in {wait}" if ask.error else "queued"
+    if ask.owner_until:
+        return f"open, {ask.received} answers, waiting {_span(ask.owner_until - now)} for the owner"
+    if ask.error:
+        return f"failed: {ask.error.code}"
+    progress = f"{ask.status}, {ask.received}/{ask.fields.min_responses} answers"
+    if ask.next_step != "poll":
+        return progress
+    return f"{progress}, next read {'for late answers ' if ask.settled else ''}in {wait}"
+
+
+def not_claimed(ask: AskState, step: Step, waiting_for: Reason | None, now: float) -> str:
+    """Why a task that named the ask made no call for it."""
+    if ask.next_step == step and ask.claimed_at is not None:
+        return "another task has it"
+    if ask.next_step != step or (ask.due_at or now) > now:
+        return f"not due: {standing(ask, now)}"
+    if step == "poll":
+        return "waiting for the read allowance"
+    code = waiting_for.code if waiting_for else "TURN"
+    return "waiting for its turn" if code == "TURN" else f"waiting: {code}"
+
+
+def attempted(change: DeliveryChange, now: float) -> str:
+    reply = change.attempt.status_code or change.attempt.error
+    if change.due_at is not None:
+        return f"webhook not delivered ({reply}), next try in {_span(change.due_at - now)}"
+    return f"webhook {change.status} ({reply})"
+
+
+def _span(seconds: float) -> str:
+    return f"{max(seconds, 0):.1f} s" if seconds < 10 else span(seconds)

@@ -1,1 +1,0 @@
-"""The two things that we call: the service, and receivers."""

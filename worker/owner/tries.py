@@ -1,0 +1,60 @@
+"""Telling the owner that an ask waits for them: what a try came to, and what follows it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from askrelay.words import span
+from worker.asks.changes import Change
+
+MessageStatus = Literal["pending", "delivered", "failed", "unsent"]
+"""A message is `unsent` if there was no target, or if its ask settled before the first try."""
+
+NO_TARGET = "ASKRELAY_OWNER_NOTIFY is not set"
+SHORTEST_WAIT = 1
+LONGEST_WAIT = 600
+
+
+@dataclass(frozen=True)
+class Notified:
+    """`reached` has the key of each target that took the message, in this try or before."""
+
+    reached: frozenset[str]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class MessageState:
+    ask_id: str
+    status: MessageStatus
+    tries: int
+    due_at: float | None
+    error: str | None
+    """Why the latest try fell short. It quotes neither a target's URL nor the message."""
+
+
+def for_the_owner(changes: Iterable[Change]) -> list[str]:
+    """The ids of the asks that these changes have set waiting for the owner."""
+    return [each.ask.id for each in changes if each.ask.owner_until and not each.before.owner_until]
+
+
+def after_try(
+    notified: Notified, tries: int, owner_until: float | None, now: float
+) -> tuple[MessageStatus, float | None]:
+    """The message's status after its `tries`-th try, and when the next one is due.
+
+    Waits double from 2 s, but none takes more than a quarter of the time that the owner has left.
+    """
+    if not notified.error:
+        return ("delivered" if notified.reached else "unsent"), None
+    if owner_until is None:
+        return "failed", None
+    wait = min(2**tries, LONGEST_WAIT, (owner_until - now) / 4)
+    return "pending", now + max(wait, SHORTEST_WAIT)
+
+
+def described(message: MessageState, now: float) -> str:
+    why = f" ({message.error})" if message.error else ""
+    if message.due_at is None:
+        return f"the owner's message: {message.status}{why}"
+    return f"the owner's message: not delivered{why}, next try in {span(message.due_at - now)}"

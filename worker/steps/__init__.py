@@ -1,0 +1,1 @@
+"""The transactions that move an ask, and the calls to the service between them."""
