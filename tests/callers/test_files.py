@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from askrelay.cli import files
-from askrelay.cli.keys import keyed
+from askrelay.cli.sheet import files
+from askrelay.cli.sheet.keys import keyed
 
 CLEAN = """\
 prompt,options,timeout_seconds,threshold

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from askrelay.cli import columns, files, waiting
-from askrelay.cli.keys import keyed
+from askrelay.cli import waiting
+from askrelay.cli.sheet import columns, files
+from askrelay.cli.sheet.keys import keyed
 
 SHEET = Path("sheet.csv")
 ONTO_ITSELF = ("ask", "--file", SHEET, "--out", SHEET, "--min-responses=3")

@@ -8,8 +8,9 @@ import typer
 from pydantic import ValidationError
 
 from askrelay import AskRequest
-from askrelay.cli import cells, relay, terminal, waiting
+from askrelay.cli import relay, terminal, waiting
 from askrelay.cli.errors import CommandError
+from askrelay.cli.sheet import cells
 from askrelay.request import problems
 from askrelay.words import counted
 

@@ -7,12 +7,13 @@ from typing import Any, NoReturn
 import typer
 
 from askrelay import Ask, AskRelayError, Client, verdicts
-from askrelay.cli import columns, files, keys, listing, relay, rerun, waiting
+from askrelay.cli import listing, relay, waiting
 from askrelay.cli.asking import Mode, dry_run
 from askrelay.cli.errors import CommandError
-from askrelay.cli.json_lines_file import JsonLinesFile
-from askrelay.cli.report import BadFile, place
 from askrelay.cli.saving import Destination
+from askrelay.cli.sheet import columns, files, keys, rerun
+from askrelay.cli.sheet.json_lines_file import JsonLinesFile
+from askrelay.cli.sheet.report import BadFile, place
 from askrelay.cli.terminal import note, plain
 from askrelay.outgoing import place_in_batch
 from askrelay.request import Problem

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
+from askrelay.cli.errors import require
 from askrelay.cli.saving import Destination
-from askrelay.cli.script import require
 from askrelay.words import counted
 
 app = typer.Typer()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from askrelay import verdicts
-from askrelay.cli import spreadsheet
+from askrelay.cli.sheet import spreadsheet
 from askrelay.cli.terminal import json_text
 from askrelay.models import Ask
 

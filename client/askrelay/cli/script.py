@@ -2,7 +2,8 @@
 
 import sys
 from importlib.metadata import distributions
-from importlib.util import find_spec
+
+from askrelay.cli.errors import require
 
 NEEDED = ("dotenv", "rich", "typer")
 ANY_FLAGS = {"ignore_unknown_options": True, "allow_extra_args": True}
@@ -24,8 +25,3 @@ def main() -> None:
 def up() -> None:
     """Errors advise this command, so say where it is."""
     sys.exit("askrelay: only the client is installed here; `up` comes with the askrelay server")
-
-
-def require(*modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        sys.exit("askrelay: this needs the `cli` extra: pip install 'askrelay-client[cli]'")

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from askrelay.cli.report import Report
+from askrelay.cli.sheet.report import Report
 
 GROUPED = re.compile(r"([1-9]\d{0,2})([.,'\u2019\s])(\d{3})(?:[.,]0+)?")
 _SWITCH = TypeAdapter(bool)

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from askrelay.cli import cells, columns
-from askrelay.cli.report import BadFile, Report
+from askrelay.cli.sheet import cells, columns
+from askrelay.cli.sheet.report import BadFile, Report
 
 
 class JsonLinesFile:

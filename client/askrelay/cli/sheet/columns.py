@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
-from askrelay.cli.report import Report
+from askrelay.cli.sheet.report import Report
 from askrelay.request import AskRequest
 
 MARKER = "askrelay_id"

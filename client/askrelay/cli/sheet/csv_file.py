@@ -6,8 +6,8 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from askrelay.cli import cells, columns, spreadsheet
-from askrelay.cli.report import BadFile, Report
+from askrelay.cli.sheet import cells, columns, spreadsheet
+from askrelay.cli.sheet.report import BadFile, Report
 
 DELIMITERS = ",;\t"
 ONE_COLUMN = "\x1f"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from askrelay import AskRequest, Client, InvalidRequest, NotFound
-from askrelay.cli import keys
-from askrelay.cli.columns import MARKER
-from askrelay.cli.files import AskedRow
+from askrelay.cli.sheet import keys
+from askrelay.cli.sheet.columns import MARKER
+from askrelay.cli.sheet.files import AskedRow
 from askrelay.models import AskFields
 
 COMPARED = [name for name in AskFields.model_fields if name != "idempotency_key"]

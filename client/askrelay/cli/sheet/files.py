@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from askrelay.cli.columns import MARKER
-from askrelay.cli.csv_file import CsvFile
-from askrelay.cli.json_lines_file import JsonLinesFile
-from askrelay.cli.report import BadFile, Report
+from askrelay.cli.sheet.columns import MARKER
+from askrelay.cli.sheet.csv_file import CsvFile
+from askrelay.cli.sheet.json_lines_file import JsonLinesFile
+from askrelay.cli.sheet.report import BadFile, Report
 from askrelay.request import AskRequest, problems
 
 JSON_OBJECT = re.compile(r'[ \t\[]*\{\s*"\w')
