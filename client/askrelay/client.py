@@ -13,7 +13,7 @@ import httpx
 
 from askrelay.connection import Connection
 from askrelay.operations import Operations
-from askrelay.settings import http_client
+from askrelay.pools import Pools
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,13 +31,12 @@ class AsyncClient(Operations):
         retry_for: float = 30,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        http = http_client(httpx.AsyncClient, url, api_key, transport)
-        send = functools.partial(_send_async, http)
-        super().__init__(Connection(http, send, asyncio.sleep, timeout, retry_for))
-        self._http = http
+        self._pools = Pools(httpx.AsyncClient, url, api_key, transport)
+        send = functools.partial(_send_async, self._pools)
+        super().__init__(Connection(self._pools.first, send, asyncio.sleep, timeout, retry_for))
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._pools.here(asyncio.get_running_loop()).aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -47,17 +46,19 @@ class AsyncClient(Operations):
 
 
 async def _send_async(
-    http: httpx.AsyncClient, request: httpx.Request, seconds: float
+    pools: Pools[httpx.AsyncClient], request: httpx.Request, seconds: float
 ) -> httpx.Response:
+    http = pools.here(asyncio.get_running_loop())
     if seconds == math.inf:
         return await http.send(request)
     return await asyncio.wait_for(http.send(request), seconds)
 
 
 async def _send_blocking(
-    http: httpx.Client, request: httpx.Request, seconds: float
+    pools: Pools[httpx.Client], request: httpx.Request, seconds: float
 ) -> httpx.Response:
     """httpx times each read, not a name look-up or a whole reply. A thread can be left behind."""
+    http = pools.here()
     if seconds == math.inf:
         return http.send(request)
     reply: Future[httpx.Response] = Future()
@@ -113,7 +114,7 @@ def _iterating(
 
 
 class Client:
-    """Talks to a relay. One client can be shared between threads.
+    """Talks to a relay. One client can be shared between threads, and used after a fork.
 
     `url` and `api_key` default to `ASKRELAY_URL` and `ASKRELAY_API_KEY`. `timeout` bounds the wait
     for one reply, and a call that meets an outage is tried again for `retry_for` seconds.
@@ -128,10 +129,9 @@ class Client:
         retry_for: float = 30,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        http = http_client(httpx.Client, url, api_key, transport)
-        send, sleep = functools.partial(_send_blocking, http), _sleep_blocking
-        self._operations = Operations(Connection(http, send, sleep, timeout, retry_for))
-        self._http = http
+        self._pools = pools = Pools(httpx.Client, url, api_key, transport)
+        send, sleep = functools.partial(_send_blocking, pools), _sleep_blocking
+        self._operations = Operations(Connection(pools.first, send, sleep, timeout, retry_for))
 
     ask = _blocking(Operations.ask)
     ask_many = _blocking(Operations.ask_many)
@@ -151,7 +151,7 @@ class Client:
     redeliver_failed = _blocking(Operations.redeliver_failed)
 
     def close(self) -> None:
-        self._http.close()
+        self._pools.here().close()
 
     def __enter__(self) -> Self:
         return self

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequenc
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 from urllib.parse import quote
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from askrelay import outgoing
 from askrelay.connection import Connection, log
@@ -60,7 +60,7 @@ class Operations:
     ) -> Ask:
         """Enqueue an ask, and return as soon as the relay has stored it."""
         body = outgoing.encode({"prompt": prompt, "options": options, **fields})
-        return await self._relay.post(Ask, "/v1/asks", body)
+        return await _enqueue(self._relay, body)
 
     async def ask_many(
         self,
@@ -75,7 +75,10 @@ class Operations:
         made: builtins.list[Ask] = []
         for body in outgoing.batches(outgoing.encode_all(asks)):
             with _keeping(made), _counting_from(len(made)):
-                made += (await self._relay.post(AskBatch, "/v1/asks/batch", body)).asks
+                stored = (await self._relay.post(AskBatch, "/v1/asks/batch", body)).asks
+                sent = from_json(body)["asks"]
+                _expect(len(stored) == len(sent) and all(map(_was_sent, stored, sent)))
+                made += stored
             if progress:
                 progress(len(made))
         return made
@@ -100,13 +103,13 @@ class Operations:
             dict(prompt=prompt, options=options, decide_within_seconds=within, **fields)
         )
         if on_error == "raise":
-            ask = await self._relay.post(Ask, "/v1/asks", body)
+            ask = await _enqueue(self._relay, body)
             return _verdict(await self.wait(ask, within + SETTLES_WITHIN + self._relay.retry_for))
         if on_error != "fallback" or not (fallback := fields.get("fallback")):
             raise InvalidRequest('on_error: must be "raise", or "fallback" with a fallback given')
         deadline = time.monotonic() + within
         try:
-            ask = await replace(self._relay, cutoff=deadline).post(Ask, "/v1/asks", body)
+            ask = await _enqueue(replace(self._relay, cutoff=deadline), body)
             ask = await self._wait_no_later(ask, deadline + VERDICT_GRACE)
             if ask.responses:
                 # The relay has just answered, and giving up now would throw people's votes away.
@@ -124,7 +127,10 @@ class Operations:
 
     async def get(self, ask: Ask | str) -> Ask:
         """The ask as it is now."""
-        return await self._relay.get(Ask, _path(ask))
+        return await self._read(ask)
+
+    async def _read(self, ask: Ask | str, until: float | None = None, **query: float) -> Ask:
+        return _same(ask, await self._relay.get(Ask, _path(ask), until, **query))
 
     async def wait(self, ask: Ask | str, timeout: float | None = None) -> Ask:
         """The ask once it settles, or as it is after `timeout` seconds. Outlasts any outage."""
@@ -150,10 +156,10 @@ class Operations:
     async def _held(self, ask: Ask, seconds: float, until: float) -> Ask:
         """A relay with no room for one more waiting request still answers a plain read."""
         try:
-            return await self._relay.get(Ask, _path(ask), until, wait=seconds)
+            return await self._read(ask, until, wait=seconds)
         except TooMany:
             await self._relay.sleep(max(min(seconds, until - time.monotonic()), 0))
-            return await self._relay.get(Ask, _path(ask), until)
+            return await self._read(ask, until)
 
     async def as_settled(
         self, asks: Iterable[Ask | str], timeout: float | None = None
@@ -167,7 +173,7 @@ class Operations:
             # The cursor comes first, so an ask that settles after its own read is in the feed.
             page = await self._relay.get(EventPage, "/v1/events", retry_until, cursor="now")
             for ask_id in given:
-                ask = await self._relay.get(Ask, _path(ask_id), retry_until)
+                ask = await self._read(ask_id, retry_until)
                 waiting[ask.id] = ask
                 if ask.settled:
                     yield waiting.pop(ask.id)
@@ -200,6 +206,8 @@ class Operations:
         while page.next_cursor:
             page = await self._relay.get(AskEvents, path, cursor=page.next_cursor)
             found += page.events
+        for event in found:
+            _same(ask, event.data)
         return found
 
     async def list(
@@ -224,7 +232,7 @@ class Operations:
         """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
         given = outgoing.checked(ResolveRequest, {"answer": answer, "note": note})
         try:
-            return await self._relay.post(Ask, f"{_path(ask)}/resolve", to_json(given))
+            return _same(ask, await self._relay.post(Ask, f"{_path(ask)}/resolve", to_json(given)))
         except Conflict as error:
             # A try whose reply was lost may be what settled it.
             if error.retried and _answered_with(settled := await self.get(ask), given):
@@ -241,7 +249,7 @@ class Operations:
 
     async def cancel(self, ask: Ask | str) -> Ask:
         """Settle the ask now as `cancelled`. One that has already settled keeps its status."""
-        return await self._relay.post(Ask, f"{_path(ask)}/cancel")
+        return _same(ask, await self._relay.post(Ask, f"{_path(ask)}/cancel"))
 
     async def redeliver(self, event_id: str) -> int:
         """Send an event's webhook again, under the same id."""
@@ -252,6 +260,29 @@ class Operations:
         """Send again every webhook that has failed since then, and say how many there were."""
         body = to_json({"since": since})
         return (await self._relay.post(Redelivered, "/v1/events/redeliver", body)).redelivered
+
+
+async def _enqueue(relay: Connection, body: bytes) -> Ask:
+    stored = await relay.post(Ask, "/v1/asks", body)
+    _expect(_was_sent(stored, from_json(body)))
+    return stored
+
+
+def _was_sent(stored: Ask, sent: dict[str, Any]) -> bool:
+    """A relay repeats the key. A stand-in, in a caller's tests, may repeat only the text."""
+    if stored.idempotency_key is None:
+        return (stored.prompt, stored.options) == (sent["prompt"], sent.get("options"))
+    return bool(stored.idempotency_key == sent["idempotency_key"])
+
+
+def _same(wanted: Ask | str, reply: Ask) -> Ask:
+    _expect(reply.id == _id(wanted).strip())
+    return reply
+
+
+def _expect(is_ours: bool) -> None:
+    if not is_ours:
+        raise AskRelayError("the reply is about another ask: is a proxy or a cache mixing them up?")
 
 
 @contextmanager
