@@ -8,7 +8,7 @@ from importlib.metadata import version
 import anyio
 import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from askrelay import AsyncClient
@@ -219,6 +219,24 @@ async def test_mistakes_are_named_for_the_model(agent):
     assert "no such ask" in await refusal(agent, "check_human_responses", question_id="q_none")
 
 
+@pytest.mark.parametrize("unused", ["", " ", None])
+async def test_an_empty_argument_is_an_absent_one(agent, prompt, unused):
+    needed = {"question": prompt}
+    for tool in (await agent.list_tools()).tools:
+        given = dict.fromkeys(tool.input_schema["properties"], unused)
+        given |= {name: needed[name] for name in tool.input_schema.get("required", ())}
+        reply = await call(agent, tool.name, **given)
+        needed.setdefault("question_id", reply.get("question_id"))
+    assert (reply["status"], reply["result"]["answer"]) == ("cancelled", None)
+
+
+@over_every_transport
+async def test_an_unknown_tool_is_a_protocol_error(agent):
+    with pytest.raises(MCPError, match="Unknown tool: ask_robot") as error:
+        await agent.call_tool("ask_robot", {})
+    assert error.value.code == -32602
+
+
 async def test_a_relay_that_hangs_costs_neither_the_id_nor_the_call(receiver, monkeypatch):
     monkeypatch.setattr("askrelay.mcp.asking.LONGEST_WAIT", 0.1)
     receiver.reply(Reply(200, an_ask().model_dump(mode="json")), Hold(), forever=True)
@@ -246,11 +264,15 @@ def test_exactly_mcp_answers_with_no_session_and_keeps_the_keyless_rule(relay):
 async def test_with_keys_each_caller_sees_only_its_own(
     start, service, prompt, offline, monkeypatch
 ):
-    relay = start(Relay(service))
+    relay = start(Relay(service, ASKRELAY_PUBLIC_URL="https://relay.example/in"))
     for name in ("ASKRELAY_DATA_DIR", "ASKRELAY_SERVICE_URL"):
         monkeypatch.setenv(name, relay.env[name])
     ours, theirs = (offline("keys", "create", name, "--json").json["key"] for name in "ab")
     assert relay.http.post("/mcp", json=LIST_TOOLS, headers=ACCEPT).status_code == 401
+    origins = {relay.url: 200, "https://relay.example": 200, "https://relay.ex": 403, "null": 403}
+    for origin, status in origins.items():
+        headers = ACCEPT | {"Authorization": f"Bearer {ours}", "Origin": origin}
+        assert relay.http.post("/mcp", json=LIST_TOOLS, headers=headers).status_code == status
     async with over_http(relay, ours) as we, over_http(relay, theirs) as they:
         which = {"question_id": (await call(we, "ask_human", question=prompt))["question_id"]}
         await refusal(they, "cancel_question", **which)

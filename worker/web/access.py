@@ -61,6 +61,14 @@ def is_local(request: Request) -> bool:
     return context(request).on_loopback and not _sign_of_remote_origin(request)
 
 
+def refuse_other_sites(request: Request) -> None:
+    """MCP's specification asks for this even of a request that has a key."""
+    origin = request.headers.get("origin")
+    ours = f"{context(request).relay.settings.base_url}/".startswith(f"{origin}/")
+    if origin is not None and not ours and not is_local(request):
+        raise Forbidden("a page on another site may not call this: its Origin is not the relay's")
+
+
 def _sign_of_remote_origin(request: Request) -> str | None:
     """A proxy, a rebound DNS name or another site's page can each reach a loopback port."""
     headers = request.headers

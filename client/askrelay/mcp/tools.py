@@ -6,9 +6,16 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
+from mcp import MCPError
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
+from mcp.types import (
+    INVALID_PARAMS,
+    CallToolResult,
+    InputRequiredResult,
+    TextContent,
+    ToolAnnotations,
+)
 from pydantic import BeforeValidator, Field
 from pydantic_core import to_json
 
@@ -210,7 +217,7 @@ class Tools:
         """
         async with self._relay(call) as relay:
             try:
-                page = await relay.events(cursor or None, limit=limit)
+                page = await relay.events(cursor, limit=limit)
             except InvalidRequest:
                 raise ToolError("cursor: give the last `next_cursor`, or `now`, or none") from None
         settled = [lists.news(event) for event in page.events]
@@ -241,12 +248,20 @@ class Server(MCPServer[None]):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        """The library drops unknown arguments, so a misspelt deadline would pass unnoticed."""
-        for tool in await self.list_tools():
-            known = tool.input_schema["properties"]
-            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
-                raise ToolError(f"{unknown[0]} is not an argument; {name} takes {', '.join(known)}")
-        result = await super().call_tool(name, arguments, context)
+        schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
+        if name not in schemas:
+            raise MCPError(INVALID_PARAMS, f"Unknown tool: {name}")
+        known, required = schemas[name]["properties"], schemas[name].get("required", ())
+        # The library drops unknown arguments, so a misspelt deadline would pass unnoticed.
+        if unknown := sorted(arguments.keys() - known):
+            raise ToolError(f"{unknown[0]} is not an argument; {name} takes {', '.join(known)}")
+        # Models fill the arguments that they do not use with "" or null.
+        given = {
+            key: value
+            for key, value in arguments.items()
+            if key in required or (value is not None and str(value).strip())
+        }
+        result = await super().call_tool(name, given, context)
         if isinstance(result, CallToolResult) and result.structured_content:
             # The library indents this copy, and the model pays for every character.
             result.content = [TextContent(text=to_json(result.structured_content).decode())]

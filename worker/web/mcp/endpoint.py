@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from askrelay import AsyncClient
-from worker.web.access import authenticate, is_local
+from worker.web.access import authenticate, is_local, refuse_other_sites
 from worker.web.bodies import MAX_BODY_BYTES, read_bytes
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        refuse_other_sites(request)
         await authenticate(request)
         body = await read_bytes(request)
         unread = [{"type": "http.request", "body": body}]
@@ -81,7 +82,7 @@ def _session_manager(*, json_response: bool) -> "StreamableHTTPSessionManager":
         json_response=json_response,
         json_cancel_on_disconnect=True,
         max_request_body_size=MAX_BODY_BYTES,
-        # `authenticate` has already checked Host and Origin, by the same rule as for /v1.
+        # `Endpoint` has already checked Host and Origin.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     return server.session_manager
