@@ -72,6 +72,15 @@ BAD = [
     ("prompt,options\nTea?;A|B", "line 2: looks like a whole row in one cell"),
     ("prompt,options\nTea?\tA|B", "line 2: looks like a whole row in one cell"),
     ('prompt,options\n"Tea?,A|B"', "line 2: looks like a whole row in one cell"),
+    *(
+        (f"prompt,options\n{row}", "line 2: looks like a whole row in one cell")
+        for row in (
+            "哪个词更清楚\uff1f\uff0c移除|永久删除",
+            "选一个词\uff1b移除\uff5c永久删除",
+            "どちらですか\uff1f、はい",
+            "شاي\u061f\u060c نعم|لا",
+        )
+    ),
     ("prompt,metadata\nTea?,{a}", "line 2, column metadata: is not valid JSON"),
     (
         "prompt,idempotency_key\nA?,k\nB?,k",
@@ -224,6 +233,11 @@ def test_a_lone_prompt_column_keeps_its_commas(dry_run):
 def test_a_row_with_only_a_prompt_keeps_its_punctuation(dry_run):
     asks = dry_run('prompt,quorum\n"Tea, milk; or 1,000 beans?"\nIs a;b clear?,\n').json["asks"]
     assert [ask["prompt"] for ask in asks] == ["Tea, milk; or 1,000 beans?", "Is a;b clear?"]
+
+
+def test_chinese_prose_keeps_its_commas(dry_run):
+    prompt = "删除文件时\uff0c移除、删除哪个更清楚\uff1f为什么\uff1f"
+    assert dry_run(f"prompt,options\n{prompt}").json["asks"][0]["prompt"] == prompt
 
 
 def test_flags_fill_only_the_empty_cells(dry_run):

@@ -14,8 +14,17 @@ ONE_COLUMN = "\x1f"
 """No separator at all: a spreadsheet that saves with semicolons leaves commas unquoted."""
 HEADER_WITHIN = 100
 QUESTION_MARKS = ("?", "\uff1f", "\u061f")
-UNSPLIT = re.compile(r"\t|;\S|,[^\W\d]")
-"""A separator as a row has it and prose does not: with no space after it."""
+OTHER_COMMAS = "\uff0c\uff1b\u3001\u060c\u061b"
+"""What Chinese, Japanese and Arabic keyboards type for a comma or a semicolon."""
+UNSPLIT = re.compile(
+    rf"""
+    \t | ;\S | ,[^\W\d]                            # with no space after it
+    | [?\uff1f\u061f\u3002]\s*[{OTHER_COMMAS}]     # after the end of a sentence
+    | [{OTHER_COMMAS}][^{OTHER_COMMAS}]*[|\uff5c]  # before a list
+    """,
+    re.VERBOSE,
+)
+"""A separator as a row has it and prose does not."""
 TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
@@ -115,8 +124,8 @@ class CsvFile:
         """Signs that the cells do not stand under the right headings, each with its column."""
         quote_it = "quote a cell that holds the separator"
         if len(row) == 1 < len(self._headings) and UNSPLIT.search(row[0]):
-            advice = "use the header's separator, or end the line with one if it is all a prompt"
-            yield None, f"looks like a whole row in one cell; {advice}"
+            why = f"looks like a whole row in one cell; use the header's {self._delimiter!r}"
+            yield None, f"{why}, or end the line with one if it is all a prompt"
         # Any text suits a column of the user's own, so beside one even an empty spare cell counts.
         for index, cell in enumerate(row):
             spare = index >= len(self._headings)
