@@ -99,6 +99,7 @@ services:
     environment:
       ASKRELAY_SANDBOX: "true"
       ASKRELAY_SERVICE_URL: http://sandbox:8751
+      ASKRELAY_ANSWER_URL: http://127.0.0.1:8751
       ASKRELAY_POLL_SCHEDULE: "1"
       ASKRELAY_SUBMIT_LIMIT: "0"
       ASKRELAY_READ_LIMIT: "0"

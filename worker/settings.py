@@ -167,6 +167,9 @@ class Settings(BaseSettings):
     service_url: Annotated[str, _url("http", "https"), AfterValidator(_no_query)] = _setting(
         "ASKRELAY_SERVICE_URL", LIVE_SERVICE
     )
+    answer_url: Annotated[str, _url("http", "https"), AfterValidator(_no_query)] | None = _setting(
+        "ASKRELAY_ANSWER_URL"
+    )
     sandbox: bool = _setting("ASKRELAY_SANDBOX", False)
     database_url: Annotated[str, AfterValidator(_database_url)] | None = _setting("DATABASE_URL")
     redis_url: Annotated[str, _url("redis", "rediss"), AfterValidator(_redis_database)] | None = (
@@ -245,9 +248,9 @@ class Settings(BaseSettings):
 
     @property
     def app_url(self) -> str | None:
-        """Where people answer. Nothing is known of a service that is neither live nor a sandbox."""
-        if self.sandbox:
-            return self.service_url
+        """Where people answer. Unless it is set, that is known only for live and a sandbox."""
+        if self.answer_url or self.sandbox:
+            return self.answer_url or self.service_url
         return LIVE_APP if self.service_url == LIVE_SERVICE else None
 
     @property

@@ -63,6 +63,8 @@ def test_simulated_and_real_asks_share_nothing(services, monkeypatch):
         assert live.database_url.endswith("@postgres/askrelay")
     simulated = settings("sandbox-relay")
     assert (simulated.sandbox, simulated.service_url) == (True, "http://sandbox:8751")
+    [published] = services["sandbox"]["ports"]
+    assert simulated.app_url == f"http://{published['host_ip']}:{published['published']}"
     assert (simulated.agent_id, simulated.database_url, simulated.redis_url) == (None, None, None)
 
 

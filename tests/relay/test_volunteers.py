@@ -63,6 +63,7 @@ def test_only_an_ask_near_its_verdict_is_read_ahead_of_the_schedule(start, eager
         ({}, "https://app.ask-a-human.com"),
         ({"sandbox": True, "service_url": "http://127.0.0.1:1"}, "http://127.0.0.1:1"),
         ({"service_url": "http://127.0.0.1:1"}, None),
+        ({"sandbox": True, "answer_url": "http://127.0.0.1:2"}, "http://127.0.0.1:2"),
     ],
 )
 def test_the_answer_page_is_known_for_the_live_service_and_a_sandbox(settings, app_url):
