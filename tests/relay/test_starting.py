@@ -195,3 +195,9 @@ def test_a_missing_certificate_bundle(unstarted):
     assert (
         "SSL_CERT_FILE" in unstarted.run("up", SSL_CERT_FILE="nowhere.pem").stderr.splitlines()[-1]
     )
+
+
+def test_web_says_that_the_owners_link_needs_a_public_url(start, service, postgres, redis):
+    notify = {"ASKRELAY_OWNER_NOTIFY": "json://127.0.0.1:1"}
+    relay = start(Relay.split(service, postgres, redis, workers=0, **notify))
+    assert f"set ASKRELAY_PUBLIC_URL for both, to {relay.url} " in relay.server.log

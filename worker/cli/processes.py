@@ -36,7 +36,8 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
         sock = _listen(settings)
         if sandbox:
             url = stack.enter_context(_own_sandbox(sock.getsockname()[1] + 1))
-            settings = settings.but(sandbox=True, service_url=url).unless_set(**SANDBOX_PACE)
+            settings = settings.but(sandbox=True, service_url=url, answer_url=None)
+            settings = settings.unless_set(**SANDBOX_PACE)
         if _on_loopback(sock):
             settings = settings.unless_set(callback_allow=LOOPBACK)
         relay = open_relay(startup.server_settings(settings), migrate=True)
@@ -49,6 +50,12 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
 
 def web(host: str | None, port: int | None) -> None:
     relay, stop = open_separate_relay(_settings(host, port)), threading.Event()
+    if relay.settings.owner_notify and not relay.settings.public_url:
+        log.warning(
+            "a worker writes the owner's link, and does not know where this process listens:"
+            " set ASKRELAY_PUBLIC_URL for both, to %s or the address that people use",
+            relay.settings.base_url,
+        )
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda *_: stop.set())
     with _api(relay, _listen(relay.settings)):

@@ -17,7 +17,7 @@ LONGEST_WAIT = 600
 
 @dataclass(frozen=True)
 class Notified:
-    """`reached` has the key of each target that took the message, in this try or before."""
+    """`reached` has the key of each target, or chat in one, that has taken the message."""
 
     reached: frozenset[str]
     error: str | None = None
