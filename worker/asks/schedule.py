@@ -1,54 +1,144 @@
-"""An ask's next step, and when it is due."""
+"""What a question's asks need of it: whether it is to be posted, and when it is next read."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from askrelay.request import WEEK
 from worker.asks import eager
-from worker.asks.ask import AskState, Step
-from worker.asks.timing import Timing, after
+from worker.asks.ask import REVISABLE, AskState
+from worker.asks.question import THROTTLED, Question, QuestionBody
+from worker.asks.timing import LAST_READ_GRACE, Timing, after
+
+ENOUGH_TIME_LEFT = 300
+LONGEST_PATIENCE = 3600
+SAME_LAST_READ = 1
+"""Asks made together have deadlines moments apart. One last read serves those this close."""
 
 
-def queue(ask: AskState, due_at: float) -> AskState:
+def scheduled(question: Question, asks: Sequence[AskState], now: float, timing: Timing) -> Question:
+    """The question, with all that follows from these asks worked out afresh."""
+    if question.erased_at:
+        question = erased(question, question.erased_at)
+    deadlines = (ask.decide_by for ask in asks if ask.state in ("queued", "open"))
+    nearest = min(deadlines, default=math.inf)
+    question = replace(
+        question,
+        decide_by=nearest if nearest < math.inf else None,
+        post_by=None,
+        place_until=None,
+        last_read_due=None,
+    )
+    if question.state in ("queued", "posting", "dropped"):
+        return _in_line(question, [ask for ask in asks if ask.state == "queued"], now)
+    if question.state == "open":
+        return _being_read(replace(question, turn=None), asks, now, timing)
+    return replace(question, turn=None, due_at=None)
+
+
+def held(question: Question, now: float) -> Question:
+    """Only the window keeps it from being posted, so any earlier outage is over."""
+    return replace(question, started_at=now, failing_since=None, submit_error=None)
+
+
+def erased(question: Question, now: float) -> Question:
+    """Without anybody's words. The service's errors can quote the prompt."""
+    blank = replace(question, body=QuestionBody(), responses=[], response_times=None)
+    return replace(blank, erased_at=now, key=None, submit_error=None, read_error=None)
+
+
+def give_up_at(ask: AskState) -> float:
+    """When a queued ask stops waiting for a service that is unavailable."""
+    question = ask.question
     # One failed try shows no outage: the retry may only be waiting on a limit of ours.
-    give_up_at = ask.give_up_at if ask.failed_submits > 1 else None
-    settle_by = min(ask.deadline, give_up_at or ask.deadline)
-    step: Step | None = None if ask.reused_from else "submit"
-    return replace(ask, next_step=step, due_at=due_at, settle_by=settle_by)
+    if ask.state == question.state == "queued" and question.failed_submits > 1:
+        return ask.timeout_from(question.failing_since)
+    return math.inf
 
 
-def plan_read(ask: AskState, now: float, timing: Timing) -> AskState:
-    interval = read_interval(ask, timing)
-    if interval is None:
-        return rest(ask)
-    if ask.claimed_at is not None:
-        return ask
-    if (in_vain := _in_vain_for(ask, now)) > WEEK:
-        return rest(ask)
-    due_at = after(now, max(interval, in_vain / 4))
-    if not ask.settled:
-        due_at = min(due_at, max(ask.deadline, now))
-    return replace(ask, next_step="poll", due_at=due_at)
+def _in_line(question: Question, queued: Sequence[AskState], now: float) -> Question:
+    if not queued:
+        dropped = replace(question, state="dropped", turn=None, due_at=None)
+        return question if question.state == "posting" else dropped
+    question = replace(
+        question,
+        turn=question.turn or 0,
+        due_at=question.due_at or now,
+        post_by=max(map(_last_call, queued)),
+    )
+    if question.state == "posting":
+        return question
+    wanted = {
+        "min_responses": max(ask.fields.min_responses for ask in queued),
+        "timeout_seconds": max(ask.fields.timeout_seconds for ask in queued),
+    }
+    return replace(question, state="queued", body=question.body.model_copy(update=wanted))
 
 
-def rest(ask: AskState) -> AskState:
-    if ask.claimed_at is not None and ask.next_step == "submit":
-        # The lease stays: whether this POST made a question has still to be recorded.
-        return ask
-    return replace(ask, next_step=None, due_at=ask.owner_until, claimed_at=None)
+def _last_call(ask: AskState) -> float:
+    """After this, too little of a held ask's time is left for it to be worth the volunteers'."""
+    if ask.question.started_at is None:
+        return min(ask.deadline, give_up_at(ask))
+    by_timeout = ask.timeout_at - least_time(ask.fields.timeout_seconds)
+    by_deadline = ask.decide_by - least_time(ask.decide_by - ask.created_at)
+    return min(by_timeout, by_deadline, give_up_at(ask))
 
 
-def read_interval(ask: AskState, timing: Timing) -> float | None:
-    """The scheduled wait before the ask's next read, or None if there is to be none."""
-    if ask.open_until is None:
+def least_time(seconds: float) -> float:
+    """How much of this time must be left for a held question to be posted."""
+    return min(seconds / 2, ENOUGH_TIME_LEFT)
+
+
+def _being_read(
+    question: Question, asks: Sequence[AskState], now: float, timing: Timing
+) -> Question:
+    # After the clock is set back, the latest read is dated in the future.
+    since = min(max(question.read_at or 0, question.seen_at or 0, question.submitted_at or 0), now)
+    if not (waiting := [ask for ask in asks if not ask.settled]):
+        watching = [ask for ask in asks if ask.state in REVISABLE]
+        needed = max(question.body.min_responses - question.received, 1)
+        due_at = _late_read_at(question, watching, since, timing)
+        return replace(question, due_at=due_at, responses_needed=needed)
+
+    first = min(ask.deadline for ask in waiting)
+    last_read_due = max(ask.deadline for ask in waiting if ask.deadline <= first + SAME_LAST_READ)
+    question = replace(
+        question,
+        last_read_due=last_read_due,
+        late_reads=0,
+        place_until=_place_until(question, waiting),
+        responses_needed=min(map(eager.responses_needed, waiting)),
+    )
+    # While the owner is asked, an expired question is still read, but less and less often.
+    expired_for = since - (question.expires_at or since)
+    due_at = after(since, max(eager.interval(question, timing), expired_for / 4))
+    return replace(question, due_at=min(due_at, last_read_due))
+
+
+def _late_read_at(
+    question: Question, watching: Sequence[AskState], since: float, timing: Timing
+) -> float | None:
+    if not watching or question.late_reads >= len(timing.late):
         return None
-    if ask.status == "open":
-        return eager.interval(ask, timing)
-    watched = ask.status in ("consensus", "expired")
-    return timing.late[ask.late_reads] if watched and ask.late_reads < len(timing.late) else None
+    failing_for = 0.0
+    if question.read_error and question.read_error.code == THROTTLED:
+        # A late interval can be hours long, so this read is made as soon as the pause ends.
+        return since
+    if question.read_error:
+        settled_at = max(ask.settled_at or 0 for ask in watching)
+        failing_for = since - max(settled_at, question.seen_at or 0)
+    wait = max(timing.late[question.late_reads], failing_for / 4)
+    return after(since, wait) if failing_for <= WEEK else None
 
 
-def _in_vain_for(ask: AskState, now: float) -> float:
-    """Reads that no schedule ends thin out: failing late ones, and those of an expired question."""
-    if ask.settled_at and ask.read_error:
-        return now - max(ask.settled_at, ask.last_seen_at or 0)
-    return now - ask.expires_at if ask.owner_until and ask.expires_at else 0
+def _place_until(question: Question, waiting: Sequence[AskState]) -> float | None:
+    """A question keeps its place in the window for a third of its timeout after each response.
+
+    Silence may mean that people skip it, or that nobody is there. In the second case each place
+    given up only adds an unanswered question to the page, so this is not short.
+    """
+    if not (deadlines := [ask.deadline for ask in waiting if ask.state == "open"]):
+        return None
+    heard_at = max([question.submitted_at or 0, *(question.response_times or [])])
+    patience = min(question.body.timeout_seconds / 3, LONGEST_PATIENCE)
+    return min(heard_at + patience, max(deadlines) + LAST_READ_GRACE)

@@ -13,11 +13,8 @@ def clean(text: str) -> str:
     return UNSTORABLE.sub("\ufffd", text)
 
 
-def valid_votes(
-    responses: Iterable[object], options: list[str] | None, as_posted: list[str] | None = None
-) -> list[Response]:
-    """`as_posted` is the same options in the question's order, if that is another."""
-    return [vote for response in responses if (vote := _vote(response, options, as_posted))]
+def valid_votes(responses: Iterable[object], options: list[str] | None) -> list[Response]:
+    return [vote for response in responses if (vote := _vote(response, options))]
 
 
 def first_seen(
@@ -46,9 +43,7 @@ def option_meant(text: str, options: list[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def _vote(
-    response: object, options: list[str] | None, as_posted: list[str] | None
-) -> Response | None:
+def _vote(response: object, options: list[str] | None) -> Response | None:
     if not isinstance(response, dict):
         return None
     confidence = _int_within(response.get("confidence"), 1, 5)
@@ -56,8 +51,7 @@ def _vote(
         index = _int_within(response.get("selected_option"), 0, len(options) - 1)
         if index is None:
             return None
-        option = (as_posted or options)[index]
-        return Response(selected_option=options.index(option), answer=option, confidence=confidence)
+        return Response(selected_option=index, answer=options[index], confidence=confidence)
     answer = response.get("answer")
     if not isinstance(answer, str) or not answer.strip():
         return None

@@ -1,60 +1,79 @@
-"""Going between an ask's row and its `AskState`."""
+"""Going between rows and the `AskState` and `Question` that they hold."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import Row
+from sqlalchemy import Row, select
 
 from askrelay.models import AskFields, Reason, Response, Result
 from worker.asks.ask import AskState
-from worker.db.tables import asks
+from worker.asks.question import Question, QuestionBody
+from worker.db.tables import asks, questions
 
 log = logging.getLogger(__name__)
 
 AnyRow = Row[*tuple[Any, ...]]
 
-_NAMES = [field.name for field in fields(AskState)]
-_POSITIONS = {name: asks.c.keys().index(name) for name in _NAMES}
+ASKS = select(asks, *(each.label(f"question_{each.name}") for each in questions.c)).outerjoin_from(
+    asks, questions
+)
+"""Asks with their questions, as `decode` takes them."""
+
+_OF_ASK = {each.name: asks.c.keys().index(each.name) for each in fields(AskState)}
+_OF_QUESTION = questions.c.keys()
 _AS_JSON: dict[str, TypeAdapter[Any]] = {
     "fields": TypeAdapter(AskFields),
+    "body": TypeAdapter(QuestionBody),
     "responses": TypeAdapter(list[Response]),
     "response_times": TypeAdapter(list[float]),
-    "result": TypeAdapter(Result),
-    "revised_result": TypeAdapter(Result),
-    "error": TypeAdapter(Reason),
-    "read_error": TypeAdapter(Reason),
-    "posted_options": TypeAdapter(list[str]),
+    "option_order": TypeAdapter(list[int]),
     "text_warnings": TypeAdapter(list[Reason]),
+    **dict.fromkeys(["result", "revised_result"], TypeAdapter(Result)),
+    **dict.fromkeys(["error", "submit_error", "read_error"], TypeAdapter(Reason)),
 }
 
 
-def decode(row: AnyRow) -> AskState:
-    """`row` holds every column of `asks`, in the table's order."""
-    values = {name: row[position] for name, position in _POSITIONS.items()}
-    for name, adapter in _AS_JSON.items():
-        if values[name] is not None:
-            values[name] = adapter.validate_json(values[name])
+def decode(row: AnyRow, question: Question | None = None) -> AskState:
+    """`row` is one of `ASKS` or, if its `question` is given, of the table `asks`."""
+    values = _parsed({name: row[position] for name, position in _OF_ASK.items()})
+    values["question"] = question or decode_question(row[len(asks.c) :])
     return AskState(**values)
 
 
+def decode_question(row: Sequence[Any]) -> Question:
+    return Question(**_parsed(dict(zip(_OF_QUESTION, row, strict=False))))
+
+
 def readable(rows: Iterable[AnyRow]) -> Iterator[tuple[AnyRow, AskState]]:
-    """Decode the rows, leaving out any that is damaged so that the rest go on."""
+    """Decode rows of `ASKS`, leaving out any that is damaged so that the rest go on."""
     for row in rows:
         try:
             yield row, decode(row)
         except ValidationError:
-            log.error("%s: its row cannot be read", row.id, extra={"ask_id": row.id})
+            log_damaged(row.id)
 
 
-def encode(ask: AskState, since: AskState | None = None) -> dict[str, Any]:
-    """The ask's columns: all of them, or those that differ from `since`."""
-    values = dict(vars(ask))
-    if since:
-        values = {name: value for name, value in values.items() if value != getattr(since, name)}
-    for name, adapter in _AS_JSON.items():
-        if values.get(name) is not None:
-            values[name] = adapter.dump_json(values[name]).decode()
+def log_damaged(ask_id: str) -> None:
+    # The error itself would quote the row, prompt and all.
+    log.error("%s: its row cannot be read", ask_id, extra={"ask_id": ask_id})
+
+
+def encode(record: AskState | Question, since: AskState | Question | None = None) -> dict[str, Any]:
+    """Its columns: all but the numbers that link rows, or only those that differ from `since`."""
+    values = {}
+    for name in _OF_ASK if isinstance(record, AskState) else _OF_QUESTION:
+        value = getattr(record, name)
+        if name not in ("number", "question") and not (since and value == getattr(since, name)):
+            as_json = value is not None and name in _AS_JSON
+            values[name] = _AS_JSON[name].dump_json(value).decode() if as_json else value
+    return values
+
+
+def _parsed(values: dict[str, Any]) -> dict[str, Any]:
+    for name in values.keys() & _AS_JSON.keys():
+        if values[name] is not None:
+            values[name] = _AS_JSON[name].validate_json(values[name])
     return values

@@ -5,7 +5,6 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     CheckConstraint,
-    Column,
     Double,
     Index,
     Integer,
@@ -16,7 +15,6 @@ from sqlalchemy import (
 from sqlmodel import Field, SQLModel
 
 Serial = BigInteger().with_variant(Integer, "sqlite")
-_BY_TURN = "agent", "turn", "number"
 
 
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
@@ -28,9 +26,20 @@ def _column(kind: Any, **options: Any) -> Any:
     return Field(sa_type=kind, **options)
 
 
-def _claim_count() -> Any:
-    # The column keeps its released name, so that older workers can run during an upgrade.
-    return Field(sa_column=Column("step", Integer, key="claim_count", nullable=False, default=0))
+def _while_set(name: str, *columns: str) -> Index:
+    """An index of the rows in which the last of `columns` is not null."""
+    return _partial(name, *columns, where=f"{columns[-1]} IS NOT NULL")
+
+
+class Claimable(SQLModel):
+    """A row that calls for a call: see `worker.db.claims`."""
+
+    due_at: float | None = _column(Double)
+    """When its next call may start."""
+    leased_until: float | None = _column(Double)
+    """While a call is out: when the worker that makes it is taken to be lost."""
+    claim_count: int = 0
+    """Only the latest claim may decide what comes next."""
 
 
 class RelayRow(SQLModel, table=True):
@@ -49,6 +58,8 @@ class WorkerRow(SQLModel, table=True):
 
     name: str = _column(Text, primary_key=True)
     seen_at: float = _column(Double)
+    stopped: bool = False
+    """It stopped cleanly. Its row stays, to show if the clock is set back before the next start."""
     broker_fault: str | None = _column(Text, default=None)
     """Why the worker is running tasks without the broker, if it is."""
 
@@ -71,6 +82,8 @@ class AgentRow(SQLModel, table=True):
     reads_paid_until: float = _column(Double, default=0)
     submit_errors: int = _column(BigInteger, default=0)
     read_errors: int = _column(BigInteger, default=0)
+    holds_checked_at: float = _column(Double, default=0)
+    """Up to when outages have been made good to its held questions."""
 
 
 class CallRow(SQLModel, table=True):
@@ -82,10 +95,9 @@ class CallRow(SQLModel, table=True):
     number: int = _column(Serial, primary_key=True)
     agent: int
     kind: str = _column(Text)
-    """The step, or "hold" for the turn of an ask that the window held."""
+    """The step that made it: "submit" or "poll"."""
     at: float = _column(Double)
-    out_of_turn: bool | None = None
-    """A submit that used no turn: its ask was held before, or jumped."""
+    """When its reply came, by when the service had certainly counted it."""
 
 
 class CallerRow(SQLModel, table=True):
@@ -114,27 +126,141 @@ class ConsoleSessionRow(SQLModel, table=True):
     expires_at: float = _column(Double)
 
 
-class AskRow(SQLModel, table=True):
-    """The columns from `id` down are those of `AskState`.
+class QuestionRow(Claimable, table=True):
+    """What is posted to the service, for one ask or for several. It is the lock on its asks too.
 
-    The working indexes are partial, on columns that are null once their work is done, so what
-    a worker reads does not grow with the history.
+        queued <-> posting -> open -> closed     all its responses are in
+           |          |         |---> expired    the service says so, which it may never do
+           |          +---------+---> failed     the service refused it, or lost it
+           +------------------------> dropped    no ask waits for it to be posted
+
+    Most indexes are on columns that are null once their work is done, so what a worker reads does
+    not grow with the history.
+    """
+
+    __tablename__ = "questions"
+    __table_args__ = (
+        CheckConstraint(
+            "state IN ('queued', 'posting', 'open', 'closed', 'expired', 'failed', 'dropped')",
+            name="question_states",
+        ),
+        CheckConstraint(
+            "state = 'failed' OR (state IN ('open', 'closed', 'expired')) = (service_id IS NOT NULL)",
+            name="posted_has_id",
+        ),
+        CheckConstraint(
+            "(state IN ('queued', 'posting')) = (turn IS NOT NULL)"
+            " AND (turn IS NULL OR due_at IS NOT NULL)",
+            name="unposted_is_in_line",
+        ),
+        _partial("questions_in_line", "agent", "turn", "number", where="turn IS NOT NULL"),
+        _partial(
+            "questions_not_held", "agent", "turn", where="turn IS NOT NULL AND started_at IS NULL"
+        ),
+        _while_set("questions_by_turn", "caller", "turn"),
+        _while_set("questions_by_deadline", "agent", "decide_by"),
+        _while_set("questions_due", "state", "agent", "due_at"),
+        _while_set("questions_leased", "leased_until"),
+        _while_set("questions_by_start", "agent", "started_at"),
+        _while_set("questions_by_expiry", "agent", "expires_at"),
+        _while_set("questions_with_a_place", "agent", "place_until"),
+        _while_set("questions_erased", "erased_at"),
+        Index("questions_by_key", "key", "number"),
+        Index("questions_by_idempotency_key", "idempotency_key"),
+    )
+
+    number: int = _column(Serial, primary_key=True)
+    caller: int
+    agent: int
+    asked_by: str = _column(Text)
+    """The id of its first ask, which may have been deleted since."""
+    idempotency_key: str = _column(Text)
+    """Sent with it, in case the service honours that."""
+    key: str | None = _column(Text)
+    """The same for questions that read alike. Null if no new ask may share it."""
+    body: str = _column(Text)
+    """What the service is sent, and so what strangers read."""
+    created_at: float = _column(Double)
+    erased_at: float | None = _column(Double)
+    """When its last ask was deleted. The row stays a while, without text, for the limits."""
+    state: str = _column(Text)
+
+    turn: int | None = _column(BigInteger)
+    """Its place in line."""
+    started_at: float | None = _column(Double)
+    """When its asks' timeouts began to run: when it was posted, or before that if it was held."""
+    failed_submits: int
+    uncertain_submits: int
+    failing_since: float | None = _column(Double)
+    """Since when its submits have found the service unavailable."""
+    submit_error: str | None = _column(Text)
+    """Why its latest submit failed."""
+
+    service_id: str | None = _column(Text)
+    submitted_at: float | None = _column(Double)
+    expires_at: float | None = _column(Double)
+    closed_at: float | None = _column(Double)
+    """When a read first showed all its responses to be in."""
+    responses: str = _column(Text)
+    response_times: str | None = _column(Text)
+    """When a read first showed each of `responses`. Null if release 0.1 read them."""
+    received: int
+    """How many responses were seen, counting those that are not votes."""
+    reads: int
+    late_reads: int
+    """How many reads have been made since its last ask settled."""
+    misses: int
+    """How many reads running the service has not found it."""
+    read_at: float | None = _column(Double)
+    """When the latest read began."""
+    seen_at: float | None = _column(Double)
+    """When a read last succeeded."""
+    read_error: str | None = _column(Text)
+    """Why the latest read failed."""
+
+    # What the asks that wait on it need. `worker.asks.schedule` works these out at every change.
+    decide_by: float | None = _column(Double)
+    """The nearest of their `decide_within_seconds`, which can make it urgent."""
+    post_by: float | None = _column(Double)
+    """After this, posting it would serve none of them."""
+    place_until: float | None = _column(Double)
+    """When it gives up its place in the window, unless a response comes."""
+    last_read_due: float | None = _column(Double)
+    """When the next of them is due its last read. Null once none waits for responses."""
+    responses_needed: int
+    """The fewest new responses that could settle one of them."""
+
+
+class AskRow(SQLModel, table=True):
+    """What a caller asked, and the verdict.
+
+        queued -> open -> with_owner -> consensus | completed | expired | failed | cancelled
+
+    Any of the first three can be passed over. Callers see `with_owner` as the status `open`.
     """
 
     __tablename__ = "asks"
     __table_args__ = (
         CheckConstraint(
-            "(status IN ('queued', 'open')) = (result IS NULL)"
+            "state IN ('queued', 'open', 'with_owner',"
+            " 'consensus', 'completed', 'expired', 'failed', 'cancelled')",
+            name="ask_states",
+        ),
+        CheckConstraint(
+            "(state IN ('queued', 'open', 'with_owner')) = (result IS NULL)"
             " AND (result IS NULL) = (settled_at IS NULL)",
             name="settled_has_result",
         ),
         CheckConstraint(
-            "result IS NOT NULL OR (due_at IS NOT NULL AND settle_by IS NOT NULL)",
-            name="unsettled_is_scheduled",
+            "(result IS NULL) = (settle_by IS NOT NULL)", name="unsettled_is_scheduled"
+        ),
+        CheckConstraint(
+            "(state = 'with_owner') = (owner_until IS NOT NULL)", name="owner_is_timed"
         ),
         Index("asks_by_caller", "caller", "number"),
-        Index("asks_by_caller_status", "caller", "status", "number"),
-        Index("asks_by_status", "status", "number"),
+        Index("asks_by_caller_state", "caller", "state", "number"),
+        Index("asks_by_state", "state", "number"),
+        Index("asks_by_question", "question", "state"),
         _partial(
             "asks_by_key",
             "caller",
@@ -142,78 +268,42 @@ class AskRow(SQLModel, table=True):
             where="idempotency_key IS NOT NULL",
             unique=True,
         ),
-        _partial("asks_in_line", "agent", "decide_by", "turn", "number", where="turn IS NOT NULL"),
-        _partial("asks_held", *_BY_TURN, where="turn IS NOT NULL AND held_at IS NOT NULL"),
-        _partial("asks_unheld", *_BY_TURN, where="turn IS NOT NULL AND held_at IS NULL"),
-        _partial("asks_retrying", "agent", where="turn IS NOT NULL AND error IS NOT NULL"),
-        _partial("asks_by_turn", "caller", "turn", where="turn IS NOT NULL"),
-        _partial("asks_due", "next_step", "agent", "due_at", where="due_at IS NOT NULL"),
-        _partial("asks_claimed", "claimed_at", where="claimed_at IS NOT NULL"),
-        _partial("asks_to_settle", "settle_by", where="settle_by IS NOT NULL"),
-        _partial("asks_still_open", "agent", "open_until", where="open_until IS NOT NULL"),
-        _partial("asks_settled", "settled_at", where="settled_at IS NOT NULL"),
-        Index("asks_by_question", "question_key", "reused_from", "number"),
-        _partial("asks_sharing", "reused_from", where="reused_from IS NOT NULL"),
-        _partial("asks_with_owner", "owner_until", where="owner_until IS NOT NULL"),
+        _while_set("asks_to_settle", "settle_by"),
+        _while_set("asks_settled", "settled_at"),
+        _while_set("asks_with_owner", "owner_until"),
     )
 
     number: int = _column(Serial, primary_key=True)
+    id: str = _column(Text, unique=True)
     caller: int
-    agent: int
     idempotency_key: str | None = _column(Text)
-    decide_by: float = _column(Double)
-    turn: int | None = _column(BigInteger)
-    """Its place in line among callers, while it is queued."""
-    jumped: bool | None = None
-    """The window let it out before its turn."""
-    claim_count: int = _claim_count()
-    """Only the latest claim may schedule what comes next."""
-    sequence: int = 0
-    """Counts events."""
-    question_key: str | None = _column(Text)
-    """The same for asks that could share a question."""
+    fields: str = _column(Text)
     callback_headers: str | None = _column(Text)
     """Kept apart from `fields`, which callers and events are shown."""
     local: bool | None = None
     """Its request came straight from this machine."""
-
-    id: str = _column(Text, unique=True)
-    fields: str = _column(Text)
+    text_warnings: str | None = _column(Text)
+    """What was found in the prompt and the options when it was accepted."""
     created_at: float = _column(Double)
-    status: str = _column(Text)
-    question_id: str | None = _column(Text)
-    submitted_at: float | None = _column(Double)
+
+    question: int = _column(Serial, foreign_key="questions.number")
+    option_order: str | None = _column(Text)
+    """For each of the question's options, the index of this ask's. Null if they are in order."""
+
+    state: str = _column(Text)
     expires_at: float | None = _column(Double)
+    """When the crowd's time runs out, once the question is posted."""
+    owner_until: float | None = _column(Double)
+    """When the owner's time runs out, while it waits for them."""
+    settle_by: float | None = _column(Double)
+    """When the sweeper judges it, if nothing else has."""
     settled_at: float | None = _column(Double)
-    closed_at: float | None = _column(Double)
-    responses: str = _column(Text)
-    response_times: str | None = _column(Text)
-    received: int
     result: str | None = _column(Text)
     revised_result: str | None = _column(Text)
     error: str | None = _column(Text)
-    next_step: str | None = _column(Text)
-    due_at: float | None = _column(Double)
-    claimed_at: float | None = _column(Double)
-    settle_by: float | None = _column(Double)
-    open_until: float | None = _column(Double)
-    held_at: float | None = _column(Double)
-    post_by: float | None = _column(Double)
-    place_until: float | None = _column(Double)
-    failed_submits: int
-    uncertain_submits: int
-    give_up_at: float | None = _column(Double)
-    reads: int
-    late_reads: int
-    last_read_at: float | None = _column(Double)
-    last_seen_at: float | None = _column(Double)
-    misses: int
-    read_error: str | None = _column(Text)
-    text_warnings: str | None = _column(Text)
-    reused_from: str | None = _column(Text)
-    posted_options: str | None = _column(Text)
-    owner_until: float | None = _column(Double)
-    ending: str | None = _column(Text)
+    """Why the crowd could not be asked."""
+    sequence: int = 0
+    """Counts its events."""
 
 
 class AskTextRow(SQLModel, table=True):
@@ -263,14 +353,14 @@ class EventRow(SQLModel, table=True):
     body: str = _column(Text)
 
 
-class DeliveryRow(SQLModel, table=True):
+class DeliveryRow(Claimable, table=True):
     """The outbox: an event on its way to a receiver."""
 
     __tablename__ = "deliveries"
     __table_args__ = (
         CheckConstraint("(status = 'pending') = (due_at IS NOT NULL)", name="pending_is_scheduled"),
-        _partial("deliveries_due", "due_at", where="due_at IS NOT NULL"),
-        _partial("deliveries_failed", "failed_at", where="failed_at IS NOT NULL"),
+        _while_set("deliveries_due", "due_at"),
+        _while_set("deliveries_failed", "failed_at"),
     )
 
     event: int = _column(
@@ -280,33 +370,27 @@ class DeliveryRow(SQLModel, table=True):
     url: str = _column(Text)
     receiver: str = _column(Text)
     status: str = _column(Text, default="pending")
-    due_at: float | None = _column(Double)
-    claimed_at: float | None = _column(Double)
     failed_at: float | None = _column(Double)
-    claim_count: int = _claim_count()
     tries: int = 0
     """Attempts since the retry schedule last began."""
     attempts: str = _column(Text, default="[]")
 
 
-class OwnerMessageRow(SQLModel, table=True):
+class OwnerMessageRow(Claimable, table=True):
     """The message that tells the owner of an ask, from when the ask began to wait for them."""
 
     __tablename__ = "owner_messages"
     __table_args__ = (
         CheckConstraint("(status = 'pending') = (due_at IS NOT NULL)", name="pending_is_due"),
-        _partial("owner_messages_due", "due_at", where="due_at IS NOT NULL"),
-        _partial("owner_messages_failed", "failed_at", where="failed_at IS NOT NULL"),
+        _while_set("owner_messages_due", "due_at"),
+        _while_set("owner_messages_failed", "failed_at"),
     )
 
     ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
     token: str = _column(Text, unique=True)
     """Whoever has it can answer the ask. It is shown nowhere but in the message."""
     status: str = _column(Text, default="pending")
-    due_at: float | None = _column(Double)
-    claimed_at: float | None = _column(Double)
     failed_at: float | None = _column(Double)
-    claim_count: int = 0
     tries: int = 0
     reached: str = _column(Text, default="")
     """The keys of the targets that have taken it, with spaces between."""
@@ -320,6 +404,7 @@ agents = metadata.tables["agents"]
 calls = metadata.tables["calls"]
 callers = metadata.tables["callers"]
 console_sessions = metadata.tables["console_sessions"]
+questions = metadata.tables["questions"]
 asks = metadata.tables["asks"]
 ask_texts = metadata.tables["ask_texts"]
 ask_terms = metadata.tables["ask_terms"]

@@ -1,0 +1,77 @@
+"""A question: what is posted to the service, for one ask or for several. Times are Unix seconds."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel
+
+from askrelay.models import AskType, Audience, Reason, Response
+
+QuestionState = Literal["queued", "posting", "open", "closed", "expired", "failed", "dropped"]
+
+BARRED = "FORBIDDEN"
+THROTTLED = "THROTTLED"
+UNAVAILABLE = "SERVICE_UNAVAILABLE"
+
+
+class QuestionBody(BaseModel, frozen=True):
+    """What the service is sent. With the defaults, it stands for a question that has no text."""
+
+    prompt: str = ""
+    type: AskType = "text"
+    options: list[str] | None = None
+    audience: list[Audience] = []
+    min_responses: int = 1
+    timeout_seconds: int = 60
+
+
+@dataclass(frozen=True)
+class Question:
+    """`worker.db.tables.QuestionRow` says what each of these means."""
+
+    caller: int
+    agent: int
+    asked_by: str
+    idempotency_key: str
+    body: QuestionBody
+    created_at: float
+    number: int = 0
+    key: str | None = None
+    erased_at: float | None = None
+    state: QuestionState = "queued"
+
+    due_at: float | None = None
+    leased_until: float | None = None
+    claim_count: int = 0
+
+    turn: int | None = None
+    started_at: float | None = None
+    failed_submits: int = 0
+    uncertain_submits: int = 0
+    failing_since: float | None = None
+    submit_error: Reason | None = None
+
+    service_id: str | None = None
+    submitted_at: float | None = None
+    expires_at: float | None = None
+    closed_at: float | None = None
+    responses: list[Response] = field(default_factory=list)
+    response_times: list[float] | None = None
+    received: int = 0
+    reads: int = 0
+    late_reads: int = 0
+    misses: int = 0
+    read_at: float | None = None
+    seen_at: float | None = None
+    read_error: Reason | None = None
+
+    decide_by: float | None = None
+    post_by: float | None = None
+    place_until: float | None = None
+    last_read_due: float | None = None
+    responses_needed: int = 1
+
+    @property
+    def at_rest(self) -> bool:
+        """It was posted and is read no more, so its settled asks have nothing more to learn."""
+        return self.service_id is not None and self.due_at is None
