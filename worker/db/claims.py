@@ -1,43 +1,101 @@
-"""Leases. A claim pushes a row's due time out, so the rows of a dead worker fall due again."""
+"""Claims: how a worker takes a row that is due a call, be it a question, a webhook or a message.
 
+It takes a lease on the row, renews that while the call is out, and then records the reply. If the
+lease runs out, another worker may take the row. A late reply then adds its facts and decides nothing.
+"""
+
+import logging
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Column, Table, select, tuple_, update
+from sqlalchemy import Column, ColumnElement, Double, Table, Update, bindparam, select, tuple_, update
 
-from worker.asks.timing import Timing
 from worker.db.database import Database
-from worker.db.rows import AnyRow
+from worker.errors import DatabaseDown
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 0.5
+NOW = bindparam("now", type_=Double)
 
 
 @dataclass(frozen=True, eq=False)
-class Lease:
-    number: int
-    claim_count: int
+class Claim:
+    column: ClassVar[Column[Any]]
+    """Names the claimed row. No new row may ever get the value of a deleted one."""
+
+    key: int | str
+    count: int
     ask_id: str
-    claimed_at: float
 
-    def holds(self, row: AnyRow) -> bool:
-        return row.claim_count == self.claim_count and row.claimed_at is not None
-
-
-def term(timing: Timing, now: float) -> Callable[[], float]:
-    """When a lease that is about to be written will end. Seconds spent waiting for locks add on."""
-    began = time.monotonic()
-    return lambda: now + int(time.monotonic() - began) + timing.lease
+    def holds(self, row: Any) -> bool:
+        return row.claim_count == self.count and row.leased_until is not None
 
 
-def renew(db: Database, table: Table, leases: Iterable[Lease], timing: Timing, now: float) -> None:
-    key: Column[int] = next(iter(table.primary_key))
-    held = [(each.number, each.claim_count) for each in leases]
-    # A row that is locked is being written back, and needs no renewal.
-    ours = (
-        select(key)
-        .where(key.in_([number for number, _ in held]), tuple_(key, table.c.claim_count).in_(held))
-        .where(table.c.claimed_at.is_not(None))
-        .with_for_update(skip_locked=True)
-    )
-    until = term(timing, now)
-    with db.write() as connection:
-        connection.execute(update(table).where(key.in_(ours)).values(due_at=until()))
+def free(table: Table) -> ColumnElement[bool]:
+    """No worker holds the row, as of the parameter `now`."""
+    return table.c.leased_until.is_(None) | (table.c.leased_until <= NOW)
+
+
+def take(table: Table) -> Update:
+    """Claims rows up to the parameter `until`."""
+    return update(table).values(claim_count=table.c.claim_count + 1, leased_until=bindparam("until"))
+
+
+def renew(db: Database, claims: Iterable[Claim], lease: float) -> None:
+    by_kind = defaultdict(list)
+    for claim in claims:
+        by_kind[type(claim)].append((claim.key, claim.count))
+    for kind, held in by_kind.items():
+        key, table = kind.column, kind.column.table
+        # A row that is locked is being recorded, and needs no renewal.
+        ours = (
+            select(key)
+            .where(table.c.leased_until.is_not(None), tuple_(key, table.c.claim_count).in_(held))
+            .where(key.in_([each for each, _ in held]))
+            .with_for_update(key_share=True, skip_locked=True)
+        )
+        with db.write() as connection:
+            connection.execute(
+                update(table).where(key.in_(ours)).values(leased_until=db.clock() + lease)
+            )
+
+
+Where, Outcome, Recorded = TypeVar("Where"), TypeVar("Outcome"), TypeVar("Recorded")
+Claimed, Rest = TypeVar("Claimed", bound=Claim), ParamSpec("Rest")
+Record = Callable[Concatenate[Where, Mapping[Claimed, Outcome], Rest], list[Recorded]]
+
+
+def until_recorded(
+    record: Record[Where, Claimed, Outcome, Rest, Recorded],
+) -> Record[Where, Claimed, Outcome, Rest, Recorded]:
+    """Make a function that records replies outlast a database outage, and one bad row.
+
+    A question id that is dropped means a second question. A reply that can never be recorded is
+    logged, and its call is made again when the lease runs out.
+    """
+
+    @wraps(record)
+    def patiently(
+        where: Where, replies: Mapping[Claimed, Outcome], /, *args: Rest.args, **kwargs: Rest.kwargs
+    ) -> list[Recorded]:
+        while True:
+            try:
+                return record(where, replies, *args, **kwargs)
+            except DatabaseDown:
+                time.sleep(RETRY_SECONDS)
+            except Exception:
+                if len(replies) == 1:
+                    (ask_id,) = (claim.ask_id for claim in replies)
+                    about = {"ask_id": ask_id}
+                    log.exception("%s: its reply cannot be recorded", ask_id, extra=about)
+                    return []
+                # The database does not say which row it refused.
+                alone = [{claim: outcome} for claim, outcome in replies.items()]
+                return [each for one in alone for each in patiently(where, one, *args, **kwargs)]
+
+    return patiently

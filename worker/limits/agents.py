@@ -1,72 +1,24 @@
-"""Agent ids and what each has used of its limits. The agent's row is the lock on both."""
+"""Agent ids and the calls that each has made. The agent's row is the lock on its limits."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
+from typing import Any
 
-from sqlalchemy import (
-    Connection,
-    Double,
-    Executable,
-    Integer,
-    bindparam,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from worker.asks.ask import Step
 from worker.db.database import Database
-from worker.db.rows import AnyRow
-from worker.db.tables import AgentRow, RelayRow, agents, asks, callers, calls
-from worker.limits.allowance import Allowance, Limits, Rate, Usage
-from worker.steps.sharing import POSTER
+from worker.db.rows import AnyRow, locked_in_order
+from worker.db.tables import AgentRow, RelayRow, agents, asks, callers, calls, questions
+from worker.limits.allowance import Allowance, Limits
 
-REPLY_SECONDS = 8
-"""A call that is still out counts against its limit as if its reply came this long after it."""
+LOCKED = select(agents).order_by(agents.c.number).with_for_update(of=agents, key_share=True)
+OF_NAMED_ASKS = agents.c.number.in_(
+    select(questions.c.agent).join_from(asks, questions).where(asks.c.id.in_(bindparam("ids")))
+)
 
-# A minimum, unlike EXISTS, is one index probe on every planner.
-FIRST_DUE = {
-    step: select(func.min(asks.c.due_at))
-    .where(asks.c.next_step == step, asks.c.agent == agents.c.number, asks.c.due_at.is_not(None))
-    .correlate(agents)
-    .scalar_subquery()
-    for step in ("submit", "poll")
-}
-_WITH_WORK = {
-    step: select(agents).where(first <= bindparam("now")).order_by(agents.c.number)
-    for step, first in FIRST_DUE.items()
-}
-_NUMBERED = select(agents).where(agents.c.number.in_(bindparam("numbers"))).order_by("number")
-_NUMBERED_LOCKED = _NUMBERED.with_for_update(key_share=True)
-_OF_ASKS_LOCKED = (
-    select(agents)
-    .where(agents.c.number.in_(select(asks.c.agent).where(asks.c.id.in_(bindparam("ids")))))
-    .order_by(agents.c.number)
-    .with_for_update(key_share=True)
-)
-# The additions keep the planner on the few claimed rows, and off the many queued ones.
-SUBMITTING = (asks.c.claimed_at > 0) & (asks.c.next_step + "" == "submit")
-AGENTS = bindparam("agents", type_=Integer, expanding=True)
-_IN_FLIGHT = select(asks.c.agent).where(SUBMITTING)
-STILL_OPEN = asks.c.open_until > bindparam("now", type_=Double)
-_OPEN = (
-    select(asks.c.agent, func.count(POSTER.distinct()), func.min(asks.c.open_until))
-    .where(asks.c.agent.in_(AGENTS), STILL_OPEN)
-    .group_by(asks.c.agent)
-)
-_RECENT_CALLS = (
-    select(calls.c.agent, func.count(), func.min(calls.c.at))
-    .where(calls.c.agent.in_(AGENTS), calls.c.kind == bindparam("step"))
-    .where(calls.c.at > bindparam("since"))
-    .group_by(calls.c.agent)
-)
-_CALLS = calls.c.agent == bindparam("whose"), calls.c.kind == bindparam("step")
-_FORGET_CALLS = delete(calls).where(*_CALLS, calls.c.at <= bindparam("since"))
-_CALLS_OUT = select(calls.c.number).where(*_CALLS, calls.c.at == bindparam("expected"))
-_RETIME_CALLS = update(calls).where(calls.c.number.in_(_CALLS_OUT.limit(bindparam("count"))))
+_NUMBERED = agents.c.number.in_(bindparam("numbers"))
+_LOCK = LOCKED.where(_NUMBERED)
 _SAVE = (
     update(agents)
     .where(agents.c.number == bindparam("which"))
@@ -84,12 +36,6 @@ class Agent:
     allowance: Allowance
 
 
-@dataclass(frozen=True)
-class Tally:
-    count: int = 0
-    first_at: float | None = None
-
-
 def register(db: Database, agent_id: str) -> int:
     """The number that stands for an agent id everywhere else."""
     with db.session(write=True) as session:
@@ -102,30 +48,15 @@ def register(db: Database, agent_id: str) -> int:
 
 
 def adopt_queued(db: Database, agent: int) -> None:
-    """Move queued asks over to a changed `ASK_A_HUMAN_AGENT_ID`, such as a corrected typo."""
-    without_own = select(callers.c.number).where(callers.c.agent.is_(None))
-    waiting = (asks.c.status == "queued") & asks.c.claimed_at.is_(None)
+    """Move unposted questions to a changed `ASK_A_HUMAN_AGENT_ID`, such as a corrected typo."""
+    without_own = questions.c.caller.in_(select(callers.c.number).where(callers.c.agent.is_(None)))
+    others = locked_in_order(questions.c.turn.is_not(None), without_own, questions.c.agent != agent)
     with db.write() as connection:
-        connection.execute(
-            update(asks)
-            .where(waiting, asks.c.caller.in_(without_own), asks.c.agent != agent)
-            .values(agent=agent)
-        )
+        connection.execute(update(questions).where(others).values(agent=agent))
 
 
-def with_work(connection: Connection, step: Step, now: float) -> list[Agent]:
-    return [from_row(row) for row in connection.execute(_WITH_WORK[step], {"now": now})]
-
-
-def lock_for(connection: Connection, ask_ids: Collection[str]) -> list[Agent]:
-    """Lock the agents of these asks, so that claims on one allowance take turns."""
-    return [from_row(row) for row in connection.execute(_OF_ASKS_LOCKED, {"ids": list(ask_ids)})]
-
-
-def numbered(connection: Connection, numbers: Iterable[int], *, lock: bool) -> dict[int, Agent]:
-    query = _NUMBERED_LOCKED if lock else _NUMBERED
-    rows = connection.execute(query, {"numbers": list(numbers)})
-    return {row.number: from_row(row) for row in rows}
+def lock(connection: Connection, numbers: Iterable[int]) -> list[Agent]:
+    return [from_row(row) for row in connection.execute(_LOCK, {"numbers": list(numbers)})]
 
 
 def from_row(row: AnyRow) -> Agent:
@@ -146,73 +77,20 @@ def save(
         connection.execute(_SAVE, {"which": agent.number, **vars(allowance), **failed})
 
 
-def usages(
-    connection: Connection, numbers: Collection[int], limits: Limits, now: float
-) -> dict[int, Usage]:
-    """What counts against the limits that are on."""
-    in_flight = Counter(connection.scalars(_IN_FLIGHT))
-    # In flight is counted first: a submit that lands in between is then counted twice, not never.
-    recent = calls_in_window(connection, numbers, "submit", limits.submits, now)
-    out = open_questions(connection, numbers if limits.max_open else [], now)
-    return {
-        n: Usage(recent[n].count, out[n].count, in_flight[n], recent[n].first_at, out[n].first_at)
-        for n in numbers
-    }
+def count_and_first_call(kind: Step) -> list[Any]:
+    """Two columns for a query of `agents`, about its calls since the parameter `since`."""
+    recent = calls.c.agent == agents.c.number, calls.c.kind == kind, calls.c.at > bindparam("since")
+    figures = func.count(), func.min(calls.c.at)
+    return [select(each).where(*recent).scalar_subquery() for each in figures]
 
 
-def usage(connection: Connection, agent: int, limits: Limits, now: float) -> Usage:
-    return usages(connection, [agent], limits, now)[agent]
+def note_calls(connection: Connection, kind: Step, whose: Collection[int], now: float) -> None:
+    """Count a call for each of these agent numbers. Until its reply, a call counts by its lease."""
+    if whose:
+        connection.execute(insert(calls), [{"agent": n, "kind": kind, "at": now} for n in whose])
 
 
-def open_questions(
-    connection: Connection, numbers: Collection[int], now: float
-) -> defaultdict[int, Tally]:
-    return tallies(connection, _OPEN, numbers, now=now)
-
-
-def calls_in_window(
-    connection: Connection, numbers: Collection[int], kind: Step, rate: Rate | None, now: float
-) -> defaultdict[int, Tally]:
-    """Calls are only noted while there is a limit."""
-    if not rate:
-        return defaultdict(Tally)
-    return tallies(connection, _RECENT_CALLS, numbers, step=kind, since=now - rate.seconds)
-
-
-def tallies(
-    connection: Connection, query: Executable, numbers: Collection[int], **terms: object
-) -> defaultdict[int, Tally]:
-    """`query` gives a row for each of `AGENTS` that has anything to count."""
-    rows = connection.execute(query, {"agents": list(numbers), **terms}).all() if numbers else []
-    return defaultdict(Tally, {agent: Tally(*figures) for agent, *figures in rows})
-
-
-def note_calls(
-    connection: Connection,
-    agent: int,
-    kind: Step,
-    count: int,
-    rate: Rate,
-    now: float,
-    *,
-    out_of_turn: int = 0,
-) -> None:
-    """Count calls that are about to leave, dated ahead until `retime_calls` knows better."""
-    connection.execute(_FORGET_CALLS, {"whose": agent, "step": kind, "since": now - rate.seconds})
-    out = {"agent": agent, "kind": kind, "at": now + REPLY_SECONDS}
-    rows = [out | {"out_of_turn": index < out_of_turn} for index in range(count)]
-    connection.execute(insert(calls), rows)
-
-
-def note_holds(connection: Connection, agent: int, count: int, rate: Rate, now: float) -> None:
-    """Count the turns of asks that the window holds. They count against no real limit."""
-    connection.execute(_FORGET_CALLS, {"whose": agent, "step": "hold", "since": now - rate.seconds})
-    connection.execute(insert(calls), [{"agent": agent, "kind": "hold", "at": now}] * count)
-
-
-def retime_calls(
-    connection: Connection, agent: int, kind: Step, began_at: float, count: int, at: float
-) -> None:
-    """Move calls' timestamps to their reply, by when the service has certainly counted them."""
-    these = {"whose": agent, "step": kind, "expected": began_at + REPLY_SECONDS, "count": count}
-    connection.execute(_RETIME_CALLS, {**these, "at": at})
+def forget_calls(db: Database, limits: Limits) -> None:
+    longest = max((rate.seconds for rate in (limits.submits, limits.reads) if rate), default=0)
+    with db.write() as connection:
+        connection.execute(delete(calls).where(calls.c.at <= db.clock() - longest))

@@ -1,108 +1,97 @@
-"""The head of an agent id's line, read from indexes that are already in its order."""
+"""Reading the snapshot that `worker.limits.plan` decides on, from indexes that are in its order."""
 
-from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
-from sqlalchemy import Connection, Double, bindparam, case, func, or_, select, union_all
+from sqlalchemy import Connection, Executable, Select, bindparam, func, literal, select, union_all
 
-from worker.db.rows import AnyRow
-from worker.db.tables import agents, asks, callers
-from worker.limits.agents import AGENTS
-from worker.limits.order import NEAR, Ticket
+from worker.db.claims import NOW
+from worker.db.tables import agents, questions
+from worker.limits.agents import Agent, count_and_first_call, from_row
+from worker.limits.allowance import Limits, Usage, submit_room
+from worker.limits.plan import Plan, Snapshot, plan
+from worker.limits.window import NEAR, Ticket
 
-UNHELD = asks.c.turn.is_not(None) & asks.c.held_at.is_(None)
-HELD = asks.c.turn.is_not(None) & asks.c.held_at.is_not(None)
-TICKETS = select(
-    asks.c.number,
-    asks.c.id,
-    asks.c.agent,
-    asks.c.caller,
-    asks.c.created_at,
-    asks.c.decide_by,
-    asks.c.turn,
-    asks.c.held_at,
-    asks.c.received,
-)
+DEPTH = 50
+"""How far down the line the plan looks. Callers take turns in it, so each one's first is near."""
 
-_NOW = bindparam("now", type_=Double)
-# "+ 0" keeps the planner on the index that is already in the order asked for.
-_DUE = (
-    asks.c.turn.is_not(None),
-    asks.c.due_at + 0 <= _NOW,
-    asks.c.settle_by + 0 > _NOW,
-    asks.c.claimed_at.is_(None),
-    or_(asks.c.post_by.is_(None), asks.c.post_by > _NOW),
-)
-_FIRST = TICKETS.where(asks.c.agent == bindparam("agent"), *_DUE).limit(bindparam("depth"))
-_BY_TURN = asks.c.turn, asks.c.number
-_IS_URGENT = asks.c.decide_by <= bindparam("near")
-_PARTS = (
-    _FIRST.where(_IS_URGENT).order_by(asks.c.decide_by, *_BY_TURN),
-    _FIRST.where(HELD).order_by(*_BY_TURN),
-    _FIRST.where(UNHELD).order_by(*_BY_TURN),
-)
-_HEAD = union_all(*(select(part.subquery()) for part in _PARTS))
-
-_ONE = select(asks.c.number).where(*_DUE).limit(1)
-_CALLERS_FIRST = _ONE.where(asks.c.caller == callers.c.number).order_by(asks.c.turn)
-_AGENTS_FIRST = _ONE.where(asks.c.agent == agents.c.number).order_by(*_BY_TURN)
-_BY_DEADLINE = func.row_number().over(
-    partition_by=[asks.c.agent, asks.c.caller], order_by=[asks.c.decide_by, *_BY_TURN]
-)
-_URGENT = (
-    select(asks.c.number, _BY_DEADLINE.label("place"))
-    .where(asks.c.agent.in_(AGENTS), _IS_URGENT, *_DUE)
-    .subquery()
-)
-_FIRST_NUMBERS = union_all(
-    select(_CALLERS_FIRST.correlate(callers).scalar_subquery()).select_from(callers),
-    *(
-        select(_AGENTS_FIRST.where(part).correlate(agents).scalar_subquery()).where(
-            agents.c.number.in_(AGENTS)
-        )
-        for part in (HELD, UNHELD)
-    ),
-    select(_URGENT.c.number).where(_URGENT.c.place == 1),
-)
-_FIRSTS = TICKETS.where(asks.c.number.in_(_FIRST_NUMBERS), (asks.c.agent + 0).in_(AGENTS))
-_URGENCY = case((_IS_URGENT, asks.c.decide_by), else_=bindparam("near"))
-_LEAST_TRIED = _FIRST.order_by(asks.c.uncertain_submits, asks.c.failed_submits, _URGENCY, *_BY_TURN)
-_OWN = select(asks.c.turn).where(asks.c.caller == bindparam("caller"), asks.c.turn.is_not(None))
-_COUNT_OWN = select(func.count()).select_from(_OWN.limit(bindparam("most")).subquery())
+IN_LINE = questions.c.turn.is_not(None)
+# "+ 0" keeps the planner on the index that is in the order asked for.
+POSTABLE = IN_LINE & (questions.c.due_at + 0 <= NOW) & (questions.c.post_by > NOW)
+POSTABLE &= questions.c.leased_until.is_(None)
+POSTING = (questions.c.state == "posting") & questions.c.due_at.is_not(None)
 
 
-def head(connection: Connection, agent: int, depth: int, now: float) -> list[Ticket]:
-    """The first `depth` due asks or more, in order."""
-    found = {ticket(row) for row in connection.execute(_HEAD, _terms(agent, depth, now))}
-    return sorted(found, key=lambda ask: ask.rank(now))
+def _of_agent(figure: Any, *where: Any) -> Any:
+    return select(figure).where(questions.c.agent == agents.c.number, *where).scalar_subquery()
 
 
-def firsts(connection: Connection, numbers: Collection[int], now: float) -> dict[int, list[Ticket]]:
-    """For each agent, its first held and unheld asks, and each caller's first and most urgent.
-
-    If none of these has a place in the window, no ask behind them has.
-    """
-    found = defaultdict(list)
-    terms = {"agents": list(numbers), "now": now, "near": now + NEAR}
-    for row in connection.execute(_FIRSTS, terms):
-        found[row.agent].append(ticket(row))
-    return found
-
-
-def least_tried(connection: Connection, agent: int, depth: int, now: float) -> list[Ticket]:
-    return [ticket(row) for row in connection.execute(_LEAST_TRIED, _terms(agent, depth, now))]
-
-
-def count_queued(connection: Connection, caller: int, most: int) -> int:
-    return connection.execute(_COUNT_OWN, {"caller": caller, "most": most}).scalar_one()
+# In one statement, so that a submit that lands meanwhile is counted exactly once.
+_STILL_OPEN = questions.c.expires_at > NOW, questions.c.state + "" == "open"
+_RECENT_SUBMITS, _FIRST_SUBMIT = count_and_first_call("submit")
+_USAGES = select(
+    agents,
+    _RECENT_SUBMITS,
+    _of_agent(func.count(), *_STILL_OPEN),
+    _of_agent(func.count(), POSTING),
+    _of_agent(func.count(), questions.c.started_at > bindparam("since")),
+    _FIRST_SUBMIT,
+    _of_agent(func.min(questions.c.expires_at), *_STILL_OPEN),
+).order_by(agents.c.number)
+_OF_NUMBERED = _USAGES.where(agents.c.number.in_(bindparam("numbers")))
+_OF_WAITING = _USAGES.where(_of_agent(func.min(questions.c.turn), IN_LINE).is_not(None))
 
 
-def ticket(row: AnyRow) -> Ticket:
-    held, answered = row.held_at is not None, row.received > 0
-    return Ticket(
-        row.number, row.id, row.caller, row.created_at, row.decide_by, row.turn, held, answered
+def _tickets(*where: Any, has_place: bool = False) -> Select[Any]:
+    columns = [questions.c[name] for name in Ticket._fields]
+    return select(literal(has_place), *columns).where(
+        questions.c.agent == bindparam("agent"), *where
     )
 
 
-def _terms(agent: int, depth: int, now: float) -> dict[str, float]:
-    return {"agent": agent, "depth": depth, "now": now, "near": now + NEAR}
+def _with_places(*heads: Select[Any]) -> Executable:
+    places = [_tickets(it, has_place=True) for it in (POSTING, questions.c.place_until > NOW)]
+    in_line = (head.order_by(questions.c.turn, questions.c.number) for head in heads)
+    firsts = (select(head.limit(bindparam("depth")).subquery()) for head in in_line)
+    return union_all(*places, *firsts)
+
+
+_URGENT = _tickets(POSTABLE, questions.c.decide_by <= NOW + NEAR).order_by(questions.c.decide_by)
+_LEAST_TRIED = _tickets(POSTABLE).order_by(
+    questions.c.uncertain_submits, questions.c.failed_submits
+)
+_FIRST = _with_places(_URGENT, _tickets(POSTABLE))
+_FIRST_TO_PROBE = _with_places(_URGENT, _LEAST_TRIED)
+
+
+def plans(
+    connection: Connection, limits: Limits, now: float, numbers: Collection[int] | None = None
+) -> dict[Agent, Plan]:
+    """For these agent ids, or else for all that have a question in line."""
+    return {
+        agent: plan(_snapshot(connection, agent, usage, limits, now), limits, now)
+        for agent, usage in usages(connection, limits, now, numbers).items()
+    }
+
+
+def usages(
+    connection: Connection, limits: Limits, now: float, numbers: Collection[int] | None = None
+) -> dict[Agent, Usage]:
+    since = now - limits.submits.seconds if limits.submits else now
+    terms = {"now": now, "since": since, "numbers": list(numbers or ())}
+    rows = connection.execute(_OF_WAITING if numbers is None else _OF_NUMBERED, terms)
+    return {from_row(row): Usage(*row[len(agents.c) :]) for row in rows}
+
+
+def _snapshot(
+    connection: Connection, agent: Agent, usage: Usage, limits: Limits, now: float
+) -> Snapshot:
+    room, limit = submit_room(agent.allowance, usage, limits, now)
+    if limit:
+        return Snapshot(agent.allowance, usage)
+    query = _FIRST_TO_PROBE if agent.allowance.probing else _FIRST
+    terms = {"agent": agent.number, "now": now, "depth": max(room, DEPTH)}
+    rows = connection.execute(query, terms).all()
+    places = [Ticket(*columns) for has_place, *columns in rows if has_place]
+    line = {Ticket(*columns) for has_place, *columns in rows if not has_place}
+    return Snapshot(agent.allowance, usage, places, list(line))

@@ -1,84 +1,102 @@
-"""What an ask is waiting for, as its caller is told."""
+"""Which of an agent id's questions are posted next, and why the others wait.
 
-from dataclasses import dataclass
+A question that only the window keeps back is *held*: its asks' timeouts start to run as if it had
+been posted. Questions start no faster than the submit limit, whether posted or held, so a batch
+takes about as long as that limit alone would make it, even if nobody answers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from askrelay.models import Wait
-from worker.asks.ask import AskState, clock, utc, utc_or_none
-from worker.limits.allocation import is_last_read
-from worker.limits.allowance import Allowance, Limits, Rate, Usage, submit_room
-from worker.limits.order import Ticket
-from worker.limits.window import Window
+from worker.asks.ask import clock, utc, utc_or_none
+from worker.asks.question import Question
+from worker.limits.allowance import Allowance, Limits, Usage, submit_room
+from worker.limits.window import Ticket, Window, urgency
 
-TAKE_UP_SECONDS = 2
-"""A read that the allowance has just made room for waits this long at most for the sweeper."""
+MOST_HOLDS = 500
+"""How many questions are held at a time when there is no submit limit."""
 
 
 @dataclass(frozen=True)
-class WindowUse:
+class Snapshot:
+    """One agent id at one moment."""
+
+    allowance: Allowance
+    usage: Usage
+    places: Sequence[Ticket] = ()
+    line: Sequence[Ticket] = ()
+    """The first few of the questions that are due to be posted."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    posts: Sequence[Ticket]
+    """The questions to post now, in order."""
+    holds: int
+    """How many of the others to hold now, in the order of the line."""
+    outage: bool
+    """The service is not taking calls, so the time of held questions should stand still."""
+    limit: Wait | None
+    """The limit or pause that keeps the whole line waiting, if one does."""
     window: Window
-    turns_used: Usage
-    """What would count against the other limits, had the window never held an ask."""
-    frees_at: float | None
-    """When the window will have room again, if no response comes before then."""
+
+    def wait_of(self, question: Question) -> Wait:
+        """Why a question has not been posted yet."""
+        now, due_at = self.window.now, question.due_at or 0
+        if question.state == "posting":
+            return Wait(code="SUBMITTING", message="it is being sent to the service")
+        if question.started_at and (question.post_by or now) <= now:
+            message = "too little of its time is left to post it (ASKRELAY_MAX_UNDECIDED)"
+            return Wait(code="MAX_UNDECIDED", message=message)
+        paused = self.limit and self.limit.code == "PAUSED"
+        if question.submit_error and due_at > now and not paused:
+            message = f"next try at {clock(due_at)}: {question.submit_error.message}"
+            return Wait(code="RETRY", message=message, until=utc(due_at))
+        if self.limit:
+            return self.limit
+        if not self.window.has_place(Ticket.of(question)):
+            return self.wait_for_a_place
+        return Wait(code="TURN", message="waiting for a worker to take it")
+
+    @property
+    def wait_for_a_place(self) -> Wait:
+        size, until = self.window.size, utc_or_none(self.window.frees_at)
+        message = f"at most {size} ordinary undecided questions may be out (ASKRELAY_MAX_UNDECIDED)"
+        return Wait(code="MAX_UNDECIDED", message=message, until=until)
 
 
-def queued(ask: AskState, in_line: Wait, now: float) -> Wait:
-    """Why a queued ask is not yet submitted. `in_line` is the limit or pause that holds it."""
-    if ask.claimed_at:
-        return Wait(code="SUBMITTING", message="it is being sent to the service")
-    if ask.post_by is not None and ask.post_by <= now:
-        message = "an ask with this little time left will expire unposted (ASKRELAY_MAX_UNDECIDED)"
-        return Wait(code="MAX_UNDECIDED", message=message)
-    if ask.error and ask.due_at and ask.due_at > now and in_line.code != "PAUSED":
-        message = f"next try at {clock(ask.due_at)}: {ask.error.message}"
-        return Wait(code="RETRY", message=message, until=utc(ask.due_at))
-    return in_line
+def plan(snapshot: Snapshot, limits: Limits, now: float) -> Plan:
+    allowance, usage = snapshot.allowance, snapshot.usage
+    room, limit = submit_room(allowance, usage, limits, now)
+    window = Window(limits.max_undecided, snapshot.places, now)
+    line = sorted(snapshot.line, key=lambda it: (urgency(it.decide_by, now), it.turn, it.number))
+
+    if allowance.probing:
+        # Probes go round the backlog, so that an outage does not use up any one question's tries.
+        posts = sorted(line, key=lambda it: (it.uncertain_submits, it.failed_submits))[:room]
+    else:
+        posts = _with_a_place(line, window, room) if window.size else line[:room]
+
+    paused = allowance.submits_paused_until > now
+    outage = paused or allowance.probing or _reads_fail(snapshot.places)
+    # While a submit is out, or about to be, it is not yet known that the service would take more.
+    only_the_window = room and line and not (posts or usage.submits_in_flight or outage)
+    starts_left = limits.submits.count - usage.recent_starts if limits.submits else MOST_HOLDS
+    holds = min(max(starts_left, 0), MOST_HOLDS) if only_the_window else 0
+    return Plan(posts, holds, outage, limit, window)
 
 
-def in_line(
-    ask: Ticket,
-    allowance: Allowance,
-    usage: Usage,
-    use: WindowUse | None,
-    limits: Limits,
-    now: float,
-) -> Wait:
-    """A pause or a limit that is reached, else the window, else the limit that delays its turn."""
-    room, wait = submit_room(allowance, usage, limits, now)
-    if use is None or (not room and wait.code != "TURN"):
-        return wait
-    if not use.window.has_place(ask):
-        return for_a_place(use.window.size, use.frees_at)
-    if not ask.held and not use.window.turns and not use.window.may_jump(ask):
-        return submit_room(allowance, use.turns_used, limits, now)[1]
-    return wait
+def _with_a_place(line: Sequence[Ticket], window: Window, room: int) -> list[Ticket]:
+    posts: list[Ticket] = []
+    while len(posts) < room:
+        if not (ready := [it for it in line if it not in posts and window.has_place(it)]):
+            break
+        posts.append(min(ready, key=window.precedence))
+        window = replace(window, places=[*window.places, posts[-1]])
+    return posts
 
 
-def for_a_place(size: int, until: float | None = None) -> Wait:
-    message = f"at most {size} ordinary undecided questions may be out (ASKRELAY_MAX_UNDECIDED)"
-    return Wait(code="MAX_UNDECIDED", message=message, until=utc_or_none(until))
-
-
-def for_the_owner(until: float) -> Wait:
-    return Wait(
-        code="OWNER",
-        message="the crowd gave no verdict, so it waits for the owner",
-        until=utc(until),
-    )
-
-
-def for_a_read(ask: AskState, allowance: Allowance, rate: Rate | None, now: float) -> Wait | None:
-    """Why an open ask's read is not being made, if it is due."""
-    if ask.claimed_at or not ask.due_at or ask.due_at > now:
-        return None
-    if (until := allowance.reads_paused_until) > now:
-        message = f"reads are paused until {clock(until)}: {allowance.reads_paused_why}"
-        return Wait(code="PAUSED", message=message, until=utc(until))
-    if not rate:
-        return None
-    usable = rate.burst - (0 if is_last_read(ask, now) else rate.reserve)
-    room_at = allowance.reads_paid_until - (usable - 1) * rate.spacing
-    if room_at <= max(ask.due_at, now - TAKE_UP_SECONDS):
-        return None
-    message = f"at most {rate.count} reads in {rate.seconds:g} s (ASKRELAY_READ_LIMIT)"
-    return Wait(code="READ_LIMIT", message=message, until=utc(max(room_at, now)))
+def _reads_fail(places: Sequence[Ticket]) -> bool:
+    """With the window full nothing is posted, so a failed read is the only sign of an outage."""
+    return any(it.read_at and all(it.read_at > (p.seen_at or 0) for p in places) for it in places)

@@ -3,42 +3,48 @@
 from collections.abc import Sequence
 from functools import cache
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam, func, select
 
 from askrelay.models import MOST_COUNTED, Wait
-from worker.asks.ask import AskState
+from worker.asks.ask import AskState, utc
 from worker.db.rows import AnyRow, readable
-from worker.limits import agents, line, places, plan
-from worker.limits.allowance import Allowance, Limits, Usage
-from worker.limits.plan import WindowUse
+from worker.db.tables import questions
+from worker.limits import line
+from worker.limits.agents import Agent
+from worker.limits.allocation import wait_for_a_read
+from worker.limits.allowance import Limits
+from worker.limits.plan import Plan
+
+_OWN = select(questions.c.turn).where(questions.c.caller == bindparam("caller"), line.IN_LINE)
+_COUNT_OWN = select(func.count()).select_from(_OWN.limit(MOST_COUNTED).subquery())
 
 
 def with_waits(
     connection: Connection, rows: Sequence[AnyRow], limits: Limits, now: float
 ) -> list[tuple[AskState, Wait | None]]:
     @cache
-    def allowance(agent: int) -> Allowance:
-        return agents.numbered(connection, [agent], lock=False)[agent].allowance
+    def plan(agent: int) -> Plan:
+        (found,) = line.plans(connection, limits, now, [agent]).values()
+        return found
 
     @cache
-    def used(agent: int) -> tuple[Usage, WindowUse | None]:
-        window = places.window_use(connection, agent, limits, now) if limits.max_undecided else None
-        return agents.usage(connection, agent, limits, now), window
+    def agent(number: int) -> Agent:
+        (found,) = line.usages(connection, limits, now, [number])
+        return found
 
     @cache
     def queued(caller: int) -> int:
-        return line.count_queued(connection, caller, MOST_COUNTED)
+        return connection.execute(_COUNT_OWN, {"caller": caller}).scalar_one()
 
-    def wait(row: AnyRow, ask: AskState) -> Wait | None:
-        if ask.status == "queued":
-            ticket, agent = line.ticket(row), row.agent
-            in_line = plan.in_line(ticket, allowance(agent), *used(agent), limits, now)
-            own = plan.queued(ask, in_line, now)
-            return own.model_copy(update={"queued": queued(row.caller)})
+    def wait(ask: AskState) -> Wait | None:
+        question = ask.question
+        if ask.state == "queued":
+            found = plan(question.agent).wait_of(question)
+            return found.model_copy(update={"queued": queued(question.caller)})
         if ask.owner_until:
-            return plan.for_the_owner(ask.owner_until)
-        if ask.status == "open" and row.due_at <= now:
-            return plan.for_a_read(ask, allowance(row.agent), limits.reads, now)
+            return Wait(code="OWNER", message="it waits for the owner", until=utc(ask.owner_until))
+        if ask.state == "open" and not question.leased_until and (question.due_at or now) < now:
+            return wait_for_a_read(question, agent(question.agent).allowance, limits.reads, now)
         return None
 
-    return [(ask, wait(row, ask)) for row, ask in readable(rows)]
+    return [(ask, wait(ask)) for _, ask in readable(rows)]

@@ -1,110 +1,71 @@
-"""What submits and reads share: leasing asks, and writing back under the lease."""
+"""What submits and reads share: a task names asks, and claims their questions."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, Update, bindparam, func, select, update
 
-from worker.asks.ask import AskState, Rule, Step
-from worker.asks.changes import Change
+from worker.asks.ask import REVISABLE, WAITING
 from worker.asks.outcomes import Failed
-from worker.db.claims import Lease
-from worker.db.database import Database
-from worker.db.rows import readable
-from worker.db.tables import asks
-from worker.limits import agents
+from worker.asks.question import Question
+from worker.db import claims
+from worker.db.claims import Claim
+from worker.db.rows import readable_questions
+from worker.db.tables import asks, questions
 from worker.limits.agents import Agent
 from worker.steps import transitions
 
-Outcome = TypeVar("Outcome")
+CHOSEN = questions.c.number.in_(bindparam("numbers"))
 
-# The additions keep the planner on the named asks, and off the index of all that are due.
-_NAMED_AND_DUE = (
-    select(asks.c.number)
-    .where(asks.c.id.in_(bindparam("ids")), asks.c.agent + 0 == bindparam("whose"))
-    .where(asks.c.next_step + "" == bindparam("which_step"), asks.c.due_at + 0 <= bindparam("now"))
-    .with_for_update(key_share=True, skip_locked=True)
-)
-_LEASE = (
-    update(asks)
-    .where(asks.c.number.in_(_NAMED_AND_DUE))
-    .values(
-        claim_count=asks.c.claim_count + 1, claimed_at=bindparam("now"), due_at=bindparam("until")
-    )
-    .returning(asks)
+_NAMED = questions.c.number.in_(select(asks.c.question).where(asks.c.id.in_(bindparam("ids"))))
+_LIVE_ASKS = (
+    select(asks.c.question, asks.c.state, func.min(asks.c.id).label("id"))
+    .where(asks.c.question.in_(bindparam("numbers")), asks.c.state.in_(WAITING + REVISABLE))
+    .group_by(asks.c.question, asks.c.state)
 )
 
 
 @dataclass(frozen=True, eq=False)
-class AskClaim(Lease):
-    ask: AskState
-    agent: int
-    agent_id: str = field(repr=False)
+class QuestionClaim(Claim):
+    column = questions.c.number
+
+    question: Question = field(repr=False)
+    agent: Agent
+    began_at: float
 
 
-def lease(
-    connection: Connection,
-    agent: Agent,
-    step: Step,
-    ask_ids: Collection[str],
-    now: float,
-    until: float,
-) -> list[AskClaim]:
-    """Claim those of the agent's asks that are due this step. Damaged ones are postponed."""
-    if not ask_ids:
-        return []
-    which = {"ids": list(ask_ids), "whose": agent.number, "which_step": step}
-    rows = connection.execute(_LEASE, {**which, "now": now, "until": until}).all()
-    claims = [
-        AskClaim(row.number, row.claim_count, ask.id, now, ask, agent.number, agent.agent_id)
-        for row, ask in readable(sorted(rows, key=lambda row: row.number))
-    ]
-    if damaged := {row.number for row in rows} - {claim.number for claim in claims}:
-        postponed = {"claimed_at": None, "due_at": now + transitions.POSTPONE_SECONDS}
-        connection.execute(update(asks).where(asks.c.number.in_(damaged)).values(postponed))
-    return claims
+def taking(*where: ColumnElement[bool]) -> Update:
+    """The statement that claims the named asks' questions, where these conditions hold."""
+    wanted = select(questions.c.number).where(_NAMED, *where)
+    unlocked = wanted.with_for_update(key_share=True, skip_locked=True)
+    return claims.take(questions).where(questions.c.number.in_(unlocked)).returning(questions)
 
 
-def write_back(
-    db: Database,
-    connection: Connection,
-    replies: Mapping[AskClaim, Outcome],
-    rule: Callable[[AskState, AskClaim, Outcome], AskState],
-    fact: type,
-    now: float,
-    sharers: Mapping[int, Rule] = {},
-) -> list[Change]:
-    """End the claims. From one whose lease was lost, only an outcome of type `fact` is kept.
-
-    `sharers` holds, by number, the rules for other asks that these replies are news to.
-    """
-    rows = transitions.lock(connection, [*(claim.number for claim in replies), *sharers])
-
-    def move(claim: AskClaim, outcome: Outcome) -> Rule:
-        if claim.holds(rows[claim.number]):
-            return lambda ask: rule(replace(ask, claimed_at=None), claim, outcome)
-        return lambda ask: rule(ask, claim, outcome) if isinstance(outcome, fact) else ask
-
-    # SQLite gives a deleted ask's number to the next new one, so the ids must match too.
-    stored = {(row.number, row.id) for row in rows.values()}
-    moves = [
-        (rows[c.number], move(c, it)) for c, it in replies.items() if (c.number, c.ask_id) in stored
-    ]
-    moves += [(rows[number], rule) for number, rule in sharers.items() if number in rows]
-    outcomes = {claim.ask_id: outcome for claim, outcome in replies.items()}
-    changes = transitions.apply(db, connection, moves, now)
-    return [replace(change, outcome=outcomes.get(change.ask.id)) for change in changes]
+def take(
+    connection: Connection, statement: Update, agent: Agent, lease: float, now: float, **terms: object
+) -> list[QuestionClaim]:
+    terms |= {"whose": agent.number, "now": now, "until": now + lease}
+    rows = connection.execute(statement, terms).all()
+    taken = sorted(readable_questions(rows), key=lambda question: question.number)
+    if damaged := {row.number for row in rows} - {question.number for question in taken}:
+        # No POST has left for these, so none is uncertain.
+        unsent = update(questions).where(CHOSEN, questions.c.state == "posting")
+        connection.execute(unsent.values(state="queued"), {"numbers": list(damaged)})
+        transitions.postpone(connection, damaged, now)
+    return [QuestionClaim(it.number, it.claim_count, it.asked_by, it, agent, now) for it in taken]
 
 
-def retime(
-    connection: Connection, step: Step, replies: Mapping[AskClaim, object], now: float
-) -> None:
-    """Move each call's timestamp to its reply. One that never connected counts for no limit."""
-    groups = Counter(
-        (claim.agent, claim.claimed_at, isinstance(outcome, Failed) and not outcome.reached)
+def ask_ids(connection: Connection, numbers: Sequence[int]) -> list[str]:
+    """For a task's message: one ask for each of these questions, a waiting one if there is any."""
+    rows = connection.execute(_LIVE_ASKS, {"numbers": numbers}).all() if numbers else []
+    found = {row.question: row.id for row in sorted(rows, key=lambda row: row.state in WAITING)}
+    return [found[number] for number in numbers if number in found]
+
+
+def charged(replies: Mapping[QuestionClaim, object]) -> Collection[int]:
+    """The agent of each call that counts against a limit. One that never connected does not."""
+    return [
+        claim.agent.number
         for claim, outcome in replies.items()
-    )
-    for (agent, began_at, never_sent), count in groups.items():
-        agents.retime_calls(connection, agent, step, began_at, count, 0 if never_sent else now)
+        if not isinstance(outcome, Failed) or outcome.reached
+    ]

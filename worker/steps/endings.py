@@ -1,110 +1,120 @@
 """Changes that no call brings about: a cancel, the owner's answer, a deadline, a lost submit."""
 
-from sqlalchemy import ColumnElement, Connection, delete, select
-from sqlalchemy.exc import DataError, IntegrityError
+import logging
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import Connection, Select, delete, select
 
 from askrelay.request import Problem, ResolveRequest
-from worker.asks import lifecycle
-from worker.asks.ask import AskState, Rule
+from worker.asks import lifecycle, replies, schedule
+from worker.asks.ask import AskState
 from worker.asks.changes import Change
-from worker.asks.timing import Timing
 from worker.asks.votes import option_meant
-from worker.callers.keys import Caller
-from worker.db.database import Database
-from worker.db.rows import AnyRow, decode
-from worker.db.tables import asks
-from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled
-from worker.limits.agents import SUBMITTING
-from worker.memory.listing import visible_row
+from worker.callers.keys import Caller, visible_row
+from worker.db.claims import NOW
+from worker.db.rows import decode
+from worker.db.tables import asks, questions
+from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled, SetupError
+from worker.limits import agents, line
 from worker.steps import transitions
+from worker.steps.store import Store
+from worker.steps.transitions import Locked
+
+log = logging.getLogger(__name__)
 
 BATCH = 50
-"""Asks to a transaction. The largest take over a third of a megabyte each while they settle."""
+"""Questions to a transaction. The largest take over a third of a megabyte each as they settle."""
+
+_OVERDUE = select(asks.c.question).where(asks.c.settle_by <= NOW).order_by(asks.c.settle_by)
+_LOST = select(questions.c.number).where(line.POSTING, questions.c.leased_until <= NOW)
 
 
-def cancel(db: Database, caller: Caller, ask_id: str, now: float) -> list[Change]:
-    with db.write() as connection:
-        row = _locked(connection, caller, ask_id)
-        return transitions.apply(
-            db, connection, [(row, lambda a: lifecycle.cancelled(a, now))], now
-        )
+def cancel(store: Store, caller: Caller, ask_id: str) -> list[Change]:
+    with store.db.write() as connection:
+        locked, ask = _lock(store, connection, caller, ask_id)
+        if ask.settled:
+            return []
+        locked.edited_asks[ask_id] = lifecycle.cancelled(ask, now := store.db.clock())
+        return transitions.save(store, connection, [locked], now)
 
 
-def resolve(
-    db: Database, caller: Caller, ask_id: str, given: ResolveRequest, now: float
-) -> list[Change]:
-    with db.write() as connection:
-        row = _locked(connection, caller, ask_id)
-        if (ask := decode(row)).settled:
+def resolve(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) -> list[Change]:
+    with store.db.write() as connection:
+        locked, ask = _lock(store, connection, caller, ask_id)
+        if ask.settled:
             raise AlreadySettled(f"this ask has already settled as {ask.status}")
-        options = ask.fields.options
+        options, now = ask.fields.options, store.db.clock()
         if not (answer := option_meant(given.answer, options) if options else given.answer):
             raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
-        resolved = lifecycle.resolved(ask, answer, given.note or None, now)
-        return transitions.apply(db, connection, [(row, lambda _: resolved)], now)
+        locked.edited_asks[ask_id] = lifecycle.resolved(ask, answer, given.note or None, now)
+        return transitions.save(store, connection, [locked], now)
 
 
-def erase(db: Database, caller: Caller, ask_id: str, timing: Timing, now: float) -> list[Change]:
-    """Delete a settled ask with its events. Returns the changes to asks that were following it."""
-    with db.write() as connection:
-        row = _locked(connection, caller, ask_id)
-        if row.result is None:
+def erase(store: Store, caller: Caller, ask_id: str) -> list[Change]:
+    """Delete a settled ask with its events, and its question's text if no other ask needs that."""
+    with store.db.write() as connection:
+        number, now = visible_row(connection, caller, ask_id).question, store.db.clock()
+        locked = transitions.lock(connection, [number], now)
+        settled = delete(asks).where(asks.c.id == ask_id, asks.c.result.is_not(None))
+        if not connection.execute(settled).rowcount:
+            visible_row(connection, caller, ask_id)
             raise NotSettled("this ask has not settled: wait for it, or cancel it first")
-        changes = []
-        if row.claimed_at is not None and row.next_step == "submit":
-            lost = [(row, lambda ask: lifecycle.after_lost_submit(ask, now, timing))]
-            changes = transitions.apply(db, connection, lost, now)
-        connection.execute(delete(asks).where(asks.c.number == row.number))
-    return [change for change in changes if change.ask.id != ask_id]
+        for each in locked.values():
+            each.stored_asks.pop(ask_id, None)
+            if not connection.scalar(select(asks.c.number).where(asks.c.question == number).limit(1)):
+                each.question = schedule.erased(each.question, now)
+        return transitions.save(store, connection, locked.values(), now)
 
 
-def settle_overdue(db: Database, timing: Timing, now: float) -> list[Change]:
-    overdue = asks.c.settle_by <= now
-    return _apply_where(db, overdue, lambda ask: lifecycle.at_deadline(ask, now, timing), now)
+def settle_overdue(store: Store) -> list[Change]:
+    """Judge a batch of the asks whose time is up, if no read has done so."""
+    return _change_batch(store, _OVERDUE, lambda connection, locked, now: None)
 
 
-def write_off_lost_submits(db: Database, timing: Timing, now: float) -> list[Change]:
-    return _apply_where(
-        db, lost_submits(now), lambda ask: lifecycle.after_lost_submit(ask, now, timing), now
-    )
+def write_off_lost_submits(store: Store) -> list[Change]:
+    def write_off(connection: Connection, it: Locked, now: float) -> None:
+        if it.question.state == "posting" and (it.question.leased_until or 0) <= now:
+            it.question = replies.after_lost_submit(it.question, now, store.timing)
+            agents.note_calls(connection, "submit", [it.question.agent], now)
+
+    return _change_batch(store, _LOST, write_off)
 
 
-def lost_submits(now: object) -> ColumnElement[bool]:
-    # "+ 0" keeps the planner off the index of due times, which holds every queued ask.
-    return SUBMITTING & (asks.c.due_at + 0 <= now)
+def _lock(
+    store: Store, connection: Connection, caller: Caller, ask_id: str
+) -> tuple[Locked, AskState]:
+    number = visible_row(connection, caller, ask_id).question
+    if not (locked := transitions.lock(connection, [number], store.db.clock()).get(number)):
+        raise NoSuchRecord("this ask's row is damaged and cannot be read")
+    ask = locked.stored_asks.get(ask_id) or decode(visible_row(connection, caller, ask_id))
+    return locked, ask
 
 
-def _locked(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
-    number = visible_row(connection, caller, ask_id).number
-    if (row := transitions.lock(connection, [number]).get(number)) is None:
-        raise NoSuchRecord("there is no such ask")
-    return row
+Edit = Callable[[Connection, Locked, float], None]
 
 
-def _apply_where(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:
+def _change_batch(store: Store, which: Select[int], edit: Edit) -> list[Change]:
+    with store.db.read() as connection:
+        numbers = connection.scalars(which.limit(BATCH), {"now": store.db.clock()}).all()
+    return _change(store, list(set(numbers)), edit) if numbers else []
+
+
+def _change(store: Store, numbers: Sequence[int], edit: Edit) -> list[Change]:
+    """A question on which a rule raises, or that the database refuses, is put off."""
     try:
-        return _apply(db, which, rule, now)
-    except (IntegrityError, DataError):
-        # The database refused one row, and does not say which.
-        with db.read() as connection:
-            numbers = connection.scalars(select(asks.c.number).where(which).limit(BATCH)).all()
-    return [c for n in numbers for c in _apply_alone(db, which & (asks.c.number == n), rule, now)]
-
-
-def _apply_alone(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:
-    try:
-        return _apply(db, which, rule, now)
-    except (IntegrityError, DataError) as error:
-        refusal = error
-
-    def postpone(_: AskState) -> AskState:
-        raise refusal
-
-    return _apply(db, which, postpone, now)
-
-
-def _apply(db: Database, which: ColumnElement[bool], rule: Rule, now: float) -> list[Change]:
-    query = select(asks).where(which).limit(BATCH).with_for_update(skip_locked=True)
-    with db.write() as connection:
-        moves = [(row, rule) for row in connection.execute(query).all()]
-        return transitions.apply(db, connection, moves, now)
+        with store.db.write() as connection:
+            locked = transitions.lock(connection, numbers, store.db.clock()).values()
+            now = store.db.clock()
+            for each in locked:
+                edit(connection, each, now)
+            return transitions.save(store, connection, locked, now)
+    except SetupError:
+        raise
+    except Exception:
+        if len(numbers) > 1:
+            return [change for number in numbers for change in _change(store, [number], edit)]
+        with store.db.write() as connection:
+            transitions.postpone(connection, numbers, store.db.clock())
+            ask_id = connection.scalar(select(asks.c.id).where(asks.c.question == numbers[0]))
+        log.exception("%s: postponed after an error", ask_id, extra={"ask_id": ask_id})
+        return []

@@ -1,49 +1,63 @@
-"""Starting the timeouts of asks that only the window keeps from being posted."""
+"""The time of questions that only the window keeps back: starting it, and stopping it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from sqlalchemy import Connection
+from sqlalchemy import bindparam, case, select, update
 
-from worker.asks import lifecycle
-from worker.db.database import Database
-from worker.limits import agents, line, places, queues, window
-from worker.limits.allowance import Limits
-from worker.limits.queues import Queue
-from worker.limits.window import Window
+from worker.asks import schedule
+from worker.db import tables
+from worker.db.rows import locked_in_order
+from worker.db.tables import questions
+from worker.limits import agents, line
+from worker.limits.agents import Agent
+from worker.limits.plan import Plan
 from worker.steps import transitions
+from worker.steps.store import Store
 
-BATCH = 1000
+_THEIRS = questions.c.agent == bindparam("whose")
+_NOT_HELD = (
+    select(questions.c.number)
+    .where(_THEIRS, line.POSTABLE, questions.c.started_at.is_(None))
+    .order_by(questions.c.turn)
+    .limit(bindparam("most"))
+)
+_HELD = locked_in_order(_THEIRS, line.IN_LINE, questions.c.started_at.is_not(None))
 
 
-def hold(db: Database, waiting: Sequence[Queue], limits: Limits, now: float) -> None:
-    """Hold the asks whose turn has come. Most sweeps find none, and so take no lock."""
-    with db.read() as connection:
-        numbers = _blocked_windows(connection, waiting, now)
-    for number in numbers:
-        with db.write() as connection:
-            agent = agents.numbered(connection, [number], lock=True)[number]
-            afresh = queues.survey(connection, [agent], limits, now)
-            if not (blocked := _blocked_windows(connection, afresh, now)):
+def hold(store: Store, plans: Mapping[Agent, Plan]) -> None:
+    """Most sweeps find nothing to hold, and so take no lock."""
+    for agent in (agent for agent, plan in plans.items() if plan.holds):
+        terms = {"whose": agent.number, "now": store.db.clock(), "most": 1}
+        with store.db.read() as connection:
+            if not connection.scalar(_NOT_HELD, terms):
                 continue
-            due = window.whose_turn(blocked[number], line.head(connection, number, BATCH, now))
-            rows = transitions.lock(connection, (ask.number for ask in due))
-            moves = [(row, lambda ask: lifecycle.held(ask, now)) for row in rows.values()]
-            changes = transitions.apply(db, connection, moves, now)
-            held = [change for change in changes if not change.ask.reused_from]
-            if held and limits.submits:
-                agents.note_holds(connection, number, len(held), limits.submits, now)
+        with store.db.write() as connection:
+            agents.lock(connection, [agent.number])
+            now = store.db.clock()
+            (plan,) = line.plans(connection, store.limits, now, [agent.number]).values()
+            numbers = connection.scalars(_NOT_HELD, terms | {"most": plan.holds}).all()
+            locked = transitions.lock(connection, numbers, now).values()
+            for each in locked:
+                if each.question.state == "queued":
+                    each.question = schedule.held(each.question, now)
+            transitions.save(store, connection, locked, now)
 
 
-def _blocked_windows(
-    connection: Connection, waiting: Sequence[Queue], now: float
-) -> dict[int, Window]:
-    """Not while any ask may be posted: how that goes will show whether the service is up."""
-    blocked = {
-        each.agent.number: each.window
-        for each in waiting
-        if each.window and not each.posts and window.whose_turn(each.window, each.firsts)
-        if window.may_hold(each.agent.allowance, each.usage, now)
-    }
-    # With the window full nothing is posted, so a failed read is the only sign of an outage.
-    failing = places.latest_read_failed(connection, blocked, now) if blocked else set()
-    return {number: each for number, each in blocked.items() if number not in failing}
+def make_good(store: Store, plans: Mapping[Agent, Plan]) -> None:
+    """Give held questions back the time of an outage: the service's, or one of ours.
+
+    This runs every few seconds while there is a line, so a long gap means that no worker was up.
+    """
+    outage = {agent.number: plan.outage for agent, plan in plans.items()}
+    theirs = tables.agents.c.number.in_(outage)
+    with store.db.write() as connection:
+        rows, now = connection.execute(agents.LOCKED.where(theirs)).all(), store.db.clock()
+        for row in rows:
+            gap = now - row.holds_checked_at
+            if gap > 0 and (outage[row.number] or gap > 2 * store.timing.lease):
+                held_for = now - questions.c.started_at
+                lost = case((held_for < gap, held_for), else_=gap)
+                later = {each: each + lost for each in (questions.c.started_at, questions.c.post_by)}
+                moved = update(questions).where(_HELD).values(later)
+                connection.execute(moved, {"whose": row.number})
+        connection.execute(update(tables.agents).where(theirs).values(holds_checked_at=now))

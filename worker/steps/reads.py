@@ -1,150 +1,147 @@
-"""Claiming the asks that are due a read, best first under a limit, and recording the reads."""
+"""Claiming the questions that are due a read, best first under a limit, and recording the reads."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
-from sqlalchemy import Connection, bindparam, select, union_all
+from sqlalchemy import Connection, Select, bindparam, func, select, union_all
 
-from worker.asks import lifecycle
-from worker.asks.ask import AskState, Rule
 from worker.asks.changes import Change
 from worker.asks.outcomes import ReadOutcome, Seen
-from worker.asks.sharing import after_shared_read, poster_id
-from worker.asks.timing import LAST_READ_GRACE, Timing
-from worker.db import claims
-from worker.db.database import Database
-from worker.db.rows import AnyRow, readable
-from worker.db.tables import asks
-from worker.limits import agents
+from worker.asks.replies import after_read
+from worker.db import tables
+from worker.db.claims import NOW, free, until_recorded
+from worker.db.rows import readable_questions
+from worker.db.tables import questions
+from worker.limits import agents, allowance
 from worker.limits.agents import Agent
 from worker.limits.allocation import best_reads
-from worker.limits.allowance import Limits, Rate, after_read, read_room, spend_reads
-from worker.steps import claiming, sharing
-from worker.steps.claiming import AskClaim
+from worker.limits.allowance import Rate
+from worker.steps import claiming, transitions
+from worker.steps.claiming import QuestionClaim
+from worker.steps.store import Store
 
 CANDIDATES = 300
 """How many of the longest overdue are ranked, of each of the three kinds below."""
 
+_IS_OPEN = questions.c.state == "open"
+_THEIRS = questions.c.agent == tables.agents.c.number
+# A minimum, unlike EXISTS, is one index probe on every planner.
+FIRST_DUE = (
+    select(func.min(questions.c.due_at))
+    .where(_IS_OPEN, _THEIRS, questions.c.due_at.is_not(None), free(questions))
+    .scalar_subquery()
+)
+_OUT = select(func.count()).where(questions.c.leased_until > NOW, questions.c.state + "" == "open")
+_USED = agents.count_and_first_call("poll")[0] + _OUT.where(
+    questions.c.agent + 0 == tables.agents.c.number
+).scalar_subquery()
+_WITH_READS_DUE = select(tables.agents, _USED.label("used")).where(bindparam("due_by") >= FIRST_DUE)
+_LOCK_AGENTS = agents.LOCKED.add_columns(_USED.label("used")).where(agents.OF_NAMED_ASKS)
+
 _DUE = (
-    select(asks)
-    .where(asks.c.next_step == "poll", asks.c.agent == bindparam("agent"))
-    .where(asks.c.due_at <= bindparam("now"), ~sharing.BEING_READ)
-    .order_by(asks.c.due_at)
+    select(questions)
+    .where(_IS_OPEN, questions.c.agent == bindparam("whose"), questions.c.due_at <= NOW)
+    .where(free(questions))
+    .order_by(questions.c.due_at)
     .limit(CANDIDATES)
 )
-_DUE_IDS = _DUE.with_only_columns(asks.c.id, asks.c.due_at)
-_TO_SETTLE_IN = asks.c.settle_by - bindparam("now")
-_LAST = _DUE.where(_TO_SETTLE_IN <= LAST_READ_GRACE)
-_OPEN = _DUE.where(_TO_SETTLE_IN > LAST_READ_GRACE)
-_LATE = _DUE.where(asks.c.settle_by.is_(None))
-_ALL_KINDS = union_all(*(select(kind.subquery()) for kind in (_LAST, _OPEN, _LATE)))
-_WITH_LAST_READS = select(asks.c.agent).where(asks.c.settle_by <= bindparam("soon")).distinct()
+_DUE_NUMBERS = _DUE.with_only_columns(questions.c.number, questions.c.due_at)
+_LAST = _DUE.where(questions.c.last_read_due <= NOW)
+_ORDINARY = _DUE.where(questions.c.last_read_due > NOW)
+_LATE = _DUE.where(questions.c.last_read_due.is_(None))
+_ALL_KINDS = union_all(*(select(kind.subquery()) for kind in (_LAST, _ORDINARY, _LATE)))
+
+# The additions keep the planner on the named asks, and off the index of all that are due.
+_CLAIMABLE = (
+    questions.c.state + "" == "open",
+    questions.c.agent + 0 == bindparam("whose"),
+    questions.c.due_at + 0 <= NOW,
+    free(questions),
+)
+_TAKE = claiming.taking(*_CLAIMABLE)
+_TAKE_CHOSEN = claiming.taking(*_CLAIMABLE, claiming.CHOSEN)
 
 
-def ready(
-    db: Database, limits: Limits, timing: Timing, now: float, *, late_by: float = 0
-) -> list[str]:
-    """The ids of the asks that are due a read and that the limit allows, best first."""
-    rows: list[AnyRow] = []
-    with db.read() as connection:
-        due = agents.with_work(connection, "poll", now - late_by)
-        due = [agent for agent in due if agent.allowance.reads_paused_until <= now]
-        if rate := limits.reads:
-            for agent, room in _rooms(connection, due, rate, now).items():
-                rows += _best(connection, agent, room, rate, timing, now)
-        else:
-            for agent in due:
-                rows += connection.execute(_DUE_IDS, {"agent": agent.number, "now": now})
-    return [row.id for row in rows if row.due_at <= now - late_by]
+def ready(store: Store, late_by: float = 0) -> list[str]:
+    """The asks to name in a poll: those this late for a read that the limit allows, best first."""
+    now, due = store.db.clock(), {}
+    with store.db.read() as connection:
+        for agent, room in _rooms(store, connection, _WITH_READS_DUE, due_by=now - late_by).items():
+            if rate := store.limits.reads:
+                due |= _best(store, connection, agent, room, rate)
+            else:
+                rows = connection.execute(_DUE_NUMBERS, {"whose": agent.number, "now": now})
+                due |= {row.number: row.due_at for row in rows}
+        return claiming.ask_ids(connection, [n for n, at in due.items() if at <= now - late_by])
 
 
-def claim(
-    db: Database, ask_ids: Collection[str], limits: Limits, timing: Timing, now: float
-) -> list[AskClaim]:
-    """Lease those of these asks that are due and, under a limit, among the best to read now."""
-    claimed: list[AskClaim] = []
-    until = claims.term(timing, now)
-    with db.write() as connection:
-        for agent in agents.lock_for(connection, ask_ids):
-            if agent.allowance.reads_paused_until > now:
-                continue
-            due = sharing.one_for_each_question(connection, ask_ids, now)
-            if rate := limits.reads:
-                room = _rooms(connection, [agent], rate, now).get(agent)
-                rows = _best(connection, agent, room, rate, timing, now) if room else []
-                best = {row.reused_from or row.id for row in rows}
-                due = {poster: ask_id for poster, ask_id in due.items() if poster in best}
-            allowed = list(due.values())
-            own = claiming.lease(connection, agent, "poll", allowed, now, until())
-            claimed += own
+def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
+    """Take those of these asks' questions that are due and, if reads are scarce, worth one most."""
+    claims, ids, rate = [], list(ask_ids), store.limits.reads
+    with store.db.write() as connection:
+        for agent, room in _rooms(store, connection, _LOCK_AGENTS, ids=ids).items():
+            statement, best = _TAKE, {}
+            if rate and room - len(ids) < rate.burst / 2:
+                statement = _TAKE_CHOSEN
+                best = {"numbers": list(_best(store, connection, agent, room, rate))}
+            now, lease = store.db.clock(), store.timing.lease
+            own = claiming.take(connection, statement, agent, lease, now, ids=ids, **best)
             if own and rate:
-                agents.note_calls(connection, agent.number, "poll", len(own), rate, now)
-                agents.save(connection, agent, spend_reads(agent.allowance, len(own), rate, now))
-    return claimed
+                spent = allowance.spend_reads(agent.allowance, len(own), rate, now)
+                agents.save(connection, agent, spent)
+            claims += own
+    return claims
 
 
-def record(
-    db: Database,
-    replies: Mapping[AskClaim, ReadOutcome],
-    limits: Limits,
-    timing: Timing,
-    now: float,
-) -> list[Change]:
-    def rule(ask: AskState, read: AskClaim, outcome: ReadOutcome) -> AskState:
-        return lifecycle.after_read(ask, outcome, read.claimed_at, now, timing)
-
-    def shared(read: AskClaim) -> Rule:
-        return lambda ask: after_shared_read(
-            ask, read.ask, replies[read], read.claimed_at, now, timing
-        )
-
-    with db.write() as connection:
-        if failures := [(c.agent, it) for c, it in replies.items() if not isinstance(it, Seen)]:
-            _update_allowances(connection, failures, timing, now)
-        if limits.reads:
-            claiming.retime(connection, "poll", replies, now)
-        by_poster = {poster_id(read.ask): read for read in replies}
-        others = sharing.watching_with(connection, [read.ask for read in replies])
-        sharers = {row.number: shared(by_poster[row.poster]) for row in others}
-        return claiming.write_back(db, connection, replies, rule, Seen, now, sharers)
+@until_recorded
+def record(store: Store, replies: Mapping[QuestionClaim, ReadOutcome]) -> list[Change]:
+    with store.db.write() as connection:
+        _update_allowances(store, connection, replies)
+        now = store.db.clock()
+        if store.limits.reads:
+            agents.note_calls(connection, "poll", claiming.charged(replies), now)
+        locked = transitions.lock(connection, (claim.question.number for claim in replies), now)
+        for claim, outcome in replies.items():
+            if not (it := locked.get(claim.question.number)):
+                continue
+            if holds := claim.holds(it.question):
+                it.question = replace(it.question, leased_until=None)
+            if holds or isinstance(outcome, Seen):
+                it.question = after_read(it.question, outcome, claim.began_at, now)
+            it.outcome = outcome
+        return transitions.save(store, connection, locked.values(), now)
 
 
 def _rooms(
-    connection: Connection, whose: Sequence[Agent], rate: Rate, now: float
+    store: Store, connection: Connection, query: Select[*tuple[object, ...]], **terms: object
 ) -> dict[Agent, int]:
-    """How many reads may start, for each agent that can make any. The others cost no statement."""
-    used = agents.calls_in_window(connection, [agent.number for agent in whose], "poll", rate, now)
-    rooms = {
-        agent: min(read_room(agent.allowance, rate, now), rate.count - used[agent.number].count)
-        for agent in whose
-    }
-    in_reserve = {agent.number for agent, room in rooms.items() if room <= rate.reserve}
-    if in_reserve:
-        in_reserve -= set(connection.scalars(_WITH_LAST_READS, {"soon": now + LAST_READ_GRACE}))
-    return {a: room for a, room in rooms.items() if room > 0 and a.number not in in_reserve}
+    """How many reads may start, for each of these agents that may make any."""
+    now, rate = store.db.clock(), store.limits.reads
+    terms |= {"now": now, "since": now - rate.seconds if rate else now}
+    used = {agents.from_row(row): row.used for row in connection.execute(query, terms)}
+    rooms = {each: allowance.read_room(each.allowance, n, rate, now) for each, n in used.items()}
+    return {agent: room for agent, room in rooms.items() if room > 0}
 
 
 def _best(
-    connection: Connection, agent: Agent, room: int, rate: Rate, timing: Timing, now: float
-) -> list[AnyRow]:
-    """Of all the agent's due asks, those that the limit's room is best spent on."""
-    query = _ALL_KINDS if room > rate.reserve else _LAST
-    rows = {row.id: row for row in connection.execute(query, {"agent": agent.number, "now": now})}
-    due = {ask.id: ask for _, ask in readable(rows.values())}
-    # Of the asks that share a question, the one with the nearest deadline stands for them all.
-    urgent_last = sorted(due.values(), key=lambda ask: (ask.settled, ask.deadline), reverse=True)
-    one_each = {poster_id(ask): ask for ask in urgent_last}
-    in_order = [ask for ask in due.values() if one_each[poster_id(ask)] is ask]
-    best = [ask.id for ask in best_reads(in_order, room, rate, now, timing)]
-    # Damaged rows come along, since it is claiming them that postpones them.
-    return [rows[ask_id] for ask_id in [*best, *rows.keys() - due.keys()]]
+    store: Store, connection: Connection, agent: Agent, room: int, rate: Rate
+) -> dict[int, float]:
+    """The due questions that the agent's room is best spent on, each with when it fell due."""
+    now, query = store.db.clock(), _ALL_KINDS if room > rate.reserve else _LAST
+    rows = connection.execute(query, {"whose": agent.number, "now": now}).all()
+    due_at, due = {row.number: row.due_at for row in rows}, list(readable_questions(rows))
+    best = [each.number for each in best_reads(due, room, rate, now, store.timing)]
+    # Damaged rows come along, since it is claiming them that puts them off.
+    return {n: due_at[n] for n in [*best, *due_at.keys() - {each.number for each in due}]}
 
 
 def _update_allowances(
-    connection: Connection, failures: Sequence[tuple[int, ReadOutcome]], timing: Timing, now: float
+    store: Store, connection: Connection, replies: Mapping[QuestionClaim, ReadOutcome]
 ) -> None:
-    for agent in agents.numbered(connection, {n for n, _ in failures}, lock=True).values():
+    failures = [(c.agent.number, it) for c, it in replies.items() if not isinstance(it, Seen)]
+    for agent in agents.lock(connection, {n for n, _ in failures}) if failures else ():
         own = [outcome for number, outcome in failures if number == agent.number]
-        allowance = agent.allowance
+        state = agent.allowance
         for outcome in own:
-            allowance = after_read(allowance, outcome, now, timing)
-        agents.save(connection, agent, allowance, failed_reads=len(own))
+            state = allowance.after_read(state, outcome, store.db.clock(), store.timing)
+        agents.save(connection, agent, state, failed_reads=len(own))

@@ -1,105 +1,83 @@
-"""Claiming queued asks within the limits, in fair order, and recording their submits."""
+"""Claiming the questions that the plan lets out, and recording their submits."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection
 
-from worker.asks import lifecycle
-from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.outcomes import Created, SubmitOutcome
-from worker.asks.timing import Timing
-from worker.db import claims
-from worker.db.database import Database
-from worker.db.tables import asks
-from worker.limits import agents, queues
-from worker.limits.agents import Agent
-from worker.limits.allowance import Limits, after_submit, in_light_of
-from worker.limits.queues import Queue
-from worker.limits.window import Post
-from worker.steps import claiming
-from worker.steps.claiming import AskClaim
+from worker.asks.replies import after_submit
+from worker.db.claims import until_recorded
+from worker.limits import agents, allowance, line
+from worker.limits.plan import Plan
+from worker.steps import claiming, transitions
+from worker.steps.claiming import QuestionClaim
+from worker.steps.store import Store
 
-_DUE_AMONG = select(asks.c.id).where(
-    asks.c.id.in_(bindparam("ids")), asks.c.due_at + 0 <= bindparam("due_by")
-)
-_MARK_JUMPED = update(asks).where(asks.c.number.in_(bindparam("numbers"))).values(jumped=True)
+_LOCK_AGENTS = agents.LOCKED.where(agents.OF_NAMED_ASKS)
+_TAKE = claiming.taking(claiming.CHOSEN, line.POSTABLE).values(state="posting")
 
 
-def ready(db: Database, limits: Limits, now: float) -> list[str]:
-    """The ids of the asks that may be posted now, in order."""
-    return [post.ask.id for queue in queues.waiting(db, limits, now) for post in queue.posts]
+def ready(store: Store) -> list[str]:
+    """The asks to name in the next submit, in order."""
+    with store.db.read() as connection:
+        return planned(connection, line.plans(connection, store.limits, store.db.clock()).values())
 
 
-def late(db: Database, waiting: Sequence[Queue], due_by: float) -> list[str]:
-    """Those of the asks that may be posted which have been due since then."""
-    if not (ids := [post.ask.id for queue in waiting for post in queue.posts]):
-        return []
-    with db.read() as connection:
-        due = set(connection.scalars(_DUE_AMONG, {"ids": ids, "due_by": due_by}))
-    return [ask_id for ask_id in ids if ask_id in due]
+def planned(connection: Connection, plans: Iterable[Plan], due_by: float = math.inf) -> list[str]:
+    posts = [post for plan in plans for post in plan.posts if (post.due_at or 0) <= due_by]
+    return claiming.ask_ids(connection, [post.number for post in posts])
 
 
-def claim(
-    db: Database, ask_ids: Collection[str], limits: Limits, timing: Timing, now: float
-) -> list[AskClaim]:
-    """Lease those of these asks that may go now. That also records that a POST may be out."""
-    claimed: list[AskClaim] = []
-    until = claims.term(timing, now)
-    with db.write() as connection:
-        for queue in queues.survey(connection, agents.lock_for(connection, ask_ids), limits, now):
-            agent, posts = queue.agent, {post.ask.id: post for post in queue.posts}
-            own = claiming.lease(connection, agent, "submit", posts.keys() & ask_ids, now, until())
-            claimed += own
-            _note_posts(connection, agent, [posts[each.ask_id] for each in own], limits, now)
-    return claimed
+def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
+    """Take those of these asks' questions that may go now. That records that a POST may be out."""
+    claims, ids = [], list(ask_ids)
+    with store.db.write() as connection:
+        locked = connection.scalars(_LOCK_AGENTS, {"ids": ids}).all()
+        now, lease = store.db.clock(), store.timing.lease
+        for agent, plan in line.plans(connection, store.limits, now, locked).items():
+            if go := [post.number for post in plan.posts]:
+                claims += claiming.take(connection, _TAKE, agent, lease, now, ids=ids, numbers=go)
+    return claims
 
 
-def record(
-    db: Database,
-    replies: Mapping[AskClaim, SubmitOutcome],
-    limits: Limits,
-    timing: Timing,
-    now: float,
-) -> list[Change]:
-    def rule(ask: AskState, _: AskClaim, outcome: SubmitOutcome) -> AskState:
-        return lifecycle.after_submit(ask, outcome, now, timing)
-
-    with db.write() as connection:
-        locked = agents.numbered(connection, {c.agent for c in replies}, lock=True)
-        replies = {
-            c: in_light_of(locked[c.agent].allowance, c.ask, it) for c, it in replies.items()
-        }
-        for agent in locked.values():
-            own = {c: outcome for c, outcome in replies.items() if c.agent == agent.number}
-            _update_allowance(connection, agent, own, timing, now)
-        if limits.submits:
-            claiming.retime(connection, "submit", replies, now)
-        return claiming.write_back(db, connection, replies, rule, Created, now)
-
-
-def _note_posts(
-    connection: Connection, agent: Agent, posts: Sequence[Post], limits: Limits, now: float
-) -> None:
-    if posts and (rate := limits.submits):
-        no_turn = sum(not post.uses_turn for post in posts)
-        agents.note_calls(
-            connection, agent.number, "submit", len(posts), rate, now, out_of_turn=no_turn
-        )
-    if jumping := [post.ask.number for post in posts if post.jumps]:
-        connection.execute(_MARK_JUMPED, {"numbers": jumping})
+@until_recorded
+def record(store: Store, replies: Mapping[QuestionClaim, SubmitOutcome]) -> list[Change]:
+    with store.db.write() as connection:
+        replies = _update_allowances(store, connection, replies)
+        now = store.db.clock()
+        if store.limits.submits:
+            agents.note_calls(connection, "submit", claiming.charged(replies), now)
+        locked = transitions.lock(connection, (claim.question.number for claim in replies), now)
+        for claim, outcome in replies.items():
+            if not (it := locked.get(claim.question.number)):
+                continue
+            if holds := claim.holds(it.question):
+                it.question = replace(it.question, leased_until=None)
+            if isinstance(outcome, Created) and not it.question.service_id:
+                # The agent id may have been corrected meanwhile, but the question is this one's.
+                it.question = replace(it.question, agent=claim.agent.number)
+            if holds or isinstance(outcome, Created):
+                it.question = after_submit(it.question, outcome, now, store.timing)
+            it.outcome = outcome
+        return transitions.save(store, connection, locked.values(), now)
 
 
-def _update_allowance(
-    connection: Connection,
-    agent: Agent,
-    replies: Mapping[AskClaim, SubmitOutcome],
-    timing: Timing,
-    now: float,
-) -> None:
-    allowance = agent.allowance
-    for each, outcome in replies.items():
-        first_try = not each.ask.failed_submits
-        allowance = after_submit(allowance, outcome, first_try, now, timing)
-    failures = sum(not isinstance(outcome, Created) for outcome in replies.values())
-    agents.save(connection, agent, allowance, failed_submits=failures)
+def _update_allowances(
+    store: Store, connection: Connection, replies: Mapping[QuestionClaim, SubmitOutcome]
+) -> dict[QuestionClaim, SubmitOutcome]:
+    """Returns the replies, with a 403 that bars only its own question made a refusal."""
+    judged = {}
+    for agent in agents.lock(connection, {claim.agent.number for claim in replies}):
+        state, now = agent.allowance, store.db.clock()
+        own = [claim for claim in replies if claim.agent.number == agent.number]
+        for claim in own:
+            outcome = allowance.refused_if_barred(agent.allowance, claim.question, replies[claim])
+            first_try = not claim.question.failed_submits
+            state = allowance.after_submit(state, outcome, first_try, now, store.timing)
+            judged[claim] = outcome
+        failures = sum(not isinstance(replies[claim], Created) for claim in own)
+        agents.save(connection, agent, state, failed_submits=failures)
+    return judged

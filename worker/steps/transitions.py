@@ -1,103 +1,115 @@
-"""Changing asks. A change and the event that it calls for are one transaction."""
+"""Every change to a question or an ask: `lock` them, edit them, and `save`.
 
-import logging
+Locks are taken in one order: the caller, agents, questions by number, and last the event feed.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, Table, bindparam, case, select, update
 
-from worker.asks.ask import Rule
+from worker.asks import lifecycle
+from worker.asks.ask import REVISABLE, WAITING, AskState
 from worker.asks.changes import Change
-from worker.asks.lifecycle import event_between
-from worker.db.database import Database
-from worker.db.rows import AnyRow, decode, encode
-from worker.db.tables import asks
+from worker.asks.question import Question
+from worker.db.rows import decode, encode, log_damaged, readable_questions
+from worker.db.tables import asks, questions
 from worker.memory import indexing
 from worker.owner import outbox
-from worker.steps import sharing
+from worker.steps.store import Store
 from worker.webhooks import events
-
-log = logging.getLogger(__name__)
 
 POSTPONE_SECONDS = 60
 
-_UPDATE = update(asks).where(asks.c.number == bindparam("which"))
-_LOCK = (
-    select(asks)
-    .where(asks.c.number.in_(bindparam("numbers")))
-    .order_by(asks.c.number)
+_QUESTIONS = (
+    select(questions)
+    .where(questions.c.number.in_(bindparam("numbers")))
+    .order_by(questions.c.number)
     .with_for_update(key_share=True)
 )
+_THEIR_ASKS = select(asks).where(
+    asks.c.question.in_(bindparam("numbers")) & asks.c.state.in_(WAITING)
+    | asks.c.question.in_(bindparam("still_read")) & asks.c.state.in_(REVISABLE)
+)
+_UPDATE = {
+    table: update(table).where(table.c.number == bindparam("which")) for table in (asks, questions)
+}
 
 
-def lock(connection: Connection, numbers: Iterable[int]) -> dict[int, AnyRow]:
-    return {row.number: row for row in connection.execute(_LOCK, {"numbers": list(numbers)})}
+@dataclass
+class Locked:
+    """A question, with those of its asks that can still change. Its lock covers them."""
+
+    stored: Question
+    stored_asks: dict[str, AskState] = field(default_factory=dict)
+    edited_asks: dict[str, AskState] = field(default_factory=dict)
+    outcome: object = None
+    """What a call for it came to, if it was a call that brought the change about."""
+
+    def __post_init__(self) -> None:
+        self.question = self.stored
 
 
-def apply(
-    db: Database, connection: Connection, moves: Sequence[tuple[AnyRow, Rule]], now: float
-) -> list[Change]:
-    """Put each locked row through its rule. Queued asks that share its question follow suit."""
-    changes, happened = _change(db, connection, moves, now)
-    following = sharing.followers(connection, [row for row, _ in moves], changes, now)
-    their_changes, their_events = _change(db, connection, following, now)
-    events.append(connection, happened + their_events)
-    return changes + their_changes
-
-
-def _change(
-    db: Database, connection: Connection, moves: Sequence[tuple[AnyRow, Rule]], now: float
-) -> tuple[list[Change], list[events.Draft]]:
-    """A row that raises is postponed, and the rest go on."""
-    changes, happened = [], []
-    columns: dict[int, dict[str, Any]] = {}
-    for row, rule in moves:
+def lock(connection: Connection, numbers: Iterable[int], now: float) -> dict[int, Locked]:
+    """A damaged row is left out, and put off so that the others go on."""
+    rows = connection.execute(_QUESTIONS, {"numbers": list(numbers)}).all()
+    locked = {each.number: Locked(each) for each in readable_questions(rows)}
+    postpone(connection, {row.number for row in rows} - locked.keys(), now)
+    still_read = [number for number, each in locked.items() if not each.stored.at_rest]
+    terms = {"numbers": list(locked), "still_read": still_read}
+    for row in sorted(connection.execute(_THEIR_ASKS, terms), key=lambda row: row.number):
         try:
-            before = decode(row)
-            ask = rule(before)
-            changed = encode(ask, since=before)
-            if event := event_between(before, ask):
-                changed["sequence"] = sequence = row.sequence + 1
-                view = db.view(ask)
-                happened.append(events.draft(row.number, row.caller, view, event, sequence, now))
-        except Exception as error:
-            _log_postponed(row.id, error)
-            columns[row.number] = _postponed(row, now)
-            continue
-        if before.status == "queued" != ask.status:
-            changed["turn"] = None
-        columns[row.number] = changed
-        changes.append(Change(before, ask, event))
-    _write(connection, columns)
+            locked[row.question].stored_asks[row.id] = decode(row, locked[row.question].stored)
+        except ValidationError:
+            log_damaged(row.id)
+            _postpone_asks(connection, asks.c.number == row.number, now)
+    return locked
+
+
+def save(store: Store, connection: Connection, locked: Iterable[Locked], now: float) -> list[Change]:
+    """Judge each ask by how its question now stands, and store all that follows, events included."""
+    changes, moved = [], []
+    for each in locked:
+        edited = list((each.stored_asks | each.edited_asks).values())
+        question, judged = lifecycle.advance(each.question, edited, now, store.timing)
+        moved.append((each.stored, question))
+        changes += [Change.of(each.stored_asks[ask.id], ask, each.outcome) for ask in judged]
+    _write(connection, questions, moved)
+    _write(connection, asks, [(change.before, change.ask) for change in changes])
     indexing.update(connection, changes)
     outbox.follow(connection, changes, now)
-    return changes, happened
+    events.append(store.db, connection, changes, now)
+    return changes
 
 
-def _log_postponed(ask_id: str, error: Exception) -> None:
-    # A damaged row's error quotes the row, prompt and all, so its traceback is left out.
-    traceback = None if isinstance(error, ValidationError) else error
-    problem, about = type(error).__name__, {"ask_id": ask_id}
-    log.error("%s: postponed after a %s", ask_id, problem, exc_info=traceback, extra=about)
+def postpone(connection: Connection, numbers: Collection[int], now: float) -> None:
+    """Put off questions that cannot be read or changed, and their asks' deadlines."""
+    if not numbers:
+        return
+    posting = questions.c.state == "posting"
+    connection.execute(
+        update(questions)
+        .where(questions.c.number.in_(numbers), questions.c.due_at.is_not(None))
+        .values(due_at=now + POSTPONE_SECONDS, leased_until=None)
+        .values(state=case((posting, "queued"), else_=questions.c.state))
+        .values(uncertain_submits=questions.c.uncertain_submits + case((posting, 1), else_=0))
+    )
+    _postpone_asks(connection, asks.c.question.in_(numbers), now)
 
 
-def _postponed(row: AnyRow, now: float) -> dict[str, float | None]:
+def _postpone_asks(connection: Connection, which: Any, now: float) -> None:
     later = now + POSTPONE_SECONDS
-    post_was_out = row.claimed_at is not None and row.next_step == "submit"
-    return {
-        "uncertain_submits": row.uncertain_submits + post_was_out,
-        "claimed_at": None,
-        "due_at": row.due_at and later,
-        "settle_by": row.settle_by and max(row.settle_by, later),
-    }
+    connection.execute(update(asks).where(which, asks.c.settle_by < later).values(settle_by=later))
 
 
-def _write(connection: Connection, columns: dict[int, dict[str, Any]]) -> None:
+def _write(connection: Connection, table: Table, moved: Iterable[tuple[Any, Any]]) -> None:
+    """Only the columns that changed, in one statement for rows that changed alike."""
     alike = defaultdict(list)
-    for number, changed in columns.items():
-        if changed:
-            alike[frozenset(changed)].append({"which": number, **changed})
+    for before, after in moved:
+        if changed := encode(after, since=before):
+            alike[frozenset(changed)].append({"which": after.number, **changed})
     for batch in alike.values():
-        connection.execute(_UPDATE, batch)
+        connection.execute(_UPDATE[table], batch)
