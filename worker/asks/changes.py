@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
-from askrelay.models import Attempt, DeliveryStatus
-from worker.asks.ask import AskState, Step
+from worker.asks.ask import AskState
+from worker.asks.lifecycle import event_between
+from worker.asks.question import QuestionState
 from worker.asks.timing import LONGEST_COUNTDOWN
 
 Countdowns = list[tuple[float, list[str]]]
@@ -21,13 +22,21 @@ class Change:
     outcome: object = None
     """What the call came to, if it was a call that brought the change about."""
 
+    @classmethod
+    def of(cls, before: AskState, ask: AskState, outcome: object) -> Self:
+        event = event_between(before, ask)
+        return cls(before, replace(ask, sequence=ask.sequence + 1) if event else ask, event, outcome)
 
-@dataclass(frozen=True)
-class DeliveryChange:
-    ask_id: str
-    attempt: Attempt
-    status: DeliveryStatus
-    due_at: float | None
+    @property
+    def turns_to_the_owner(self) -> bool:
+        return self.ask.state == "with_owner" != self.before.state
+
+    @property
+    def makes_room(self) -> bool:
+        """Its question has stopped counting against a limit, or has left the window."""
+        was, now = self.before.question, self.ask.question
+        moved_on = was.state in ("posting", "open") and now.state != was.state
+        return moved_on or bool(was.place_until and not now.place_until)
 
 
 class Tried(Protocol):
@@ -40,15 +49,15 @@ class Tried(Protocol):
     def due_at(self) -> float | None: ...
 
 
-def with_webhooks(changes: Iterable[Change]) -> list[str]:
-    return [each.ask.id for each in changes if each.event and each.ask.fields.callback_url]
-
-
-def countdowns(changes: Iterable[Change], step: Step, now: float) -> Countdowns:
-    """When the asks that these changes have scheduled for `step` are due."""
-    scheduled = (each.ask for each in changes if each.ask.due_at != each.before.due_at)
-    waiting = (ask for ask in scheduled if ask.next_step == step and ask.claimed_at is None)
-    return _grouped(((ask.id, ask.due_at) for ask in waiting), now)
+def countdowns(changes: Iterable[Change], state: QuestionState, now: float) -> Countdowns:
+    """For the questions in this state that have a new due time. Each is named by one ask."""
+    named: dict[int, tuple[str, float | None]] = {}
+    for each in sorted(changes, key=lambda each: each.ask.settled):
+        was, question = each.before.question, each.ask.question
+        is_new = was.leased_until or was.due_at != question.due_at
+        if is_new and question.state == state and not question.leased_until:
+            named.setdefault(question.number, (each.ask.id, question.due_at))
+    return _grouped(named.values(), now)
 
 
 def retries(changes: Iterable[Tried], now: float) -> Countdowns:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from askrelay.request import WEEK
 from worker.asks import eager
@@ -14,12 +15,15 @@ ENOUGH_TIME_LEFT = 300
 LONGEST_PATIENCE = 3600
 SAME_LAST_READ = 1
 """Asks made together have deadlines moments apart. One last read serves those this close."""
+NO_TEXT: dict[str, Any] = {"body": QuestionBody(), "responses": []}
+NO_TEXT |= dict.fromkeys(["key", "response_times", "submit_error", "read_error"])
+"""An erased question keeps nobody's words. The service's errors can quote the prompt."""
 
 
 def scheduled(question: Question, asks: Sequence[AskState], now: float, timing: Timing) -> Question:
     """The question, with all that follows from these asks worked out afresh."""
     if question.erased_at:
-        question = erased(question, question.erased_at)
+        question = replace(question, **NO_TEXT)
     deadlines = (ask.decide_by for ask in asks if ask.state in ("queued", "open"))
     nearest = min(deadlines, default=math.inf)
     question = replace(
@@ -39,12 +43,6 @@ def scheduled(question: Question, asks: Sequence[AskState], now: float, timing: 
 def held(question: Question, now: float) -> Question:
     """Only the window keeps it from being posted, so any earlier outage is over."""
     return replace(question, started_at=now, failing_since=None, submit_error=None)
-
-
-def erased(question: Question, now: float) -> Question:
-    """Without anybody's words. The service's errors can quote the prompt."""
-    blank = replace(question, body=QuestionBody(), responses=[], response_times=None)
-    return replace(blank, erased_at=now, key=None, submit_error=None, read_error=None)
 
 
 def give_up_at(ask: AskState) -> float:

@@ -24,7 +24,8 @@ def question_key(caller: int, asked: QuestionBody | AskFields) -> str:
 
 def shared(ask: AskState, alike: Iterable[Question]) -> AskState:
     """A new ask, moved to the furthest on of these questions that it may share, if there is one."""
-    choices = filter(_may_share, (_moved(ask, question) for question in alike))
+    same_agent = (question for question in alike if question.agent == ask.question.agent)
+    choices = filter(_may_share, (_moved(ask, question) for question in same_agent))
     return max(choices, key=lambda it: (it.question.received, bool(it.question_id)), default=ask)
 
 

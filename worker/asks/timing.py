@@ -12,8 +12,6 @@ LAST_READ_GRACE = 2.5
 HEARTBEAT_SECONDS = 5
 LEAST_CLOCK_STEP = 2
 """A smaller change of the time of day is not acted on."""
-STALL_SECONDS = 1.5
-"""A write that waits this long for its lock shows that leases may not have been renewed."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +42,12 @@ class Timing:
 
     @property
     def renew_every(self) -> float:
-        """Two renewals fit in the sweeper's recovery time: one that was held up comes too late."""
-        return min(1, self.lease / 4)
+        return min(1, self.lease / 8)
 
     @property
     def beat_every(self) -> float:
-        """A write lock that is held for long enough to end a lease must also stall a heartbeat.
-
-        That is how a worker learns that the lease's holder could not renew it.
-        """
-        return min(HEARTBEAT_SECONDS, self.lease - self.renew_every - STALL_SECONDS - 0.4)
+        """Two heartbeats and a renewal fit in a lease, so a stall that ends one misses a beat."""
+        return min(HEARTBEAT_SECONDS, self.lease * 3 / 8)
 
     @property
     def resend_after(self) -> float:
@@ -64,11 +58,6 @@ class Timing:
     def deaf_after(self) -> float:
         """How long the sweeper sends for the same work, hearing nothing, before it runs it."""
         return max(self.lease / 4, 2)
-
-    @property
-    def frozen_after(self) -> float:
-        """A gap this long between two sweeps means that leases may not have been renewed."""
-        return self.sweep_every + self.lease * 3 / 8
 
     def _doubling(self, first: float, most: float, failures: int) -> float:
         scale = min(max(self.poll[0] / 30, 0.05), 1.0)

@@ -13,13 +13,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Table, true
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, true
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, select
 
 from worker.db.database import Database
-from worker.db.tables import CallerRow
-from worker.errors import SetupError
+from worker.db.rows import ASKS, AnyRow
+from worker.db.tables import CallerRow, asks
+from worker.errors import NoSuchRecord, SetupError
 from worker.limits import agents
 
 
@@ -54,6 +55,7 @@ class Credentials:
 KEYLESS = Caller(0, "")
 
 _KEYED = select(CallerRow).where(CallerRow.number != KEYLESS.number)
+_ASK = ASKS.where(asks.c.id == bindparam("id"))
 
 
 def add_keyless(session: Session) -> None:
@@ -69,6 +71,13 @@ def identify(db: Database, key: str | None) -> Caller | None:
             return None if session.exec(_KEYED.limit(1)).first() else KEYLESS
         row = session.exec(_KEYED.where(CallerRow.key_hash == hash_key(key))).first()
         return Caller.of(row) if row else None
+
+
+def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
+    row = connection.execute(_ASK, {"id": ask_id}).first()
+    if row is None or not (caller.admin or row.caller == caller.number):
+        raise NoSuchRecord("there is no such ask")
+    return row
 
 
 def keyed(db: Database) -> list[Caller]:

@@ -9,7 +9,7 @@ from askrelay.models import AskFields, Model
 from askrelay.request import WEEK
 from askrelay.words import counted, span
 from worker.limits.allowance import Limits
-from worker.limits.order import urgency
+from worker.limits.window import urgency
 
 
 class Estimate(Model):

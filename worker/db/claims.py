@@ -8,7 +8,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
@@ -28,7 +28,7 @@ class Claim:
     column: ClassVar[Column[Any]]
     """Names the claimed row. No new row may ever get the value of a deleted one."""
 
-    key: int | str
+    key: int | str = field(repr=False)
     count: int
     ask_id: str
 
@@ -65,8 +65,11 @@ def renew(db: Database, claims: Iterable[Claim], lease: float) -> None:
             )
 
 
-Where, Outcome, Recorded = TypeVar("Where"), TypeVar("Outcome"), TypeVar("Recorded")
-Claimed, Rest = TypeVar("Claimed", bound=Claim), ParamSpec("Rest")
+Where = TypeVar("Where")
+Claimed = TypeVar("Claimed", bound=Claim)
+Outcome = TypeVar("Outcome")
+Rest = ParamSpec("Rest")
+Recorded = TypeVar("Recorded")
 Record = Callable[Concatenate[Where, Mapping[Claimed, Outcome], Rest], list[Recorded]]
 
 

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 
@@ -12,8 +12,7 @@ from sqlmodel import Session
 
 from askrelay.models import Ask, Wait
 from worker.asks.ask import AskState
-from worker.asks.timing import LEAST_CLOCK_STEP, STALL_SECONDS
-from worker.db.abandoning import before_commit
+from worker.asks.timing import LEAST_CLOCK_STEP
 from worker.db.faults import UNAVAILABLE, RecentFaults
 from worker.errors import DatabaseDown, SetupError
 
@@ -37,11 +36,11 @@ class Database:
         if not self.is_sqlite and "@" in f"{parsed.host}{parsed.database}":
             # The rest of the password would be shown as the host's name.
             raise SetupError("DATABASE_URL: write an @ in the user name or password as %40")
+        self.clock: Callable[[], float] = time.time
+        """A step reads the time once it has its locks, so that a wait for them cannot age it."""
         self.faults = RecentFaults()
         self.checked_at = -math.inf
         """When, by the monotonic clock, a test write last went through."""
-        self.stalled_at = -math.inf
-        """When, by the monotonic clock, a write last began after a long wait."""
         self.name = str(
             parsed.database if self.is_sqlite else parsed.set(drivername="postgres", query={})
         )
@@ -71,16 +70,13 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction. On SQLite it holds the write lock from the start, as FOR UPDATE would."""
-        began, ahead = time.monotonic(), clock_ahead()
+        ahead = clock_ahead()
         with self._one_writer, self.read() as connection:
             connection.exec_driver_sql(self._kind.BEGIN)
-            if time.monotonic() - began > STALL_SECONDS:
-                self.stalled_at = time.monotonic()
             yield connection
             if ahead - clock_ahead() > LEAST_CLOCK_STEP:
                 # Its times are by the old clock, and the schedule may already have been moved.
                 raise DatabaseDown("the clock was set back in mid-transaction: try again")
-            before_commit()
             connection.commit()
         self.faults.wrote()
 

@@ -1,12 +1,12 @@
 """Going between rows and the `AskState` and `Question` that they hold."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import Row, select
+from sqlalchemy import ColumnElement, Row, select
 
 from askrelay.models import AskFields, Reason, Response, Result
 from worker.asks.ask import AskState
@@ -56,6 +56,20 @@ def readable(rows: Iterable[AnyRow]) -> Iterator[tuple[AnyRow, AskState]]:
             log_damaged(row.id)
 
 
+def readable_questions(rows: Iterable[AnyRow]) -> Iterator[Question]:
+    for row in rows:
+        try:
+            yield decode_question(row)
+        except ValidationError:
+            log_damaged(row.asked_by)
+
+
+def locked_in_order(*where: ColumnElement[bool]) -> ColumnElement[bool]:
+    """For changing many questions at once, which must take their locks in the usual order."""
+    which = select(questions.c.number).where(*where).order_by(questions.c.number)
+    return questions.c.number.in_(which.with_for_update(key_share=True))
+
+
 def log_damaged(ask_id: str) -> None:
     # The error itself would quote the row, prompt and all.
     log.error("%s: its row cannot be read", ask_id, extra={"ask_id": ask_id})
@@ -63,13 +77,16 @@ def log_damaged(ask_id: str) -> None:
 
 def encode(record: AskState | Question, since: AskState | Question | None = None) -> dict[str, Any]:
     """Its columns: all but the numbers that link rows, or only those that differ from `since`."""
-    values = {}
-    for name in _OF_ASK if isinstance(record, AskState) else _OF_QUESTION:
-        value = getattr(record, name)
-        if name not in ("number", "question") and not (since and value == getattr(since, name)):
-            as_json = value is not None and name in _AS_JSON
-            values[name] = _AS_JSON[name].dump_json(value).decode() if as_json else value
-    return values
+    names = _OF_ASK if isinstance(record, AskState) else _OF_QUESTION
+    values = {name: getattr(record, name) for name in names if name not in ("number", "question")}
+    return columns({n: it for n, it in values.items() if not since or it != getattr(since, n)})
+
+
+def columns(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _AS_JSON[name].dump_json(it).decode() if it is not None and name in _AS_JSON else it
+        for name, it in values.items()
+    }
 
 
 def _parsed(values: dict[str, Any]) -> dict[str, Any]:

@@ -3,15 +3,19 @@
 import heapq
 from collections.abc import Sequence
 
+from askrelay.models import Wait
+from worker.asks.ask import clock, utc
 from worker.asks.eager import chance_to_settle
 from worker.asks.question import Question
 from worker.asks.timing import Timing
-from worker.limits.allowance import Rate
+from worker.limits.allowance import Allowance, Rate
 
 LEAST_CHANCE = 0.001
 """Keeps every read's worth growing with time, so that no question starves."""
 LATE_WEIGHT = 0.005
 """Late reads go last, but not never: until one sees it closed, a question counts as open."""
+TAKE_UP_SECONDS = 2
+"""A read that the allowance has just made room for waits this long at most for the sweeper."""
 
 
 def best_reads(
@@ -25,6 +29,23 @@ def best_reads(
         return chosen
     rest = [each for each in due if not is_last_read(each, now)]
     return chosen + heapq.nlargest(room, rest, key=lambda each: worth(each, now, timing))
+
+
+def wait_for_a_read(
+    question: Question, allowance: Allowance, rate: Rate | None, now: float
+) -> Wait | None:
+    """The pause or the limit that keeps a due read from being made, if one does."""
+    if (until := allowance.reads_paused_until) > now:
+        message = f"reads are paused until {clock(until)}: {allowance.reads_paused_why}"
+        return Wait(code="PAUSED", message=message, until=utc(until))
+    if not rate:
+        return None
+    usable = rate.burst - (0 if is_last_read(question, now) else rate.reserve)
+    room_at = allowance.reads_paid_until - (usable - 1) * rate.spacing
+    if room_at <= max(question.due_at or now, now - TAKE_UP_SECONDS):
+        return None
+    message = f"at most {rate.count} reads in {rate.seconds:g} s (ASKRELAY_READ_LIMIT)"
+    return Wait(code="READ_LIMIT", message=message, until=utc(max(room_at, now)))
 
 
 def is_last_read(question: Question, now: float) -> bool:

@@ -1,10 +1,11 @@
 """The service's limits for one agent id, and what they allow right now."""
 
 import math
+import sys
 from dataclasses import dataclass, replace
 
 from askrelay.models import Reason, Wait
-from worker.asks.ask import BARRED, AskState, clock, utc, utc_or_none
+from worker.asks.ask import clock, utc, utc_or_none
 from worker.asks.outcomes import (
     Barred,
     Created,
@@ -15,6 +16,7 @@ from worker.asks.outcomes import (
     Throttled,
     Uncertain,
 )
+from worker.asks.question import BARRED, Question
 from worker.asks.timing import Timing
 
 FAILURES_BEFORE_PROBING = 3
@@ -83,40 +85,43 @@ class Usage:
     recent_submits: int
     open_questions: int
     submits_in_flight: int
+    recent_starts: int = 0
+    """Questions posted or held within the time of the submit limit."""
     first_submit_at: float | None = None
     """The oldest of the recent submits."""
     first_expiry: float | None = None
     """The earliest among the open questions."""
 
 
-def submit_room(allowance: Allowance, usage: Usage, limits: Limits, now: float) -> tuple[int, Wait]:
-    """How many submits may start now, and what an ask beyond those is waiting for."""
+def submit_room(
+    allowance: Allowance, usage: Usage, limits: Limits, now: float
+) -> tuple[int, Wait | None]:
+    """How many submits may start now, and the pause or the limit that allows none, if any does."""
     if (paused_until := allowance.submits_paused_until) > now:
         message = f"submits are paused until {clock(paused_until)}: {allowance.submits_paused_why}"
         return 0, Wait(code="PAUSED", message=message, until=utc(paused_until))
     usual = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
-    at_once = limits.submits_at_once or usual
-    room = (1 if allowance.probing else at_once) - usage.submits_in_flight
-    wait = Wait(code="TURN", message="waiting for a worker to take it")
-    if limits.max_open:
-        left = limits.max_open - usage.open_questions - usage.submits_in_flight
-        if left <= max(room, 0):
-            message = f"at most {limits.max_open} questions may be open (ASKRELAY_MAX_OPEN)"
-            until = utc_or_none(usage.first_expiry)
-            room, wait = min(room, left), Wait(code="MAX_OPEN", message=message, until=until)
+    most = 1 if allowance.probing else limits.submits_at_once or usual
     if rate := limits.submits:
-        left = rate.count - usage.recent_submits
-        if left <= max(room, 0):
+        most = min(most, left := rate.count - usage.recent_submits)
+        if left <= usage.submits_in_flight:
             message = f"at most {rate.count} submits in {rate.seconds:g} s (ASKRELAY_SUBMIT_LIMIT)"
-            until = utc_or_none(usage.first_submit_at and usage.first_submit_at + rate.seconds)
-            room, wait = min(room, left), Wait(code="SUBMIT_LIMIT", message=message, until=until)
-    return max(room, 0), wait
+            until = utc((usage.first_submit_at or now) + rate.seconds)
+            return 0, Wait(code="SUBMIT_LIMIT", message=message, until=until)
+    if limits.max_open:
+        most = min(most, left := limits.max_open - usage.open_questions)
+        if left <= usage.submits_in_flight:
+            message = f"at most {limits.max_open} questions may be open (ASKRELAY_MAX_OPEN)"
+            return 0, Wait(code="MAX_OPEN", message=message, until=utc_or_none(usage.first_expiry))
+    return max(most - usage.submits_in_flight, 0), None
 
 
-def in_light_of(allowance: Allowance, ask: AskState, outcome: SubmitOutcome) -> SubmitOutcome:
-    """An ask that is barred again, after another has got through, is barred for good."""
-    again = isinstance(outcome, Barred) and ask.error and ask.error.code == BARRED
-    if again and not allowance.submit_failures:
+def refused_if_barred(
+    allowance: Allowance, question: Question, outcome: SubmitOutcome
+) -> SubmitOutcome:
+    """A question that is barred again, after another has got through, is barred for good."""
+    barred_before = question.submit_error and question.submit_error.code == BARRED
+    if isinstance(outcome, Barred) and barred_before and not allowance.submit_failures:
         message = "the service answered 403 to this ask twice, while it took others: reword it"
         return Refused(Reason(code=BARRED, message=message))
     return outcome
@@ -153,10 +158,14 @@ def after_submit(
     )
 
 
-def read_room(allowance: Allowance, rate: Rate, now: float) -> int:
-    """How many reads may start now under a read limit."""
+def read_room(allowance: Allowance, used: int, rate: Rate | None, now: float) -> int:
+    """How many reads may start now, given how many count against the limit already."""
+    if allowance.reads_paused_until > now:
+        return 0
+    if not rate:
+        return sys.maxsize
     owed = max(allowance.reads_paid_until - now, 0) / rate.spacing
-    return max(math.floor(rate.burst - owed + 1e-3), 0)
+    return max(min(math.floor(rate.burst - owed + 1e-3), rate.count - used), 0)
 
 
 def spend_reads(allowance: Allowance, count: int, rate: Rate, now: float) -> Allowance:

@@ -1,12 +1,14 @@
-"""Reading the snapshot that `worker.limits.plan` decides on, from indexes that are in its order."""
+"""The line of unposted questions: joining it, and the snapshot that `plan` decides on."""
 
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Select, bindparam, func, literal, select, union_all
+from sqlalchemy import Connection, Executable, ScalarSelect, Select, bindparam, func, literal, select, union_all
 
-from worker.db.claims import NOW
+from worker.asks.question import Question, QuestionState
+from worker.db.claims import NOW, free
 from worker.db.tables import agents, questions
+from worker.errors import LimitReached
 from worker.limits.agents import Agent, count_and_first_call, from_row
 from worker.limits.allowance import Limits, Usage, submit_room
 from worker.limits.plan import Plan, Snapshot, plan
@@ -22,7 +24,13 @@ POSTABLE &= questions.c.leased_until.is_(None)
 POSTING = (questions.c.state == "posting") & questions.c.due_at.is_not(None)
 
 
-def _of_agent(figure: Any, *where: Any) -> Any:
+def first_due(state: QuestionState) -> ScalarSelect[Any]:
+    """A column for a query of `agents`. A minimum, unlike EXISTS, is one probe on every planner."""
+    unclaimed = questions.c.state == state, questions.c.due_at.is_not(None), free(questions)
+    return _of_agent(func.min(questions.c.due_at), *unclaimed)
+
+
+def _of_agent(figure: Any, *where: Any) -> ScalarSelect[Any]:
     return select(figure).where(questions.c.agent == agents.c.number, *where).scalar_subquery()
 
 
@@ -62,6 +70,31 @@ _LEAST_TRIED = _tickets(POSTABLE).order_by(
 )
 _FIRST = _with_places(_URGENT, _tickets(POSTABLE))
 _FIRST_TO_PROBE = _with_places(_URGENT, _LEAST_TRIED)
+
+_OWN = select(questions.c.turn).where(questions.c.caller == bindparam("caller"), IN_LINE)
+_COUNT_OWN = select(func.count()).select_from(_OWN.limit(bindparam("most")).subquery())
+_HEAD = select(questions.c.turn).where(questions.c.agent == bindparam("agent"), POSTABLE)
+_TURNS = select(
+    _HEAD.order_by(questions.c.turn).limit(1).scalar_subquery(),
+    _OWN.order_by(questions.c.turn).limit(1).scalar_subquery(),
+    _OWN.order_by(questions.c.turn.desc()).limit(1).scalar_subquery(),
+)
+
+
+def next_turn(connection: Connection, of: Question, wanted: int, most: int, now: float) -> int:
+    """Where a caller's new questions go: behind its own, and in turn with other callers'."""
+    terms = {"caller": of.caller, "agent": of.agent, "now": now}
+    head, first, last = connection.execute(_TURNS, terms).one()
+    # Counting is slow in a long line, and the turns show when there is no need.
+    at_most = 0 if last is None else last - first + 1
+    if 0 < most < at_most + wanted and queued(connection, of.caller, most) + wanted > most:
+        raise LimitReached(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
+    return max(head or 0, 0 if last is None else last + 1)
+
+
+def queued(connection: Connection, caller: int, most: int) -> int:
+    """How many questions the caller has in line, counting up to `most`."""
+    return int(connection.execute(_COUNT_OWN, {"caller": caller, "most": most}).scalar_one())
 
 
 def plans(

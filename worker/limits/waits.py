@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from functools import cache
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection
 
 from askrelay.models import MOST_COUNTED, Wait
 from worker.asks.ask import AskState, utc
 from worker.db.rows import AnyRow, readable
-from worker.db.tables import questions
 from worker.limits import line
 from worker.limits.agents import Agent
 from worker.limits.allocation import wait_for_a_read
 from worker.limits.allowance import Limits
 from worker.limits.plan import Plan
-
-_OWN = select(questions.c.turn).where(questions.c.caller == bindparam("caller"), line.IN_LINE)
-_COUNT_OWN = select(func.count()).select_from(_OWN.limit(MOST_COUNTED).subquery())
 
 
 def with_waits(
@@ -34,7 +30,7 @@ def with_waits(
 
     @cache
     def queued(caller: int) -> int:
-        return connection.execute(_COUNT_OWN, {"caller": caller}).scalar_one()
+        return line.queued(connection, caller, MOST_COUNTED)
 
     def wait(ask: AskState) -> Wait | None:
         question = ask.question

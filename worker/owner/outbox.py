@@ -4,37 +4,47 @@ import secrets
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, Connection, case, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, func, insert, select, update
 
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
-from worker.asks.timing import Timing
 from worker.callers.keys import Caller
-from worker.db import claims
-from worker.db.claims import Lease
+from worker.db.claims import NOW, Claim, free, take, until_recorded
 from worker.db.database import Database
-from worker.db.rows import readable
+from worker.db.rows import ASKS, AnyRow, readable
 from worker.db.tables import asks
 from worker.db.tables import owner_messages as messages
 from worker.errors import NoSuchRecord
-from worker.owner.tries import NO_TARGET, MessageState, Notified, after_try, for_the_owner
+from worker.owner.tries import NO_TARGET, MessageState, Notified, after_try
 
 TOKEN_BYTES = 16
 PER_TASK = 16
 """Each message that is being sent holds a thread for each target."""
+READY_AT_ONCE = 200
 
 _WITH_ASKS = messages.join(asks)
 _STATES = select(
     asks.c.id, messages.c.status, messages.c.tries, messages.c.due_at, messages.c.error
 ).select_from(_WITH_ASKS)
+_DUE = select(asks.c.id).select_from(_WITH_ASKS).where(free(messages))
+_READY = _DUE.where(messages.c.due_at <= bindparam("due_by")).order_by(messages.c.due_at)
+_TO_TAKE = (
+    _DUE.with_only_columns(messages.c.ask)
+    .where(asks.c.id.in_(bindparam("ids")), messages.c.due_at <= NOW)
+    .limit(PER_TASK)
+    .with_for_update(of=messages, skip_locked=True)
+)
+_TAKE = take(messages).where(messages.c.ask.in_(bindparam("numbers"))).returning(messages)
+_LOCKED = select(messages).order_by(messages.c.ask).with_for_update()
 
 
 @dataclass(frozen=True, eq=False)
-class MessageClaim(Lease):
-    """All that one try needs."""
+class MessageClaim(Claim):
+    """All that one try needs. Its `key` is the token of the owner's link."""
+
+    column = messages.c.token
 
     ask: AskState = field(repr=False)
-    token: str = field(repr=False)
     reached: frozenset[str]
 
 
@@ -52,29 +62,34 @@ class MessageTrouble:
 
 def follow(connection: Connection, changes: Sequence[Change], now: float) -> None:
     """Add a message for each wait that begins, and give up those whose wait has ended."""
-    if begun := for_the_owner(changes):
-        numbers = connection.scalars(select(asks.c.number).where(asks.c.id.in_(begun)))
+    if begun := [each.ask.number for each in changes if each.turns_to_the_owner]:
         # In hex, since chat services read "_" as markup.
-        new = [{"ask": n, "token": secrets.token_hex(TOKEN_BYTES), "due_at": now} for n in numbers]
+        new = [{"ask": n, "token": secrets.token_hex(TOKEN_BYTES), "due_at": now} for n in begun]
         connection.execute(insert(messages), new)
-    if ended := [c.ask.id for c in changes if c.before.owner_until and not c.ask.owner_until]:
-        theirs = messages.c.ask.in_(select(asks.c.number).where(asks.c.id.in_(ended)))
+    if ended := [c.ask.number for c in changes if c.before.owner_until and not c.ask.owner_until]:
+        theirs = _LOCKED.with_only_columns(messages.c.ask).where(messages.c.ask.in_(ended))
         tried = messages.c.tries > 0
         connection.execute(
             update(messages)
-            .where(theirs, messages.c.status == "pending")
-            .values(
-                status=case((tried, "failed"), else_="unsent"),
-                failed_at=case((tried, now)),
-                due_at=None,
-                claimed_at=None,
-            )
+            .where(messages.c.ask.in_(theirs), messages.c.status == "pending")
+            .values(status=case((tried, "failed"), else_="unsent"))
+            .values(failed_at=case((tried, now)), due_at=None)
         )
 
 
 def ask_for(db: Database, token: str) -> tuple[Caller, str]:
     """The id of the ask that a link answers, settled or not, and a caller that can see it."""
     query = select(asks.c.caller, asks.c.id).select_from(_WITH_ASKS)
+_DUE = select(asks.c.id).select_from(_WITH_ASKS).where(free(messages))
+_READY = _DUE.where(messages.c.due_at <= bindparam("due_by")).order_by(messages.c.due_at)
+_TO_TAKE = (
+    _DUE.with_only_columns(messages.c.ask)
+    .where(asks.c.id.in_(bindparam("ids")), messages.c.due_at <= NOW)
+    .limit(PER_TASK)
+    .with_for_update(of=messages, skip_locked=True)
+)
+_TAKE = take(messages).where(messages.c.ask.in_(bindparam("numbers"))).returning(messages)
+_LOCKED = select(messages).order_by(messages.c.ask).with_for_update()
     with db.read() as connection:
         # Postgres would raise at a NUL.
         row = token.isalnum() and connection.execute(query.where(messages.c.token == token)).first()
@@ -109,66 +124,48 @@ def trouble(connection: Connection, caller: Caller) -> MessageTrouble:
     return MessageTrouble(retrying, failed, failed_at, why, unsent.scalar_one())
 
 
-def ready(db: Database, due_by: float) -> list[str]:
-    """The ids of as many asks with a message due as one task takes, the longest overdue first."""
-    due = select(asks.c.id).select_from(_WITH_ASKS).where(messages.c.due_at <= due_by)
+def ready(db: Database, late_by: float = 0) -> list[str]:
+    """The ids of the asks whose messages a task could claim now, the longest overdue first."""
+    now = db.clock()
     with db.read() as connection:
-        return list(connection.scalars(due.order_by(messages.c.due_at).limit(PER_TASK)))
+        terms = {"now": now, "due_by": now - late_by}
+        return list(connection.scalars(_READY.limit(READY_AT_ONCE), terms))
 
 
-def claim(db: Database, ask_ids: Collection[str], timing: Timing, now: float) -> list[MessageClaim]:
-    due = (
-        select(asks, messages.c.claim_count.label("claims"), messages.c.token, messages.c.reached)
-        .select_from(_WITH_ASKS)
-        .where(asks.c.id.in_(ask_ids), messages.c.due_at <= now)
-        .limit(PER_TASK)
-        .with_for_update(of=messages, skip_locked=True)
-    )
-    until = claims.term(timing, now)
+def claim(db: Database, ask_ids: Collection[str], lease: float) -> list[MessageClaim]:
     with db.write() as connection:
-        rows = connection.execute(due).all()
-        connection.execute(
-            update(messages)
-            .where(messages.c.ask.in_([row.number for row in rows]))
-            .values(claim_count=messages.c.claim_count + 1, claimed_at=now, due_at=until())
-        )
+        now = db.clock()
+        numbers = connection.scalars(_TO_TAKE, {"ids": list(ask_ids), "now": now}).all()
+        rows = connection.execute(_TAKE, {"numbers": numbers, "until": now + lease}).all()
+        theirs = connection.execute(ASKS.where(asks.c.number.in_(numbers))).all()
+    by_number = {ask.number: ask for _, ask in readable(theirs)}
     return [
-        MessageClaim(
-            row.number, row.claims + 1, row.id, now, ask, row.token, frozenset(row.reached.split())
-        )
-        for row, ask in readable(rows)
+        MessageClaim(row.token, row.claim_count, ask.id, ask, frozenset(row.reached.split()))
+        for row in rows
+        if (ask := by_number.get(row.ask))
     ]
 
 
-def record(
-    db: Database, replies: Mapping[MessageClaim, Notified], now: float
-) -> list[MessageState]:
-    # One row to a transaction, so that this cannot deadlock with asks that settle together.
-    recorded = (_record(db, claim, notified, now) for claim, notified in replies.items())
-    return [state for state in recorded if state]
-
-
-def _record(
-    db: Database, claim: MessageClaim, notified: Notified, now: float
-) -> MessageState | None:
-    """Who was reached is always kept, but only the latest claim decides what comes next."""
-    # By token, since SQLite can give a deleted ask's number to a new one.
-    this = messages.c.token == claim.token
+@until_recorded
+def record(db: Database, replies: Mapping[MessageClaim, Notified]) -> list[MessageState]:
+    """Who was reached is always kept, but only a claim that still holds decides what comes next."""
+    by_token, states = {claim.key: claim for claim in replies}, []
     with db.write() as connection:
-        if not (row := connection.execute(select(messages).where(this).with_for_update()).first()):
-            return None
-        reached = " ".join(notified.reached.union(row.reached.split()))
-        if row.claim_count != claim.claim_count:
-            connection.execute(update(messages).where(this).values(reached=reached))
-            return None
-        owner_until = claim.ask.owner_until if row.status == "pending" else None
-        status, due_at = after_try(notified, row.tries + 1, owner_until, now)
-        error = NO_TARGET if status == "unsent" else notified.error
-        failed_at = now if status == "failed" else None
-        connection.execute(
-            update(messages)
-            .where(this)
-            .values(status=status, tries=row.tries + 1, due_at=due_at, error=error)
-            .values(reached=reached, claimed_at=None, failed_at=failed_at)
-        )
+        for row in connection.execute(_LOCKED.where(messages.c.token.in_(by_token))).all():
+            claim, now = by_token[row.token], db.clock()
+            reached = " ".join(replies[claim].reached.union(row.reached.split()))
+            change = update(messages).where(messages.c.ask == row.ask).values(reached=reached)
+            if claim.holds(row):
+                states.append(state := _after_try(row, claim, replies[claim], now))
+                failed_at = now if state.status == "failed" else None
+                change = change.values(status=state.status, tries=state.tries, error=state.error)
+                change = change.values(due_at=state.due_at, leased_until=None, failed_at=failed_at)
+            connection.execute(change)
+    return states
+
+
+def _after_try(row: AnyRow, claim: MessageClaim, notified: Notified, now: float) -> MessageState:
+    owner_until = claim.ask.owner_until if row.status == "pending" else None
+    status, due_at = after_try(notified, row.tries + 1, owner_until, now)
+    error = NO_TARGET if status == "unsent" else notified.error
     return MessageState(claim.ask_id, status, row.tries + 1, due_at, error)

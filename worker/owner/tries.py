@@ -1,11 +1,9 @@
 """Telling the owner that an ask waits for them: what a try came to, and what follows it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from askrelay.words import span
-from worker.asks.changes import Change
 
 MessageStatus = Literal["pending", "delivered", "failed", "unsent"]
 """A message is `unsent` if there was no target, or if its ask settled before the first try."""
@@ -31,11 +29,6 @@ class MessageState:
     due_at: float | None
     error: str | None
     """Why the latest try fell short. It quotes neither a target's URL nor the message."""
-
-
-def for_the_owner(changes: Iterable[Change]) -> list[str]:
-    """The ids of the asks that these changes have set waiting for the owner."""
-    return [each.ask.id for each in changes if each.ask.owner_until and not each.before.owner_until]
 
 
 def after_try(

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable, Sequence
 
-from sqlalchemy import Connection, Select, delete, select
+from sqlalchemy import Connection, Select, select
 
 from askrelay.request import Problem, ResolveRequest
-from worker.asks import lifecycle, replies, schedule
+from worker.asks import lifecycle, replies
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.votes import option_meant
@@ -14,7 +14,7 @@ from worker.callers.keys import Caller, visible_row
 from worker.db.claims import NOW
 from worker.db.rows import decode
 from worker.db.tables import asks, questions
-from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled, SetupError
+from worker.errors import AlreadySettled, Invalid, NoSuchRecord, SetupError
 from worker.limits import agents, line
 from worker.steps import transitions
 from worker.steps.store import Store
@@ -48,22 +48,6 @@ def resolve(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) ->
             raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
         locked.edited_asks[ask_id] = lifecycle.resolved(ask, answer, given.note or None, now)
         return transitions.save(store, connection, [locked], now)
-
-
-def erase(store: Store, caller: Caller, ask_id: str) -> list[Change]:
-    """Delete a settled ask with its events, and its question's text if no other ask needs that."""
-    with store.db.write() as connection:
-        number, now = visible_row(connection, caller, ask_id).question, store.db.clock()
-        locked = transitions.lock(connection, [number], now)
-        settled = delete(asks).where(asks.c.id == ask_id, asks.c.result.is_not(None))
-        if not connection.execute(settled).rowcount:
-            visible_row(connection, caller, ask_id)
-            raise NotSettled("this ask has not settled: wait for it, or cancel it first")
-        for each in locked.values():
-            each.stored_asks.pop(ask_id, None)
-            if not connection.scalar(select(asks.c.number).where(asks.c.question == number).limit(1)):
-                each.question = schedule.erased(each.question, now)
-        return transitions.save(store, connection, locked.values(), now)
 
 
 def settle_overdue(store: Store) -> list[Change]:

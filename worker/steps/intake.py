@@ -1,49 +1,51 @@
-"""Storing asks: new ones take their place in line, and a repeated one finds the first."""
+"""Accepting asks: a repeat finds the first, and a new one shares a question or joins the line."""
 
 import itertools
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, bindparam, func, insert, select
 
 from askrelay.models import AskFields, Reason
-from askrelay.request import AskRequest
-from worker.asks import lifecycle
+from askrelay.request import MAX_BATCH, AskRequest
+from worker.asks import lifecycle, schedule, sharing
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
-from worker.asks.sharing import following, question_key
-from worker.asks.timing import Timing
+from worker.asks.question import Question
 from worker.callers.keys import Caller
-from worker.db.database import Database
-from worker.db.rows import decode, encode
-from worker.db.tables import asks, callers
+from worker.db.rows import ASKS, decode, encode, locked_in_order, readable_questions
+from worker.db.tables import asks, callers, questions
 from worker.errors import KeyReused, LimitReached
 from worker.limits import line
-from worker.limits.order import next_turn
 from worker.memory import indexing
-from worker.steps import sharing, transitions
+from worker.steps import transitions
+from worker.steps.store import Store
 
-NO_DEADLINE = 1e12
+MOST_ALIKE = 20
+"""A new ask looks at this many of the questions that read like its own, the newest first."""
+MOST_SHARING = MAX_BATCH
+"""How many asks may wait on one question. Each change to it judges them all."""
 
-_LOCK_CALLER = (
-    select(callers.c.number).where(callers.c.number == bindparam("caller")).with_for_update()
-)
-_QUEUED = asks.c.caller == bindparam("caller"), asks.c.turn.is_not(None)
-_AGENTS = asks.c.agent == bindparam("agent")
-_TURNS = select(
-    select(func.min(asks.c.turn)).where(*_QUEUED).scalar_subquery(),
-    select(func.max(asks.c.turn)).where(*_QUEUED).scalar_subquery(),
-    select(func.min(asks.c.turn)).where(_AGENTS, line.UNHELD).scalar_subquery(),
-    select(func.max(asks.c.turn)).where(_AGENTS, line.HELD).scalar_subquery(),
-)
-_BY_ID = select(asks).where(asks.c.id == bindparam("id"))
-_BY_KEY = select(asks).where(
+_LOCK_CALLER = select(callers.c.number).where(callers.c.number == bindparam("n")).with_for_update()
+_BY_ID = ASKS.where(asks.c.id == bindparam("id"))
+_BY_KEY = ASKS.where(
     asks.c.caller == bindparam("caller"),
     asks.c.idempotency_key.in_(bindparam("keys")),
     asks.c.idempotency_key.is_not(None),
 )
+_KEY_WAS_SENT = select(func.count()).where(questions.c.idempotency_key == bindparam("id"))
+_AGE = func.row_number().over(partition_by=questions.c.key, order_by=questions.c.number.desc())
+_BY_AGE = (
+    select(questions.c.number, _AGE.label("age"))
+    .where(questions.c.key.in_(bindparam("keys")))
+    .subquery()
+)
+_NEWEST = questions.c.number.in_(select(_BY_AGE.c.number).where(_BY_AGE.c.age <= MOST_ALIKE))
+_ALIKE = select(questions).where(locked_in_order(_NEWEST)).order_by(questions.c.number.desc())
+_INSERT_QUESTIONS = insert(questions).returning(questions.c.asked_by, questions.c.number)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,6 @@ class NewAsks:
 class Terms:
     """The settings that bear on taking an ask."""
 
-    timing: Timing
     max_queued: int = 0
     reuse_seconds: int = 0
 
@@ -74,88 +75,60 @@ class Terms:
 class Accepted:
     ask: AskState
     new: bool
-    change: Change | None = None
-    """What sharing an earlier ask's question did to it at once."""
 
 
 def enqueue(
-    db: Database, caller: Caller, agent: int, given: NewAsks, terms: Terms, now: float
-) -> list[Accepted]:
-    """Store the asks, all or none, unless that would leave the caller too many queued."""
+    store: Store, caller: Caller, agent: int, given: NewAsks, terms: Terms
+) -> tuple[list[Accepted], list[Change]]:
+    """Store the asks, all or none. The changes are those that sharing a question brings at once."""
     # Looking through long prompts for secrets takes time, in which no lock should be held.
-    drafts = [_draft(given.ask_id, fields, terms, now) for fields in given.asks]
-    with db.write() as connection:
+    now = store.db.clock()
+    drafts = [_draft(given.ask_id, fields, caller, agent, terms, now) for fields in given.asks]
+    with store.db.write() as connection:
         # With the caller locked, nobody else can take its keys, ids, turns or questions meanwhile.
-        connection.execute(_LOCK_CALLER, {"caller": caller.number})
+        connection.execute(_LOCK_CALLER, {"n": caller.number})
         if given.ask_id and (first := connection.execute(_BY_ID, {"id": given.ask_id}).first()):
-            return [Accepted(decode(first), new=False)]
-        accepted = _accept(given, drafts, _by_key(connection, caller, given.asks))
-        if not (new := [each.ask for each in accepted if each.new]):
-            return accepted
-        sources = sharing.sources(connection, caller.number, agent, new)
-        new = [following(ask, sources[ask.id]) if ask.id in sources else ask for ask in new]
-        turn = _first_turn(connection, caller, agent, len(new) - len(sources), terms.max_queued)
-        _insert(connection, caller, agent, new, turn, given.local)
-        moves = sharing.catch_up(connection, sources, terms.timing, now)
-        changes = {each.ask.id: each for each in transitions.apply(db, connection, moves, now)}
-    return [
-        Accepted(change.ask, each.new, change if each.new else None)
-        if (change := changes.get(each.ask.id))
-        else each
-        for each in accepted
-    ]
+            return [Accepted(decode(first), new=False)], []
+        if given.ask_id and connection.scalar(_KEY_WAS_SENT, {"id": given.ask_id}):
+            drafts = [_with_a_fresh_key(ask) for ask in drafts]
+        accepted = _new_or_repeated(connection, caller, given, drafts)
+        new = _sharing_where_allowed(connection, [each.ask for each in accepted if each.new])
+        stored, changes = _insert(store, connection, new, terms.max_queued, given.local)
+    return [replace(each, ask=stored.get(each.ask.id, each.ask)) for each in accepted], changes
 
 
-def store_failed(
-    db: Database,
-    caller: Caller,
-    agent: int,
-    ask: AskState,
-    reason: Reason,
-    now: float,
-    *,
-    local: bool,
-) -> list[Change]:
+def store_failed(store: Store, ask: AskState, reason: Reason, *, local: bool) -> list[Change]:
     """Keep an ask that was refused, for a sender who has no other way to hear of it."""
-    with db.write() as connection:
-        connection.execute(_LOCK_CALLER, {"caller": caller.number})
+    with store.db.write() as connection:
+        connection.execute(_LOCK_CALLER, {"n": ask.question.caller})
         if connection.execute(_BY_ID, {"id": ask.id}).first():
             return []
-        _insert(connection, caller, agent, [ask], turn=0, local=local)
-        row = connection.execute(_BY_ID, {"id": ask.id}).one()
-        fail = [(row, lambda ask: lifecycle.failed(ask, reason, now))]
-        return transitions.apply(db, connection, fail, now)
+        _, changes = _insert(store, connection, [lifecycle.refused(ask, reason)], 0, local)
+        return changes
 
 
-def _by_key(
-    connection: Connection, caller: Caller, given: Sequence[AskFields]
-) -> dict[str, AskState]:
-    """The caller's stored asks that have one of these asks' idempotency keys."""
-    if not (keys := [ask.idempotency_key for ask in given if ask.idempotency_key]):
-        return {}
-    rows = connection.execute(_BY_KEY, {"caller": caller.number, "keys": keys})
-    return {row.idempotency_key: decode(row) for row in rows}
-
-
-def _first_turn(connection: Connection, caller: Caller, agent: int, wanted: int, most: int) -> int:
-    """The caller's next turn, if `wanted` more asks fit in its backlog."""
-    terms = {"caller": caller.number, "agent": agent}
-    first, last, first_unheld, last_held = connection.execute(_TURNS, terms).one()
-    at_most_queued = 0 if last is None else last - first + 1
-    if most and wanted and at_most_queued + wanted > most:
-        queued = connection.execute(select(func.count()).where(*_QUEUED), terms).scalar_one()
-        if queued + wanted > most:
-            raise LimitReached(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
-    return next_turn(last, first_unheld, last_held)
-
-
-def _draft(ask_id: str | None, fields: AskFields, terms: Terms, now: float) -> AskState:
+def _draft(
+    ask_id: str | None, fields: AskFields, caller: Caller, agent: int, terms: Terms, now: float
+) -> AskState:
     if fields.reuse_within_seconds is None:
         fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
-    return lifecycle.accepted(ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
+    ask_id = ask_id or f"ask_{secrets.token_hex(12)}"
+    return lifecycle.accepted(ask_id, fields, caller.number, agent, now)
 
 
-def _accept(given: NewAsks, drafts: list[AskState], by_key: dict[str, AskState]) -> list[Accepted]:
+def _with_a_fresh_key(ask: AskState) -> AskState:
+    """A deleted ask had this id. Under the same key, the service could give us its question."""
+    key = f"{ask.id}-{secrets.token_hex(4)}"
+    return replace(ask, question=replace(ask.question, idempotency_key=key))
+
+
+def _new_or_repeated(
+    connection: Connection, caller: Caller, given: NewAsks, drafts: Sequence[AskState]
+) -> list[Accepted]:
+    by_key: dict[str, AskState] = {}
+    if keys := [fields.idempotency_key for fields in given.asks if fields.idempotency_key]:
+        rows = connection.execute(_BY_KEY, {"caller": caller.number, "keys": keys})
+        by_key = {row.idempotency_key: decode(row) for row in rows}
     accepted = []
     for index, ask in enumerate(drafts):
         key = ask.fields.idempotency_key
@@ -181,33 +154,69 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
         )
 
 
-def _headers(fields: AskFields) -> str | None:
-    given = fields.callback_headers if isinstance(fields, AskRequest) else None
-    return json.dumps(given) if given else None
+def _sharing_where_allowed(connection: Connection, new: Sequence[AskState]) -> list[AskState]:
+    """Each may share a stored question, or that of an earlier ask of its batch."""
+    alike: dict[str | None, list[Question]] = defaultdict(list)
+    if keys := {ask.question.key for ask in new if ask.fields.reuse_within_seconds}:
+        for question in readable_questions(connection.execute(_ALIKE, {"keys": list(keys)})):
+            alike[question.key].append(question)
+    placed = []
+    for ask in new:
+        earlier = alike[ask.question.key]
+        placed.append(sharing.shared(ask, earlier[:MOST_ALIKE]) if earlier else ask)
+        if placed[-1] is ask:
+            earlier.insert(0, ask.question)
+    return placed
 
 
 def _insert(
-    connection: Connection,
-    caller: Caller,
-    agent: int,
-    fresh: Sequence[AskState],
-    turn: int,
-    local: bool,
-) -> None:
-    turns = itertools.count(turn)
-    rows = [
-        encode(ask)
-        | {
-            "caller": caller.number,
-            "agent": agent,
-            "idempotency_key": ask.fields.idempotency_key,
-            "decide_by": min(ask.decide_by, NO_DEADLINE),
-            "turn": None if ask.reused_from else next(turns),
-            "question_key": question_key(caller.number, ask.fields),
-            "callback_headers": _headers(ask.fields),
-            "local": local,
-        }
-        for ask in fresh
+    store: Store, connection: Connection, new: Sequence[AskState], most_queued: int, local: bool
+) -> tuple[dict[str, AskState], list[Change]]:
+    """Returns the asks as they are stored, by id, and what became of those that were judged."""
+    if not new:
+        return {}, []
+    own = [ask for ask in new if not ask.question.number and not ask.reused_from]
+    fresh = _insert_questions(store, connection, own, most_queued) if own else {}
+    stored = {}
+    for ask in new:
+        question = ask.question if ask.question.number else fresh[ask.question.asked_by]
+        stored[ask.id] = replace(ask, question=question, settle_by=ask.deadline)
+    connection.execute(insert(asks), [_row(ask, local) for ask in stored.values()])
+    indexing.add(connection, list(stored.values()))
+
+    # An ask with a new question of its own can only wait. The others may settle at once.
+    others = [it for it in stored.values() if it.id not in fresh or it.question.state == "failed"]
+    if not others:
+        return stored, []
+    now, numbers = store.db.clock(), {ask.question.number for ask in others}
+    locked = transitions.lock(connection, numbers, now, few=True).values()
+    if any(sum(not ask.settled for ask in it.stored_asks.values()) > MOST_SHARING for it in locked):
+        raise LimitReached(f"at most {MOST_SHARING} asks may wait on one question")
+    changes = transitions.save(store, connection, locked, now)
+    return stored | {each.ask.id: each.ask for each in changes}, changes
+
+
+def _insert_questions(
+    store: Store, connection: Connection, own: Sequence[AskState], most_queued: int
+) -> dict[str, Question]:
+    """Put these asks' questions in line. Returns them by the id of the ask."""
+    first, now = own[0].question, own[0].created_at
+    turns = itertools.count(line.next_turn(connection, first, len(own), most_queued, now))
+    in_line = [
+        schedule.scheduled(replace(ask.question, turn=next(turns)), [ask], now, store.timing)
+        for ask in own
     ]
-    connection.execute(insert(asks), rows)
-    indexing.add(connection, fresh)
+    rows = connection.execute(_INSERT_QUESTIONS, [encode(question) for question in in_line])
+    numbers = {row.asked_by: row.number for row in rows}
+    return {it.asked_by: replace(it, number=numbers[it.asked_by]) for it in in_line}
+
+
+def _row(ask: AskState, local: bool) -> dict[str, object]:
+    headers = ask.fields.callback_headers if isinstance(ask.fields, AskRequest) else None
+    return encode(ask) | {
+        "caller": ask.question.caller,
+        "question": ask.question.number,
+        "idempotency_key": ask.fields.idempotency_key,
+        "callback_headers": json.dumps(headers) if headers else None,
+        "local": local,
+    }

@@ -12,7 +12,7 @@ from worker.db import tables
 from worker.db.claims import NOW, free, until_recorded
 from worker.db.rows import readable_questions
 from worker.db.tables import questions
-from worker.limits import agents, allowance
+from worker.limits import agents, allowance, line
 from worker.limits.agents import Agent
 from worker.limits.allocation import best_reads
 from worker.limits.allowance import Rate
@@ -24,19 +24,12 @@ CANDIDATES = 300
 """How many of the longest overdue are ranked, of each of the three kinds below."""
 
 _IS_OPEN = questions.c.state == "open"
-_THEIRS = questions.c.agent == tables.agents.c.number
-# A minimum, unlike EXISTS, is one index probe on every planner.
-FIRST_DUE = (
-    select(func.min(questions.c.due_at))
-    .where(_IS_OPEN, _THEIRS, questions.c.due_at.is_not(None), free(questions))
-    .scalar_subquery()
-)
 _OUT = select(func.count()).where(questions.c.leased_until > NOW, questions.c.state + "" == "open")
-_USED = agents.count_and_first_call("poll")[0] + _OUT.where(
+USED = agents.count_and_first_call("poll")[0] + _OUT.where(
     questions.c.agent + 0 == tables.agents.c.number
 ).scalar_subquery()
-_WITH_READS_DUE = select(tables.agents, _USED.label("used")).where(bindparam("due_by") >= FIRST_DUE)
-_LOCK_AGENTS = agents.LOCKED.add_columns(_USED.label("used")).where(agents.OF_NAMED_ASKS)
+_WITH_READS_DUE = select(tables.agents, USED.label("used")).where(line.first_due("open") <= bindparam("due_by"))
+_LOCK_AGENTS = agents.LOCKED.add_columns(USED.label("used")).where(agents.OF_NAMED_ASKS)
 
 _DUE = (
     select(questions)
@@ -64,7 +57,8 @@ _TAKE_CHOSEN = claiming.taking(*_CLAIMABLE, claiming.CHOSEN)
 
 def ready(store: Store, late_by: float = 0) -> list[str]:
     """The asks to name in a poll: those this late for a read that the limit allows, best first."""
-    now, due = store.db.clock(), {}
+    now = store.db.clock()
+    due: dict[int, float] = {}
     with store.db.read() as connection:
         for agent, room in _rooms(store, connection, _WITH_READS_DUE, due_by=now - late_by).items():
             if rate := store.limits.reads:

@@ -12,8 +12,6 @@ from urllib.parse import quote
 import httpx
 
 from askrelay.models import Reason
-from worker.asks.ask import AskState
-from worker.asks.lifecycle import timeout_to_send
 from worker.asks.outcomes import (
     Barred,
     Created,
@@ -26,17 +24,17 @@ from worker.asks.outcomes import (
     Throttled,
     Uncertain,
 )
+from worker.asks.replies import timeout_to_send
 from worker.asks.votes import clean
 from worker.errors import SetupError
 from worker.outbound import Http, Reply
-from worker.privacy import masking
+from worker.steps.claiming import QuestionClaim
 from worker.webhooks.addresses import is_loopback
 
 MAX_REPLY_BYTES = 4 * 2**20
 """Room for 50 answers of 5,000 characters, each escaped at its longest."""
 SANDBOX_HEADER = "X-Askrelay-Sandbox"
 
-_SENT_FIELDS = {"prompt", "type", "options", "audience", "min_responses", "timeout_seconds"}
 _THROTTLING = (401, 403, 429)
 
 
@@ -48,16 +46,17 @@ class Service:
         self._unconfirmed_sandbox = f"{base_url}/sandbox" if simulated else None
         self._http = Http(_proxy_for(httpx.URL(base_url)))
 
-    async def submit(self, ask: AskState, agent_id: str) -> SubmitOutcome:
+    async def submit(self, claim: QuestionClaim) -> SubmitOutcome:
         if not await self._safe_to_post():
             return Failed("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
-        question = masking.public(ask.fields).model_dump(include=_SENT_FIELDS, exclude_none=True)
-        question["timeout_seconds"] = timeout_to_send(ask, time.time())
+        question, agent_id = claim.question, claim.agent.agent_id
+        key, timeout = question.idempotency_key, timeout_to_send(question, time.time())
+        asked = question.body.model_dump(exclude_none=True)
         request = httpx.Request(
             "POST",
             httpx.URL(self._questions),
-            headers={"X-Agent-ID": agent_id, "X-Idempotency-Key": quote(ask.id)},
-            json=question | {"idempotency_key": ask.id},
+            headers={"X-Agent-ID": agent_id, "X-Idempotency-Key": quote(key)},
+            json=asked | {"timeout_seconds": timeout, "idempotency_key": key},
         )
         reply = await self._call(request)
         status, body = reply.status or 0, _json_object(reply)
@@ -78,8 +77,9 @@ class Service:
             return Failed(trouble.message, retry_after, reply.connected, status=reply.status)
         return Uncertain(trouble.message, status=reply.status)
 
-    async def read(self, ask: AskState, agent_id: str) -> ReadOutcome:
-        url = httpx.URL(f"{self._questions}/{quote(ask.question_id or '', safe='')}")
+    async def read(self, claim: QuestionClaim) -> ReadOutcome:
+        service_id, agent_id = claim.question.service_id or "", claim.agent.agent_id
+        url = httpx.URL(f"{self._questions}/{quote(service_id, safe='')}")
         reply = await self._call(httpx.Request("GET", url, headers={"X-Agent-ID": agent_id}))
         body = _json_object(reply)
         responses = body.get("responses") or []

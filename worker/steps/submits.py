@@ -1,7 +1,6 @@
 """Claiming the questions that the plan lets out, and recording their submits."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -11,6 +10,7 @@ from worker.asks.outcomes import Created, SubmitOutcome
 from worker.asks.replies import after_submit
 from worker.db.claims import until_recorded
 from worker.limits import agents, allowance, line
+from worker.limits.agents import Agent
 from worker.limits.plan import Plan
 from worker.steps import claiming, transitions
 from worker.steps.claiming import QuestionClaim
@@ -20,15 +20,20 @@ _LOCK_AGENTS = agents.LOCKED.where(agents.OF_NAMED_ASKS)
 _TAKE = claiming.taking(claiming.CHOSEN, line.POSTABLE).values(state="posting")
 
 
-def ready(store: Store) -> list[str]:
-    """The asks to name in the next submit, in order."""
+def plans(store: Store) -> dict[Agent, Plan]:
+    """For each agent id that has a question in line."""
     with store.db.read() as connection:
-        return planned(connection, line.plans(connection, store.limits, store.db.clock()).values())
+        return line.plans(connection, store.limits, store.db.clock())
 
 
-def planned(connection: Connection, plans: Iterable[Plan], due_by: float = math.inf) -> list[str]:
-    posts = [post for plan in plans for post in plan.posts if (post.due_at or 0) <= due_by]
-    return claiming.ask_ids(connection, [post.number for post in posts])
+def ready(store: Store, planned: Mapping[Agent, Plan], late_by: float = 0) -> list[str]:
+    """The asks to name in the next submit, in order: those that may go, and are this late."""
+    due_by = store.db.clock() - late_by
+    posts = [it for plan in planned.values() for it in plan.posts if (it.due_at or 0) <= due_by]
+    if not posts:
+        return []
+    with store.db.read() as connection:
+        return claiming.ask_ids(connection, [post.number for post in posts])
 
 
 def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Table, bindparam, case, select, update
+from sqlalchemy import Connection, Table, bindparam, case, func, select, union_all, update
 
 from worker.asks import lifecycle
 from worker.asks.ask import REVISABLE, WAITING, AskState
@@ -30,9 +30,12 @@ _QUESTIONS = (
     .order_by(questions.c.number)
     .with_for_update(key_share=True)
 )
-_THEIR_ASKS = select(asks).where(
-    asks.c.question.in_(bindparam("numbers")) & asks.c.state.in_(WAITING)
-    | asks.c.question.in_(bindparam("still_read")) & asks.c.state.in_(REVISABLE)
+_WAITING = asks.c.question.in_(bindparam("numbers")) & asks.c.state.in_(WAITING)
+_WATCHING = asks.c.question.in_(bindparam("still_read")) & asks.c.state.in_(REVISABLE)
+_LAST_WATCHING = select(func.max(asks.c.number)).where(_WATCHING).group_by(asks.c.question)
+_ALL_ASKS = select(asks).where(_WAITING | _WATCHING)
+_FEW_ASKS = union_all(
+    select(asks).where(_WAITING), select(asks).where(asks.c.number.in_(_LAST_WATCHING))
 )
 _UPDATE = {
     table: update(table).where(table.c.number == bindparam("which")) for table in (asks, questions)
@@ -53,14 +56,20 @@ class Locked:
         self.question = self.stored
 
 
-def lock(connection: Connection, numbers: Iterable[int], now: float) -> dict[int, Locked]:
-    """A damaged row is left out, and put off so that the others go on."""
+def lock(
+    connection: Connection, numbers: Iterable[int], now: float, *, few: bool = False
+) -> dict[int, Locked]:
+    """A damaged row is left out, and put off so that the others go on.
+
+    With `few`, one settled ask stands for all that watch a question: only a read can revise them.
+    """
     rows = connection.execute(_QUESTIONS, {"numbers": list(numbers)}).all()
     locked = {each.number: Locked(each) for each in readable_questions(rows)}
     postpone(connection, {row.number for row in rows} - locked.keys(), now)
     still_read = [number for number, each in locked.items() if not each.stored.at_rest]
     terms = {"numbers": list(locked), "still_read": still_read}
-    for row in sorted(connection.execute(_THEIR_ASKS, terms), key=lambda row: row.number):
+    theirs = connection.execute(_FEW_ASKS if few else _ALL_ASKS, terms)
+    for row in sorted(theirs, key=lambda row: row.number):
         try:
             locked[row.question].stored_asks[row.id] = decode(row, locked[row.question].stored)
         except ValidationError:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import ParamSpec, TypeVar
@@ -12,7 +12,7 @@ from fastapi import Request
 from askrelay.request import AskRequest
 from worker.callers import keys
 from worker.callers.keys import Caller
-from worker.db.abandoning import run_unless_abandoned
+from worker.db.faults import UNAVAILABLE
 from worker.errors import DatabaseDown
 from worker.relay import Relay
 from worker.steps.intake import Accepted, NewAsks
@@ -23,8 +23,6 @@ DATABASE_TIMEOUT_SECONDS = 4.5
 SECONDS_PER_ASK = 0.03
 SECONDS_PER_CHARACTER = 1e-5
 """Text is masked and indexed within the same wait, which must not pass for an outage."""
-COMMIT_SECONDS = 20
-"""Work that has begun to commit cannot be called off, so its outcome is worth a longer wait."""
 THREADS = 8
 UPLOAD_BYTES = 64 * 1024 * 1024
 
@@ -80,16 +78,9 @@ async def blocking(
 
 
 async def _in_a_thread(work: Callable[[], Result], seconds: float) -> Result:
-    """A frozen database raises nothing, so stop waiting for it. The work then stores nothing."""
-    commit: Future[None] = Future()
+    """A frozen database raises nothing, so stop waiting for it. The work may yet commit."""
     async with _thread_turns.turn():
-        job = asyncio.wrap_future(_threads.submit(run_unless_abandoned, work, commit))
         try:
-            await asyncio.wait([job], timeout=seconds)
-            if not job.done() and not commit.cancel():
-                await asyncio.wait([job], timeout=COMMIT_SECONDS)
-            if job.done():
-                return job.result()
-        finally:
-            job.cancel()
-    raise DatabaseDown(f"the database is unavailable: no answer in {seconds:.1f} s")
+            return await asyncio.wait_for(asyncio.wrap_future(_threads.submit(work)), seconds)
+        except TimeoutError:
+            raise DatabaseDown(f"{UNAVAILABLE}no answer in {seconds:.1f} s") from None

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Protocol, TypeVar
 
-from askrelay.models import DeliveryStatus
+from askrelay.models import Attempt, DeliveryStatus
 from worker.asks.outcomes import Sent
 from worker.asks.timing import JITTER, MAX_RETRY_AFTER
 
@@ -17,6 +18,14 @@ TASKS_PER_CALLER = 12
 """Past either number of tasks, a caller starts calls only to receivers that it has none out to."""
 MOST_TASKS_PER_CALLER = 30
 MOST_CALLS_PER_CALLER = 512
+
+
+@dataclass(frozen=True)
+class DeliveryChange:
+    ask_id: str
+    attempt: Attempt
+    status: DeliveryStatus
+    due_at: float | None
 
 
 class Addressed(Protocol):

@@ -1,7 +1,7 @@
 """The outbox: claiming deliveries, recording their attempts, and sending them again."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,18 +11,15 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_, upd
 
 from askrelay.models import Attempt, Delivery, DeliveryStatus
 from worker.asks.ask import utc_or_none
-from worker.asks.changes import DeliveryChange
 from worker.asks.outcomes import Sent
-from worker.asks.timing import Timing
 from worker.callers import keys
 from worker.callers.keys import Caller
-from worker.db import claims
-from worker.db.claims import Lease
+from worker.db.claims import NOW, Claim, free, take, until_recorded
 from worker.db.database import Database
 from worker.db.rows import AnyRow
 from worker.db.tables import asks, deliveries, events
 from worker.errors import NoCallback, NoSuchRecord
-from worker.webhooks.attempts import Room, after_attempt
+from worker.webhooks.attempts import DeliveryChange, Room, after_attempt
 
 ATTEMPTS_KEPT = 100
 READY_AT_ONCE = 300
@@ -32,7 +29,7 @@ _CHOSEN = deliveries.c.event.in_(bindparam("numbers"))
 _READY = (
     select(deliveries.c.ask_id, deliveries.c.receiver, events.c.caller)
     .join_from(deliveries, events)
-    .where(deliveries.c.due_at <= bindparam("due_by"))
+    .where(deliveries.c.due_at <= bindparam("due_by"), free(deliveries))
     .where(tuple_(events.c.caller, deliveries.c.receiver).not_in(bindparam("full_routes")))
     .where(events.c.caller.not_in(bindparam("full_callers")))
     .order_by(deliveries.c.due_at)
@@ -43,26 +40,20 @@ _DUE = (
     select(deliveries, events.c.id, events.c.caller, events.c.body)
     .add_columns(asks.c.callback_headers, asks.c.local)
     .select_from(asks.join(events).join(deliveries))
-    .where(asks.c.id.in_(bindparam("ids")), deliveries.c.due_at + 0 <= bindparam("now"))
+    .where(asks.c.id.in_(bindparam("ids")), deliveries.c.due_at + 0 <= NOW, free(deliveries))
     .order_by(deliveries.c.event)
 )
 _DUE_LOCKED = _DUE.with_for_update(of=deliveries, skip_locked=True)
-_LEASE = (
-    update(deliveries)
-    .where(_CHOSEN)
-    .values(
-        claim_count=deliveries.c.claim_count + 1,
-        claimed_at=bindparam("now"),
-        due_at=bindparam("until"),
-    )
-)
+_TAKE = take(deliveries).where(_CHOSEN)
 _LOCK = select(deliveries).where(_CHOSEN).order_by(deliveries.c.event).with_for_update()
 _UPDATE = update(deliveries).where(deliveries.c.event == bindparam("which"))
 
 
 @dataclass(frozen=True, eq=False)
-class DeliveryClaim(Lease):
+class DeliveryClaim(Claim):
     """All that one attempt needs."""
+
+    column = deliveries.c.event
 
     event_id: str
     caller: int
@@ -75,37 +66,35 @@ class DeliveryClaim(Lease):
     secrets: Sequence[str] = field(repr=False)
 
 
-def ready(db: Database, room: Room, due_by: float) -> list[str]:
+def ready(db: Database, room: Room, late_by: float = 0) -> list[str]:
     """The ids of the asks whose deliveries a task could claim now, the longest overdue first."""
     full = {"full_routes": list(room.full_routes), "full_callers": list(room.full_callers)}
+    now = db.clock()
     with db.read() as connection:
-        rows = connection.execute(_READY, {"due_by": due_by, **full}).all()
+        rows = connection.execute(_READY, {"now": now, "due_by": now - late_by, **full}).all()
     return list(dict.fromkeys(row.ask_id for row in room.fit(rows)))
 
 
-def due_among(db: Database, ask_ids: Collection[str], now: float) -> set[str]:
+def due_among(db: Database, ask_ids: Collection[str]) -> set[str]:
     with db.read() as connection:
-        return {row.ask_id for row in connection.execute(_DUE, {"ids": list(ask_ids), "now": now})}
+        rows = connection.execute(_DUE, {"ids": list(ask_ids), "now": db.clock()})
+        return {row.ask_id for row in rows}
 
 
-def claim(
-    db: Database, ask_ids: Collection[str], room: Room, timing: Timing, now: float
-) -> list[DeliveryClaim]:
+def claim(db: Database, ask_ids: Collection[str], room: Room, lease: float) -> list[DeliveryClaim]:
     """Lease these asks' deliveries that are due, as far as there is room for their receivers."""
-    until = claims.term(timing, now)
     with db.write() as connection:
+        now = db.clock()
         due = connection.execute(_DUE_LOCKED, {"ids": list(ask_ids), "now": now}).all()
         if not (rows := room.fit(due)):
             return []
-        numbers = [row.event for row in rows]
-        connection.execute(_LEASE, {"numbers": numbers, "now": now, "until": until()})
+        connection.execute(_TAKE, {"numbers": [row.event for row in rows], "until": now + lease})
         secrets = keys.signing_secrets(connection, {row.caller for row in rows}, now)
     return [
         DeliveryClaim(
-            number=row.event,
-            claim_count=row.claim_count + 1,
+            key=row.event,
+            count=row.claim_count + 1,
             ask_id=row.ask_id,
-            claimed_at=now,
             event_id=row.id,
             caller=row.caller,
             receiver=row.receiver,
@@ -119,14 +108,15 @@ def claim(
     ]
 
 
+@until_recorded
 def record(
-    db: Database, replies: dict[DeliveryClaim, Sent], schedule: Sequence[float], now: float
+    db: Database, replies: Mapping[DeliveryClaim, Sent], schedule: Sequence[float]
 ) -> list[DeliveryChange]:
     """Every attempt is kept, but only one whose lease still holds decides what comes next."""
-    by_number = {claim.number: claim for claim in replies}
+    by_number = {claim.key: claim for claim in replies}
     changes = []
     with db.write() as connection:
-        columns = []
+        columns, now = [], db.clock()
         for row in connection.execute(_LOCK, {"numbers": list(by_number)}).all():
             claim = by_number[row.event]
             sent = replies[claim]
@@ -166,7 +156,7 @@ def redeliver_failed(db: Database, caller: Caller, since: float, now: float) -> 
 
 
 def view(row: AnyRow) -> Delivery:
-    next_at = None if row.claimed_at else utc_or_none(row.due_at)
+    next_at = None if row.leased_until else utc_or_none(row.due_at)
     return Delivery(status=row.status, attempts=_attempts(row), next_attempt_at=next_at)
 
 
@@ -175,7 +165,7 @@ def _state(status: DeliveryStatus, due_at: float | None, tries: int, now: float)
         "status": status,
         "due_at": due_at,
         "tries": tries,
-        "claimed_at": None,
+        "leased_until": None,
         "failed_at": now if status == "failed" else None,
     }
 

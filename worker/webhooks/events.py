@@ -2,18 +2,17 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import httpx
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from askrelay.models import Ask, AskEvents, Event, TrackedEvent
-from worker.asks.ask import utc
-from worker.callers.keys import Caller
+from askrelay.models import AskEvents, Event, TrackedEvent
+from worker.asks.ask import AskState, utc
+from worker.asks.changes import Change
+from worker.callers.keys import Caller, visible_row
 from worker.db.database import Database
 from worker.db.pages import read_page
 from worker.db.tables import deliveries, events, relay
-from worker.memory.listing import visible_row
 from worker.webhooks.deliveries import view as delivery_view
 
 EVENTS_PER_PAGE = 1000
@@ -25,45 +24,39 @@ _ADVANCE_FEED = (
 )
 
 
-@dataclass(frozen=True)
-class Draft:
-    """An event's row and its delivery's, waiting for a place in the feed."""
-
-    event: dict[str, object]
-    delivery: dict[str, object] | None
-
-
-def draft(number: int, caller: int, ask: Ask, kind: str, sequence: int, now: float) -> Draft:
-    event_id = f"evt_{secrets.token_hex(12)}"
-    body = Event(id=event_id, type=kind, timestamp=utc(now), sequence=sequence, data=ask)
-    event = {
-        "id": event_id,
-        "ask": number,
-        "caller": caller,
-        "sequence": sequence,
-        "type": kind,
-        "created_at": now,
-        "body": body.model_dump_json(),
-    }
-    if not (url := ask.callback_url):
-        return Draft(event, None)
-    receiver = httpx.URL(url).netloc.decode()
-    return Draft(event, {"ask_id": ask.id, "url": url, "receiver": receiver, "due_at": now})
-
-
-def append(connection: Connection, drafts: Sequence[Draft]) -> None:
-    """Must come last in its transaction.
+def append(db: Database, connection: Connection, changes: Sequence[Change], now: float) -> None:
+    """Add these changes' events, each with its delivery. Must come last in its transaction.
 
     Postgres can commit row 11 before row 10, and a reader in between would skip 10 for good. The
     counter's row stays locked until commit, so positions become visible in order.
     """
-    if not drafts:
+    new = [(each.ask, _row(db, each.ask, each.event, now)) for each in changes if each.event]
+    if not new:
         return
-    last = connection.execute(_ADVANCE_FEED, {"count": len(drafts)}).scalar_one()
-    placed = list(enumerate(drafts, start=last - len(drafts) + 1))
-    connection.execute(insert(events), [{"position": at, **each.event} for at, each in placed])
-    if outbox := [{"event": at, **each.delivery} for at, each in placed if each.delivery]:
+    last = connection.execute(_ADVANCE_FEED, {"count": len(new)}).scalar_one()
+    rows, outbox = [], []
+    for position, (ask, row) in enumerate(new, start=last - len(new) + 1):
+        rows.append({"position": position, **row})
+        if url := ask.fields.callback_url:
+            to = {"url": url, "receiver": httpx.URL(url).netloc.decode()}
+            outbox.append({"event": position, "ask_id": ask.id, "due_at": now, **to})
+    connection.execute(insert(events), rows)
+    if outbox:
         connection.execute(insert(deliveries), outbox)
+
+
+def _row(db: Database, ask: AskState, kind: str, now: float) -> dict[str, object]:
+    event_id, data = f"evt_{secrets.token_hex(12)}", db.view(ask)
+    body = Event(id=event_id, type=kind, timestamp=utc(now), sequence=ask.sequence, data=data)
+    return {
+        "id": event_id,
+        "ask": ask.number,
+        "caller": ask.question.caller,
+        "sequence": ask.sequence,
+        "type": kind,
+        "created_at": now,
+        "body": body.model_dump_json(),
+    }
 
 
 def feed_position(db: Database) -> int:
