@@ -12,19 +12,20 @@ from pydantic import ValidationError
 from askrelay.models import AskFields, Reason
 from askrelay.request import AskRequest, Problem, problems
 from tasks.step import Outcomes
-from worker.asks import lifecycle
+from worker.asks.timing import LONGEST_COUNTDOWN
 from worker.broker.consumer import ask_id_for
 from worker.callers.keys import KEYLESS
 from worker.celery import app
-from worker.errors import DatabaseDown, Invalid, Refusal
+from worker.errors import DatabaseDown, Invalid, Refusal, SetupError
 from worker.ops import lines
-from worker.steps import intake
 from worker.steps.intake import NewAsks
 from worker.webhooks.addresses import is_loopback
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2
+MOST_RETRIES = 3
+NOT_STORED = Reason(code="SERVER_ERROR", message="storing it raised an error: see the worker's log")
 NO_CHAINS = (
     "cannot follow askrelay.ask, which ends when the ask is stored and long before its verdict:"
     " use `from askrelay.celery import ask`, a task for your own app that yields the settled ask"
@@ -52,10 +53,12 @@ def ask(*args: object, **fields: Any) -> Outcomes:
     try:
         with _storing:
             outcome = _store(ask_id, args, fields)
-    except Exception as error:
-        if not isinstance(error, DatabaseDown):
-            log.exception("%s: not stored yet", ask_id)
+    except DatabaseDown as error:
         raise ask.retry(exc=error, countdown=RETRY_SECONDS) from None
+    except Exception as error:
+        log.exception("%s: not stored yet", ask_id)
+        countdown = min(RETRY_SECONDS * 2**ask.request.retries, LONGEST_COUNTDOWN)
+        raise ask.retry(exc=error, countdown=countdown) from None
     # Celery would start these as soon as we return.
     ask.request.chain = ask.request.callbacks = None
     return {ask_id: outcome}
@@ -63,24 +66,25 @@ def ask(*args: object, **fields: Any) -> Outcomes:
 
 def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
     """The sender hears nothing back but the webhook, so even a refused ask is stored, as failed."""
-    relay = app.relay
     try:
         new = NewAsks([_validated(args, fields)], ask_id=ask_id, local=_broker_is_local())
-        (accepted,) = relay.enqueue(KEYLESS, new)
+        (accepted,) = app.relay.enqueue(KEYLESS, new)
     except Refusal as refusal:
-        now, reason = time.time(), Reason(code=refusal.code, message=str(refusal))
-        refused = lifecycle.accepted(ask_id, _valid_fields(fields), now)
-        changes = intake.store_failed(
-            relay.db, KEYLESS, relay.default_agent, refused, reason, now, local=_broker_is_local()
-        )
-        relay.follow_up(changes)
-        if not changes:
-            return _repeat(ask_id, of=ask_id)
-        log.warning("%s: refused: %s", ask_id, refusal, extra={"ask_id": ask_id})
-        return f"refused, and stored as failed: {refusal}"
-    if accepted.change:
-        return lines.changed(accepted.change, time.time())
-    return "queued" if accepted.new else _repeat(ask_id, of=accepted.ask.id)
+        return _store_failed(ask_id, fields, Reason(code=refusal.code, message=str(refusal)))
+    except Exception as error:
+        if isinstance(error, SetupError) or ask.request.retries < MOST_RETRIES:
+            raise
+        return _store_failed(ask_id, fields, NOT_STORED)
+    if not accepted.new:
+        return _repeat(ask_id, of=accepted.ask.id)
+    return lines.standing(accepted.ask, time.time())
+
+
+def _store_failed(ask_id: str, fields: dict[str, Any], reason: Reason) -> str:
+    if not app.relay.store_failed(ask_id, _valid_fields(fields), reason, _broker_is_local()):
+        return _repeat(ask_id, of=ask_id)
+    log.warning("%s: refused: %s", ask_id, reason.message, extra={"ask_id": ask_id})
+    return f"refused, and stored as failed: {reason.message}"
 
 
 def _broker_is_local() -> bool:

@@ -1,4 +1,4 @@
-"""What submit, poll, deliver and notify share: how they are sent, and what they return.
+"""What submit, poll, deliver and notify share: how they start, and what they return.
 
 Each runs in a slot (`worker.calls`), which keeps its leases renewed while its calls are out.
 """
@@ -19,10 +19,10 @@ from worker.celery import app
 from worker.errors import DatabaseDown
 from worker.memory import listing
 from worker.ops import lines
-from worker.steps.claiming import AskClaim
+from worker.steps.claiming import QuestionClaim
 
 Outcomes = dict[str, str]
-"""A task's result: for each ask that it names, what became of it."""
+"""A task's result: for each ask, what became of it."""
 
 LINGER = 0.06
 """Seconds for which a reply may wait, so that replies that come together share a transaction."""
@@ -43,19 +43,17 @@ class StepTask(Task):  # type: ignore[type-arg]
             return dict.fromkeys(ask_ids, f"left to the sweeper: {reason}")
 
 
-def send(step: Step, ask_ids: Sequence[str], countdown: float = 0) -> None:
-    """Like `apply_async`, but it never waits for the broker, and with no ids it sends nothing."""
-    app.relay.sender.send(step, ask_ids, countdown)
-
-
 def outcomes(
-    step: Step, ask_ids: list[str], claims: Sequence[AskClaim], changes: Sequence[Change]
+    step: Step, ask_ids: list[str], claims: Sequence[QuestionClaim], changes: Sequence[Change]
 ) -> Outcomes:
-    now = time.time()
-    found = {claim.ask_id: NOT_RECORDED for claim in claims}
-    found |= {change.ask.id: lines.changed(change, now) for change in changes}
-    if unclaimed := set(ask_ids) - found.keys():
+    """A line for each ask that was named, and for any other that shares a question with one."""
+    now, claimed = time.time(), {(claim.key, claim.count) for claim in claims}
+    found = dict.fromkeys(ask_ids, "no such ask can be read")
+    changed = {change.ask.id: lines.changed(change, now) for change in changes}
+    if others := found.keys() - changed.keys():
         with suppress(DatabaseDown):
-            for ask, reason in listing.with_reasons(app.relay.db, unclaimed, app.relay.limits, now):
-                found[ask.id] = lines.not_claimed(ask, step, reason, now)
-    return {ask_id: found.get(ask_id, "no such ask can be read") for ask_id in ask_ids}
+            for ask, wait in listing.with_reasons(app.relay.db, others, app.relay.limits):
+                question = ask.question
+                ours = question.leased_until and (question.number, question.claim_count) in claimed
+                found[ask.id] = NOT_RECORDED if ours else lines.not_claimed(ask, step, wait, now)
+    return found | changed

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
@@ -12,18 +11,15 @@ from typing import Any, TypeVar
 import uvloop
 
 from worker.asks.ask import Step
-from worker.db.claims import Lease
-from worker.errors import DatabaseDown
+from worker.db.claims import Claim
 
 log = logging.getLogger(__name__)
 
 SLOTS: dict[Step, int] = {"submit": 32, "poll": 32, "deliver": 64, "notify": 4}
 """How many tasks of each step may run at once, so that hung calls hold up no other step."""
-RECORD_RETRY_SECONDS = 0.5
 
-Claim = TypeVar("Claim", bound=Lease)
+Claimed = TypeVar("Claimed", bound=Claim)
 Outcome = TypeVar("Outcome")
-Recorded = TypeVar("Recorded")
 
 
 class NoSlot(Exception):
@@ -33,42 +29,35 @@ class NoSlot(Exception):
 class Slot:
     """One running task's place in the worker. The sweeper renews the leases that it holds.
 
-    A step's tasks take turns to claim, and to record. They would wait for the same rows anyway,
-    and waiting in the database they would take the connections that the sweeper needs.
+    A step's tasks take turns, except while they wait for replies. They want the same rows, and
+    waiting for those in the database they would take the connections that the sweeper needs.
     """
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, claiming: Lock, recording: Lock) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, turn: Lock) -> None:
         self.held: Sequence[Any] = []
-        self._loop, self._claiming, self._recording = loop, claiming, recording
+        self._loop, self._turn = loop, turn
 
-    def claim(self, claim: Callable[[float], list[Claim]]) -> list[Claim]:
-        """`claim` is given the time."""
-        with self._claiming:
-            self.held = claims = claim(time.time())
-        return claims
-
-    def run(
+    def as_they_come(
         self,
-        claims: Sequence[Claim],
-        call: Callable[[Claim], Coroutine[Any, Any, Outcome]],
-        record: Callable[[dict[Claim, Outcome]], list[Recorded]],
+        claims: Sequence[Claimed],
+        call: Callable[[Claimed], Coroutine[Any, Any, Outcome]],
         linger: float = 0,
-    ) -> list[Recorded]:
-        """Make a call for each claim, all together, and record the replies as they come.
+    ) -> Iterator[dict[Claimed, Outcome]]:
+        """Make a call for each claim, all together, and yield the replies as they come.
 
-        A reply waits up to `linger` seconds for others to share its transaction. A claim that
-        could not be recorded keeps its lease, and is taken up again when that runs out.
+        A reply waits up to `linger` seconds for others to share its transaction.
         """
         out = {asyncio.run_coroutine_threadsafe(call(each), self._loop): each for each in claims}
-        recorded: list[Recorded] = []
         while out:
-            wait(out, return_when=FIRST_COMPLETED)
-            wait(out, linger)
-            with self._recording:
-                done = {out.pop(future): future for future in list(out) if future.done()}
-                recorded += _write_back(record, _outcomes(done))
             self.held = list(out.values())
-        return recorded
+            self._turn.release()
+            try:
+                wait(out, return_when=FIRST_COMPLETED)
+                wait(out, linger)
+            finally:
+                self._turn.acquire()
+            if replies := _replies({out.pop(it): it for it in list(out) if it.done()}):
+                yield replies
 
 
 class Calls:
@@ -76,7 +65,7 @@ class Calls:
 
     def __init__(self) -> None:
         self._slots: dict[Step, list[Slot]] = {step: [] for step in SLOTS}
-        self._turns = {step: (Lock(), Lock()) for step in SLOTS}
+        self._turns = {step: Lock() for step in SLOTS}
         self._changed = Condition()
         self._closed = False
         self._loop = uvloop.new_event_loop()
@@ -84,13 +73,14 @@ class Calls:
 
     @contextmanager
     def slot(self, step: Step) -> Iterator[Slot]:
-        slot = Slot(self._loop, *self._turns[step])
+        slot = Slot(self._loop, self._turns[step])
         with self._changed:
             if not self.has_room(step):
                 raise NoSlot("the worker is stopping" if self._closed else "the worker is busy")
             self._slots[step].append(slot)
         try:
-            yield slot
+            with self._turns[step]:
+                yield slot
         finally:
             with self._changed:
                 self._slots[step].remove(slot)
@@ -113,35 +103,12 @@ class Calls:
             self._changed.wait_for(lambda: not any(self._slots.values()))
 
 
-def _outcomes(done: dict[Claim, Future[Outcome]]) -> dict[Claim, Outcome]:
-    outcomes = {}
+def _replies(done: dict[Claimed, Future[Outcome]]) -> dict[Claimed, Outcome]:
+    """A call that raised is made again when its lease runs out."""
+    replies = {}
     for claim, future in done.items():
         try:
-            outcomes[claim] = future.result()
+            replies[claim] = future.result()
         except Exception:
             log.exception("%s: its call raised", claim.ask_id, extra={"ask_id": claim.ask_id})
-    return outcomes
-
-
-def _write_back(
-    record: Callable[[dict[Claim, Outcome]], list[Recorded]], replies: dict[Claim, Outcome]
-) -> list[Recorded]:
-    """Outlast a database outage: a question id that is dropped means a second question."""
-    warned = False
-    while replies:
-        try:
-            return record(replies)
-        except DatabaseDown as error:
-            if not warned:
-                log.warning("replies wait to be recorded: %s", error)
-            warned = True
-            time.sleep(RECORD_RETRY_SECONDS)
-        except Exception:
-            if len(replies) > 1:
-                # The database does not say which row it refused.
-                alone = [{claim: outcome} for claim, outcome in replies.items()]
-                return [each for reply in alone for each in _write_back(record, reply)]
-            (ask_id,) = (claim.ask_id for claim in replies)
-            log.exception("%s: its reply cannot be recorded", ask_id, extra={"ask_id": ask_id})
-            break
-    return []
+    return replies

@@ -2,21 +2,24 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
-from askrelay.models import AskFields
+from askrelay.models import AskFields, Reason
 from askrelay.request import Problem, ResolveRequest
-from worker.asks.changes import Change, countdowns, with_webhooks
+from worker.asks import lifecycle
+from worker.asks.ask import Step
+from worker.asks.changes import Change, Tried, countdowns, retries
 from worker.broker.sender import IDS_PER_TASK, Sender
-from worker.callers.keys import Caller
+from worker.callers.keys import KEYLESS, Caller
 from worker.db.database import Database
-from worker.errors import Invalid
-from worker.limits.order import urgency
+from worker.errors import DatabaseDown, Invalid
+from worker.limits.window import urgency
 from worker.ops.logs import log_changes
-from worker.owner.tries import for_the_owner
 from worker.settings import Settings
-from worker.steps import endings, intake
+from worker.steps import endings, erasing, intake, submits
 from worker.steps.intake import Accepted, NewAsks
+from worker.steps.store import Store
 from worker.webhooks import deliveries
 from worker.webhooks.receivers import refusal_without_look_up
 
@@ -28,7 +31,28 @@ class Relay:
         self.settings, self.db, self.sender = settings, db, sender
         self.default_agent = default_agent
         self.timing, self.limits = settings.timing, settings.limits
-        self._terms = intake.Terms(self.timing, settings.max_queued, settings.reuse_seconds)
+        self.store = Store(db, self.limits, self.timing)
+        self._terms = intake.Terms(settings.max_queued, settings.reuse_seconds)
+
+    def follow_up(self, changes: Sequence[Change]) -> None:
+        """Send the tasks that these committed changes call for."""
+        send, now = self.sender.send, time.time()
+        ended = [each for each in changes if each.event]
+        send("deliver", [each.ask.id for each in ended if each.ask.fields.callback_url])
+        send("notify", [each.ask.id for each in changes if each.turns_to_the_owner])
+        for countdown, ask_ids in countdowns(changes, "open", now):
+            send("poll", ask_ids, countdown)
+        for countdown, ask_ids in countdowns(changes, "queued", now):
+            send("submit", ask_ids, countdown)
+        # Flower shows only tasks, so an ending that no task brought about gets one to report it.
+        send("poll", [each.ask.id for each in ended if each.outcome is None])
+        if any(each.makes_room for each in changes):
+            with suppress(DatabaseDown):
+                send("submit", submits.ready(self.store, submits.plans(self.store)))
+
+    def try_again(self, step: Step, tried: Iterable[Tried]) -> None:
+        for countdown, ask_ids in retries(tried, time.time()):
+            self.sender.send(step, ask_ids, countdown)
 
     def callback_refusal(self, ask: AskFields, local: bool) -> str | None:
         allow = self.settings.callback_allow.for_ask(local)
@@ -43,25 +67,32 @@ class Relay:
         ]:
             raise Invalid.of(refused)
         agent = caller.agent or self.default_agent
-        accepted = intake.enqueue(self.db, caller, agent, given, self._terms, time.time())
-        new = [each.ask for each in accepted if each.new and not each.change]
+        accepted, changes = intake.enqueue(self.store, caller, agent, given, self._terms)
+        new = [each.ask for each in accepted if each.new and each.ask.state == "queued"]
         for ask in new:
             log.info("%s: queued", ask.id, extra={"ask_id": ask.id, "status": ask.status})
-        # The rest wait as rows: each submit task sends the next, with those who are next in line.
+        # The rest wait as rows, until a change makes room for them.
         first = sorted(new, key=lambda ask: urgency(ask.decide_by, ask.created_at))[:IDS_PER_TASK]
         self.sender.send("submit", [ask.id for ask in first])
-        self.follow_up([each.change for each in accepted if each.change])
+        self.follow_up(log_changes(changes))
         return accepted
 
+    def store_failed(self, ask_id: str, fields: AskFields, reason: Reason, local: bool) -> bool:
+        """For a sender who has no other way to hear of a refusal. False if the id is in use."""
+        ask = lifecycle.accepted(ask_id, fields, KEYLESS.number, self.default_agent, time.time())
+        changes = intake.store_failed(self.store, ask, reason, local=local)
+        self.follow_up(log_changes(changes))
+        return bool(changes)
+
     def cancel(self, caller: Caller, ask_id: str) -> None:
-        self.follow_up(endings.cancel(self.db, caller, ask_id, time.time()))
+        self.follow_up(log_changes(endings.cancel(self.store, caller, ask_id)))
 
     def resolve(self, caller: Caller, ask_id: str, given: ResolveRequest) -> None:
         """Give the owner's answer. Whether `caller` speaks for the owner is checked before."""
-        self.follow_up(endings.resolve(self.db, caller, ask_id, given, time.time()))
+        self.follow_up(log_changes(endings.resolve(self.store, caller, ask_id, given)))
 
     def delete(self, caller: Caller, ask_id: str) -> None:
-        self.follow_up(endings.erase(self.db, caller, ask_id, self.timing, time.time()))
+        self.follow_up(log_changes(erasing.erase(self.store, caller, ask_id)))
         log.info("%s: deleted", ask_id, extra={"ask_id": ask_id})
 
     def redeliver(self, caller: Caller, event_id: str) -> None:
@@ -71,12 +102,3 @@ class Relay:
         ask_ids = deliveries.redeliver_failed(self.db, caller, since, time.time())
         self.sender.send("deliver", ask_ids[:IDS_PER_TASK])
         return len(ask_ids)
-
-    def follow_up(self, changes: Sequence[Change]) -> None:
-        """Log changes that no call brought about, and send the tasks that they call for."""
-        log_changes(changes)
-        for step in ("submit", "poll"):
-            for countdown, ask_ids in countdowns(changes, step, time.time()):
-                self.sender.send(step, ask_ids, countdown)
-        self.sender.send("deliver", with_webhooks(changes))
-        self.sender.send("notify", for_the_owner(changes))

@@ -2,38 +2,35 @@
 
 import logging
 import math
-import os
-import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from worker.asks.ask import Step
 from worker.asks.changes import Change
-from worker.asks.timing import LEAST_CLOCK_STEP, Timing
 from worker.broker.sender import in_tasks
 from worker.broker.watch import BrokerWatch
 from worker.calls import SLOTS, Calls
-from worker.db import claims, tables
-from worker.db.database import Database, clock_ahead
+from worker.db import claims
 from worker.db.faults import FROZEN_SECONDS, Unsuitable
 from worker.errors import DatabaseDown, SetupError
-from worker.limits import queues
-from worker.limits.queues import Queue
-from worker.ops import clock, upkeep
+from worker.limits import agents
+from worker.limits.agents import Agent
+from worker.limits.plan import Plan
+from worker.ops import upkeep
+from worker.ops.heartbeat import Heartbeat
+from worker.ops.logs import log_changes
 from worker.owner import outbox
 from worker.relay import Relay
-from worker.steps import endings, holds, reads, submits
+from worker.steps import endings, erasing, holds, reads, submits
+from worker.steps.store import Store
 from worker.webhooks import deliveries
 from worker.webhooks.attempts import Room
 
 log = logging.getLogger(__name__)
 
-RECOVERY_SECONDS = 2.5
-"""After a start or an outage, last reads and stalled write-backs get this long to come in."""
 DAY = 24 * 3600
-_OUTBOXES = {"deliver": tables.deliveries, "notify": tables.owner_messages}
 
 
 class Sweeper:
@@ -41,21 +38,18 @@ class Sweeper:
         self, relay: Relay, calls: Calls, run_task: Callable[[Step, list[str]], object]
     ) -> None:
         self._relay, self._calls, self._run_task = relay, calls, run_task
-        self._db, self._timing = relay.db, relay.timing
+        self._store, self._db, self._timing = relay.store, relay.db, relay.timing
         self.broker = BrokerWatch(math.ceil(self._timing.deaf_after / self._timing.sweep_every))
-        self._host = socket.gethostname()
-        self._worker_name = f"{self._host}:{os.getpid()}"
+        self._heartbeat = Heartbeat(self._db, self._timing)
         self._stopping = threading.Event()
-        self._healthy_since = self._looked_at = time.monotonic()
-        self._clock_ahead = clock_ahead()
+        self._holds_checked_at = -math.inf
 
     def start(self) -> None:
+        self._every(self._timing.beat_every, self.beat)
         self._every(self._timing.sweep_every, self.sweep)
         self._every(self._timing.renew_every, self._renew_leases)
         self._every(FROZEN_SECONDS / 2, self._db.evict_frozen)
-        self._every(self._timing.beat_every, self._heartbeat)
-        if self._relay.settings.retention_days:
-            self._every(min(2 * self._timing.poll[0], 60), self._prune)
+        self._every(min(2 * self._timing.poll[0], 60), self._forget)
 
     def stop(self) -> None:
         """Leases are renewed, and deadlines kept, until the running tasks have ended."""
@@ -63,24 +57,27 @@ class Sweeper:
         self._calls.wait_until_idle()
         self._stopping.set()
         with suppress(SetupError):
-            upkeep.sign_off(self._db, self._worker_name, time.time())
+            self._heartbeat.stop()
+
+    def beat(self) -> None:
+        self._heartbeat.beat(self.broker.fault)
 
     def sweep(self) -> None:
-        overdue = self._look()
-        recovered = self._looked_at - self._healthy_since >= RECOVERY_SECONDS
-        if recovered and "lost_submit" in overdue and self._others_could_renew():
+        overdue = upkeep.overdue(self._db)
+        plans = submits.plans(self._store) if "submit" in overdue else {}
+        if plans and time.monotonic() - self._holds_checked_at > self._timing.lease / 2:
+            holds.make_good(self._store, plans)
+            self._holds_checked_at = time.monotonic()
+        if "lost_submit" in overdue:
             self._end(endings.write_off_lost_submits)
-        if recovered and "deadline" in overdue:
+        if "deadline" in overdue:
             self._end(endings.settle_overdue)
-        limits = self._relay.limits
-        waiting = queues.waiting(self._db, limits, time.time()) if "submit" in overdue else []
-        if waiting and limits.max_undecided:
-            holds.hold(self._db, waiting, limits, time.time())
+        holds.hold(self._store, plans)
 
         # Until a step is this late, its own message is probably on its way.
         late_by = 0 if self.broker.fault else self._timing.resend_after
         late = [step for step in SLOTS if overdue.get(step, 0) > late_by]
-        ready = {s: self._ready(s, waiting, late_by) for s in late if self._calls.has_room(s)}
+        ready = {s: self._ready(s, plans, late_by) for s in late if self._calls.has_room(s)}
         self._check_broker(ready)
         for step, ask_ids in ready.items():
             if self.broker.fault:
@@ -88,45 +85,24 @@ class Sweeper:
             else:
                 self._relay.sender.send(step, ask_ids)
 
-    def _look(self) -> dict[str, float]:
-        """What is overdue. This also notes any time in which leases may not have been renewed."""
-        overdue = upkeep.overdue(self._db, time.time())
-        # A gap between looks means that the database, or this process, was frozen.
-        before, self._looked_at = self._looked_at, time.monotonic()
-        frozen = self._looked_at - before > self._timing.frozen_after
-        ahead, self._clock_ahead = self._clock_ahead, clock_ahead()
-        jumped = abs(self._clock_ahead - ahead) > LEAST_CLOCK_STEP
-        if frozen or jumped:
-            self._healthy_since = self._looked_at
-        if jumped:
-            self._heartbeat()
-        return overdue
-
-    def _others_could_renew(self) -> bool:
-        """Reads go on while SQLite's write lock is held, so only a write shows such a stall."""
-        self._renew_leases()
-        self._heartbeat()
-        return time.monotonic() - self._db.stalled_at >= RECOVERY_SECONDS
-
-    def _end(self, ending: Callable[[Database, Timing, float], list[Change]]) -> None:
-        while True:
-            changes = ending(self._db, self._timing, time.time())
-            self._relay.follow_up(changes)
+    def _end(self, ending: Callable[[Store], list[Change]]) -> None:
+        """After a start or a stall, replies that were held up get their chance first."""
+        while self._heartbeat.steady:
+            self._relay.follow_up(changes := log_changes(ending(self._store)))
             if len(changes) < endings.BATCH:
                 return
 
-    def _ready(self, step: Step, waiting: list[Queue], late_by: float) -> list[str]:
+    def _ready(self, step: Step, plans: Mapping[Agent, Plan], late_by: float) -> list[str]:
         """The asks that a task could claim now: their message was lost, or their turn has come."""
-        limits, now = self._relay.limits, time.time()
         match step:
             case "submit":
-                return submits.late(self._db, waiting, now - late_by)
+                return submits.ready(self._store, plans, late_by)
             case "poll":
-                return reads.ready(self._db, limits, self._timing, now, late_by=late_by)
+                return reads.ready(self._store, late_by)
             case "deliver":
-                return deliveries.ready(self._db, Room(self._calls.held(step)), now - late_by)
+                return deliveries.ready(self._db, Room(self._calls.held(step)), late_by)
             case "notify":
-                return outbox.ready(self._db, now - late_by)
+                return outbox.ready(self._db, late_by)
 
     def _check_broker(self, ready: dict[Step, list[str]]) -> None:
         before, sender = self.broker.fault, self._relay.sender
@@ -135,7 +111,7 @@ class Sweeper:
         if self.broker.fault:
             sender.probe()
         if self.broker.fault != before:
-            self._heartbeat()
+            self.beat()
 
     def _run_here(self, step: Step, ask_ids: list[str]) -> None:
         """The degraded mode: the same tasks, on threads of this process, with no message."""
@@ -143,35 +119,29 @@ class Sweeper:
             threading.Thread(target=self._run_task, args=(step, ids), daemon=True).start()
 
     def _renew_leases(self) -> None:
-        for step in SLOTS:
-            if held := [claim for claims in self._calls.held(step) for claim in claims]:
-                table = _OUTBOXES.get(step, tables.asks)
-                claims.renew(self._db, table, held, self._timing, time.time())
+        held = [claim for step in SLOTS for task in self._calls.held(step) for claim in task]
+        claims.renew(self._db, held, self._timing.lease)
 
-    def _heartbeat(self) -> None:
-        if step := clock.follow_step_back(self._db, self._host, self._timing, time.time):
-            log.warning("the clock was set back by about %.0f s, and the schedule with it", step)
-        upkeep.heartbeat(self._db, self._worker_name, self.broker.fault, time.time())
-
-    def _prune(self) -> None:
-        now = time.time()
-        cutoff = now - self._relay.settings.retention_days * DAY
-        while upkeep.prune(self._db, cutoff, now) and not self._stopping.wait(0.1):
-            pass
+    def _forget(self) -> None:
+        agents.forget_calls(self._db, self._store.limits)
+        erasing.forget_erased(self._db)
+        if days := self._relay.settings.retention_days:
+            cutoff = time.time() - days * DAY
+            while erasing.prune(self._db, cutoff) and not self._stopping.wait(0.1):
+                pass
 
     def _every(self, seconds: float, chore: Callable[[], None]) -> None:
         """Each chore has a thread, so that a long sweep cannot let a lease run out."""
 
         def repeat() -> None:
             while not self._stopping.is_set():
+                began = time.monotonic()
                 try:
                     chore()
-                except (DatabaseDown, Unsuitable) as fault:
-                    # The database has logged it.
-                    if isinstance(fault, DatabaseDown):
-                        self._healthy_since = time.monotonic()
+                except (DatabaseDown, Unsuitable):
+                    pass  # The database has logged it.
                 except Exception:
                     log.exception("the sweeper's %s raised", chore.__name__)
-                self._stopping.wait(seconds)
+                self._stopping.wait(max(began + seconds - time.monotonic(), seconds / 4))
 
         threading.Thread(target=repeat, name=chore.__name__, daemon=True).start()

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+import time
 import warnings
 from typing import Any
 
@@ -16,7 +17,8 @@ from worker.broker.sender import Sender
 from worker.calls import Calls
 from worker.celery import app
 from worker.db import schema
-from worker.errors import exit_in_one_line
+from worker.db.database import Database
+from worker.errors import SetupError, exit_in_one_line
 from worker.limits import agents
 from worker.ops import logs, startup
 from worker.owner.notifier import Notifier
@@ -27,6 +29,8 @@ from worker.sweeper import Sweeper
 from worker.webhooks.receivers import Receivers
 
 log = logging.getLogger(__name__)
+
+SCHEMA_CHECK_SECONDS = 5
 
 
 def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
@@ -40,7 +44,21 @@ def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
     schema.stamp(db)
     agent = agents.register(db, settings.agent_id or startup.SANDBOX_AGENT_ID)
     agents.adopt_queued(db, agent)
+    threading.Thread(target=_stop_at_a_newer_schema, args=[db], daemon=True).start()
     return Relay(settings, db, agent, Sender(app))
+
+
+def _stop_at_a_newer_schema(db: Database) -> None:
+    """A process that outlives a `migrate` would misread what the next release stores."""
+    while True:
+        time.sleep(SCHEMA_CHECK_SECONDS)
+        try:
+            schema.check_version(db)
+        except schema.WrongSchema as error:
+            log.error("stopping: %s", error)
+            os._exit(1)
+        except SetupError:
+            pass  # The database has logged it.
 
 
 def open_separate_relay(settings: Settings) -> Relay:

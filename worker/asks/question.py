@@ -21,8 +21,8 @@ class QuestionBody(BaseModel, frozen=True):
     type: AskType = "text"
     options: list[str] | None = None
     audience: list[Audience] = []
-    min_responses: int = 1
-    timeout_seconds: int = 60
+    min_responses: int = 50
+    timeout_seconds: int = 86400
 
 
 @dataclass(frozen=True)

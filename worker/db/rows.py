@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, Row, Text, literal_column, select
 
 from askrelay.models import AskFields, Reason, Response, Result
 from worker.asks.ask import AskState
@@ -21,6 +21,7 @@ ASKS = select(asks, *(each.label(f"question_{each.name}") for each in questions.
     asks, questions
 )
 """Asks with their questions, as `decode` takes them."""
+STATUS = literal_column("replace(asks.state, 'with_owner', 'open')", Text).label("status")
 
 _OF_ASK = {each.name: asks.c.keys().index(each.name) for each in fields(AskState)}
 _OF_QUESTION = questions.c.keys()

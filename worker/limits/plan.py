@@ -56,11 +56,16 @@ class Plan:
         if self.limit:
             return self.limit
         if not self.window.has_place(Ticket.of(question)):
-            return self.wait_for_a_place
+            return self._wait_for_a_place()
         return Wait(code="TURN", message="waiting for a worker to take it")
 
     @property
-    def wait_for_a_place(self) -> Wait:
+    def holding(self) -> Wait | None:
+        """What the line as a whole waits for, if anything but a worker."""
+        is_full = 0 < self.window.size <= len(self.window.places)
+        return self.limit or (self._wait_for_a_place() if is_full else None)
+
+    def _wait_for_a_place(self) -> Wait:
         size, until = self.window.size, utc_or_none(self.window.frees_at)
         message = f"at most {size} ordinary undecided questions may be out (ASKRELAY_MAX_UNDECIDED)"
         return Wait(code="MAX_UNDECIDED", message=message, until=until)

@@ -35,7 +35,7 @@ class Day:
 def endings(db: Database, caller: Caller, now: float) -> Day:
     first = (int(now // 3600) - HOURS + 1) * 3600
     query = (
-        select(asks.c.settled_at, asks.c.status)
+        select(asks.c.settled_at, asks.c.state)
         .where(asks.c.settled_at >= first, caller.sees_among_few(asks))
         .order_by(asks.c.settled_at.desc())
         .limit(MOST_ASKS)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 
 from worker.asks.ask import AskState
-from worker.asks.sharing import poster_id
 from worker.memory.terms import terms
 
 MOST_ASK_TERMS = 2000
@@ -23,7 +22,7 @@ def answered(ask: AskState) -> bool:
 
 def answered_with(ask: AskState) -> str:
     """The same for asks that have their answers from one shared question."""
-    return ask.id if ask.result and ask.result.owner else poster_id(ask)
+    return ask.id if ask.result and ask.result.owner else ask.question.asked_by
 
 
 def worth(ask: AskState) -> tuple[bool, int]:

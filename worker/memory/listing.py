@@ -1,6 +1,5 @@
 """Reading asks back, as the caller that is allowed to see them."""
 
-import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -8,10 +7,10 @@ from sqlalchemy import Connection, Select, func, select
 
 from askrelay.models import Ask, AskPage, Status, Wait
 from worker.asks.ask import AskState
-from worker.callers.keys import Caller
+from worker.callers.keys import Caller, visible_row
 from worker.db.database import Database
 from worker.db.pages import read_page
-from worker.db.rows import AnyRow, decode, readable
+from worker.db.rows import ASKS, STATUS, AnyRow, decode, readable
 from worker.db.tables import ask_texts, asks
 from worker.errors import NoSuchRecord
 from worker.limits.allowance import Limits
@@ -48,9 +47,9 @@ def page(
     before: int | None = None,
 ) -> AskPage:
     """Newest first. `worker.memory.search` says what a search finds."""
-    query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc())
+    query = ASKS.where(caller.sees(asks)).order_by(asks.c.number.desc())
     if status:
-        query = query.where(asks.c.status == status)
+        query = query.where(asks.c.state.in_([status, "with_owner"] if status == "open" else [status]))
     if before is not None:
         query = query.where(asks.c.number < before)
     with db.read() as connection:
@@ -66,34 +65,27 @@ def page(
 
 def count_matching(db: Database, caller: Caller, search: str) -> dict[Status, int]:
     """How many of the newest `SEARCHED_PER_PAGE` asks a search finds, by status."""
-    query = select(asks.c.status, func.count().label("found")).where(caller.sees(asks))
+    query = select(STATUS, func.count().label("found")).select_from(asks).where(caller.sees(asks))
     with db.read() as connection:
         floor = _search_floor(connection, query.order_by(asks.c.number.desc()))
-        counts = connection.execute(_matching(query, search, floor).group_by(asks.c.status))
+        counts = connection.execute(_matching(query, search, floor).group_by(STATUS))
         return {row.status: row.found for row in counts}
 
 
 def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
-    query = select(asks).where(asks.c.id.in_(ask_ids), asks.c.result.is_not(None))
+    query = ASKS.where(asks.c.id.in_(ask_ids), asks.c.result.is_not(None))
     with db.read() as connection:
         rows = connection.execute(query).all()
     return [db.view(ask) for _, ask in readable(rows)]
 
 
 def with_reasons(
-    db: Database, ask_ids: Collection[str], limits: Limits, now: float
+    db: Database, ask_ids: Collection[str], limits: Limits
 ) -> list[tuple[AskState, Wait | None]]:
     """These asks, whoever made them, each with what it is waiting for."""
     with db.read() as connection:
-        rows = connection.execute(select(asks).where(asks.c.id.in_(ask_ids))).all()
-        return with_waits(connection, rows, limits, now)
-
-
-def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
-    row = connection.execute(select(asks).where(asks.c.id == ask_id)).first()
-    if row is None or not (caller.admin or row.caller == caller.number):
-        raise NoSuchRecord("there is no such ask")
-    return row
+        rows = connection.execute(ASKS.where(asks.c.id.in_(ask_ids))).all()
+        return with_waits(connection, rows, limits, db.clock())
 
 
 def _search_floor(connection: Connection, newest_first: AnySelect) -> int | None:
@@ -117,4 +109,4 @@ def _matching(query: AnySelect, search: str, floor: int | None) -> AnySelect:
 def _views(
     db: Database, connection: Connection, rows: Sequence[AnyRow], limits: Limits
 ) -> list[Ask]:
-    return [db.view(ask, wait) for ask, wait in with_waits(connection, rows, limits, time.time())]
+    return [db.view(ask, wait) for ask, wait in with_waits(connection, rows, limits, db.clock())]

@@ -6,13 +6,13 @@ The query's rarest terms choose a few candidates, which `worker.memory.likeness`
 import json
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, Select, func, literal, or_, select, text, union_all
+from sqlalchemy import Connection, Select, func, literal, select, text, union_all
 
 from askrelay.models import Ask
 from worker.asks.ask import AskState
 from worker.callers.keys import Caller
 from worker.db.database import Database
-from worker.db.rows import readable
+from worker.db.rows import ASKS, readable
 from worker.db.tables import ask_terms, asks
 from worker.memory import likeness
 from worker.memory.indexing import hashed, terms_table
@@ -34,7 +34,7 @@ def similar(db: Database, caller: Caller, query: str, limit: int) -> list[Ask]:
         if not any(counts.values()):
             return []
         chosen = _candidates(caller, counts).limit(limit + SPARE_CANDIDATES)
-        newest_first = select(asks).where(asks.c.number.in_(chosen)).order_by(asks.c.number.desc())
+        newest_first = ASKS.where(asks.c.number.in_(chosen)).order_by(asks.c.number.desc())
         rows = connection.execute(newest_first).all()
         weights = {term: likeness.weight(count) for term, count in counts.items()}
         found = likeness.ranked((ask for _, ask in readable(rows)), weights)
@@ -45,9 +45,8 @@ def _best_informed(connection: Connection, ask: AskState) -> AskState:
     """The latest ask of a shared question may have been cancelled early, or have wanted more."""
     if not ask.reused_from or likeness.answered_with(ask) == ask.id:
         return ask
-    sharing = or_(asks.c.id == ask.reused_from, asks.c.reused_from == ask.reused_from)
-    fullest_first = select(asks).where(sharing).order_by(asks.c.received.desc(), asks.c.number)
-    rows = connection.execute(fullest_first.limit(SPARE_CANDIDATES))
+    sharing = ASKS.where(asks.c.question == ask.question.number).order_by(asks.c.number)
+    rows = connection.execute(sharing.limit(SPARE_CANDIDATES))
     others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
     return max([ask, *filter(likeness.answered, others)], key=likeness.worth)
 

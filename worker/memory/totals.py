@@ -11,17 +11,18 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from pydantic import ValidationError
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection, func, select
 
-from askrelay.models import UNSETTLED, Result, Status
+from askrelay.models import Result, Status
+from worker.asks.ask import WAITING
 from worker.callers.keys import Caller
 from worker.db.database import Database
+from worker.db.rows import STATUS
 from worker.db.tables import asks, events, relay
 
 RECENT = 1000
 KEEP_SECONDS_PER_ASK = 1 / 1000
 """The longer a full count takes, the longer it is kept. Only deleting makes it go out of date."""
-_OUT_OF_LINE = asks.c.next_step.is_(None) & asks.c.due_at.is_not(None)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def recent_verdicts(db: Database, caller: Caller) -> list[Verdict]:
     )
     result = func.coalesce(asks.c.revised_result, asks.c.result)
     query = select(
-        asks.c.status, latest.c.sequence, asks.c.created_at, asks.c.settled_at, result
+        asks.c.state, latest.c.sequence, asks.c.created_at, asks.c.settled_at, result
     ).join_from(latest, asks, latest.c.ask == asks.c.number)
     with db.read() as connection:
         rows = connection.execute(query).all()
@@ -90,9 +91,9 @@ def guesses(verdicts: list[Verdict]) -> dict[str, int]:
 def _counted(connection: Connection, caller: Caller, now: float) -> _Count:
     # One statement, so that the counts and the position are of the same moment.
     position = select(relay.c.feed_position).scalar_subquery()
-    query = select(asks.c.status, func.count(), position).where(caller.sees(asks))
-    rows = connection.execute(query.group_by(asks.c.status)).all()
-    settled = Counter({status: count for status, count, _ in rows if status not in UNSETTLED})
+    query = select(asks.c.state, func.count(), position).where(caller.sees(asks))
+    rows = connection.execute(query.group_by(asks.c.state)).all()
+    settled = Counter({status: count for status, count, _ in rows if status not in WAITING})
     keep_for = sum(count for _, count, _ in rows) * KEEP_SECONDS_PER_ASK
     return _Count(settled, rows[0][2], now + keep_for) if rows else _Count(settled, 0, 0)
 
@@ -109,13 +110,5 @@ def _caught_up(connection: Connection, caller: Caller, kept: _Count) -> _Count:
 
 
 def _unsettled(connection: Connection, caller: Caller) -> Counter[str]:
-    def count(*where: ColumnElement[bool]) -> int:
-        return connection.execute(select(func.count()).where(*where)).scalar_one()
-
-    if caller.admin:
-        return Counter({status: count(asks.c.status == status) for status in UNSETTLED})
-    # Steer the planner to indexes of unsettled asks, away from the caller's whole history.
-    own = asks.c.caller + 0 == caller.number
-    in_line = count(asks.c.caller == caller.number, asks.c.turn.is_not(None))
-    sharing = count(own, _OUT_OF_LINE, asks.c.status + "" == "queued")
-    return Counter(queued=in_line + sharing, open=count(own, asks.c.status == "open"))
+    waiting = select(STATUS, func.count()).where(asks.c.state.in_(WAITING), caller.sees(asks))
+    return Counter({status: n for status, n in connection.execute(waiting.group_by(STATUS))})

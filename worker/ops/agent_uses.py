@@ -1,22 +1,21 @@
-"""How each agent id is faring, in the same few statements however many there are.
+"""How each agent id is faring.
 
 An agent id may be shared, so what an ask was told is shown only to a caller that may see the ask.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, case, func, select
 
-from askrelay.models import Reason
+from askrelay.models import Reason, Wait
 from worker.callers.keys import Caller
 from worker.db import tables
-from worker.db.tables import asks, calls
-from worker.limits import agents, plan, queues
-from worker.limits.agents import Agent
-from worker.limits.allowance import Allowance, Limits
-from worker.limits.queues import Queue
+from worker.db.tables import asks, calls, questions
+from worker.limits import line
+from worker.limits.allowance import Allowance, Limits, Rate
+from worker.steps import reads
 
 _TAKE_UP_SECONDS = 5
 """How long a worker may take to notice that a limit has let up."""
@@ -25,10 +24,14 @@ _LAST_SUBMIT = select(func.max(calls.c.at)).where(
     calls.c.agent == tables.agents.c.number, calls.c.kind == "submit"
 )
 _AGENTS = select(
-    tables.agents,
-    *(first.label(step) for step, first in agents.FIRST_DUE.items()),
-    _LAST_SUBMIT.scalar_subquery().label("last_submit"),
-).order_by(tables.agents.c.number)
+    tables.agents.c.number,
+    tables.agents.c.submit_errors,
+    tables.agents.c.read_errors,
+    line.first_due("queued").label("submit"),
+    line.first_due("open").label("poll"),
+    _LAST_SUBMIT.label("last_submit"),
+    reads.USED.label("reads"),
+)
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,13 @@ class Pause:
 
 @dataclass(frozen=True)
 class Failing:
-    """Asks whose latest call failed, and what one of them was told."""
+    """Questions whose latest call failed, and what one ask was told."""
 
     count: int
     ask_id: str
     why: str
+    reads_stopped: bool
+    """No read has succeeded since the last one that failed."""
 
 
 @dataclass(frozen=True)
@@ -61,49 +66,59 @@ class AgentUse:
     gauges: dict[str, Gauge]
     pauses: dict[str, Pause]
     errors: dict[str, int]
-    holding: Reason | None
+    holding: Wait | None
     """The limit or pause that queued asks are waiting for, if any are."""
     overdue: dict[str, float]
     failing: dict[str, Failing]
     """By "submits" and "reads"."""
     refusal: int | None
     """The HTTP status that last paused its submits, unless one has gone through since."""
-    reads_stopped: bool
-    """No read has succeeded since the last one that failed."""
 
 
 def agent_uses(
     connection: Connection, caller: Caller, limits: Limits, now: float, default_agent: int | None
 ) -> list[AgentUse]:
     own = [] if caller.admin else [tables.agents.c.number == (caller.agent or default_agent)]
-    rows = connection.execute(_AGENTS.where(*own)).all()
-    numbers = [row.number for row in rows]
-    gauges = _gauges(connection, numbers, limits, now)
-    first_due = {agents.from_row(row): row.submit for row in rows if row.submit}
-    holding = _holding(connection, first_due, limits, now - _TAKE_UP_SECONDS)
-    failing, reads_stopped = _failing(connection, numbers, caller)
+    terms = {"now": now, "since": now - limits.reads.seconds if limits.reads else now}
+    rows = {row.number: row for row in connection.execute(_AGENTS.where(*own), terms)}
+    lately = now - _TAKE_UP_SECONDS
+    in_line = [number for number, row in rows.items() if row.submit]
+    plans = {it.number: plan for it, plan in line.plans(connection, limits, lately, in_line).items()}
+    just_freed = (connection.scalar(_LAST_SETTLED) or 0) > lately
+    submits = _failing(connection, caller, questions.c.submit_error, line.IN_LINE)
+    being_read = (questions.c.state == "open") & questions.c.due_at.is_not(None)
+    unread = _failing(connection, caller, questions.c.read_error, being_read)
 
     uses = []
-    for row in rows:
-        allowance, held_by = agents.from_row(row).allowance, holding.get(row.number)
-        submits_free_since = now if held_by else row.last_submit or 0
+    for agent, usage in line.usages(connection, limits, now, rows).items():
+        row, allowance, plan = rows[agent.number], agent.allowance, plans.get(agent.number)
+        may_post_any = plan and plan.posts and not (limits.max_undecided and just_freed)
+        could_post_since = row.last_submit or 0 if may_post_any else now
         since = {
-            "submit": max(row.submit or now, allowance.submits_paused_until, submits_free_since),
+            "submit": max(row.submit or now, allowance.submits_paused_until, could_post_since),
             "poll": max(row.poll or now, allowance.reads_paused_until, allowance.reads_paid_until),
         }
+        failing = {"submits": submits.get(agent.number), "reads": unread.get(agent.number)}
         use = AgentUse(
-            number=row.number,
-            gauges=gauges[row.number],
+            number=agent.number,
+            gauges={
+                "submits": _gauge(usage.recent_submits + usage.submits_in_flight, limits.submits),
+                "reads": _gauge(row.reads, limits.reads),
+                "open": Gauge(usage.open_questions, limits.max_open or None),
+            },
             pauses={kind: each for kind, each in _pauses(allowance).items() if each.until > now},
             errors={"submits": row.submit_errors, "reads": row.read_errors},
-            holding=held_by,
+            holding=plan.holding if plan else None,
             overdue={step: max(now - at, 0) for step, at in since.items()},
-            failing=failing[row.number],
+            failing={kind: each for kind, each in failing.items() if each},
             refusal=allowance.submits_paused_status if allowance.submit_failures else None,
-            reads_stopped=row.number in reads_stopped,
         )
         uses.append(use)
     return uses
+
+
+def _gauge(used: int, rate: Rate | None) -> Gauge:
+    return Gauge(used, rate.count, rate.seconds) if rate else Gauge(None, None)
 
 
 def _pauses(of: Allowance) -> dict[str, Pause]:
@@ -113,73 +128,21 @@ def _pauses(of: Allowance) -> dict[str, Pause]:
     }
 
 
-def _gauges(
-    connection: Connection, numbers: Sequence[int], limits: Limits, now: float
-) -> dict[int, dict[str, Gauge]]:
-    rates = {"submits": limits.submits, "reads": limits.reads}
-    used = {
-        "submits": agents.calls_in_window(connection, numbers, "submit", limits.submits, now),
-        "reads": agents.calls_in_window(connection, numbers, "poll", limits.reads, now),
-    }
-    still_open = agents.open_questions(connection, numbers, now)
-
-    def gauges(n: int) -> dict[str, Gauge]:
-        return {
-            kind: Gauge(used[kind][n].count, rate.count, rate.seconds)
-            if rate
-            else Gauge(None, None)
-            for kind, rate in rates.items()
-        } | {"open": Gauge(still_open[n].count, limits.max_open or None)}
-
-    return {number: gauges(number) for number in numbers}
-
-
-def _holding(
-    connection: Connection, first_due: dict[Agent, float], limits: Limits, lately: float
-) -> dict[int, Reason | None]:
-    just_freed = (connection.scalar(_LAST_SETTLED) or 0) > lately
-
-    def reason(queue: Queue) -> Reason | None:
-        limited = queue.wait.code != "TURN"
-        its_turn = first_due[queue.agent] <= lately and (queue.room or not limited)
-        if queue.window and its_turn and (just_freed or not queue.posts):
-            return plan.for_a_place(limits.max_undecided)
-        return queue.wait if limited else None
-
-    surveyed = queues.survey(connection, list(first_due), limits, lately)
-    return {queue.agent.number: reason(queue) for queue in surveyed}
-
-
-def _failing(
-    connection: Connection, numbers: Sequence[int], caller: Caller
-) -> tuple[dict[int, dict[str, Failing]], set[int]]:
-    """What is failing for each agent, and the agents whose reads have stopped."""
-    # "+ 0" keeps the planner on the asks that have work, and off the caller's whole history.
-    own = [] if caller.admin else [asks.c.caller + 0 == caller.number]
-    theirs = select(asks.c.agent).where(asks.c.agent.in_(numbers), *own).group_by(asks.c.agent)
-    retrying = theirs.add_columns(func.count(), func.max(asks.c.id)).where(
-        asks.c.turn.is_not(None), asks.c.error.is_not(None)
+def _failing(connection: Connection, caller: Caller, error: Any, live: Any) -> dict[int, Failing]:
+    """By agent, those of the `live` questions that have this `error`."""
+    example = func.max(case((error.is_not(None), questions.c.number)))
+    stopped = func.max(questions.c.read_at) > func.coalesce(func.max(questions.c.seen_at), 0)
+    by_agent = (
+        select(example.label("example"), func.count(error).label("failed"), stopped.label("stopped"))
+        .where(live, caller.sees_among_few(questions))
+        .group_by(questions.c.agent)
+        .subquery()
     )
-    unread = asks.c.read_error.is_not(None)
-    reading = theirs.add_columns(
-        func.count(asks.c.read_error),
-        func.max(case((unread, asks.c.id))),
-        func.max(asks.c.last_read_at) > func.coalesce(func.max(asks.c.last_seen_at), 0),
-    ).where(asks.c.next_step == "poll", asks.c.due_at.is_not(None))
-    submits = connection.execute(retrying).all()
-    reads = connection.execute(reading.having(func.count(asks.c.read_error) > 0)).all()
-
-    failing: dict[int, dict[str, Failing]] = {number: {} for number in numbers}
-    for kind, rows, error in (
-        ("submits", submits, asks.c.error),
-        ("reads", reads, asks.c.read_error),
-    ):
-        examples = {ask_id: (agent, count) for agent, count, ask_id, *_ in rows}
-        told = select(asks.c.id, error).where(asks.c.id.in_(examples), error.is_not(None))
-        for ask_id, stored in connection.execute(told):
-            agent, count = examples[ask_id]
-            failing[agent][kind] = Failing(count, ask_id, _message(stored))
-    return failing, {agent for agent, *_, stopped in reads if stopped}
+    told = select(questions.c.agent, questions.c.asked_by, error.label("error"), by_agent)
+    return {
+        row.agent: Failing(row.failed, row.asked_by, _message(row.error), bool(row.stopped))
+        for row in connection.execute(told.where(questions.c.number == by_agent.c.example))
+    }
 
 
 def _message(stored: str) -> str:

@@ -1,20 +1,18 @@
 """Keeping the schedule when a machine's clock is set back. Stored times are by that clock."""
 
-from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection, case, func, select, update
 
-from worker.asks.timing import LEAST_CLOCK_STEP, Timing
+from worker.asks.timing import LEAST_CLOCK_STEP
 from worker.db.database import Database
 from worker.db.tables import agents, calls, metadata, workers
-from worker.limits.agents import REPLY_SECONDS
 
 _PAUSES = agents.c.submits_paused_until, agents.c.reads_paused_until, agents.c.reads_paid_until
-_LEASED = [table for table in metadata.sorted_tables if "claimed_at" in table.c]
+_LEASED = [table for table in metadata.sorted_tables if "leased_until" in table.c]
 
 
-def follow_step_back(db: Database, host: str, timing: Timing, clock: Callable[[], float]) -> float:
+def follow_step_back(db: Database, host: str, lease: float) -> float:
     """Move every wait back with the clock, and return by how many seconds, if at all.
 
     The sign is a heartbeat from this machine that is dated in the future. Heartbeats move too, so
@@ -24,21 +22,21 @@ def follow_step_back(db: Database, host: str, timing: Timing, clock: Callable[[]
     here = workers.c.name.startswith(f"{host}:", autoescape=True)
     latest = select(func.coalesce(func.max(workers.c.seen_at), 0)).where(here)
     with db.read() as connection:
-        if connection.execute(latest).scalar_one() - clock() < LEAST_CLOCK_STEP:
+        if connection.execute(latest).scalar_one() - db.clock() < LEAST_CLOCK_STEP:
             return 0
     with db.write() as connection:
-        # As for a claim, agents are locked before asks. That also makes workers take turns here.
+        # As for a claim, agents are locked before questions. That also makes workers take turns here.
         connection.execute(select(agents.c.number).order_by("number").with_for_update())
-        seen_at, now = connection.execute(latest).scalar_one(), clock()
+        seen_at, now = connection.execute(latest).scalar_one(), db.clock()
         if (step := float(seen_at - now)) < LEAST_CLOCK_STEP:
             return 0
         _move(connection, workers.c.seen_at, step, now, here, floor=0)
-        _move(connection, calls.c.at, step, now + REPLY_SECONDS, floor=0)
+        _move(connection, calls.c.at, step, now, floor=0)
         for column in _PAUSES:
             _move(connection, column, step, now)
         for table in _LEASED:
-            _move(connection, table.c.due_at, step, now, table.c.claimed_at.is_(None))
-            _move(connection, table.c.due_at, step, now + timing.lease, table.c.claimed_at > 0)
+            _move(connection, table.c.due_at, step, now)
+            _move(connection, table.c.leased_until, step, now + lease)
     return step
 
 

@@ -131,7 +131,7 @@ def _failing_calls(agent: AgentUse) -> Iterator[Finding]:
             f"Agent {agent.number}'s reads are failing for {counted(reads.count, 'ask')},"
             f" such as {reads.ask_id}, so answers may go unseen: {reads.why}"
         )
-        level: Level = "fault" if agent.reads_stopped else "warning"
+        level: Level = "fault" if reads.reads_stopped else "warning"
         yield Finding("agents", level, message, _CHECK_THE_SERVICE, reads.ask_id)
 
 

@@ -3,8 +3,9 @@
 from askrelay.models import Reason
 from askrelay.words import span
 from worker.asks.ask import AskState, Step
-from worker.asks.changes import Change, DeliveryChange
+from worker.asks.changes import Change
 from worker.asks.outcomes import NoSuchQuestion, Trouble, Uncertain
+from worker.webhooks.attempts import DeliveryChange
 
 BROKER_FAULTS = {
     "down": "the broker takes no messages",
@@ -36,27 +37,31 @@ def call_trouble(change: Change) -> str | None:
 
 
 def standing(ask: AskState, now: float) -> str:
-    wait = _span((ask.due_at or now) - now)
-    if ask.status == "queued" and ask.reused_from:
-        return f"queued, sharing the question of {ask.reused_from}"
-    if ask.status == "queued":
-        return f"queued, next try in {wait}" if ask.error else "queued"
+    question = ask.question
+    wait, received = _span((question.due_at or now) - now), question.received
+    if ask.state == "queued":
+        sharing = f", sharing the question of {ask.reused_from}" if ask.reused_from else ""
+        return f"queued{sharing}" + (f", next try in {wait}" if question.submit_error else "")
     if ask.owner_until:
-        return f"open, {ask.received} answers, waiting {_span(ask.owner_until - now)} for the owner"
+        return f"open, {received} answers, waiting {_span(ask.owner_until - now)} for the owner"
     if ask.error:
         return f"failed: {ask.error.code}"
-    progress = f"{ask.status}, {ask.received}/{ask.fields.min_responses} answers"
-    if ask.next_step != "poll":
+    if not ask.question_id:
+        return f"{ask.status}, not posted"
+    progress = f"{ask.status}, {received}/{ask.fields.min_responses} answers"
+    if not ask.watching:
         return progress
     return f"{progress}, next read {'for late answers ' if ask.settled else ''}in {wait}"
 
 
 def not_claimed(ask: AskState, step: Step, waiting_for: Reason | None, now: float) -> str:
     """Why a task that named the ask made no call for it."""
-    if ask.next_step == step and ask.claimed_at is not None:
+    question = ask.question
+    has_this_step = ask.watching if step == "poll" else ask.state == "queued"
+    if has_this_step and question.leased_until:
         return "another task has it"
-    if ask.next_step != step or (ask.due_at or now) > now:
-        return f"not due: {standing(ask, now)}"
+    if not has_this_step or (question.due_at or now) > now:
+        return standing(ask, now) if ask.settled else f"not due: {standing(ask, now)}"
     if step == "poll":
         return "waiting for the read allowance"
     code = waiting_for.code if waiting_for else "TURN"

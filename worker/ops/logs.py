@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from worker.asks.changes import Change, DeliveryChange
+from worker.asks.changes import Change
 from worker.asks.outcomes import Refused
 from worker.ops import lines
-from worker.owner.tries import MessageState, described, for_the_owner
+from worker.owner.tries import MessageState, described
 from worker.settings import Settings
+from worker.webhooks.attempts import DeliveryChange
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def log_changes(changes: Sequence[Change]) -> list[Change]:
     """Log each new status, event, failed call and wait for the owner. Returns the changes."""
     for change in changes:
         ask, failed = change.ask, lines.call_trouble(change)
-        if failed or change.event or ask.status != change.before.status or for_the_owner([change]):
+        if failed or change.event or ask.state != change.before.state:
             level = logging.WARNING if failed else logging.INFO
             about = {"ask_id": ask.id, "status": ask.status}
             log.log(level, "%s: %s", ask.id, lines.changed(change, time.time()), extra=about)

@@ -10,7 +10,6 @@ from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.faults import CannotWrite
 from worker.db.tables import asks, deliveries, events, workers
-from worker.limits import agents
 from worker.limits.allowance import Limits
 from worker.ops import upkeep
 from worker.ops.agent_uses import AgentUse, agent_uses
@@ -64,20 +63,20 @@ class Overview:
 def overview(
     db: Database, caller: Caller, limits: Limits, now: float, default_agent: int | None = None
 ) -> Overview:
-    shared = upkeep.overdue(db, now)
+    shared = upkeep.overdue(db)
     with db.read() as connection:
         # After the clock is set back, a dead worker's last heartbeat is in the future.
         known = [
             Worker(row.name, row.seen_at, abs(now - row.seen_at) < ALIVE_SECONDS, row.broker_fault)
             for row in connection.execute(select(workers).order_by(workers.c.name))
-            if not row.name.endswith(upkeep.STOPPED)
+            if not row.stopped
         ]
     cannot_write = _cannot_write(db, known)
     with db.read() as connection:
         uses = agent_uses(connection, caller, limits, now, default_agent)
         retrying, retrying_ask_id = _deliveries_retrying(connection, caller)
         late = {
-            step: max((use.overdue[step] for use in uses), default=0) for step in agents.FIRST_DUE
+            step: max((use.overdue[step] for use in uses), default=0) for step in ("submit", "poll")
         }
         late["submit"] = max(late["submit"], shared.get("lost_submit", 0))
         late |= {step: shared.get(step, 0) for step in ("deliver", "notify", "deadline")}

@@ -80,7 +80,7 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
         options=ask.fields.options,
         required_responses=ask.fields.min_responses,
         current_responses=len(ask.responses),
-        closed_at=utc_or_none(ask.closed_at) if _status(ask) == "CLOSED" else None,
+        closed_at=utc_or_none(ask.question.closed_at) if _status(ask) == "CLOSED" else None,
         responses=ask.responses,
         summary={row.answer: row.votes for row in verdict(ask.fields, ask.responses).tally},
     )
@@ -99,8 +99,8 @@ def _receipt(ask: AskState, relay: Relay) -> Receipt:
 def _status(ask: AskState) -> QuestionStatus:
     if ask.status in ("expired", "failed", "cancelled"):
         return "EXPIRED"
-    if ask.closed_at:
+    if ask.question.closed_at:
         return "CLOSED"
-    if ask.status == "consensus" and time.time() >= (ask.open_until or 0):
+    if ask.status == "consensus" and time.time() >= (ask.question.expires_at or 0):
         return "EXPIRED"
-    return "PARTIAL" if ask.received else "OPEN"
+    return "PARTIAL" if ask.question.received else "OPEN"

@@ -35,7 +35,7 @@ class Arrivals:
 
     @classmethod
     def of(cls, ask: AskState, events: Sequence[Event]) -> Self:
-        reads = _timed(ask) if ask.response_times else _from_events(ask, events)
+        reads = _timed(ask) if ask.question.response_times else _from_events(ask, events)
         columns = [Column(at, verdict(ask.fields, votes), []) for at, votes in reads]
         before_any: list[Event] = []
         for event in events:
@@ -57,7 +57,7 @@ class Arrivals:
 
 
 def _timed(ask: AskState) -> list[tuple[datetime, list[Response]]]:
-    timed = list(zip(ask.response_times or [], ask.responses, strict=True))
+    timed = list(zip(ask.question.response_times or [], ask.responses, strict=True))
     return [
         (utc(read), [vote for at, vote in timed if at <= read])
         for read in sorted({at for at, _ in timed})
@@ -67,7 +67,7 @@ def _timed(ask: AskState) -> list[tuple[datetime, list[Response]]]:
 def _from_events(ask: AskState, events: Sequence[Event]) -> list[tuple[datetime, list[Response]]]:
     """An older ask's votes have no times. Its events still hold the votes of their moments."""
     known = [(event.timestamp, event.data.responses) for event in events]
-    known.append((utc(ask.last_seen_at or ask.last_read_at or ask.created_at), ask.responses))
+    known.append((utc(ask.question.seen_at or ask.created_at), ask.responses))
     reads: list[tuple[datetime, list[Response]]] = []
     for at, votes in known:
         if len(votes) > (len(reads[-1][1]) if reads else 0):
