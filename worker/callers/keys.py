@@ -56,12 +56,6 @@ KEYLESS = Caller(0, "")
 _KEYED = select(CallerRow).where(CallerRow.number != KEYLESS.number)
 
 
-def add_keyless(session: Session) -> None:
-    if not session.get(CallerRow, KEYLESS.number):
-        made = Credentials(None, _new_secret())
-        session.add(_new_row(KEYLESS.name, made, number=KEYLESS.number, admin=False))
-
-
 def identify(db: Database, key: str | None) -> Caller | None:
     """The key's holder. With no key it is the keyless caller, until a first key has been made."""
     with db.session() as session:

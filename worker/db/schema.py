@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, column, func, inspect, table
+from sqlalchemy import Connection, column, inspect, table
 from sqlmodel import col, select, update
 
-from worker.callers import keys
 from worker.db.database import Database
 from worker.db.faults import Unsuitable
 from worker.db.tables import RelayRow
@@ -14,6 +13,14 @@ from worker.errors import SetupError
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "askrelay_version"
 _MIGRATION_LOCK = 0x61736B72656C6179
+_BEGIN = {
+    # SQLite alters a table by copying it and dropping the old one, which must not cascade.
+    "sqlite": ["PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE"],
+    "postgresql": [
+        "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0",
+        f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})",
+    ],
+}
 
 
 class WrongSchema(Unsuitable):
@@ -31,16 +38,15 @@ def migrate(db: Database) -> str | None:
     from alembic import command
     from alembic.config import Config
 
-    with db.session(write=True) as session:
-        connection = session.connection()
-        if not db.is_sqlite:
-            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    with db.read() as connection:
+        connection.detach()  # No other work may inherit its settings.
+        for statement in _BEGIN[connection.dialect.name]:
+            connection.exec_driver_sql(statement)
         before = _version(connection)  # Refuses a newer schema.
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")
-        keys.add_keyless(session)
+        connection.commit()
     return before
 
 

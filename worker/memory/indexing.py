@@ -3,7 +3,6 @@
 Their rows go with the ask's when it is deleted.
 """
 
-import hashlib
 import json
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from sqlalchemy import Connection, text
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.memory import likeness, search
+from worker.memory.terms import hashed
 
 _WRITE_TEXT = text(
     "INSERT INTO ask_texts (ask, ids, text) SELECT number, :ids, :text FROM asks WHERE id = :id"
@@ -37,10 +37,6 @@ def update(connection: Connection, changes: Sequence[Change]) -> None:
     _write_terms(connection, [each.ask for each in answered if not likeness.answered(each.before)])
 
 
-def hashed(term: str) -> int:
-    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
-
-
 def terms_table(connection: Connection) -> str:
     """SQL for a table whose `value` column holds the items of the JSON list `:terms`."""
     if connection.dialect.name == "sqlite":
@@ -55,7 +51,11 @@ def _added(ask: AskState) -> object:
 
 def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
     rows = [
-        {"id": ask.id, "ids": search.searched_ids(ask), "text": search.searched_text(ask)}
+        {
+            "id": ask.id,
+            "ids": search.searched_ids(ask.id, ask.question_id),
+            "text": search.searched_text(ask.fields, ask.responses, ask.result),
+        }
         for ask in asks
     ]
     if rows:
@@ -65,7 +65,7 @@ def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
 def _write_terms(connection: Connection, asks: Sequence[AskState]) -> None:
     rows = []
     for ask in asks:
-        terms = [hashed(term) for term in likeness.ask_terms(ask)]
+        terms = [hashed(term) for term in likeness.ask_terms(ask.fields)]
         question = hashed(likeness.answered_with(ask))
         rows.append(
             {"id": ask.id, "terms": json.dumps(terms), "question": question, "size": len(terms)}

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 
+from askrelay.models import AskFields
 from worker.asks.ask import AskState
-from worker.asks.sharing import poster_id
 from worker.memory.terms import terms
 
 MOST_ASK_TERMS = 2000
@@ -23,7 +23,7 @@ def answered(ask: AskState) -> bool:
 
 def answered_with(ask: AskState) -> str:
     """The same for asks that have their answers from one shared question."""
-    return ask.id if ask.result and ask.result.owner else poster_id(ask)
+    return ask.id if ask.result and ask.result.owner else ask.question.asked_by
 
 
 def worth(ask: AskState) -> tuple[bool, int]:
@@ -32,9 +32,9 @@ def worth(ask: AskState) -> tuple[bool, int]:
     return latest is not None and latest.source == "crowd", len(ask.responses)
 
 
-def ask_terms(ask: AskState) -> list[str]:
-    options = (term for option in ask.fields.options or () for term in terms(option))
-    return list(dict.fromkeys([*terms(ask.fields.prompt), *options]))[:MOST_ASK_TERMS]
+def ask_terms(fields: AskFields) -> list[str]:
+    options = (term for option in fields.options or () for term in terms(option))
+    return list(dict.fromkeys([*terms(fields.prompt), *options]))[:MOST_ASK_TERMS]
 
 
 def query_terms(query: str) -> list[str]:
@@ -73,7 +73,7 @@ def ranked(candidates: Iterable[AskState], weights: Mapping[str, float]) -> list
 
 def _similarity(ask: AskState, weights: Mapping[str, float]) -> float:
     """Zero if it is unrelated. One shared word is not enough, unless it is most of the query."""
-    shared = weights.keys() & set(ask_terms(ask))
+    shared = weights.keys() & set(ask_terms(ask.fields))
     prompt = terms(ask.fields.prompt)
     of_query = math.fsum(weights[term] for term in shared) / math.fsum(weights.values())
     of_prompt = len(shared.intersection(prompt)) / max(len(prompt), 1)

@@ -15,7 +15,8 @@ from worker.db.database import Database
 from worker.db.rows import readable
 from worker.db.tables import ask_terms, asks
 from worker.memory import likeness
-from worker.memory.indexing import hashed, terms_table
+from worker.memory.indexing import terms_table
+from worker.memory.terms import hashed
 
 MOST_COUNTED = 120_000
 """Index rows read to learn how common the query's terms are, shared between them."""

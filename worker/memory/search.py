@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from askrelay.models import AskFields, Response, Result
 from askrelay.request import UNSTORABLE
-from worker.asks.ask import AskState
 
 SHORTEST_ID_PART = 4
 """Anything shorter is in many ids by chance."""
@@ -19,13 +19,12 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFC", UNSTORABLE.sub(" ", bare))
 
 
-def searched_ids(ask: AskState) -> str:
-    return plain(f"{ask.id} {ask.question_id or ''}")
+def searched_ids(ask_id: str, question_id: str | None) -> str:
+    return plain(f"{ask_id} {question_id or ''}")
 
 
-def searched_text(ask: AskState) -> str:
+def searched_text(fields: AskFields, responses: Sequence[Response], result: Result | None) -> str:
     """What the caller, the crowd and the owner wrote, without the names of our fields."""
-    fields, result = ask.fields, ask.result
     written = [
         fields.prompt,
         fields.options,
@@ -34,7 +33,7 @@ def searched_text(ask: AskState) -> str:
         fields.metadata,
         fields.idempotency_key,
         fields.callback_url,
-        [response.answer for response in ask.responses],
+        [response.answer for response in responses],
         [result.answer, result.owner.note] if result and result.owner else None,
     ]
     return plain("\n".join(dict.fromkeys(_leaves(written))))
