@@ -1,35 +1,267 @@
-"""A row for each question, which takes over from its asks all that concerns the service."""
+"""A row for each question, which takes over from its asks all that concerns the service.
+
+Until now, each ask that shared a question had a copy of its facts, which stopped changing when the
+ask came to rest. So asks with work left get one question, and the others keep the facts they have.
+"""
 
 import base64
+import json
+import logging
+import math
 import secrets
 import time
+import unicodedata
+from collections import defaultdict
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+from pydantic import BaseModel, Json
+
+from askrelay.models import AskFields, Reason, Response, Result
+from worker.privacy import masking
 
 revision = "0009"
 down_revision = "0008"
 
+log = logging.getLogger("worker.db.migrations")
+
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+Row = dict[str, Any]
 
 _OLD_INDEXES = """by_caller_status by_status in_line held unheld retrying by_turn due claimed
-    still_open by_question sharing"""
+    still_open by_question"""
 _OLD_COLUMNS = """agent decide_by turn jumped step question_key status question_id submitted_at
     closed_at responses response_times received next_step due_at claimed_at open_until held_at
     post_by place_until failed_submits uncertain_submits give_up_at reads late_reads last_read_at
     last_seen_at misses read_error reused_from posted_options ending"""
+_KEPT = """number caller agent created_at failed_submits uncertain_submits submitted_at closed_at
+    responses response_times received reads late_reads misses read_error"""
+_FACTS = "votes failed held_at failed_submits uncertain_submits closed_at last_seen_at read_error"
+_DAMAGED = '{"code": "DAMAGED", "message": "its row could not be read at an upgrade"}'
+
+_NEXT_BATCH = sa.text(
+    "SELECT number, coalesce(reused_from, id) AS poster, question FROM asks"
+    " WHERE number > :after ORDER BY number LIMIT 500"
+)
+_OF_POSTERS = sa.text(
+    "SELECT * FROM asks WHERE id IN :ids AND reused_from IS NULL"
+    " UNION ALL SELECT * FROM asks WHERE reused_from IN :ids ORDER BY number"
+).bindparams(sa.bindparam("ids", expanding=True))
+_LINK = sa.text(
+    "UPDATE asks SET question = :question, option_order = :option_order, state = :state,"
+    " settle_by = :settle_by, error = :error, text_warnings = :text_warnings WHERE number = :number"
+)
+
+
+class _JsonColumns(BaseModel):
+    fields: Json[AskFields]
+    responses: Json[list[Response]]
+    response_times: Json[list[float]] | None
+    posted_options: Json[list[str]] | None
+    text_warnings: Json[list[Reason]] | None
+    result: Json[Result] | None
+    revised_result: Json[Result] | None
+    error: Json[Reason] | None
+    read_error: Json[Reason] | None
 
 
 def upgrade() -> None:
     for name in _OLD_INDEXES.split():
         op.drop_index(f"asks_{name}")
-    _create_questions()
     for name, kind in (("question", SERIAL), ("option_order", sa.Text()), ("state", sa.Text())):
         op.add_column("asks", sa.Column(name, kind))
+    _fill(_create_questions())
+    op.drop_index("asks_sharing")
     _narrow_asks()
     _index_questions()
     _alter_the_rest()
+
+
+def _fill(questions: sa.Table) -> None:
+    connection, after, done = op.get_bind(), 0, 0
+    total = connection.scalar(sa.text("SELECT count(*) FROM asks"))
+    blank = dict.fromkeys(questions.c.keys())
+    while batch := connection.execute(_NEXT_BATCH, {"after": after}).all():
+        if ids := list({row.poster for row in batch if row.question is None}):
+            asks = [
+                _read(dict(row)) for row in connection.execute(_OF_POSTERS, {"ids": ids}).mappings()
+            ]
+            made = [blank | question for question in _questions(asks)]
+            connection.execute(questions.insert(), made)
+            connection.execute(_LINK, [_linked(ask) for ask in asks])
+        after, before, done = batch[-1].number, done, done + len(batch)
+        if total > len(batch) and 10 * done // total > 10 * before // total:
+            log.info("upgrading: %d of %d asks have their question", done, total)
+    if connection.dialect.name == "postgresql":
+        op.execute("SELECT setval('questions_number_seq', max(number)) FROM questions")
+
+
+def _read(ask: Row) -> Row:
+    """The row, and what follows from it. `given` is its fields, or None if it is damaged."""
+    watched = ask["next_step"] and ask["status"] in ("consensus", "expired")
+    ask["posting"] = ask["next_step"] == "submit" and ask["claimed_at"] and not ask["question_id"]
+    ask["live"] = bool(ask["result"] is None or watched or ask["posting"])
+    ask["failed"] = "failed" in (ask["status"], ask["ending"])
+    ask["poster"], ask["order"] = ask["reused_from"] or ask["id"], []
+    try:
+        stored = _JsonColumns.model_validate(ask)
+        order = _order(stored.fields, stored.posted_options)
+        votes = tuple(
+            (order.index(it.selected_option or 0) if order else it.answer, it.confidence)
+            for it in stored.responses
+        )
+    except ValueError:
+        log.error("%s: its row cannot be read, so it will not be posted or read", ask["id"])
+        return ask | {"given": None}
+    return ask | {"given": stored.fields, "order": order, "votes": votes}
+
+
+def _order(fields: AskFields, posted: list[str] | None) -> list[int]:
+    """For each posted option, the index of the ask's own, which may differ in case or spacing."""
+    own = fields.options or []
+    if not posted or posted == own:
+        return list(range(len(own)))
+    alike = [_folded(option) for option in own]
+    return [own.index(it) if it in own else alike.index(_folded(it)) for it in posted]
+
+
+def _folded(text: str) -> list[str]:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold()).split()
+
+
+def _questions(asks: list[Row]) -> list[Row]:
+    groups = defaultdict(list)
+    for ask in asks:
+        facts = None if ask["live"] else tuple(map(ask.get, _FACTS.split()))
+        # The id of a deleted poster can have been given to an ask with another question.
+        shared = ask["poster"], ask["question_id"], ask["question_key"], facts
+        groups[shared if ask["given"] else ask["id"]].append(ask)
+    questions, posted = [], set()
+    for group in sorted(groups.values(), key=lambda it: max(map(_progress, it)), reverse=True):
+        questions.append(question := _question(group))
+        if question["service_id"] and (question["asked_by"], question["service_id"]) in posted:
+            # Only the furthest on of a question's copies is shared, and counts against the limits.
+            question |= {"key": None, "started_at": None, "expires_at": None}
+        posted.add((question["asked_by"], question["service_id"]))
+    return questions
+
+
+def _progress(ask: Row) -> tuple[bool, bool, bool, int, int]:
+    wanted = ask["given"].min_responses if ask["given"] else 0
+    return wanted > 0, ask["live"], bool(ask["next_step"]), ask["received"], wanted
+
+
+def _question(asks: list[Row]) -> Row:
+    """The one question of these asks. It takes the number of the one that knows most of it."""
+    lead = max(asks, key=_progress)
+    for ask in asks:
+        ask["question"] = lead["number"]
+    question = {name: lead[name] for name in _KEPT.split()} | {
+        "asked_by": lead["poster"],
+        "idempotency_key": lead["poster"],
+        "service_id": lead["question_id"],
+        "started_at": lead["held_at"] or lead["submitted_at"],
+        "expires_at": lead["open_until"] or lead["expires_at"],
+        "read_at": lead["last_read_at"],
+        "seen_at": lead["last_seen_at"],
+        "claim_count": 0,
+        "responses_needed": 1,
+    }
+    if not lead["given"]:
+        return question | {"state": "failed", "body": "{}", "submit_error": _DAMAGED}
+    question |= _words(asks, lead) | (_posted if lead["question_id"] else _unposted)(asks, lead)
+    nearest = min(
+        (_decide_by(it) for it in asks if _state(it) in ("queued", "open")), default=math.inf
+    )
+    return question | {"decide_by": nearest if nearest < math.inf else None}
+
+
+def _words(asks: list[Row], lead: Row) -> Row:
+    """What is posted and what came back, with the options in the order that the service has."""
+    author = next((ask for ask in asks if not ask["reused_from"]), lead)
+    given = shown = author["given"]
+    # What release 0.1 posted went out as it was.
+    if not lead["question_id"] or '"MASKED"' in (author["text_warnings"] or ""):
+        shown = masking.public(given)
+    if not lead["question_id"]:
+        for ask in asks:
+            ask["order"] = _order(ask["given"], given.options)
+    options = [shown.options[index] for index in author["order"]]
+    body = shown.model_dump(include={"prompt", "type", "audience"}) | {
+        "options": options or None,
+        "min_responses": max(ask["given"].min_responses for ask in asks),
+        "timeout_seconds": given.timeout_seconds,
+    }
+    votes = [
+        {"selected_option": said, "answer": options[said], "confidence": confidence}
+        if options
+        else {"answer": said, "confidence": confidence}
+        for said, confidence in lead["votes"]
+    ]
+    return {
+        "body": json.dumps(body, ensure_ascii=False),
+        "responses": json.dumps(votes, ensure_ascii=False),
+        # The old key was made from the text before masking.
+        "key": author["question_key"] if shown == given else None,
+    }
+
+
+def _unposted(asks: list[Row], lead: Row) -> Row:
+    queued = [ask for ask in asks if ask["status"] == "queued"]
+    if not queued and not lead["posting"]:
+        failed = all(ask["failed"] for ask in asks)
+        return {"state": "failed" if failed else "dropped", "submit_error": lead["error"]}
+    first = lead if lead["posting"] else max(queued, key=_progress)
+    last_calls = [min(ask["post_by"] or math.inf, ask["settle_by"]) for ask in queued]
+    return {
+        "state": "posting" if first["posting"] else "queued",
+        "turn": first["turn"] or 0,
+        "due_at": first["claimed_at"] or first["due_at"],
+        "leased_until": first["due_at"] if first["posting"] else None,
+        "post_by": max(last_calls, default=None),
+        "failing_since": first["give_up_at"]
+        and first["give_up_at"] - first["given"].timeout_seconds,
+        "submit_error": first["error"],
+    }
+
+
+def _posted(asks: list[Row], lead: Row) -> Row:
+    if lead["open_until"] is None:
+        return {
+            "state": "closed" if lead["closed_at"] else "failed" if lead["failed"] else "expired"
+        }
+    live, waiting = [it for it in asks if it["live"]], [it for it in asks if it["result"] is None]
+    deadlines = [it["owner_until"] or min(_decide_by(it), it["expires_at"]) for it in waiting]
+    return {
+        "state": "open",
+        "due_at": min((ask["claimed_at"] or ask["due_at"] for ask in live), default=None),
+        "late_reads": min(ask["late_reads"] for ask in asks),
+        "last_read_due": min(deadlines, default=None),
+        "place_until": max(filter(None, (ask["place_until"] for ask in waiting)), default=None),
+    }
+
+
+def _decide_by(ask: Row) -> float:
+    seconds = ask["given"].decide_within_seconds or math.inf
+    return float(ask["created_at"] + seconds - (ask["given"].ask_owner_seconds or 0))
+
+
+def _state(ask: Row) -> str:
+    return "with_owner" if ask["owner_until"] else str(ask["status"])
+
+
+def _linked(ask: Row) -> Row:
+    if ask["given"] and ask["status"] == "queued":
+        warnings = [each.model_dump() for each in masking.warnings(ask["given"])]
+        ask["text_warnings"] = json.dumps(warnings) if warnings else None
+    return ask | {
+        "state": _state(ask),
+        "option_order": None if ask["order"] == sorted(ask["order"]) else json.dumps(ask["order"]),
+        # The first sweep judges it, and works out its question's schedule afresh.
+        "settle_by": 0 if ask["result"] is None else None,
+        "error": ask["error"] if ask["failed"] else None,
+    }
 
 
 def _columns(kind: Any, names: str, nullable: bool = True) -> list[sa.Column[Any]]:
