@@ -27,3 +27,12 @@ def restore(db, rows):
             connection.execute(insert(released.tables[table]), row)
         for table in () if db.is_sqlite else SERIAL:
             connection.execute(text(f"SELECT setval('{table}_number_seq', 1000)"))
+
+
+def holds(now, then):
+    """Everything that was shown then is still there."""
+    if isinstance(then, dict):
+        return all(holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then

@@ -50,9 +50,11 @@ def worker() -> None:
 def migrate(sandbox: Sandbox = False) -> None:
     """Create or upgrade the database's tables. Safe to run twice, even at once."""
     from worker.db import schema
-    from worker.ops import startup
+    from worker.ops import logs, startup
 
-    db = startup.open_database(startup.operator_settings(sandbox=sandbox))
+    settings = startup.operator_settings(sandbox=sandbox)
+    logs.configure(settings)
+    db = startup.open_database(settings)
     before, latest = schema.migrate(db), schema.revisions()[-1]
     if before and before != latest:
         typer.echo(f"Upgraded the schema from {before} to {latest}.")

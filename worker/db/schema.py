@@ -7,7 +7,7 @@ from sqlmodel import col, select, update
 
 from worker.db.database import Database
 from worker.db.faults import Unsuitable
-from worker.db.tables import RelayRow
+from worker.db.tables import RelayRow, metadata
 from worker.errors import SetupError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -21,6 +21,11 @@ _BEGIN = {
         f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})",
     ],
 }
+# An older release may still be running, and takes its locks in another order. A deadlock with it
+# costs only another try here, where later on it would fail the migration.
+_LOCK_TABLES = """DO $$ BEGIN LOOP
+    BEGIN LOCK TABLE {}; EXIT; EXCEPTION WHEN deadlock_detected THEN END;
+END LOOP; END $$"""
 
 
 class WrongSchema(Unsuitable):
@@ -43,6 +48,9 @@ def migrate(db: Database) -> str | None:
         for statement in _BEGIN[connection.dialect.name]:
             connection.exec_driver_sql(statement)
         before = _version(connection)  # Refuses a newer schema.
+        if before not in (None, revisions()[-1]) and not db.is_sqlite:
+            ours = metadata.tables.keys() & inspect(connection).get_table_names()
+            connection.exec_driver_sql(_LOCK_TABLES.format(", ".join(sorted(ours))))
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")

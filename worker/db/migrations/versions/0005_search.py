@@ -17,7 +17,7 @@ from worker.privacy import masking
 revision = "0005"
 down_revision = "0004"
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("worker.db.migrations")
 
 BATCH = 200
 
@@ -52,9 +52,12 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     connection, after = op.get_bind(), 0
+    total, done = connection.scalar(sa.text("SELECT count(*) FROM asks")), 0
     while rows := connection.execute(_NEXT_BATCH, {"after": after}).all():
         _index(connection, rows)
-        after = rows[-1].number
+        after, before, done = rows[-1].number, done, done + len(rows)
+        if total > len(rows) and 10 * done // total > 10 * before // total:
+            log.info("upgrading: %d of %d asks are indexed", done, total)
     op.create_index("ask_terms_by_ask", "ask_terms", ["ask"])
 
 

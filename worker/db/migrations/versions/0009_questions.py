@@ -286,7 +286,8 @@ def _create_questions() -> sa.Table:
             name="question_states",
         ),
         sa.CheckConstraint(
-            "state = 'failed' OR (state IN ('open', 'closed', 'expired')) = (service_id IS NOT NULL)",
+            "state = 'failed'"
+            " OR (state IN ('open', 'closed', 'expired')) = (service_id IS NOT NULL)",
             name="posted_has_id",
         ),
         sa.CheckConstraint(
@@ -344,6 +345,10 @@ def _alter_the_rest() -> None:
     op.add_column("workers", sa.Column("stopped", sa.Boolean, nullable=False, server_default="0"))
     checked = sa.Column("holds_checked_at", sa.Double, nullable=False, server_default="0")
     op.add_column("agents", checked)
+    op.execute("UPDATE workers SET stopped = true WHERE name LIKE '%stopped'")
+    op.execute(
+        "UPDATE agents SET holds_checked_at = (SELECT coalesce(max(seen_at), 0) FROM workers)"
+    )
     op.execute("DELETE FROM calls WHERE kind = 'hold'")
     op.execute("ALTER TABLE calls DROP COLUMN out_of_turn")
     op.execute("ALTER TABLE deliveries RENAME COLUMN step TO claim_count")
