@@ -28,7 +28,9 @@ def deliver(ask_ids: list[str]) -> Outcomes:
     if claims and Room([*already_out, claims]).turns_away:
         # This had filled a receiver's or a caller's share, so other webhooks may have waited.
         with suppress(DatabaseDown):
-            relay.sender.send("deliver", deliveries.ready(relay.db, Room(app.calls.held("deliver"))))
+            relay.sender.send(
+                "deliver", deliveries.ready(relay.db, Room(app.calls.held("deliver")))
+            )
     return _outcomes(ask_ids, claims, tried)
 
 

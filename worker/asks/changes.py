@@ -25,7 +25,9 @@ class Change:
     @classmethod
     def of(cls, before: AskState, ask: AskState, outcome: object) -> Self:
         event = event_between(before, ask)
-        return cls(before, replace(ask, sequence=ask.sequence + 1) if event else ask, event, outcome)
+        return cls(
+            before, replace(ask, sequence=ask.sequence + 1) if event else ask, event, outcome
+        )
 
     @property
     def turns_to_the_owner(self) -> bool:

@@ -12,7 +12,17 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Double, Table, Update, bindparam, select, tuple_, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Double,
+    Table,
+    Update,
+    bindparam,
+    select,
+    tuple_,
+    update,
+)
 
 from worker.db.database import Database
 from worker.errors import DatabaseDown
@@ -43,7 +53,9 @@ def free(table: Table) -> ColumnElement[bool]:
 
 def take(table: Table) -> Update:
     """Claims rows up to the parameter `until`."""
-    return update(table).values(claim_count=table.c.claim_count + 1, leased_until=bindparam("until"))
+    return update(table).values(
+        claim_count=table.c.claim_count + 1, leased_until=bindparam("until")
+    )
 
 
 def renew(db: Database, claims: Iterable[Claim], lease: float) -> None:

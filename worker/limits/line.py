@@ -3,7 +3,17 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Executable, ScalarSelect, Select, bindparam, func, literal, select, union_all
+from sqlalchemy import (
+    Connection,
+    Executable,
+    ScalarSelect,
+    Select,
+    bindparam,
+    func,
+    literal,
+    select,
+    union_all,
+)
 
 from worker.asks.question import Question, QuestionState
 from worker.db.claims import NOW, free

@@ -49,7 +49,9 @@ def page(
     """Newest first. `worker.memory.search` says what a search finds."""
     query = ASKS.where(caller.sees(asks)).order_by(asks.c.number.desc())
     if status:
-        query = query.where(asks.c.state.in_([status, "with_owner"] if status == "open" else [status]))
+        query = query.where(
+            asks.c.state.in_([status, "with_owner"] if status == "open" else [status])
+        )
     if before is not None:
         query = query.where(asks.c.number < before)
     with db.read() as connection:

@@ -83,7 +83,9 @@ def agent_uses(
     rows = {row.number: row for row in connection.execute(_AGENTS.where(*own), terms)}
     lately = now - _TAKE_UP_SECONDS
     in_line = [number for number, row in rows.items() if row.submit]
-    plans = {it.number: plan for it, plan in line.plans(connection, limits, lately, in_line).items()}
+    plans = {
+        it.number: plan for it, plan in line.plans(connection, limits, lately, in_line).items()
+    }
     just_freed = (connection.scalar(_LAST_SETTLED) or 0) > lately
     submits = _failing(connection, caller, questions.c.submit_error, line.IN_LINE)
     being_read = (questions.c.state == "open") & questions.c.due_at.is_not(None)
@@ -133,7 +135,9 @@ def _failing(connection: Connection, caller: Caller, error: Any, live: Any) -> d
     example = func.max(case((error.is_not(None), questions.c.number)))
     stopped = func.max(questions.c.read_at) > func.coalesce(func.max(questions.c.seen_at), 0)
     by_agent = (
-        select(example.label("example"), func.count(error).label("failed"), stopped.label("stopped"))
+        select(
+            example.label("example"), func.count(error).label("failed"), stopped.label("stopped")
+        )
         .where(live, caller.sees_among_few(questions))
         .group_by(questions.c.agent)
         .subquery()

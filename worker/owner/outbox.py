@@ -80,16 +80,6 @@ def follow(connection: Connection, changes: Sequence[Change], now: float) -> Non
 def ask_for(db: Database, token: str) -> tuple[Caller, str]:
     """The id of the ask that a link answers, settled or not, and a caller that can see it."""
     query = select(asks.c.caller, asks.c.id).select_from(_WITH_ASKS)
-_DUE = select(asks.c.id).select_from(_WITH_ASKS).where(free(messages))
-_READY = _DUE.where(messages.c.due_at <= bindparam("due_by")).order_by(messages.c.due_at)
-_TO_TAKE = (
-    _DUE.with_only_columns(messages.c.ask)
-    .where(asks.c.id.in_(bindparam("ids")), messages.c.due_at <= NOW)
-    .limit(PER_TASK)
-    .with_for_update(of=messages, skip_locked=True)
-)
-_TAKE = take(messages).where(messages.c.ask.in_(bindparam("numbers"))).returning(messages)
-_LOCKED = select(messages).order_by(messages.c.ask).with_for_update()
     with db.read() as connection:
         # Postgres would raise at a NUL.
         row = token.isalnum() and connection.execute(query.where(messages.c.token == token)).first()

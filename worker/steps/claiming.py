@@ -42,7 +42,12 @@ def taking(*where: ColumnElement[bool]) -> Update:
 
 
 def take(
-    connection: Connection, statement: Update, agent: Agent, lease: float, now: float, **terms: object
+    connection: Connection,
+    statement: Update,
+    agent: Agent,
+    lease: float,
+    now: float,
+    **terms: object,
 ) -> list[QuestionClaim]:
     terms |= {"whose": agent.number, "now": now, "until": now + lease}
     rows = connection.execute(statement, terms).all()

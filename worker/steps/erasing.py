@@ -58,7 +58,9 @@ def prune(db: Database, settled_before: float) -> int:
     """Delete a batch of old asks with their events. One that still matters to anybody stays."""
     with db.write() as connection:
         rows = connection.execute(_FINISHED, {"before": settled_before}).all()
-        _delete(connection, [row.number for row in rows], [row.question for row in rows], db.clock())
+        _delete(
+            connection, [row.number for row in rows], [row.question for row in rows], db.clock()
+        )
     return len(rows)
 
 

@@ -57,7 +57,9 @@ def make_good(store: Store, plans: Mapping[Agent, Plan]) -> None:
             if gap > 0 and (outage[row.number] or gap > 2 * store.timing.lease):
                 held_for = now - questions.c.started_at
                 lost = case((held_for < gap, held_for), else_=gap)
-                later = {each: each + lost for each in (questions.c.started_at, questions.c.post_by)}
+                later = {
+                    each: each + lost for each in (questions.c.started_at, questions.c.post_by)
+                }
                 moved = update(questions).where(_HELD).values(later)
                 connection.execute(moved, {"whose": row.number})
         connection.execute(update(tables.agents).where(theirs).values(holds_checked_at=now))

@@ -25,10 +25,13 @@ CANDIDATES = 300
 
 _IS_OPEN = questions.c.state == "open"
 _OUT = select(func.count()).where(questions.c.leased_until > NOW, questions.c.state + "" == "open")
-USED = agents.count_and_first_call("poll")[0] + _OUT.where(
-    questions.c.agent + 0 == tables.agents.c.number
-).scalar_subquery()
-_WITH_READS_DUE = select(tables.agents, USED.label("used")).where(line.first_due("open") <= bindparam("due_by"))
+USED = (
+    agents.count_and_first_call("poll")[0]
+    + _OUT.where(questions.c.agent + 0 == tables.agents.c.number).scalar_subquery()
+)
+_WITH_READS_DUE = select(tables.agents, USED.label("used")).where(
+    line.first_due("open") <= bindparam("due_by")
+)
 _LOCK_AGENTS = agents.LOCKED.add_columns(USED.label("used")).where(agents.OF_NAMED_ASKS)
 
 _DUE = (

@@ -78,7 +78,9 @@ def lock(
     return locked
 
 
-def save(store: Store, connection: Connection, locked: Iterable[Locked], now: float) -> list[Change]:
+def save(
+    store: Store, connection: Connection, locked: Iterable[Locked], now: float
+) -> list[Change]:
     """Judge each ask by how its question now stands, and store all that follows, events included."""
     changes, moved = [], []
     for each in locked:
