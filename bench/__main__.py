@@ -17,6 +17,7 @@ SECTIONS = {
     "feed": "how many asks the same volunteers decide, with the window and without (simulated)",
     "votes": "real crowd votes replayed through the stop rules",
     "sure": "what `probability` is worth on real opinions, and what `min_probability` buys",
+    "masking": "made-up tokens that are caught, and false alarms in real prose and code",
     "cost": "CPU per ask and asks per second, beside Celery, DBOS and Procrastinate",
     "webhook": "from the read that decides to the webhook",
     "enqueue": "asks accepted per second over HTTP, and how quickly",

@@ -68,7 +68,9 @@ def _store(ask_id: str, args: Sequence[object], fields: dict[str, Any]) -> str:
         (accepted,) = relay.enqueue(KEYLESS, new)
     except Refusal as refusal:
         now, reason = time.time(), Reason(code=refusal.code, message=str(refusal))
-        refused = lifecycle.accepted(ask_id, _valid_fields(fields), now)
+        refused = lifecycle.accepted(
+            ask_id, _valid_fields(fields), now, relay.settings.personal_data
+        )
         changes = intake.store_failed(
             relay.db, KEYLESS, relay.default_agent, refused, reason, now, local=_broker_is_local()
         )

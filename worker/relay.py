@@ -12,6 +12,7 @@ from worker.ops.logs import log_changes
 from worker.outbound.receivers import refusal_without_look_up
 from worker.rules.changes import Change, countdowns, with_webhooks
 from worker.rules.line import urgency
+from worker.rules.masking import screen
 from worker.rules.notifying import for_the_owner
 from worker.settings import Settings
 from worker.store import deliveries, endings, intake
@@ -27,7 +28,9 @@ class Relay:
         self.settings, self.db, self.sender = settings, db, sender
         self.default_agent = default_agent
         self.timing, self.limits = settings.timing, settings.limits
-        self._terms = intake.Terms(self.timing, settings.max_queued, settings.reuse_seconds)
+        self._terms = intake.Terms(
+            self.timing, settings.max_queued, settings.reuse_seconds, settings.personal_data
+        )
 
     def callback_refusal(self, ask: AskFields, local: bool) -> str | None:
         allow = self.settings.callback_allow.for_ask(local)
@@ -40,6 +43,14 @@ class Relay:
             for index, ask in enumerate(given.asks)
             if (refusal := self.callback_refusal(ask, given.local))
         ]:
+            raise Invalid.of(refused)
+        if self.settings.personal_data == "refuse" and (
+            refused := [
+                Problem(field=given.path(index, problem.field), message=problem.message)
+                for index, ask in enumerate(given.asks)
+                for problem in screen(ask, "refuse").problems
+            ]
+        ):
             raise Invalid.of(refused)
         agent = caller.agent or self.default_agent
         accepted = intake.enqueue(self.db, caller, agent, given, self._terms, time.time())

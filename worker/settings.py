@@ -20,6 +20,7 @@ from worker.errors import SetupError
 from worker.rules import window
 from worker.rules.addresses import AllowList
 from worker.rules.limits import Limits, Rate
+from worker.rules.masking import PersonalData
 from worker.rules.timing import Timing
 
 LIVE_SERVICE = "https://api.ask-a-human.com"
@@ -195,6 +196,7 @@ class Settings(BaseSettings):
     max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
     max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
     reuse_seconds: Annotated[int, Field(ge=0, le=YEAR)] = _setting("ASKRELAY_REUSE_SECONDS", 0)
+    personal_data: Annotated[PersonalData, Lower] = _setting("ASKRELAY_PERSONAL_DATA", "warn")
 
     webhook_secrets: Annotated[tuple[str, ...], NoDecode, PlainValidator(_secrets)] = _setting(
         "ASKRELAY_WEBHOOK_SECRET", ""

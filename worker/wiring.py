@@ -73,7 +73,12 @@ class WorkerStep(bootsteps.StartStopStep):
         with exit_in_one_line():
             app.relay = relay = relay or open_separate_relay(load_settings())
             settings, seconds = relay.settings, relay.settings.call_seconds
-            app.service = Service(settings.service_url, seconds, simulated=relay.db.simulated)
+            app.service = Service(
+                settings.service_url,
+                seconds,
+                simulated=relay.db.simulated,
+                personal_data=settings.personal_data,
+            )
             app.receivers = Receivers(settings.callback_allow, seconds)
             app.notifier = Notifier(settings.owner_notify, seconds)
         app.calls = Calls()

@@ -14,7 +14,7 @@ app = program.build(run.app, demo.app, sandbox.app, access.app, operate.app)
 
 
 def main() -> None:
-    program.run(app, SetupError, estimator=_estimate)
+    program.run(app, SetupError, estimator=_estimate, screener=_public)
 
 
 def _estimate(asks: Sequence["AskFields"]) -> object:
@@ -22,3 +22,10 @@ def _estimate(asks: Sequence["AskFields"]) -> object:
     from worker.settings import load_settings
 
     return estimate(asks, load_settings().limits)
+
+
+def _public(asks: Sequence["AskFields"]) -> object:
+    from worker.cli.preview import preview
+    from worker.settings import load_settings
+
+    return preview(asks, load_settings().personal_data)

@@ -41,7 +41,15 @@ _THROTTLING = (401, 403, 429)
 
 
 class Service:
-    def __init__(self, base_url: str, call_seconds: float, *, simulated: bool) -> None:
+    def __init__(
+        self,
+        base_url: str,
+        call_seconds: float,
+        *,
+        simulated: bool,
+        personal_data: masking.PersonalData = "warn",
+    ) -> None:
+        self._personal_data = personal_data
         self._call_seconds = call_seconds
         self._questions = f"{base_url}/agent/questions"
         self._simulated = simulated
@@ -51,7 +59,8 @@ class Service:
     async def submit(self, ask: AskState, agent_id: str) -> SubmitOutcome:
         if not await self._safe_to_post():
             return Failed("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
-        question = masking.public(ask.fields).model_dump(include=_SENT_FIELDS, exclude_none=True)
+        public = masking.public(ask.fields, self._personal_data)
+        question = public.model_dump(include=_SENT_FIELDS, exclude_none=True)
         question["timeout_seconds"] = timeout_to_send(ask, time.time())
         request = httpx.Request(
             "POST",

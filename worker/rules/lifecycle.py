@@ -36,8 +36,11 @@ CLOCK_SKEW = 60
 """How much later than we expect the service may put a question's expiry."""
 
 
-def accepted(ask_id: str, fields: AskFields, now: float) -> AskState:
-    ask = AskState(ask_id, fields, created_at=now, text_warnings=masking.warnings(fields) or None)
+def accepted(
+    ask_id: str, fields: AskFields, now: float, personal_data: masking.PersonalData = "warn"
+) -> AskState:
+    warnings = masking.warnings(fields, personal_data)
+    ask = AskState(ask_id, fields, created_at=now, text_warnings=warnings or None)
     return queue(ask, due_at=now)
 
 

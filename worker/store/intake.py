@@ -14,6 +14,7 @@ from worker.errors import KeyReused, LimitReached
 from worker.rules import lifecycle
 from worker.rules.changes import Change
 from worker.rules.line import next_turn
+from worker.rules.masking import PersonalData
 from worker.rules.sharing import following, question_key
 from worker.rules.state import AskState
 from worker.rules.timing import Timing
@@ -66,6 +67,7 @@ class Terms:
     timing: Timing
     max_queued: int = 0
     reuse_seconds: int = 0
+    personal_data: PersonalData = "warn"
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,8 @@ def _first_turn(connection: Connection, caller: Caller, agent: int, wanted: int,
 def _draft(ask_id: str | None, fields: AskFields, terms: Terms, now: float) -> AskState:
     if fields.reuse_within_seconds is None:
         fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
-    return lifecycle.accepted(ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
+    ask_id = ask_id or f"ask_{secrets.token_hex(12)}"
+    return lifecycle.accepted(ask_id, fields, now, terms.personal_data)
 
 
 def _accept(given: NewAsks, drafts: list[AskState], by_key: dict[str, AskState]) -> list[Accepted]:

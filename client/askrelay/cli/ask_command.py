@@ -119,7 +119,7 @@ def ask(
     ] = None,
     encoding: Annotated[str, _file("The file's encoding.")] = "utf-8",
     dry_run: Annotated[
-        bool, _file("Print the asks as read and the time they need; send nothing.", "--dry-run")
+        bool, _file("Print the asks, their public text and their time; send nothing.", "--dry-run")
     ] = False,
     wait: Wait = False,
     as_json: Json = False,
@@ -153,7 +153,7 @@ def ask(
         metadata=metadata,
         idempotency_key=idempotency_key,
     )
-    mode = asking.Mode(dry_run, wait, as_json, estimator=context.obj)
+    mode = asking.Mode(dry_run, wait, as_json, *context.obj or (None, None))
     if file is None:
         asking.ask_one({"prompt": prompt, **fields}, mode)
     else:

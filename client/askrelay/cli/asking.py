@@ -15,6 +15,8 @@ from askrelay.words import counted
 
 Estimator = Callable[[Sequence[AskRequest]], object]
 """How long asks will take, as JSON and as a sentence. Only the server knows the limits."""
+Screener = Callable[[Sequence[AskRequest]], object]
+"""What strangers would read of each ask. Only the server has the rules."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Mode:
     wait: bool
     as_json: bool
     estimator: Estimator | None
+    screener: Screener | None = None
 
 
 def given(**flags: Any) -> dict[str, Any]:
@@ -54,6 +57,7 @@ def ask_one(fields: Mapping[str, Any], mode: Mode) -> None:
 
 def dry_run(asks: Sequence[AskRequest], mode: Mode) -> None:
     needed = mode.estimator(asks) if mode.estimator else None
+    public = mode.screener(asks) if mode.screener else None
     shown = [ask.model_dump(exclude={"callback_headers"}) for ask in asks]
-    terminal.print_json({"asks": shown, "estimate": needed})
+    terminal.print_json({"asks": shown, "estimate": needed, "public": public})
     terminal.note(f"{counted(len(asks), 'ask')}, not sent. {needed or ''}")

@@ -35,15 +35,17 @@ def build(*more: typer.Typer) -> typer.Typer:
     return app
 
 
-def run(app: typer.Typer, *failures: type[Exception], estimator: object = None) -> None:
-    """`failures` are reported as a `CommandError` is. `estimator` is an `asking.Estimator`."""
+def run(
+    app: typer.Typer, *failures: type[Exception], estimator: object = None, screener: object = None
+) -> None:
+    """`failures` are reported as a `CommandError` is. The rest are for `asking.Mode`."""
     # Imports, and calls in flight, make objects by the thousand. Collecting less often, and not
     # at all on the way out, shortens every start and every stop.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     reported: tuple[type[Exception], ...] = (CommandError, *failures)
     try:
-        app(obj=estimator)
+        app(obj=(estimator, screener))
     except reported as error:
         typer.echo(f"askrelay: {error}", err=True)
         sys.exit(1)

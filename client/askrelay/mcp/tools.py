@@ -108,7 +108,8 @@ class Tools:
         show its first 150 characters, and line breaks collapse, so write one paragraph, with no
         code or lists, that gets to the question early. Give the situation in a sentence or two,
         quote what is to be judged, explain your terms, ask one thing, and offer options if you
-        can. It is public for good, so leave out secrets and personal data.
+        can. It is public for good, so leave out secrets and personal data. Replace people's names
+        and street addresses with stand-ins such as [customer]: the relay cannot detect them.
         Poor: "Is the second one better?"
         Good: "A shop's checkout has just declined your card. Which message would you rather
         see?", with the two messages as options.

@@ -72,7 +72,8 @@ def mistakes(error: ValidationError) -> dict[str, str]:
 def refusals(error: Invalid) -> dict[str, str]:
     """The same for an ask that is well formed, but that this relay does not take."""
     found = TypeAdapter(list[Problem]).validate_python(error.details["problems"])
-    return {each.field: f"“{LABELS[each.field]}” is refused: {each.message}." for each in found}
+    messages = {each.field.partition("[")[0]: each.message for each in found}
+    return {name: f"“{LABELS[name]}” is refused: {message}." for name, message in messages.items()}
 
 
 def _number(text: str) -> float | str | None:

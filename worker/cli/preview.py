@@ -1,0 +1,21 @@
+"""What strangers would read, for `ask --dry-run`."""
+
+from collections.abc import Sequence
+
+from askrelay.cli.errors import CommandError
+from askrelay.models import AskFields
+from worker.rules.masking import PersonalData, screen
+
+
+def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[dict[str, object]]:
+    screened = [screen(ask, personal_data) for ask in asks]
+    if refused := [
+        f"asks[{index}].{problem}" if len(asks) > 1 else str(problem)
+        for index, each in enumerate(screened)
+        for problem in each.problems
+    ]:
+        raise CommandError("\n".join(refused))
+    return [
+        {"prompt": ask.prompt, "options": ask.options, "warnings": warnings}
+        for ask, warnings, _ in screened
+    ]
