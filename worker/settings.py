@@ -16,12 +16,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from askrelay.request import YEAR, problems
+from worker.asks.timing import Timing
 from worker.errors import SetupError
-from worker.rules import window
-from worker.rules.addresses import AllowList
-from worker.rules.limits import Limits, Rate
-from worker.rules.masking import PersonalData
-from worker.rules.timing import Timing
+from worker.limits import window
+from worker.limits.allowance import Limits, Rate
+from worker.privacy.masking import PersonalData
+from worker.webhooks.addresses import AllowList
 
 LIVE_SERVICE = "https://api.ask-a-human.com"
 LIVE_APP = "https://app.ask-a-human.com"
@@ -168,6 +168,9 @@ class Settings(BaseSettings):
     service_url: Annotated[str, _url("http", "https"), AfterValidator(_no_query)] = _setting(
         "ASKRELAY_SERVICE_URL", LIVE_SERVICE
     )
+    answer_url: Annotated[str, _url("http", "https"), AfterValidator(_no_query)] | None = _setting(
+        "ASKRELAY_ANSWER_URL"
+    )
     sandbox: bool = _setting("ASKRELAY_SANDBOX", False)
     database_url: Annotated[str, AfterValidator(_database_url)] | None = _setting("DATABASE_URL")
     redis_url: Annotated[str, _url("redis", "rediss"), AfterValidator(_redis_database)] | None = (
@@ -247,9 +250,9 @@ class Settings(BaseSettings):
 
     @property
     def app_url(self) -> str | None:
-        """Where people answer. Nothing is known of a service that is neither live nor a sandbox."""
-        if self.sandbox:
-            return self.service_url
+        """Where people answer. Unless it is set, that is known only for live and a sandbox."""
+        if self.answer_url or self.sandbox:
+            return self.answer_url or self.service_url
         return LIVE_APP if self.service_url == LIVE_SERVICE else None
 
     @property

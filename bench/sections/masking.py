@@ -12,9 +12,9 @@ from askrelay import AskRequest
 from bench.lab import Lab
 from bench.report import Row, expect
 from bench.tokens import BARE, LISTED, NAMED, UNLISTED, made_up, shows
-from worker.rules.masking import LONGEST_TEXT, masked, screen
-from worker.rules.personal import personal_data_in
-from worker.rules.sensitive import secrets_in
+from worker.privacy.masking import LONGEST_TEXT, masked, screen
+from worker.privacy.personal import personal_data_in
+from worker.privacy.sensitive import secrets_in
 
 
 def run(lab: Lab) -> Iterator[Row]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from askrelay.cli.errors import CommandError
 from askrelay.models import AskFields
-from worker.rules.masking import PersonalData, screen
+from worker.privacy.masking import PersonalData, screen
 
 
 def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[dict[str, object]]:

@@ -11,11 +11,11 @@ from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
+from worker.callers.keys import Caller
 from worker.errors import Forbidden, Unauthenticated
-from worker.rules.addresses import is_loopback
-from worker.store.callers import Caller
 from worker.web.context import context
 from worker.web.shares import current_caller
+from worker.webhooks.addresses import is_loopback
 
 _FORWARDING = re.compile(r"forwarded|via|x-forwarded(-.+)?|x-real-ip|.*(client|connecting)-ip")
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
@@ -59,6 +59,14 @@ async def _without_a_key(request: Request) -> Caller:
 def is_local(request: Request) -> bool:
     """Did it come straight from this machine? A key makes no difference to that."""
     return context(request).on_loopback and not _sign_of_remote_origin(request)
+
+
+def refuse_other_sites(request: Request) -> None:
+    """MCP's specification asks for this even of a request that has a key."""
+    origin = request.headers.get("origin")
+    ours = f"{context(request).relay.settings.base_url}/".startswith(f"{origin}/")
+    if origin is not None and not ours and not is_local(request):
+        raise Forbidden("a page on another site may not call this: its Origin is not the relay's")
 
 
 def _sign_of_remote_origin(request: Request) -> str | None:
