@@ -77,6 +77,8 @@ BAD = [
         for row in (
             "哪个词更清楚\uff1f\uff0c移除|永久删除",
             "选一个词\uff1b移除\uff5c永久删除",
+            "哪个词更清楚\uff1f移除|永久删除",
+            "Tea?; Yes|No",
             "どちらですか\uff1f、はい",
             "شاي\u061f\u060c نعم|لا",
         )
@@ -235,8 +237,11 @@ def test_a_row_with_only_a_prompt_keeps_its_punctuation(dry_run):
     assert [ask["prompt"] for ask in asks] == ["Tea, milk; or 1,000 beans?", "Is a;b clear?"]
 
 
-def test_chinese_prose_keeps_its_commas(dry_run):
-    prompt = "删除文件时\uff0c移除、删除哪个更清楚\uff1f为什么\uff1f"
+@pytest.mark.parametrize(
+    "prompt",
+    ["删除文件时\uff0c移除、删除哪个更清楚\uff1f为什么\uff1f", "菜单里\uff0c是|否 清楚吗\uff1f"],
+)
+def test_chinese_prose_keeps_its_commas(dry_run, prompt):
     assert dry_run(f"prompt,options\n{prompt}").json["asks"][0]["prompt"] == prompt
 
 

@@ -16,11 +16,13 @@ HEADER_WITHIN = 100
 QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 OTHER_COMMAS = "\uff0c\uff1b\u3001\u060c\u061b"
 """What Chinese, Japanese and Arabic keyboards type for a comma or a semicolon."""
+_ASKS = "".join(QUESTION_MARKS)
+_STOPS = f",;{_ASKS}{OTHER_COMMAS}"
 UNSPLIT = re.compile(
     rf"""
-    \t | ;\S | ,[^\W\d]                            # with no space after it
-    | [?\uff1f\u061f\u3002]\s*[{OTHER_COMMAS}]     # after the end of a sentence
-    | [{OTHER_COMMAS}][^{OTHER_COMMAS}]*[|\uff5c]  # before a list
+    \t | ;\S | ,[^\W\d]                                        # with no space after it
+    | [{_ASKS}\u3002]\s*[{OTHER_COMMAS}]                       # after the end of a sentence
+    | [{_STOPS}][^{_STOPS}]*[|\uff5c][^{_ASKS}|\uff5c]*$       # before a list that ends the line
     """,
     re.VERBOSE,
 )
