@@ -9,6 +9,7 @@ from pydoc_data.topics import topics
 from random import Random
 
 from askrelay import AskRequest
+from askrelay.words import counted
 from bench.lab import Lab
 from bench.report import Row, expect
 from bench.tokens import BARE, LISTED, NAMED, UNLISTED, made_up, shows
@@ -53,7 +54,7 @@ def caught(what: str, shapes: list[str], places: list[str], each: int) -> Row:
             token, secret = made_up(shape, random)
             missed[shape] += shows(masked(random.choice(places).format(token)), secret)
     total = len(shapes) * each
-    figure = f"{1 - missed.total() / total:.1%} of {total:,}, in {len(shapes)} shapes"
+    figure = f"{1 - missed.total() / total:.1%} of {total:,}, in {counted(len(shapes), 'shape')}"
     if mostly := [shape for shape in shapes if missed[shape] > each / 2]:
         figure += f"; mostly missed: {', '.join(mostly)}"
     return Row(f"caught: {what}", figure)

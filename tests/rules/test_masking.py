@@ -3,7 +3,8 @@
 import pytest
 
 from tests.rules.builders import fields
-from worker.privacy.masking import masked, public, warnings
+from worker.privacy.masking import masked, public, screen, warnings
+from worker.privacy.personal import personal_data_in
 
 
 def fake(length):
@@ -45,6 +46,11 @@ SECRETS = [
     pem("OPENSSH PRIVATE KEY", f"\n{fake(70)}\n{fake(70)}", end=False),
     "https://open.feishu.cn/open-apis/bot/v2/hook/" + fake(36),
     "slack://T00000000/B00000000/" + fake(24),
+    "glpat-" + fake(51) + ".01." + fake(9).lower(),
+    "SK" + "0f" * 16,
+    "key-" + "0f" * 16,
+    "discord://000000000000000000/" + fake(68),
+    "aB3xQz9K" * 3,
     CARD,
     CARD.replace(" ", "\N{EN DASH}"),
     CARD.replace(" ", "  "),
@@ -74,6 +80,15 @@ def test_a_secret_is_removed_whole_wherever_it_stands(around):
         ("https://relay.example/owner/{} is the link", "0f" * 16),
         ("Is DB_PASSWORD={}, as it stands, safe?", fake(10)),
         ('{{"api_key": "{}"}}', fake(16)),
+        ("SECRET_KEY={}", "plum7Tree42x"),
+        ("export TOKEN={} && run", "plum7Tree42x"),
+        ('{{"accessToken": "{}"}}', "plum7Tree42x"),
+        (r'{{"body": "{{\"password\": \"{}\"}}"}}', "plum7Tree42x"),
+        ('DB_PASSWORD="{}"', "ab1;plum7Tree42x"),
+        ("DB_PASSWORD='{}'", "ab1, plum7Tree42x"),
+        ("deploy --api-key {} --force", "plum7Tree42x"),
+        ("https://example.com/items?token={}&page=2", "plum7Tree42x"),
+        ("\x1b[1mtoken\x1b[0m: {}", "plum7Tree42x"),
         ("For this order {} was declined", CARD),
         ("amqp://me@example.com:{}@broker", "1234"),
         ("用https://app:{}@db.example或写信给a@example.com", "fäke"),
@@ -111,6 +126,8 @@ def test_an_unlabelled_aws_secret_is_known_by_the_id_before_it():
         "ASIAPACIFICSALES2026, LTAImplementationGuide and sk-admin-dashboard-redesign-v2-final",
         "postgres://app:$PASSWORD@db, redis://:****@cache and https://example.com:8443/a/@ann",
         'Is "Password: required" or "Password: 8 characters" clearer? And API_KEY=${KEY_2026}?',
+        "getElementsByTagNameNS, XMLHttpRequestUpload2 and token = lexer.next_token(2)",
+        "https://docs.google.com/document/d/" + "aB3xQz9K" * 5 + "/edit",
         "Warn about -----BEGIN PRIVATE KEY----- in internationalization files?",
     ],
 )
@@ -128,7 +145,9 @@ def test_ordinary_text_stays_and_gets_no_warning(text):
         "a@",
         "a.",
         "1 ",
-        "xoxb-1",
+        "xoxb-",
+        "+1 ",
+        'token="',
         "aws",
         "://a:b/",
         "?sig=",
@@ -141,6 +160,7 @@ def test_repetitive_text_does_not_stall_the_patterns(piece):
     """Quadratic time would run into the suite's timeout at this length."""
     text = "0" * 16 + " " + piece * (300_000 // len(piece))
     assert masked(text) == text
+    assert personal_data_in(text) == []
 
 
 def test_warnings_name_the_kinds_and_never_the_secret():
@@ -160,6 +180,25 @@ def test_warnings_name_the_kinds_and_never_the_secret():
 def test_personal_data_is_warned_of_and_kept(text):
     assert masked(text) == text
     assert [warning.code for warning in warnings(fields(prompt=text))] == ["PERSONAL_DATA"]
+
+
+@pytest.mark.parametrize(
+    ("around", "data"),
+    [
+        ("Write to {}.", "ann.o'neil+shop@mail.example.com"),
+        ("邮箱是{}吗", "ann@example.com"),
+        ("/unsubscribe?to={}&list=2", "ann%40example.com"),
+        ("Ring {} 24 hours a day", "+44 20 7946 0958"),
+        ("Ring {}.", "020 7946 0958"),
+        ("Phone: {}", "4155550100"),
+        ("电话{}吗", "138 0013 8000"),
+    ],
+)
+def test_personal_data_is_masked_whole_even_with_mask_off(around, data):
+    shown, (warning,), problems = screen(fields(prompt=around.format(data), mask=False), "mask")
+    assert shown.prompt == around.format("[removed]")
+    assert warning.code == "MASKED" and '"mask"' not in warning.message
+    assert problems == []
 
 
 def test_a_password_in_a_url_is_not_taken_for_an_email_address():

@@ -1,0 +1,48 @@
+"""ASKRELAY_PERSONAL_DATA, as callers and the service see it."""
+
+import json
+
+import pytest
+
+from tests.durability.helpers import new_prompt
+from tests.harness import Relay
+
+EMAIL, PHONE = "ann@example.com", "+44 20 7946 0958"
+
+
+@pytest.fixture(scope="module")
+def refusing(service):
+    with Relay(service, ASKRELAY_PERSONAL_DATA="refuse") as relay:
+        yield relay
+
+
+def test_the_service_gets_the_masked_text_that_a_dry_run_shows(service, start):
+    relay = start(Relay(service, ASKRELAY_PERSONAL_DATA="mask"))
+    prompt = f"{new_prompt()} Write to {EMAIL}?"
+    ask = relay.ask(prompt=prompt, options=[f"Ring {PHONE}", "Yes"], mask=False)
+    posted = service.questions[relay.opened(ask["id"])["question_id"]]
+    assert posted.prompt == prompt.replace(EMAIL, "[removed]")
+    assert posted.options == ["Ring [removed]", "Yes"]
+    assert (ask["prompt"], [each["code"] for each in ask["warnings"]]) == (prompt, ["MASKED"])
+
+    ran = relay.run("ask", prompt, "-o", f"Ring {PHONE}", "-o", "Yes", "--no-mask", "--dry-run")
+    assert json.loads(ran.stdout)["public"] == [
+        {"prompt": posted.prompt, "options": posted.options, "warnings": ask["warnings"]}
+    ]
+
+
+def test_a_refusal_names_the_field_and_the_kind_and_not_the_text(refusing):
+    asks = [{"prompt": "Tea?"}, {"prompt": EMAIL, "options": ["No", PHONE], "mask": False}]
+    reply = refusing.http.post("/v1/asks/batch", json={"asks": asks})
+    assert reply.status_code == 422
+    email, phone = reply.json()["error"]["details"]["problems"]
+    assert email["field"] == "asks[1].prompt" and "an email address" in email["message"]
+    assert phone["field"] == "asks[1].options[1]" and "a phone number" in phone["message"]
+    assert "ann@" not in reply.text and "7946" not in reply.text
+    assert refusing.http.get("/v1/asks").json()["asks"] == []
+
+
+def test_a_dry_run_is_refused_too(refusing):
+    ran = refusing.run("ask", f"Write to {EMAIL}?", "--dry-run")
+    assert (ran.returncode, ran.stdout) == (1, "")
+    assert "prompt" in ran.stderr and "an email address" in ran.stderr
