@@ -22,12 +22,12 @@ def test_the_service_gets_the_masked_text_that_a_dry_run_shows(service, start):
     ask = relay.ask(prompt=prompt, options=[f"Ring {PHONE}", "Yes"], mask=False)
     posted = service.questions[relay.opened(ask["id"])["question_id"]]
     assert posted.prompt == prompt.replace(EMAIL, "[removed]")
-    assert posted.options == ["Ring [removed]", "Yes"]
+    assert posted.body["options"] == ["Ring [removed]", "Yes"]
     assert (ask["prompt"], [each["code"] for each in ask["warnings"]]) == (prompt, ["MASKED"])
 
     ran = relay.run("ask", prompt, "-o", f"Ring {PHONE}", "-o", "Yes", "--no-mask", "--dry-run")
     assert json.loads(ran.stdout)["public"] == [
-        {"prompt": posted.prompt, "options": posted.options, "warnings": ask["warnings"]}
+        {"prompt": posted.prompt, "options": posted.body["options"], "warnings": ask["warnings"]}
     ]
 
 
