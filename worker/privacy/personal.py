@@ -31,6 +31,11 @@ _LABEL = re.compile(
     r"(?i)(?:(?:phone|\btel|mobile|\bcell|\bcall|whatsapp)(?:[ _](?:number|no|is|me|us|at|on)){0,3}"
     r"|电话|手机号?)\W{0,5}$"
 )
+_REGION_OF_FORM: dict[str, list[str | None]] = {
+    "international": [None],
+    "american": ["US"],
+    "chinese": ["CN"],
+}
 _REGIONS = ("US", "GB", "DE", "FR", "CN", "IN", "JP", "AU", "BR", "ES", "IT")
 """Where a number with no country code is looked for."""
 
@@ -61,7 +66,7 @@ def _length(written: str, form: str | None) -> int:
     # Most asks have no number, and need not wait for this import or hold it in memory.
     import phonenumbers
 
-    regions = {"international": [None], "american": ["US"], "chinese": ["CN"]}.get(form or "")
+    regions = _REGION_OF_FORM.get(form or "")
     ends = [len(written), *(gap.start() for gap in reversed([*re.finditer(" ", written)]))]
     checks = [phonenumbers.is_valid_number, *([phonenumbers.is_possible_number] if regions else [])]
     for check in checks:

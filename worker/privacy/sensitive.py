@@ -6,7 +6,6 @@ begin inside itself. Word boundaries are ASCII ones, since Chinese has no spaces
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 
@@ -18,7 +17,11 @@ class Found(NamedTuple):
 
 KEY, PASSWORD = "a key or token", "a password"
 
-_pattern = partial(re.compile, flags=re.ASCII | re.VERBOSE)
+
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.ASCII | re.VERBOSE)
+
+
 _START = r"(?<![A-Za-z0-9])"
 _COLOUR = _pattern(r"(?:\x1b|\\(?:x1b|u001b|033|e)) \[ [\d;]{0,20} m")
 _ESCAPE = _pattern(r"\\[nrt] | \\u00[0-7][0-9a-fA-F] | %[0-7][0-9A-F]")
