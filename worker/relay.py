@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from askrelay.models import AskFields, Reason
-from askrelay.request import Problem, ResolveRequest
+from askrelay.request import ResolveRequest
 from worker.asks import lifecycle
 from worker.asks.ask import Step
 from worker.asks.changes import Change, Tried, countdowns, retries
@@ -16,6 +16,7 @@ from worker.db.database import Database
 from worker.errors import DatabaseDown, Invalid
 from worker.limits.window import urgency
 from worker.ops.logs import log_changes
+from worker.privacy.masking import screen
 from worker.settings import Settings
 from worker.steps import endings, erasing, intake, submits
 from worker.steps.intake import Accepted, NewAsks
@@ -32,7 +33,7 @@ class Relay:
         self.default_agent = default_agent
         self.timing, self.limits = settings.timing, settings.limits
         self.store = Store(db, self.limits, self.timing)
-        self._terms = intake.Terms(settings.max_queued, settings.reuse_seconds)
+        self._terms = intake.Terms(settings.max_queued, settings.reuse_seconds, settings.personal_data)
 
     def follow_up(self, changes: Sequence[Change]) -> None:
         """Send the tasks that these committed changes call for."""
@@ -61,7 +62,7 @@ class Relay:
     def enqueue(self, caller: Caller, given: NewAsks) -> list[Accepted]:
         """Store the asks, all or none, and send `askrelay.submit` for the first of them."""
         if refused := [
-            Problem(field=given.path(index, "callback_url"), message=refusal)
+            given.problem(index, "callback_url", refusal)
             for index, ask in enumerate(given.asks)
             if (refusal := self.callback_refusal(ask, given.local))
         ]:
@@ -79,7 +80,8 @@ class Relay:
 
     def store_failed(self, ask_id: str, fields: AskFields, reason: Reason, local: bool) -> bool:
         """For a sender who has no other way to hear of a refusal. False if the id is in use."""
-        ask = lifecycle.accepted(ask_id, fields, KEYLESS.number, self.default_agent, time.time())
+        screened, agent = screen(fields, self.settings.personal_data), self.default_agent
+        ask = lifecycle.accepted(ask_id, fields, screened, KEYLESS.number, agent, time.time())
         changes = intake.store_failed(self.store, ask, reason, local=local)
         self.follow_up(log_changes(changes))
         return bool(changes)

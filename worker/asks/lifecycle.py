@@ -10,16 +10,18 @@ from worker.asks.question import Question, QuestionBody
 from worker.asks.sharing import question_key
 from worker.asks.timing import LAST_READ_GRACE, Timing
 from worker.asks.verdict import by_owner, may_stop_early, revises, verdict
-from worker.privacy import masking
+from worker.privacy.masking import Screened
 
 NOT_READ = Reason(code="NOT_READ", message="no read came back at the deadline")
 
 
-def accepted(ask_id: str, fields: AskFields, caller: int, agent: int, now: float) -> AskState:
+def accepted(
+    ask_id: str, fields: AskFields, screened: Screened, caller: int, agent: int, now: float
+) -> AskState:
     """A new ask, with a question of its own. What strangers will read is settled here."""
-    body = QuestionBody.model_validate(masking.public(fields), from_attributes=True)
+    body = QuestionBody.model_validate(screened.public, from_attributes=True)
     question = Question(caller, agent, ask_id, ask_id, body, now, key=question_key(caller, body))
-    return AskState(ask_id, fields, question, now, text_warnings=masking.warnings(fields) or None)
+    return AskState(ask_id, fields, question, now, text_warnings=screened.warnings or None)
 
 
 def refused(ask: AskState, reason: Reason) -> AskState:

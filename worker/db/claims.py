@@ -1,7 +1,7 @@
 """Claims: how a worker takes a row that is due a call, be it a question, a webhook or a message.
 
 It takes a lease on the row, renews that while the call is out, and then records the reply. If the
-lease runs out, another worker may take the row. A late reply then adds its facts and decides nothing.
+lease runs out, another worker may take the row, and a late reply then adds only its facts.
 """
 
 import logging

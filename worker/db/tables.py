@@ -145,7 +145,8 @@ class QuestionRow(Claimable, table=True):
             name="question_states",
         ),
         CheckConstraint(
-            "state = 'failed' OR (state IN ('open', 'closed', 'expired')) = (service_id IS NOT NULL)",
+            "state = 'failed'"
+            " OR (state IN ('open', 'closed', 'expired')) = (service_id IS NOT NULL)",
             name="posted_has_id",
         ),
         CheckConstraint(

@@ -111,4 +111,4 @@ def _caught_up(connection: Connection, caller: Caller, kept: _Count) -> _Count:
 
 def _unsettled(connection: Connection, caller: Caller) -> Counter[str]:
     waiting = select(STATUS, func.count()).where(asks.c.state.in_(WAITING), caller.sees(asks))
-    return Counter({status: n for status, n in connection.execute(waiting.group_by(STATUS))})
+    return Counter({row[0]: row[1] for row in connection.execute(waiting.group_by(STATUS))})

@@ -25,7 +25,7 @@ def follow_step_back(db: Database, host: str, lease: float) -> float:
         if connection.execute(latest).scalar_one() - db.clock() < LEAST_CLOCK_STEP:
             return 0
     with db.write() as connection:
-        # As for a claim, agents are locked before questions. That also makes workers take turns here.
+        # Agents are always locked before questions. That also makes workers take turns here.
         connection.execute(select(agents.c.number).order_by("number").with_for_update())
         seen_at, now = connection.execute(latest).scalar_one(), db.clock()
         if (step := float(seen_at - now)) < LEAST_CLOCK_STEP:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, bindparam, func, insert, select
 
 from askrelay.models import AskFields, Reason
-from askrelay.request import MAX_BATCH, AskRequest
+from askrelay.request import MAX_BATCH, AskRequest, Problem
 from worker.asks import lifecycle, schedule, sharing
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
@@ -18,9 +18,10 @@ from worker.asks.question import Question
 from worker.callers.keys import Caller
 from worker.db.rows import ASKS, decode, encode, locked_in_order, readable_questions
 from worker.db.tables import asks, callers, questions
-from worker.errors import KeyReused, LimitReached
+from worker.errors import Invalid, KeyReused, LimitReached
 from worker.limits import line
 from worker.memory import indexing
+from worker.privacy.masking import PersonalData, screen
 from worker.steps import transitions
 from worker.steps.store import Store
 
@@ -62,6 +63,9 @@ class NewAsks:
     def path(self, index: int, field: str) -> str:
         return f"asks[{index}].{field}" if self.batch else field
 
+    def problem(self, index: int, field: str, message: str) -> Problem:
+        return Problem(field=self.path(index, field), message=message)
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -69,6 +73,7 @@ class Terms:
 
     max_queued: int = 0
     reuse_seconds: int = 0
+    personal_data: PersonalData = "warn"
 
 
 @dataclass(frozen=True)
@@ -82,8 +87,7 @@ def enqueue(
 ) -> tuple[list[Accepted], list[Change]]:
     """Store the asks, all or none. The changes are those that sharing a question brings at once."""
     # Looking through long prompts for secrets takes time, in which no lock should be held.
-    now = store.db.clock()
-    drafts = [_draft(given.ask_id, fields, caller, agent, terms, now) for fields in given.asks]
+    drafts = _drafts(given, caller, agent, terms, store.db.clock())
     with store.db.write() as connection:
         # With the caller locked, nobody else can take its keys, ids, turns or questions meanwhile.
         connection.execute(_LOCK_CALLER, {"n": caller.number})
@@ -107,13 +111,20 @@ def store_failed(store: Store, ask: AskState, reason: Reason, *, local: bool) ->
         return changes
 
 
-def _draft(
-    ask_id: str | None, fields: AskFields, caller: Caller, agent: int, terms: Terms, now: float
-) -> AskState:
-    if fields.reuse_within_seconds is None:
-        fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
-    ask_id = ask_id or f"ask_{secrets.token_hex(12)}"
-    return lifecycle.accepted(ask_id, fields, caller.number, agent, now)
+def _drafts(
+    given: NewAsks, caller: Caller, agent: int, terms: Terms, now: float
+) -> list[AskState]:
+    drafts, problems = [], []
+    for index, fields in enumerate(given.asks):
+        if fields.reuse_within_seconds is None:
+            fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
+        screened = screen(fields, terms.personal_data)
+        problems += [given.problem(index, each.field, each.message) for each in screened.problems]
+        ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
+        drafts.append(lifecycle.accepted(ask_id, fields, screened, caller.number, agent, now))
+    if problems:
+        raise Invalid.of(problems)
+    return drafts
 
 
 def _with_a_fresh_key(ask: AskState) -> AskState:

@@ -81,7 +81,7 @@ def lock(
 def save(
     store: Store, connection: Connection, locked: Iterable[Locked], now: float
 ) -> list[Change]:
-    """Judge each ask by how its question now stands, and store all that follows, events included."""
+    """Judge each ask by how its question now stands, and store all that follows, events too."""
     changes, moved = [], []
     for each in locked:
         edited = list((each.stored_asks | each.edited_asks).values())
