@@ -33,7 +33,9 @@ class Relay:
         self.default_agent = default_agent
         self.timing, self.limits = settings.timing, settings.limits
         self.store = Store(db, self.limits, self.timing)
-        self._terms = intake.Terms(settings.max_queued, settings.reuse_seconds, settings.personal_data)
+        self._terms = intake.Terms(
+            settings.max_queued, settings.reuse_seconds, settings.personal_data
+        )
 
     def follow_up(self, changes: Sequence[Change]) -> None:
         """Send the tasks that these committed changes call for."""

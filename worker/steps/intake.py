@@ -111,9 +111,7 @@ def store_failed(store: Store, ask: AskState, reason: Reason, *, local: bool) ->
         return changes
 
 
-def _drafts(
-    given: NewAsks, caller: Caller, agent: int, terms: Terms, now: float
-) -> list[AskState]:
+def _drafts(given: NewAsks, caller: Caller, agent: int, terms: Terms, now: float) -> list[AskState]:
     drafts, problems = [], []
     for index, fields in enumerate(given.asks):
         if fields.reuse_within_seconds is None:
