@@ -18,10 +18,11 @@ from sqlalchemy import (
     update,
 )
 
+from worker.asks.ask import AskState
 from worker.asks.sharing import question_key
 from worker.db.database import Database
-from worker.db.rows import decode, encode
-from worker.db.tables import ask_texts, asks, deliveries, events, relay
+from worker.db.rows import ASKS, STATUS, decode, encode
+from worker.db.tables import ask_texts, asks, deliveries, events, questions, relay
 from worker.memory import indexing
 
 CHUNK = 100_000
@@ -39,7 +40,8 @@ def add_settled(db: Database, count: int) -> None:
             position = _after(connection, relay.c.feed_position)
             ask_id, event_id = _id("ask_", number), _id("evt_", position)
             settled_at = asks.c.settled_at - number
-            new_ask = {"number": number, "id": ask_id, "settled_at": settled_at}
+            question = _copy_question(connection, ask, size, ask_id)
+            new_ask = {"number": number, "id": ask_id, "settled_at": settled_at, **question}
             _copy(connection, asks.c.number, ask, size, new_ask)
             _copy(connection, ask_texts.c.ask, ask, size, {"ask": number})
             new_event = {"position": position, "id": event_id, "ask": number}
@@ -52,9 +54,11 @@ def add_settled(db: Database, count: int) -> None:
 def add_queued(db: Database, count: int) -> None:
     """Copies of the last queued ask, in line behind it."""
     with db.write() as connection:
-        last = connection.scalar(select(func.max(asks.c.number)).where(asks.c.status == "queued"))
-        number, turn = _after(connection, asks.c.number), _after(connection, asks.c.turn)
-        new = {"number": number, "id": _id("ask_", number), "turn": turn}
+        last = connection.scalar(select(func.max(asks.c.number)).where(asks.c.state == "queued"))
+        number, turn = _after(connection, asks.c.number), _after(connection, questions.c.turn)
+        ask_id = _id("ask_", number)
+        question = _copy_question(connection, last, count, ask_id, turn=turn)
+        new = {"number": number, "id": ask_id, **question}
         _copy(connection, asks.c.number, last, count, new)
         _copy(connection, ask_texts.c.ask, last, count, {"ask": number})
 
@@ -62,28 +66,28 @@ def add_queued(db: Database, count: int) -> None:
 def add_answered(db: Database, prompts: Sequence[str]) -> None:
     """Copies of the first settled ask with these prompts, indexed as the relay would, no events."""
     with db.read() as connection:
-        settled = select(asks).where(asks.c.result.is_not(None)).order_by(asks.c.number)
-        row = connection.execute(settled.limit(1)).one()
-        last = connection.scalar(select(func.max(asks.c.number)))
-    original, columns = decode(row), dict(zip(asks.c.keys(), row, strict=True))
+        settled = ASKS.where(asks.c.result.is_not(None)).order_by(asks.c.number)
+        original = decode(connection.execute(settled.limit(1)).one())
+        last = max(connection.scalar(select(func.max(it.c.number))) for it in (asks, questions))
     for start in range(0, len(prompts), 1000):
-        copies = {
-            number: replace(
-                original,
-                id=f"ask_{number:024x}",
-                fields=original.fields.model_copy(update={"prompt": prompt}),
-            )
-            for number, prompt in enumerate(prompts[start : start + 1000], last + 1 + start)
-        }
-        rows = [
-            columns
-            | encode(ask, since=original)
-            | {"number": number, "question_key": question_key(row.caller, ask.fields)}
-            for number, ask in copies.items()
-        ]
+        numbered = enumerate(prompts[start : start + 1000], last + 1 + start)
+        copies = [_with_prompt(original, number, prompt) for number, prompt in numbered]
+        links = {"caller": original.question.caller}
         with db.write() as connection:
+            rows = [encode(ask.question) | {"number": ask.number} for ask in copies]
+            connection.execute(insert(questions), rows)
+            rows = [
+                encode(it) | links | {"number": it.number, "question": it.number} for it in copies
+            ]
             connection.execute(insert(asks), rows)
-            indexing.add(connection, list(copies.values()))
+            indexing.add(connection, copies)
+
+
+def _with_prompt(ask: AskState, number: int, prompt: str) -> AskState:
+    ask_id, fields = f"ask_{number:024x}", ask.fields.model_copy(update={"prompt": prompt})
+    key = question_key(ask.question.caller, fields)
+    question = replace(ask.question, asked_by=ask_id, idempotency_key=ask_id, key=key)
+    return replace(ask, number=number, id=ask_id, fields=fields, question=question)
 
 
 def finish(db: Database) -> None:
@@ -91,14 +95,15 @@ def finish(db: Database) -> None:
     if db.is_sqlite:
         return
     with db.read() as connection:
-        sequence = func.pg_get_serial_sequence("asks", "number")
-        connection.execute(select(func.setval(sequence, func.max(asks.c.number))))
+        for table in asks, questions:
+            sequence = func.pg_get_serial_sequence(table.name, "number")
+            connection.execute(select(func.setval(sequence, func.max(table.c.number))))
         connection.exec_driver_sql("VACUUM ANALYZE")
 
 
 def stored(db: Database) -> dict[str, int]:
     with db.read() as connection:
-        by_status = select(asks.c.status, func.count()).group_by(asks.c.status)
+        by_status = select(STATUS, func.count()).select_from(asks).group_by(STATUS)
         return dict(connection.execute(by_status).all())
 
 
@@ -112,6 +117,18 @@ def _after(connection: Connection, column: ColumnElement) -> ColumnElement:
 def _id(prefix: str, number: ColumnElement) -> ColumnElement:
     """As long as a real id, so that the indexes are as large."""
     return literal(f"{prefix}00000000000000", Text) + cast(number + 1_000_000_000, Text)
+
+
+def _copy_question(
+    connection: Connection, ask: int, count: int, ask_id: ColumnElement, **new: ColumnElement
+) -> dict[str, ColumnElement]:
+    """Copies of this ask's question, a day old. Returns the column that points asks to them."""
+    original = connection.scalar(select(asks.c.question).where(asks.c.number == ask))
+    number = _after(connection, questions.c.number)
+    new |= {"number": number, "asked_by": ask_id, "idempotency_key": ask_id}
+    new |= {name: questions.c[name] - 86400 for name in ("started_at", "expires_at")}
+    _copy(connection, questions.c.number, original, count, new)
+    return {"question": number}
 
 
 def _copy(connection: Connection, key: ColumnElement, row: int, count: int, new: dict) -> None:

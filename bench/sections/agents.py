@@ -14,11 +14,12 @@ from worker.asks.timing import Timing
 from worker.callers.keys import KEYLESS, Caller
 from worker.db import schema
 from worker.db.database import Database
-from worker.limits import agents, queues
+from worker.limits import agents
 from worker.limits.allowance import Limits, Rate
 from worker.ops import upkeep
 from worker.ops.overview import overview
 from worker.steps import holds, intake, reads, submits
+from worker.steps.store import Store
 
 FEW = 10
 TIMING = Timing(poll=(30,), late=())
@@ -38,7 +39,8 @@ def run(lab: Lab) -> Iterator[Row]:
         url = lab.postgres.new_database().replace("postgresql:", "postgresql+psycopg:")
         with closing(Database(url)) as db:
             schema.migrate(db)
-            before, after = (costs(db, limits, *span) for span in [(0, FEW), (FEW, many)])
+            store = Store(db, limits, TIMING)
+            before, after = (costs(store, *span) for span in [(0, FEW), (FEW, many)])
         for work, (statements, seconds) in after.items():
             base = before[work][0]
             yield Row(
@@ -49,48 +51,48 @@ def run(lab: Lab) -> Iterator[Row]:
             )
 
 
-def costs(db: Database, limits: Limits, have: int, want: int) -> dict[str, tuple[int, float]]:
+def costs(store: Store, have: int, want: int) -> dict[str, tuple[int, float]]:
     """Bring more agent ids to their limit. Then, for each kind of work: statements and seconds."""
-    start = 1_000_000.0
-    now = start + 90
+    db, start = store.db, 1_000_000.0
     for number in range(have, want):
-        ids = _enqueue(db, agents.register(db, f"agent-{number}"), 2, start)
-        _post(db, ids, limits, start)
-        claims = reads.claim(db, ids, limits, TIMING, start + 40)
-        reads.record(db, dict.fromkeys(claims, Seen([])), limits, TIMING, start + 40)
-    holds.hold(db, queues.waiting(db, limits, start), limits, start)
-    other = agents.register(db, f"other-{want}")
+        db.clock = lambda: start
+        ids = _enqueue(store, agents.register(db, f"agent-{number}"), 2)
+        _post(store, ids)
+        db.clock = lambda: start + 40
+        reads.record(store, dict.fromkeys(reads.claim(store, ids), Seen([])))
+    holds.hold(store, submits.plans(store))
+    other, now = agents.register(db, f"other-{want}"), start + 90
+    db.clock = lambda: now
 
     def sweep() -> None:
-        upkeep.overdue(db, now)
-        waiting = queues.waiting(db, limits, now)
-        holds.hold(db, waiting, limits, now)
-        ready = submits.late(db, waiting, now) + reads.ready(db, limits, TIMING, now)
-        expect(len(waiting) == want and not ready, "not every agent id is at its limit")
+        upkeep.overdue(db)
+        holds.hold(store, plans := submits.plans(store))
+        ready = submits.ready(store, plans) + reads.ready(store)
+        expect(len(plans) == want and not ready, "not every agent id is at its limit")
 
     def one_ask() -> None:
-        expect(_post(db, _enqueue(db, other, 1, now), limits, now), "the ask was not posted")
-        submits.ready(db, limits, now)
+        expect(_post(store, _enqueue(store, other, 1)), "the ask was not posted")
+        submits.ready(store, submits.plans(store, [other]))
+
+    def metrics() -> None:
+        overview(db, ADMIN, store.limits, now)
 
     return {
         "an idle sweep": _measured(db, sweep),
-        "the overview behind /metrics": _measured(db, lambda: overview(db, ADMIN, limits, now)),
+        "the overview behind /metrics": _measured(db, metrics),
         "one other ask": _measured(db, one_ask),
     }
 
 
-def _enqueue(db: Database, agent: int, count: int, now: float) -> list[str]:
+def _enqueue(store: Store, agent: int, count: int) -> list[str]:
     new = intake.NewAsks([AskRequest(prompt="Which?")] * count)
-    stored = intake.enqueue(db, KEYLESS, agent, new, intake.Terms(TIMING, 0), now)
+    stored, _ = intake.enqueue(store, KEYLESS, agent, new, intake.Terms())
     return [each.ask.id for each in stored]
 
 
-def _post(db: Database, ask_ids: list[str], limits: Limits, now: float) -> bool:
-    replies = {
-        claim: Created(f"q_{claim.number}", None)
-        for claim in submits.claim(db, ask_ids, limits, TIMING, now)
-    }
-    return bool(submits.record(db, replies, limits, TIMING, now))
+def _post(store: Store, ask_ids: list[str]) -> bool:
+    replies = {claim: Created(f"q_{claim.key}", None) for claim in submits.claim(store, ask_ids)}
+    return bool(submits.record(store, replies))
 
 
 def _measured(db: Database, work: Callable[[], object]) -> tuple[int, float]:

@@ -24,6 +24,7 @@ from worker.limits.allowance import Limits, Rate
 from worker.memory import listing as stored_asks
 from worker.ops import upkeep
 from worker.steps import reads, submits
+from worker.steps.store import Store
 
 SMALL = 1000
 OPEN = 20
@@ -106,20 +107,24 @@ def _queries(db: Database) -> dict[str, Callable[[], object]]:
         old = select(tables.asks.c.id).order_by(tables.asks.c.number).offset(SMALL // 2)
         ids = connection.scalars(old.limit(REPEATS)).all()
 
+    store = Store(db, WIDE, TIMING)
+
+    def at(now: float) -> None:
+        db.clock = lambda: now
+
     def sweep() -> bool:
-        now = time.time() + 3 * TIMING.poll[0]
-        return "submit" in upkeep.overdue(db, now) and bool(submits.ready(db, WIDE, now))
+        at(time.time() + 3 * TIMING.poll[0])
+        return "submit" in upkeep.overdue(db) and bool(submits.ready(store, submits.plans(store)))
 
     def claim_submit() -> bool:
-        now = time.time()
-        claims = submits.claim(db, submits.ready(db, WIDE, now)[:1], WIDE, TIMING, now)
-        created = {claim: Created(f"q_{claim.ask_id}", None) for claim in claims}
-        return bool(submits.record(db, created, WIDE, TIMING, now))
+        at(time.time())
+        claims = submits.claim(store, submits.ready(store, submits.plans(store))[:1])
+        return bool(submits.record(store, {it: Created(f"q_{it.key}", None) for it in claims}))
 
     def claim_read() -> bool:
-        now = next(clock)
-        claims = reads.claim(db, reads.ready(db, WIDE, TIMING, now)[:1], WIDE, TIMING, now)
-        return bool(reads.record(db, dict.fromkeys(claims, Seen([])), WIDE, TIMING, now))
+        at(next(clock))
+        claims = reads.claim(store, reads.ready(store)[:1])
+        return bool(reads.record(store, dict.fromkeys(claims, Seen([]))))
 
     clock = (time.time() + 2 * TIMING.poll[0] * turn for turn in range(1, REPEATS + 1))
     page = partial(stored_asks.page, db, KEYLESS, WIDE, limit=50)

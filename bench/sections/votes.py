@@ -12,9 +12,9 @@ from askrelay.models import AskFields, Stop
 from askrelay.request import AskRequest
 from bench.lab import Lab
 from bench.report import Invalid, Row, expect
-from worker.asks import lifecycle
+from bench.simulation import steps
 from worker.asks.ask import AskState
-from worker.asks.outcomes import Created, Seen
+from worker.asks.outcomes import Seen
 from worker.asks.timing import Timing
 
 SIZES = (5, 9)
@@ -57,12 +57,11 @@ def replay(fields: AskFields, answers: list[str]) -> Replay:
 
 def after_each_answer(fields: AskFields, answers: Sequence[str]) -> Iterator[AskState]:
     """Read the question after every answer, before it settles and after."""
-    ask = lifecycle.accepted("ask", fields, 0)
-    ask = lifecycle.after_submit(ask, Created("question", None), 0, TIMING)
+    ask = steps.posted(steps.accepted(0, fields, 1, TIMING), 1, TIMING)
     responses = []
-    for now, answer in enumerate(answers[: fields.min_responses], start=1):
+    for now, answer in enumerate(answers[: fields.min_responses], start=2):
         responses.append({"selected_option": fields.options.index(answer)})
-        ask = lifecycle.after_read(ask, Seen(responses), now, now, TIMING)
+        ask = steps.read(ask, Seen(responses), now, TIMING)
         yield ask
 
 

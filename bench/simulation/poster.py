@@ -3,19 +3,20 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from askrelay.models import AskFields
+from bench.simulation import steps
 from bench.simulation.feed import Card, Feed
 from bench.simulation.reader import Policy, Reader
-from worker.asks import lifecycle
+from worker.asks import schedule
 from worker.asks.ask import AskState
-from worker.asks.outcomes import Created, Seen
+from worker.asks.outcomes import Seen
+from worker.asks.question import Question
 from worker.asks.timing import Timing
-from worker.limits import window
-from worker.limits.allowance import Allowance, Limits, Usage, submit_room
-from worker.limits.order import NEAR, Ticket, next_turn
-from worker.limits.window import Post, Window
+from worker.limits.allowance import Allowance, Limits, Usage
+from worker.limits.plan import Plan, Snapshot, plan
+from worker.limits.window import NEAR, Ticket
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,11 @@ class Poster(Reader):
     def __init__(self, feed: Feed, limits: Limits, timing: Timing, policy: Policy) -> None:
         super().__init__(timing, limits.reads, policy)
         self.feed, self.limits = feed, limits
-        self.tickets: dict[str, Ticket] = {}
         self.cards: dict[str, Card] = {}
-        self._queued: dict[str, AskState] = {}
-        self._open: dict[str, AskState] = {}
+        self._queued: dict[int, Question] = {}
+        self._open: dict[int, Question] = {}
         self._submits: deque[float] = deque()
-        self._turns: deque[float] = deque()
-        self._jumped: set[str] = set()
+        self._starts: deque[float] = deque()
         self._look_at = math.inf
         """When to look at the line again: the next moment at which an ask might be let out."""
 
@@ -46,15 +45,15 @@ class Poster(Reader):
         return self.cards[ask.id].read()
 
     def store(self, ask: AskState) -> None:
-        before = self.asks.get(ask.id)
-        if not before or (before.status, before.open_until) != (ask.status, ask.open_until):
+        before, question = self.asks.get(ask.id), ask.question
+        if not before or _standing(before) != _standing(ask):
             self._look_at = 0
         super().store(ask)
-        for asks, belongs in (self._queued, ask.status == "queued"), (self._open, ask.open_until):
-            if belongs:
-                asks[ask.id] = ask
+        for questions, state in (self._queued, "queued"), (self._open, "open"):
+            if question.state == state:
+                questions[question.number] = question
             else:
-                asks.pop(ask.id, None)
+                questions.pop(question.number, None)
 
     def run(self, batches: Iterable[Batch]) -> "Poster":
         to_come, now = deque(sorted(batches, key=lambda batch: batch.at)), 0.0
@@ -69,61 +68,42 @@ class Poster(Reader):
         return self
 
     def _accept(self, batch: Batch, now: float) -> None:
-        line = [self.tickets[ask_id] for ask_id in self._queued]
-        first = next_turn(
-            own_last=max((t.turn for t in line if t.caller == batch.caller), default=None),
-            first_unheld=min((t.turn for t in line if not t.held), default=None),
-            last_held=max((t.turn for t in line if t.held), default=None),
-        )
+        head = min((each.turn for each in self._line(now)), default=0)
+        own = (each.turn + 1 for each in self._queued.values() if each.caller == batch.caller)
+        first = max([head, *own])
         for turn in range(first, first + batch.count):
             number = len(self.asks)
-            ask = lifecycle.accepted(f"ask_{number}", batch.fields, now)
-            self.tickets[ask.id] = Ticket(number, ask.id, batch.caller, now, ask.decide_by, turn)
-            self.store(ask)
+            self.store(steps.accepted(number, batch.fields, now, self.timing, batch.caller, turn))
 
     def _let_out(self, now: float) -> None:
-        while posts := self._next_posts(now):
-            for post in posts:
-                self._post(post, now)
-        if self.limits.max_undecided:
-            self._hold(now)
+        while (planned := self._plan(now)).posts:
+            for post in planned.posts:
+                self._post(self._queued[post.number], now)
+        for question in [it for it in self._line(now) if not it.started_at][: planned.holds]:
+            self._starts.append(now)
+            held = schedule.held(question, now)
+            self.store(steps.advanced(self.asks[held.asked_by], held, now, self.timing))
         self._look_at = self._next_change(now) if self._queued else math.inf
 
-    def _next_posts(self, now: float) -> list[Post]:
-        still_open = sum(ask.open_until > now for ask in self._open.values())
-        usage = Usage(self._recent(self._submits, now), still_open, submits_in_flight=0)
-        room, _ = submit_room(Allowance(), usage, self.limits, now)
-        if not self.limits.max_undecided:
-            return [Post(ticket) for ticket in self._line(now)[:room]]
-        return window.choose(self._window(now), self._line(now), room)
+    def _plan(self, now: float) -> Plan:
+        still_open = sum(each.expires_at > now for each in self._open.values())
+        submits, starts = (self._recent(times, now) for times in (self._submits, self._starts))
+        places = [Ticket.of(it) for it in self._open.values() if (it.place_until or 0) > now]
+        line = [Ticket.of(each) for each in self._line(now)]
+        usage = Usage(submits, still_open, submits_in_flight=0, recent_starts=starts)
+        return plan(Snapshot(Allowance(), usage, places, line), self.limits, now)
 
-    def _post(self, post: Post, now: float) -> None:
-        ask = self.asks[post.ask.id]
+    def _post(self, question: Question, now: float) -> None:
+        ask = self.asks[question.asked_by]
         self.cards[ask.id] = self.feed.post(ask.id, now)
         self._submits.append(now)
-        if post.uses_turn:
-            self._turns.append(now)
-        if post.jumps:
-            self._jumped.add(ask.id)
-        self.store(lifecycle.after_submit(ask, Created(ask.id, None), now, self.timing))
+        if not question.started_at:
+            self._starts.append(now)
+        self.store(steps.posted(ask, now, self.timing))
 
-    def _hold(self, now: float) -> None:
-        for ticket in window.whose_turn(self._window(now), self._line(now)):
-            ask = self.asks[ticket.id]
-            self.tickets[ask.id] = replace(ticket, held=True)
-            self._turns.append(now)
-            self.store(lifecycle.held(ask, now))
-
-    def _line(self, now: float) -> list[Ticket]:
-        in_time = [ask for ask in self._queued.values() if (ask.post_by or math.inf) > now]
-        return sorted((self.tickets[ask.id] for ask in in_time), key=lambda each: each.rank(now))
-
-    def _window(self, now: float) -> Window:
-        places = [self.tickets[a.id] for a in self._open.values() if (a.place_until or 0) > now]
-        held = sum(ask.post_by is not None for ask in self._queued.values())
-        in_turn = sum(a.open_until > now for a in self._open.values() if a.id not in self._jumped)
-        used = Usage(self._recent(self._turns, now), in_turn + held, submits_in_flight=0)
-        return Window(self.limits.max_undecided, places, window.turns_left(self.limits, used), now)
+    def _line(self, now: float) -> list[Question]:
+        in_time = (each for each in self._queued.values() if each.post_by > now)
+        return sorted(in_time, key=lambda each: (each.turn, each.number))
 
     def _recent(self, calls: deque[float], now: float) -> int:
         while calls and self.limits.submits and calls[0] <= now - self.limits.submits.seconds:
@@ -131,8 +111,12 @@ class Poster(Reader):
         return len(calls)
 
     def _next_change(self, now: float) -> float:
-        times = [at for ask in self._open.values() for at in (ask.open_until, ask.place_until)]
-        times += [ask.decide_by - NEAR for ask in self._queued.values()]
+        times = [at for each in self._open.values() for at in (each.expires_at, each.place_until)]
+        times += [each.decide_by - NEAR for each in self._queued.values() if each.decide_by]
         if rate := self.limits.submits:
-            times += [at + rate.seconds for at in (*self._submits, *self._turns)]
+            times += [at + rate.seconds for at in (*self._submits, *self._starts)]
         return min((at for at in times if at and at > now), default=math.inf)
+
+
+def _standing(ask: AskState) -> tuple[object, ...]:
+    return ask.state, ask.question.state, ask.question.received

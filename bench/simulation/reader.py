@@ -6,26 +6,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from worker.asks import lifecycle
+from bench.simulation import steps
 from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
+from worker.asks.question import Question
 from worker.asks.timing import LAST_READ_GRACE, Timing
 from worker.limits import allowance
 from worker.limits.allocation import is_last_read
 from worker.limits.allowance import Allowance, Rate
 
-Policy = Callable[[Sequence[AskState], int, Rate, float, Timing], list[AskState]]
+Policy = Callable[[Sequence[Question], int, Rate, float, Timing], list[Question]]
 
 
 def first_come(
-    due: Sequence[AskState], room: int, rate: Rate, now: float, timing: Timing
-) -> list[AskState]:
+    due: Sequence[Question], room: int, rate: Rate, now: float, timing: Timing
+) -> list[Question]:
     """The baseline at its best: the longest overdue, but last reads first and late reads last.
 
     It has the relay's pacing and its reserve for last reads, so only the ranking differs.
     """
-    ranked = sorted(due, key=lambda ask: (not is_last_read(ask, now), ask.settled, ask.due_at))
-    last = sum(is_last_read(ask, now) for ask in ranked[:room])
+    ranked = sorted(
+        due, key=lambda it: (not is_last_read(it, now), not it.last_read_due, it.due_at)
+    )
+    last = sum(is_last_read(question, now) for question in ranked[:room])
     return ranked[: max(last, room - rate.reserve)]
 
 
@@ -56,18 +59,18 @@ class Reader(ABC):
         before = self.asks.get(ask.id)
         self.asks[ask.id] = ask
         self._due.pop(ask.id, None)
-        if ask.next_step == "poll":
-            heapq.heappush(self._due_times, (ask.due_at, ask.id))
+        if ask.watching:
+            heapq.heappush(self._due_times, (ask.question.due_at, ask.id))
         if ask.settle_by is not None and (not before or before.settle_by != ask.settle_by):
             heapq.heappush(self._deadlines, (ask.settle_by, ask.id))
 
     def sweep(self, now: float) -> None:
         while self.next_deadline() <= now:
             ask = self.asks[self._deadlines[0][1]]
-            self.store(lifecycle.at_deadline(ask, now, self.timing))
+            self.store(steps.advanced(ask, ask.question, now, self.timing))
         for ask in self._choose(now):
             self.reads.append(Read(now, ask))
-            self.store(lifecycle.after_read(ask, self.see(ask, now), now, now, self.timing))
+            self.store(steps.read(ask, self.see(ask, now), now, self.timing))
 
     def next_deadline(self) -> float:
         """Infinity once every ask has settled."""
@@ -96,15 +99,16 @@ class Reader(ABC):
     def _choose(self, now: float) -> list[AskState]:
         while self._due_times and self._due_times[0][0] <= now:
             due_at, ask_id = heapq.heappop(self._due_times)
-            if self.asks[ask_id].due_at == due_at:
+            if self.asks[ask_id].question.due_at == due_at:
                 self._due[ask_id] = self.asks[ask_id]
         if not self.rate or not self._due:
             return list(self._due.values())
-        room = allowance.read_room(self._allowance, self.rate, now)
+        room = allowance.read_room(self._allowance, 0, self.rate, now)
         last_read_due = self.next_deadline() - LAST_READ_GRACE <= now
         if room <= (0 if last_read_due else self.rate.reserve):
             return []
-        chosen = self.policy(list(self._due.values()), room, self.rate, now, self.timing)
+        due = [ask.question for ask in self._due.values()]
+        chosen = self.policy(due, room, self.rate, now, self.timing)
         if chosen:
             self._allowance = allowance.spend_reads(self._allowance, len(chosen), self.rate, now)
-        return chosen
+        return [self.asks[question.asked_by] for question in chosen]

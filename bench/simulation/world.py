@@ -3,11 +3,11 @@
 import math
 from collections import deque
 
+from bench.simulation import steps
 from bench.simulation.crowd import Question
 from bench.simulation.reader import Policy, Reader
-from worker.asks import lifecycle
 from worker.asks.ask import AskState
-from worker.asks.outcomes import Created, Seen
+from worker.asks.outcomes import Seen
 from worker.asks.timing import Timing
 from worker.limits.allowance import Rate
 
@@ -37,7 +37,6 @@ class World(Reader):
 
     def _submit(self, now: float) -> None:
         while self._unasked and self._unasked[0][1].asked_at <= now:
-            ask_id, question = self._unasked.popleft()
-            ask = lifecycle.accepted(ask_id, question.fields, question.asked_at)
-            created = Created(ask_id, None)
-            self.store(lifecycle.after_submit(ask, created, ask.created_at, self.timing))
+            _, question = self._unasked.popleft()
+            ask = steps.accepted(len(self.asks), question.fields, question.asked_at, self.timing)
+            self.store(steps.posted(ask, ask.created_at, self.timing))

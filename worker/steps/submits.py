@@ -20,10 +20,10 @@ _LOCK_AGENTS = agents.LOCKED.where(agents.OF_NAMED_ASKS)
 _TAKE = claiming.taking(claiming.CHOSEN, line.POSTABLE).values(state="posting")
 
 
-def plans(store: Store) -> dict[Agent, Plan]:
-    """For each agent id that has a question in line."""
+def plans(store: Store, whose: Collection[int] | None = None) -> dict[Agent, Plan]:
+    """For each agent id that has a question in line, or for those of them that are given."""
     with store.db.read() as connection:
-        return line.plans(connection, store.limits, store.db.clock())
+        return line.plans(connection, store.limits, store.db.clock(), whose)
 
 
 def ready(store: Store, planned: Mapping[Agent, Plan], late_by: float = 0) -> list[str]:
