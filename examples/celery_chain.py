@@ -11,7 +11,7 @@ app = Celery("shop", broker=os.environ["SHOP_REDIS"], backend=os.environ["SHOP_R
 
 @app.task(name="shop.publish")
 def publish(settled: dict) -> str:
-    return f"Published {settled['result']['answer']!r}"
+    return f"Published {settled['latest']['answer']!r}"
 
 
 if __name__ == "__main__":
@@ -19,6 +19,6 @@ if __name__ == "__main__":
         "A button erases a photo for good. Which label is clearer?",
         ["Remove", "Delete forever"],
         fallback="Remove",
-        min_probability=0.9,
+        min_probability=0.8,
     )
     print(chain(label, publish.s()).delay().get())

@@ -17,7 +17,7 @@ ask=$(relay /v1/asks -H 'Content-Type: application/json' -H 'Idempotency-Key: em
     "decide_within_seconds": 300
 }')
 
-while [ "$(printf %s "$ask" | jq .result)" = null ]; do
+while [ "$(printf %s "$ask" | jq .latest)" = null ]; do
     ask=$(relay "/v1/asks/$(printf %s "$ask" | jq -r .id)?wait=25")
 done
-printf %s "$ask" | jq -c '.result | {answer, source}'
+printf %s "$ask" | jq -c '.latest | {answer, by}'

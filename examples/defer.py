@@ -14,7 +14,7 @@ async def main() -> None:
                 "prompt": f'A shop emails you with the subject "{subject}". Does it feel pushy?',
                 "options": ["Yes", "No"],
                 "fallback": "Yes",
-                "min_probability": 0.9,
+                "min_probability": 0.8,
                 "metadata": {"subject": subject},
             }
             for subject in SUBJECTS
@@ -22,7 +22,7 @@ async def main() -> None:
         print("Asked; doing other work")
         try:
             async for ask in relay.as_settled(asks, timeout=1800):
-                print(f"{ask.metadata['subject']}: {ask.result.answer}")
+                print(f"{ask.metadata['subject']}: {ask.latest.answer}")
         except NotSettled as stale:
             for ask in stale.asks:
                 await relay.cancel(ask)

@@ -25,9 +25,9 @@ def review(relay: Client) -> None:
     page = relay.events(CURSOR.read_text() if CURSOR.exists() else None)
     while page.events:
         for event in page.events:
-            result = event.data.revised_result or event.data.result
-            if result and result.matches_fallback is False:
-                print(f"People said {result.answer!r}; we chose {event.data.fallback!r}")
+            ask = event.data
+            if ask.latest.leader not in (None, ask.fallback):
+                print(f"We chose {ask.fallback!r}. {ask.latest.summary}")
         CURSOR.write_text(page.next_cursor)
         page = relay.events(page.next_cursor)
 

@@ -31,7 +31,7 @@ def judge(subject: str) -> dict:
         f'A shop emails you with the subject "{subject}". Does it feel pushy?',
         ["Yes", "No"],
         fallback="Yes",
-        min_probability=0.9,
+        min_probability=0.8,
         decide_within_seconds=3600,
         idempotency_key=f"{THREAD}:pushy:{subject}",
     )
@@ -50,7 +50,7 @@ with SqliteSaver.from_conn_string("campaigns.db") as saver:
     while waiting := {each.value: each.id for each in state.get("__interrupt__", [])}:
         print(f"Waiting for {len(waiting)}", flush=True)
         ask = next(relay.as_settled(waiting))
-        resume = Command(resume={waiting[ask.id]: ask.result.answer})
+        resume = Command(resume={waiting[ask.id]: ask.latest.answer})
         state = graph.invoke(resume, config, durability="sync")
 
 for subject in SUBJECTS:

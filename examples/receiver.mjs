@@ -38,7 +38,7 @@ async function receive(request) {
   if (!isGenuine(request.headers, body)) return 401;
   const { id, type, data } = JSON.parse(body);
   if (!handled.has(id)) {
-    console.log(type, data.id, JSON.stringify((data.revised_result ?? data.result).answer));
+    console.log(type, data.id, JSON.stringify(data.latest.answer));
     handled.add(id);
   }
   return 204;

@@ -24,6 +24,5 @@ async def receive(request: Request) -> None:
         raise HTTPException(401, str(error)) from None
     if event.id in handled:
         return
-    result = event.data.revised_result or event.data.result
-    print(event.type, event.data.id, repr(result and result.answer), flush=True)
+    print(event.type, event.data.id, repr(event.data.latest.answer), flush=True)
     handled.add(event.id)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         Unavailable,
     )
     from askrelay.fallback import LocalFallback
-    from askrelay.models import Ask, Event, EventPage, Response, Result, TrackedEvent
+    from askrelay.models import Ask, Event, EventPage, Latest, Response, Result, TrackedEvent
     from askrelay.request import AskRequest
     from askrelay.webhooks import verify_webhook
 
@@ -34,6 +34,7 @@ __all__ = [
     "EventPage",
     "InvalidRequest",
     "InvalidWebhook",
+    "Latest",
     "LocalFallback",
     "NotFound",
     "NotSettled",

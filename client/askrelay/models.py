@@ -1,7 +1,7 @@
 """What the relay sends: asks, results and events. Fields added by a newer relay are ignored."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -10,6 +10,7 @@ from pydantic import (
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 
 AskType = Literal["text", "multiple_choice"]
@@ -62,6 +63,7 @@ class AskFields(Model):
     reuse_within_seconds: int | None = 0
     ask_owner_seconds: int | None = None
     mask: bool = True
+    runoff_of: str | None = Field(None, description="The ask whose responses are its options.")
 
 
 class Response(Model):
@@ -99,6 +101,18 @@ class Result(Model):
     owner: OwnerAnswer | None = Field(None, description="Set if the owner gave the answer.")
 
 
+class Latest(Model):
+    """The verdict as it stands. This is what to read."""
+
+    answer: str | None
+    selected_option: int | None
+    by: Annotated[Literal["crowd", "owner", "fallback", "none"], MayGrow]
+    tally: list[TallyRow] = Field(description="All the votes so far, late ones too.")
+    leader: str | None = Field(description="The answer with most of them, whoever decided.")
+    probability: float | None = Field(description="How sure that lead is. Null for text or a tie.")
+    summary: str = Field(description="All that in a sentence, which never quotes a stranger.")
+
+
 class Reason(Model):
     """Why an ask failed or waits: a code for programs and a message for people."""
 
@@ -122,6 +136,7 @@ class Ask(AskFields):
     status: Annotated[Status, MayGrow]
     question_id: str | None
     responses: list[Response]
+    latest: Latest | None = Field(None, description="Null until settled.")
     result: Result | None = Field(description="Null until settled; never changes afterwards.")
     revised_result: Result | None = Field(description="Set when late answers change the answer.")
     watching: bool = Field(description="The service is still being read for this ask.")
@@ -141,6 +156,15 @@ class Ask(AskFields):
     settled_at: datetime | None
     last_read_at: datetime | None = Field(None, description="The last read that succeeded.")
     next_read_at: datetime | None = Field(None, description="The next read that is planned.")
+
+    @model_validator(mode="after")
+    def _with_latest(self) -> Self:
+        """It follows from the other fields, so an older relay's asks and events get it too."""
+        if self.latest is None and (result := self.revised_result or self.result):
+            from askrelay.latest import as_it_stands
+
+            vars(self)["latest"] = as_it_stands(self, result)
+        return self
 
     @property
     def settled(self) -> bool:

@@ -18,6 +18,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, Stop
 from askrelay.probability import votes_to_reach
@@ -193,7 +194,7 @@ class AskRequest(AskFields):
     )
     idempotency_key: Annotated[str, Field(max_length=255), NotBlank] | None = None
     min_probability: Annotated[float, Field(gt=0.5, le=0.99, allow_inf_nan=False)] | None = Field(
-        None, description="For a choice: how sure the crowd's answer must be for it to count."
+        None, description="For a choice: how sure the crowd must be. 0.8 suits five responses."
     )
     reuse_within_seconds: Annotated[int, Field(ge=0, le=YEAR), Whole] | None = Field(
         None, description="Share an equal question of yours that was asked this recently."
@@ -205,6 +206,7 @@ class AskRequest(AskFields):
     callback_headers: Annotated[dict[str, str], BeforeValidator(_callback_headers)] | None = Field(
         None, repr=False, description="Sent with its webhooks, and never shown again."
     )
+    runoff_of: SkipJsonSchema[None] = Field(None, exclude=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -323,6 +325,7 @@ _MESSAGES = {
     "extra_forbidden": "is not a known field",
     "missing": "is required",
     "model_type": "must be a JSON object",
+    "none_required": "is set by the relay",
     "too_long": "must have at most {max_length} items",
     "too_short": "must have {min_length} or more items",
     "string_unicode": "must not contain NUL or a lone surrogate",

@@ -1,11 +1,14 @@
-"""A verdict in words, the same at the terminal, in the console, over MCP and in exports.
+"""What goes with `Ask.latest`: the `Result` behind it, and shorter and longer words for it.
 
 An answer may have been written by a stranger. Whoever shows these words escapes them.
 """
 
-from askrelay.gist import gist
+from typing import Any
+
+from askrelay import latest as standing
 from askrelay.models import Ask, Result
 from askrelay.words import counted
+from askrelay.words import percent as percent
 
 _GUESS = {True: ", as you guessed", False: ", against your guess", None: ""}
 
@@ -16,81 +19,66 @@ def latest(ask: Ask) -> Result | None:
 
 def overruled(ask: Ask) -> bool:
     """Whether the latest verdict, the crowd's or the owner's, is not the caller's guess."""
-    if not (result := latest(ask)):
-        return False
-    if not (result.owner and result.answer and ask.fallback):
-        return result.matches_fallback is False
-    compared = str if ask.options else gist
-    return compared(result.answer) != compared(ask.fallback)
+    answer = ask.latest and ask.latest.answer
+    return bool(answer and ask.fallback) and not standing.same_answer(ask, answer, ask.fallback)
 
 
 def headline(ask: Ask) -> str | None:
     """The latest verdict for a list, such as "Yes (revised)". None until the ask settles."""
-    if not (result := latest(ask)):
+    if not ask.latest:
         return None
-    text = result.answer or disagreement(result) or "no answer"
+    text = ask.latest.answer or "no answer"
     return f"{text} ({', '.join(found)})" if (found := marks(ask)) else text
 
 
 def marks(ask: Ask) -> list[str]:
     """What a reader of the latest answer alone would miss. Holds nothing that a stranger wrote."""
-    found = []
-    if (result := latest(ask)) and result.source == "fallback":
-        found.append("owner" if result.owner else "fallback")
-        if differing := disagreement(result):
-            found.append(differing)
+    found: list[str] = (
+        [ask.latest.by] if ask.latest and ask.latest.by in ("owner", "fallback") else []
+    )
     return [*found, "revised"] if ask.revised_result else found
 
 
 def in_full(ask: Ask) -> str | None:
-    """The latest verdict as `described`, and marked if it is a revision."""
-    if ask.revised_result:
-        return f"Revised by late answers: {described(ask.revised_result)}"
-    return described(ask.result) if ask.result else None
+    """The latest answer, and its summary."""
+    if not (now := ask.latest):
+        return None
+    return f"{now.answer} ({now.summary})" if now.answer else now.summary
 
 
 def described(result: Result) -> str:
-    """In full, such as "Yes (the crowd, strong: 100% agree, probability 91%)"."""
+    """A result by itself, such as "Yes (the crowd, strong: 100% agree, probability 91%)"."""
     if result.source == "crowd":
         sure = "" if result.probability is None else f", probability {percent(result.probability)}"
         agreement = f"{result.agreement or 0:.0%} agree{sure}{_GUESS[result.matches_fallback]}"
         return f"{result.answer} (the crowd, {result.strength}: {agreement})"
     if result.answer is None:
-        return disagreement(result) or f"none ({_shortfall(result)}, and no fallback)"
-    whose = "the owner's answer" if result.owner else "your fallback"
-    return f"{result.answer} ({whose}; {disagreement(result) or _shortfall(result)})"
+        return disagreement(result) or "none"
+    return f"{result.answer} ({'the owner' if result.owner else 'your fallback'})"
 
 
 def disagreement(result: Result) -> str | None:
-    """Such as "5 answers, no agreement", if people differed and none of their answers won."""
+    """Such as "5 answers, no agreement", if people differed and nobody decided."""
     chosen = [row.votes for row in result.tally if row.votes]
-    if result.source == "crowd" or len(chosen) < 2:
+    if result.source == "crowd" or result.owner or len(chosen) < 2:
         return None
     how_much = "no" if result.strength == "split" else "too little"
     return f"{counted(sum(chosen), 'answer')}, {how_much} agreement"
 
 
 def leader(result: Result) -> str | None:
-    """The one answer with the most votes, which `confidence` and `probability` are about."""
-    most = max((row.votes for row in result.tally), default=0)
-    leaders = [row.answer for row in result.tally if row.votes == most]
-    return leaders[0] if most and len(leaders) == 1 else None
+    """The one answer with the most votes, which the result's figures are about."""
+    return standing.leader(result.tally)
 
 
 def shown(result: Result) -> Result:
     """The result without the figures that are about another answer than its own."""
     if result.answer is not None and result.answer == leader(result):
         return result
-    return result.model_copy(update={"confidence": None, "probability": None})
+    return result.model_copy(update={"agreement": None, "confidence": None, "probability": None})
 
 
-def percent(probability: float) -> str:
-    """A chance is never rounded up to a certainty."""
-    return f"{min(probability, 0.99):.0%}"
-
-
-def _shortfall(result: Result) -> str:
-    """Why the crowd's answer did not count, when nobody disagreed."""
-    if result.strength == "insufficient":
-        return "insufficient votes"
-    return f"{counted(sum(row.votes for row in result.tally), 'answer')}, not sure enough"
+def shown_fields(result: Result) -> dict[str, Any]:
+    """The fields of `shown`, less a `strength` that is another answer's."""
+    anothers = result.strength in ("strong", "weak") and result.answer != leader(result)
+    return shown(result).model_dump(mode="json") | ({"strength": None} if anothers else {})

@@ -13,7 +13,7 @@ def an_ask(**given):
     fields = dict(AskRequest(prompt="Which?", options=given.get("options")))
     queued = {"id": "ask_1", "status": "queued", "responses": [], "watching": False}
     rest = {"simulated": False, "uncertain_submits": 0, "created_at": "2026-01-01T00:00:00Z"}
-    return Ask(**nulls | fields | queued | rest | given)
+    return Ask(**nulls | fields | queued | rest | given | {"latest": None})
 
 
 def a_result(**given):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 from urllib.parse import quote
 
+from askrelay.latest import STRANGERS_TEXT, answer_is_strangers_text
 from askrelay.models import UNSETTLED, Ask, AskFields, Reason, Response, Result, Status, Wait
 from askrelay.request import WEEK
 from askrelay.words import counted
@@ -141,6 +142,7 @@ class AskState:
         read_at = utc_or_none(self.claimed_at or self.due_at) if self.next_step == "poll" else None
         if read_at and waiting_for and waiting_for.until:
             read_at = waiting_for.until
+        unsafe = answer_is_strangers_text(self.fields, self.revised_result or self.result)
         return Ask(
             **vars(self.fields),
             id=self.id,
@@ -151,7 +153,7 @@ class AskState:
             revised_result=self.revised_result,
             watching=self.next_step == "poll",
             waiting_for=waiting_for,
-            warnings=[*(self.text_warnings or []), *self.warnings],
+            warnings=[*(self.text_warnings or []), *self.warnings, *[STRANGERS_TEXT] * unsafe],
             answer_url=app_url and page,
             reused_from=self.reused_from,
             read_error=self.read_error,

@@ -1,10 +1,10 @@
 """From votes to a result, and whether that result is enough to stop waiting."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from askrelay.gist import gist
+from askrelay import latest
+from askrelay.latest import same_answer
 from askrelay.models import AskFields, OwnerAnswer, Response, Result, Strength, TallyRow
 from askrelay.probability import LEAST_VOTES, probability
 
@@ -12,7 +12,7 @@ STRONG_NEEDS_VOTES = 3
 
 
 def verdict(ask: AskFields, votes: Sequence[Response]) -> Result:
-    camps = _camps(ask, votes)
+    camps = latest.camps(ask, votes)
     ranked = sorted(camps, key=lambda answer: (-len(camps[answer]), answer))
     most, second, *_ = [len(camps[answer]) for answer in ranked] + [0, 0]
     strength = _strength(ask, most, len(votes))
@@ -67,13 +67,7 @@ def revises(ask: AskFields, reported: Result, now: Result, complete: bool) -> bo
     """Do late answers change what the caller was last told?"""
     if now.source != "crowd":
         return complete and reported.source == "crowd"
-    return reported.source != "crowd" or not same_answer(
-        ask, reported.answer or "", now.answer or ""
-    )
-
-
-def same_answer(ask: AskFields, one: str, other: str) -> bool:
-    return one == other if ask.options else gist(one) == gist(other)
+    return reported.source != "crowd" or not same_answer(ask, reported.answer, now.answer)
 
 
 def _strength(ask: AskFields, most: int, total: int) -> Strength:
@@ -82,18 +76,3 @@ def _strength(ask: AskFields, most: int, total: int) -> Strength:
     if 2 * most > total and most >= min(2, ask.min_responses):
         return "weak"
     return "split" if total >= 2 else "insufficient"
-
-
-def _camps(ask: AskFields, votes: Sequence[Response]) -> dict[str, list[Response]]:
-    """The votes, grouped under the answer that they agree on."""
-    if ask.options:
-        return {option: [v for v in votes if v.answer == option] for option in ask.options}
-    by_gist = defaultdict(list)
-    for vote in votes:
-        by_gist[gist(vote.answer)].append(vote)
-    return {_commonest_spelling(camp): camp for camp in by_gist.values()}
-
-
-def _commonest_spelling(camp: list[Response]) -> str:
-    spellings = Counter(vote.answer.strip() for vote in camp)
-    return min(spellings, key=lambda spelling: (-spellings[spelling], spelling))

@@ -50,11 +50,8 @@ def as_line(event: Event) -> str:
     """Strangers' text is quoted with `repr`, which spells out line breaks and escape codes."""
     ask = event.data
     parts = [f"{event.timestamp.astimezone():%H:%M:%S}", f"{event.type:<13}", ask.id]
-    result = ask.revised_result if event.type == "ask.revised" else ask.result
-    if result:
-        votes = sum(row.votes for row in result.tally)
-        answer = "no answer" if result.answer is None else f"{result.answer!r} ({result.source})"
-        parts += [answer, f"{result.strength}, {votes} vote{'' if votes == 1 else 's'}"]
+    if now := ask.latest:
+        parts += ["no answer" if now.answer is None else repr(now.answer), repr(now.summary)]
     if ask.error:
         parts.append(f"error: {ask.error.message!r}")
     if ask.simulated:

@@ -20,6 +20,10 @@ def _field(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="The ask")
 
 
+def _rule(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Seldom needed: in place of --min-probability")
+
+
 def _file(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Many asks")
 
@@ -78,7 +82,7 @@ def ask(
     decide_within_seconds: Annotated[int | None, _seconds("Settle by then. Also --within.")] = None,
     within: Shorthand = None,
     min_probability: Annotated[
-        float | None, _field("For a choice: how sure the crowd's answer must be, such as 0.9.")
+        float | None, _field("How sure a choice must be: 0.8, or 0.9 with --min-responses 9.")
     ] = None,
     reuse_within_seconds: Annotated[
         int | None, _seconds("Share an equal question this recent. Also --reuse-within.")
@@ -90,12 +94,6 @@ def ask(
     ask_owner: Shorthand = None,
     mask: Annotated[
         bool | None, _field("Remove credentials and card numbers (default).", "--mask/--no-mask")
-    ] = None,
-    stop: Annotated[str | None, _field("consensus (default), decisive or complete.")] = None,
-    threshold: Annotated[float | None, _field("The share that counts as strong (0.666).")] = None,
-    quorum: Annotated[int | None, _field("Votes needed for an early consensus.")] = None,
-    min_strength: Annotated[
-        str | None, _field("weak (default) or strong: what overrides the fallback.")
     ] = None,
     callback_url: Annotated[str | None, _field("Where to send the webhooks.")] = None,
     callback_headers: Annotated[
@@ -121,6 +119,12 @@ def ask(
     dry_run: Annotated[
         bool, _file("Print the asks as read and the time they need; send nothing.", "--dry-run")
     ] = False,
+    stop: Annotated[str | None, _rule("consensus (default), decisive or complete.")] = None,
+    threshold: Annotated[float | None, _rule("The share that counts as strong (0.666).")] = None,
+    quorum: Annotated[int | None, _rule("Votes needed for an early consensus.")] = None,
+    min_strength: Annotated[
+        str | None, _rule("weak (default) or strong: what overrides the fallback.")
+    ] = None,
     wait: Wait = False,
     as_json: Json = False,
 ) -> None:

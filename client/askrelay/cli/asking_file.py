@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from askrelay import Ask, AskRelayError, Client, verdicts
+from askrelay import Ask, AskRelayError, Client
 from askrelay.cli import listing, relay, waiting
 from askrelay.cli.asking import Mode, dry_run
 from askrelay.cli.errors import CommandError
@@ -118,13 +118,13 @@ def _added_cells(ask: Ask) -> dict[str, object]:
     cells: dict[str, object] = dict.fromkeys(columns.ADDED)
     warnings = "|".join(warning.code for warning in ask.warnings)
     cells |= {columns.MARKER: ask.id, "status": ask.status, "warnings": warnings or None}
-    if result := verdicts.latest(ask):
-        tally = (f"{row.answer:.{LONGEST_IN_TALLY}} ({row.votes})" for row in result.tally)
+    if now := ask.latest:
+        tally = (f"{row.answer:.{LONGEST_IN_TALLY}} ({row.votes})" for row in now.tally)
         cells |= {
-            "answer": result.answer,
-            "source": result.source,
-            "verdict": verdicts.in_full(ask),
-            "probability": verdicts.shown(result).probability,
+            "answer": now.answer,
+            "source": "fallback" if now.by == "owner" else now.by,  # As in a result.
+            "verdict": now.summary,
+            "probability": now.probability if now.leader == now.answer else None,
             "tally": " | ".join(tally),
         }
     return cells

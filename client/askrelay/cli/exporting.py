@@ -22,6 +22,7 @@ COLUMNS = (
     *("created_at", "submitted_at", "settled_at", "answer_url", "warnings"),
     *("min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"),
     *("probability", "verdict", "owner", "reused_from", "read_error"),
+    *("latest_answer", "latest_by", "latest_tally", "leader", "leader_probability", "runoff_of"),
 )
 """Programs read these by position, so a new one goes at the end."""
 
@@ -61,10 +62,12 @@ def _is_empty_file(out: BinaryIO) -> bool:
 
 def _values(ask: Ask) -> dict[str, object]:
     values = ask.model_dump(mode="json")
-    if ask.result:
-        values |= verdicts.shown(ask.result).model_dump(mode="json")
+    if ask.result and (now := values["latest"]):
+        values |= verdicts.shown_fields(ask.result)
+        values |= {f"latest_{name}": now[name] for name in ("answer", "by", "tally")}
+        values |= {"leader": now["leader"], "leader_probability": now["probability"]}
+        values["verdict"] = now["summary"]
     values["revised_answer"] = ask.revised_result and ask.revised_result.answer
-    values["verdict"] = verdicts.in_full(ask)
     values["error"] = ask.error and ask.error.message
     values["read_error"] = ask.read_error and ask.read_error.message
     values["warnings"] = "|".join(warning.code for warning in ask.warnings)

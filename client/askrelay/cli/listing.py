@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from askrelay import verdicts
 from askrelay.cli import terminal
 from askrelay.cli.terminal import note, plain
-from askrelay.models import Ask
+from askrelay.models import Ask, Latest
 from askrelay.outlook import waits_for_owner
+from askrelay.words import cut
 
 MOST_ANSWERS = 5
 ANSWER_WIDTH = 40
@@ -37,7 +37,7 @@ def _print_cells(asks: Sequence[Ask]) -> None:
     sys.stdout.flush()
     for ask in asks:
         remarks = list(_remarks(ask))
-        if set(verdicts.marks(ask)) - {"fallback"} or _differing(ask):
+        if ask.latest and not _speaks_for_itself(ask, ask.latest):
             remarks.insert(0, _verdict(ask))
         if remarks:
             note(f"{ask.id}: {'; '.join(remarks)}")
@@ -61,28 +61,22 @@ def _votes(ask: Ask) -> str:
     return f"{len(ask.responses)}/{ask.min_responses}"
 
 
+def _speaks_for_itself(ask: Ask, now: Latest) -> bool:
+    """The answer's cell says it all: the crowd's choice still leads, or nobody had a say."""
+    if ask.revised_result or now.by == "owner":
+        return False
+    return not ask.responses or (now.by == "crowd" and now.leader == now.answer)
+
+
 def _verdict(ask: Ask) -> str:
-    if not (result := verdicts.latest(ask)):
+    if not (now := ask.latest):
         return ""
-    text = verdicts.headline(ask) or ""
-    if result.answer:
-        text = text.replace(result.answer, _short(result.answer), 1)
-    if result.source == "crowd" and result.probability is not None:
-        text += f", probability {verdicts.percent(result.probability)}"
-    return f"{text}: {' | '.join(answers)}" if (answers := _differing(ask)) else text
-
-
-def _differing(ask: Ask) -> list[str]:
-    """The first few text answers, if they did not agree."""
-    result = verdicts.latest(ask)
-    if ask.options or not result or not verdicts.disagreement(result):
-        return []
-    answers = [_short(row.answer) for row in result.tally]
-    return [*answers[:MOST_ANSWERS], "..."] if answers[MOST_ANSWERS:] else answers
-
-
-def _short(answer: str) -> str:
-    return f"{answer[: ANSWER_WIDTH - 3]}..." if answer[ANSWER_WIDTH:] else answer
+    text = f"{cut(now.answer, ANSWER_WIDTH)} ({now.summary})" if now.answer else now.summary
+    if ask.options or now.by == "crowd" or not now.tally:
+        return text
+    answers = [cut(row.answer, ANSWER_WIDTH) for row in now.tally[:MOST_ANSWERS]]
+    more = " | ..." if now.tally[MOST_ANSWERS:] else ""
+    return f"{text}; strangers wrote: {' | '.join(answers)}{more}"
 
 
 def _remarks(ask: Ask) -> Iterator[str]:

@@ -22,7 +22,7 @@ GRACE = SETTLES_WITHIN + relay.RETRY_FOR
 def exit_code(ask: Ask) -> int:
     if ask.status in ("failed", "cancelled"):
         return NOT_ASKED
-    return NO_ANSWER if ask.result is None or ask.result.answer is None else 0
+    return NO_ANSWER if ask.latest is None or ask.latest.answer is None else 0
 
 
 def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:

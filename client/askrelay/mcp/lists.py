@@ -7,9 +7,12 @@ from typing import Any
 from pydantic import Field
 
 from askrelay import verdicts
+from askrelay.latest import votes_are_strangers_text
+from askrelay.mcp import replies
 from askrelay.mcp.advice import next_step
-from askrelay.mcp.replies import WARNING, Untrusted, in_words, strangers_text, verdict
+from askrelay.mcp.replies import WARNING, McpLatest, Untrusted, in_words, strangers_text, verdict
 from askrelay.models import Ask, Event, Model, Reason, Result, TallyRow, Wait
+from askrelay.words import cut
 
 SHORT, LONG = 100, 300
 """The characters kept of a text: in a list of one's own questions, and in what is recalled."""
@@ -23,7 +26,7 @@ READ_THEM = "Read the answers with check_human_responses."
 
 class ShortVerdict(Model):
     source: str
-    strength: str
+    strength: str | None
     answer: str | None = Field(description="Null if it is a stranger's text: see `untrusted`.")
     selected_option: int | None
     agreement: float | None
@@ -46,6 +49,7 @@ class OpenQuestion(Listed):
 
 class SettledQuestion(Listed):
     verdict: str | None
+    latest: McpLatest | None
     next_step: str
     options: list[str] | None
     fallback: str | None
@@ -72,6 +76,7 @@ class Excerpts(Model):
 
 class Recalled(Listed):
     verdict: str | None
+    latest: McpLatest | None
     result: ShortVerdict | None = Field(description="The latest, if late answers revised it.")
     fallback: str | None
     overruled_your_guess: bool
@@ -112,10 +117,11 @@ def news(event: Event) -> News:
     ask = event.data
     question = SettledQuestion(
         **_listed(ask, SHORT),
-        verdict=in_words(ask, lambda answer: _cut(answer, SHORT)),
+        verdict=in_words(ask),
+        latest=_latest(ask, SHORT),
         next_step=READ_THEM if _left_to_read(ask) else next_step(ask),
-        options=ask.options and [_cut(option, SHORT) for option in ask.options],
-        fallback=ask.fallback and _cut(ask.fallback, SHORT),
+        options=[cut(option, SHORT) for option in replies.own_options(ask) or ()] or None,
+        fallback=ask.fallback and cut(ask.fallback, SHORT),
         current_responses=len(ask.responses),
         required_responses=ask.min_responses,
         result=_short(ask, ask.result, SHORT),
@@ -131,15 +137,21 @@ def news(event: Event) -> News:
 
 def recalled(ask: Ask) -> Recalled:
     result = verdicts.latest(ask)
-    texts = result.tally[:RECALLED_ANSWERS] if result and not ask.options else []
+    rows = ask.latest.tally if ask.latest else []
+    texts = sorted(rows, key=lambda row: -row.votes) if votes_are_strangers_text(ask) else []
+    if result and sum(row.votes for row in result.tally) < len(ask.responses):
+        # With no tally, none of the figures that late votes have outdated is shown.
+        result = result.model_copy(update={"tally": []})
     return Recalled(
         **_listed(ask, LONG),
-        verdict=in_words(ask, lambda answer: _cut(answer, LONG)),
+        verdict=in_words(ask),
+        latest=_latest(ask, LONG),
         result=_short(ask, result, LONG),
-        fallback=ask.fallback and _cut(ask.fallback, LONG),
+        fallback=ask.fallback and cut(ask.fallback, LONG),
         overruled_your_guess=verdicts.overruled(ask),
         untrusted=Excerpts(
-            answer=_crowds_text(ask, LONG), answers=[_cut(row.answer, SHORT) for row in texts]
+            answer=_crowds_text(ask, LONG),
+            answers=[cut(row.answer, SHORT) for row in texts[:RECALLED_ANSWERS]],
         ),
         created_at=ask.created_at,
         simulated=ask.simulated,
@@ -151,42 +163,40 @@ def _listed(ask: Ask, most: int) -> dict[str, Any]:
     return {
         "question_id": ask.id,
         "status": ask.status,
-        "prompt": _cut(ask.prompt, most),
+        "prompt": cut(ask.prompt, most),
         "metadata": ask.metadata if small else None,
     }
+
+
+def _latest(ask: Ask, most: int) -> McpLatest | None:
+    if (whole := replies.latest(ask)) is None:
+        return None
+    texts = {name: text and cut(text, most) for name, text in whole if name in ("answer", "leader")}
+    return whole.model_copy(update=texts | {"tally": whole.tally and _rows(whole.tally, most)})
+
+
+def _rows(tally: list[TallyRow], most: int) -> list[TallyRow]:
+    return [TallyRow(answer=cut(row.answer, most), votes=row.votes) for row in tally]
 
 
 def _short(ask: Ask, result: Result | None, most: int) -> ShortVerdict | None:
     if (whole := verdict(ask, result)) is None:
         return None
-    return ShortVerdict.model_validate(
-        dict(whole, answer=whole.answer and _cut(whole.answer, most))
-    )
+    return ShortVerdict.model_validate(dict(whole, answer=whole.answer and cut(whole.answer, most)))
 
 
 def _crowds_text(ask: Ask, most: int) -> str | None:
     result = verdicts.latest(ask)
-    return _cut(result.answer or "", most) if result and strangers_text(ask, result) else None
+    return cut(result.answer or "", most) if result and strangers_text(ask, result) else None
 
 
 def _left_to_read(ask: Ask) -> bool:
     """People answered, and neither they nor the owner decided it."""
-    result = verdicts.latest(ask)
-    return bool(ask.responses and result and result.source != "crowd" and not result.owner)
+    return bool(ask.responses and ask.latest and ask.latest.by in ("fallback", "none"))
 
 
 def _glimpse(ask: Ask) -> Untrusted:
-    result = verdicts.latest(ask)
-    answer = result.answer if result and result.source == "crowd" else None
-    tally = result.tally if result else []
-    rows, most = (tally, SHORT) if ask.options else (tally[:LISTED_ANSWERS], GLIMPSE)
-    return Untrusted(
-        warning=SHORT_WARNING,
-        answer=answer and _cut(answer, SHORT),
-        tally=[TallyRow(answer=_cut(row.answer, most), votes=row.votes) for row in rows],
-        responses=[],
-    )
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    whole = replies.untrusted(ask)
+    rows, most = (whole.tally, SHORT) if ask.options else (whole.tally[:LISTED_ANSWERS], GLIMPSE)
+    answer = whole.answer and cut(whole.answer, SHORT)
+    return Untrusted(warning=SHORT_WARNING, answer=answer, tally=_rows(rows, most), responses=[])

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from askrelay import verdicts
+from askrelay.latest import answer_is_strangers_text, tally, votes_are_strangers_text
 from askrelay.mcp.advice import next_step
 from askrelay.models import Ask, Model, OwnerAnswer, Reason, Response, Result, TallyRow, Wait
 
@@ -16,9 +17,19 @@ WARNING = (
 )
 
 
+class McpLatest(Model, title="Latest"):
+    summary: str
+    by: str = Field(description="Who decided: `crowd`, `owner`, `fallback` or `none`.")
+    answer: str | None = Field(description="Null too if a stranger wrote it: see `untrusted`.")
+    selected_option: int | None
+    leader: str | None = Field(description="Has most votes. Null too if strangers wrote it.")
+    probability: float | None = Field(description="That a large crowd would choose the leader.")
+    tally: list[TallyRow] | None = Field(description="Null if strangers wrote the answers.")
+
+
 class McpVerdict(Model, title="Verdict"):
     source: str = Field(description="`crowd`, `fallback` (yours, or your owner's) or `none`.")
-    strength: str = Field(description="`strong`, `weak`, `split` or `insufficient`.")
+    strength: str | None = Field(description="Null, like the figures, if another answer led.")
     answer: str | None = Field(
         description="One of your options, your fallback or your owner's answer. Null when there "
         "is none, or when it is a stranger's own text: that is in `untrusted.answer`."
@@ -33,7 +44,7 @@ class McpVerdict(Model, title="Verdict"):
 
 class Untrusted(Model):
     warning: str = WARNING
-    answer: str | None = Field(description="The crowd's latest answer, if it has one.")
+    answer: str | None = Field(description="The latest answer, if strangers wrote or chose it.")
     tally: list[TallyRow]
     responses: list[Response]
 
@@ -42,9 +53,11 @@ class McpQuestion(Model, title="Question"):
     question_id: str
     status: str = Field(description="`queued` or `open` until it settles.")
     verdict: str | None = Field(description="The latest verdict, in words.")
+    latest: McpLatest | None = Field(description="The verdict as it stands: read this.")
     next_step: str
     prompt: str
-    options: list[str] | None
+    options: list[str] | None = Field(description="A runoff's are in `untrusted.tally`.")
+    runoff_of: str | None
     fallback: str | None
     metadata: dict[str, Any] | None
     current_responses: int
@@ -69,46 +82,66 @@ class McpQuestion(Model, title="Question"):
 
 
 def question(ask: Ask) -> McpQuestion:
-    latest = verdicts.latest(ask)
     return McpQuestion(
         **{name: value for name, value in ask if name in _COPIED_FIELDS},
         question_id=ask.id,
         verdict=in_words(ask),
+        latest=latest(ask),
+        options=own_options(ask),
         next_step=next_step(ask),
         current_responses=len(ask.responses),
         required_responses=ask.min_responses,
         result=verdict(ask, ask.result),
         revised_result=verdict(ask, ask.revised_result),
-        untrusted=Untrusted(
-            answer=latest.answer if latest and latest.source == "crowd" else None,
-            tally=latest.tally if latest else [],
-            responses=ask.responses,
-        ),
+        untrusted=untrusted(ask),
     )
 
 
 _COPIED_FIELDS = (McpQuestion.model_fields.keys() & Ask.model_fields.keys()) - {
     "question_id",
+    "latest",
+    "options",
     "result",
     "revised_result",
 }
+
+
+def latest(ask: Ask) -> McpLatest | None:
+    if ask.latest is None:
+        return None
+    shown = ask.latest.model_dump()
+    if strangers_text(ask, verdicts.latest(ask)):
+        shown["answer"] = None
+    if votes_are_strangers_text(ask):
+        shown |= {"tally": None, "leader": None}
+        if ask.latest.leader != ask.latest.answer:
+            shown["probability"] = None
+    return McpLatest.model_validate(shown)
 
 
 def verdict(ask: Ask, result: Result | None) -> McpVerdict | None:
     if result is None:
         return None
     answer = None if strangers_text(ask, result) else result.answer
-    return McpVerdict.model_validate(dict(verdicts.shown(result), answer=answer))
+    return McpVerdict.model_validate(verdicts.shown_fields(result) | {"answer": answer})
+
+
+def own_options(ask: Ask) -> list[str] | None:
+    return None if votes_are_strangers_text(ask) else ask.options
+
+
+def untrusted(ask: Ask) -> Untrusted:
+    now = ask.latest
+    theirs = now and (now.by == "crowd" or strangers_text(ask, verdicts.latest(ask)))
+    return Untrusted(
+        answer=now.answer if now and theirs else None,
+        tally=tally(ask, ask.responses) if now or ask.runoff_of else [],
+        responses=ask.responses,
+    )
 
 
 def in_words(ask: Ask, shorten: Callable[[str], str] = str) -> str | None:
-    if (result := verdicts.latest(ask)) is None:
-        return None
-    answer = "`untrusted.answer`" if strangers_text(ask, result) else result.answer
-    words = verdicts.described(result.model_copy(update={"answer": answer and shorten(answer)}))
-    return f"{words}, revised by late answers" if ask.revised_result else words
+    return ask.latest and shorten(ask.latest.summary)
 
 
-def strangers_text(ask: Ask, result: Result) -> bool:
-    """An answer from a source that this client does not know is not trusted either."""
-    return not ask.options and result.answer is not None and result.source != "fallback"
+strangers_text = answer_is_strangers_text

@@ -58,11 +58,11 @@ class Play:
             self._next_vote_at = time.monotonic() + OWNER_READS_FOR
 
     def receive(self, event: Event) -> None:
-        result = event.data.revised_result or event.data.result
-        if event.data.id != self._ask.id or event.sequence in self._webhooks or not result:
+        now = event.data.latest
+        if event.data.id != self._ask.id or event.sequence in self._webhooks or not now:
             return
-        self._webhooks[event.sequence] = (event.type, result.answer)
-        self._screen.log_event(self.scene.name, event, result)
+        self._webhooks[event.sequence] = (event.type, now.answer)
+        self._screen.log_event(self.scene.name, event, now)
         if event.sequence == 1:
             self._votes += self.scene.late_votes
             self._next_vote_at = time.monotonic() + VOTE_EVERY

@@ -10,7 +10,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from askrelay import Ask, Event, Result
+from askrelay import Ask, Event, Latest
 
 WIDTH = 80
 COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "revised": "magenta"}
@@ -37,9 +37,9 @@ class Screen:
         line = Text.assemble((clock, "dim"), (f"  {who:<10}", "cyan"), what)
         self.console.print(line, soft_wrap=True)
 
-    def log_event(self, who: str, event: Event, result: Result) -> None:
+    def log_event(self, who: str, event: Event, now: Latest) -> None:
         style = f"bold {COLOURS.get(event.type.removeprefix('ask.'), 'red')}"
-        self.log(who, Text.assemble("signed webhook ", (event.type, style), ": ", _verdict(result)))
+        self.log(who, Text.assemble("signed webhook ", (event.type, style), ": ", _verdict(now)))
 
     def log_message(self, who: str, message: str) -> None:
         self.log(who, "no answer from the crowd, so the owner gets a message:")
@@ -52,11 +52,8 @@ class Screen:
             self.live.update(Group("", *self._panels.values()))
 
 
-def _verdict(result: Result) -> Text:
-    votes = [row.votes for row in result.tally]
-    why = f"{max(votes)} of {sum(votes)} agree" if result.source == "crowd" else "your fallback"
-    why = "from the owner" if result.owner else why
-    return Text.assemble((str(result.answer), "bold"), f" ({why})")
+def _verdict(now: Latest) -> Text:
+    return Text.assemble((str(now.answer), "bold"), f" ({now.summary})")
 
 
 def _panel(name: str, ask: Ask) -> Panel:
@@ -78,10 +75,8 @@ def _panel(name: str, ask: Ask) -> Panel:
 
 
 def _progress(ask: Ask) -> Text:
-    if ask.result and ask.revised_result:
-        return Text.assemble("→ ", _verdict(ask.revised_result), f", was {ask.result.answer}")
-    if ask.result:
-        return Text.assemble("→ ", _verdict(ask.result))
+    if ask.latest:
+        return Text.assemble("→ ", _verdict(ask.latest))
     if ask.waiting_for and ask.waiting_for.code == "OWNER":
         return Text("Waiting for the owner", "dim")
     if ask.decide_within_seconds and not ask.ask_owner_seconds:

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from askrelay import verdicts, words
+from askrelay import latest, verdicts, words
 from askrelay.outlook import outlook
 from worker.asks.ask import utc
 from worker.privacy.masking import masked
@@ -44,16 +44,15 @@ def _exactly(seconds: int) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    "chance": verdicts.percent,
+    "chance": words.percent,
     "counted": words.counted,
     # Jinja's `truncate` drops a whole word, and a script with no spaces is one word.
     "cut": lambda text, length: text if len(text) <= length else f"{text[:length]}…",
-    "disagreement": verdicts.disagreement,
+    "described": verdicts.described,
     "exactly": _exactly,
     "grouped": "{:,}".format,
     "headline": verdicts.headline,
-    "latest": verdicts.latest,
-    "leader": verdicts.leader,
+    "leader": latest.leader,
     "masked": masked,
     "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
     "overruled": verdicts.overruled,

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
+from askrelay import latest
 from askrelay.models import AskFields
 from askrelay.request import ResolveRequest, problems
+from askrelay.words import cut
 from worker.asks.ask import AskState
-from worker.asks.verdict import verdict
 from worker.callers.keys import Caller
 from worker.errors import AlreadySettled, Invalid
 from worker.memory import listing
@@ -62,11 +63,14 @@ async def _linked(request: Request, token: str) -> tuple[Caller, AskState]:
 
 async def _page(request: Request, token: str, status: int = 200, **form: object) -> Response:
     _, ask = await _linked(request, token)
+    tally = latest.tally(ask.fields, ask.responses)
     values = {
         "ask": ask,
         # The link travels through a chat service, so the page shows no more than the message.
         "shown": _masked(ask.fields),
-        "tally": verdict(ask.fields, ask.responses).tally,
+        "tally": tally,
+        "lead": latest.lead(ask.fields, tally, lambda name: f"“{cut(masking.masked(name), 80)}”"),
+        "now": context(request).db.view(ask).latest,
         "typed": {},
         "problem": None,
     }

@@ -6,9 +6,9 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from askrelay.latest import tally
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
-from worker.asks.verdict import verdict
 from worker.callers.keys import KEYLESS, Caller
 from worker.memory import last_day, listing
 from worker.ops import health, overview
@@ -129,7 +129,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "stalled": [] if ask.settled else _stalled(relay, caller, ask, now),
         "ask": ask,
         "state": state,
-        "so_far": verdict(ask, ask.responses),
+        "tally": tally(ask, ask.responses),
         "events": told,
         "arrivals": Arrivals.of(state, told),
         "message": outbox.states(relay.db, [ask_id]).get(ask_id),

@@ -14,7 +14,7 @@ ADDED = (MARKER, "answer", "source", "verdict", "probability", "tally", "status"
 PREFIX = "askrelay_"
 """For an added column whose plain name is the user's."""
 
-FIELDS = {name.replace("_", ""): name for name in AskRequest.model_fields}
+FIELDS = {name.replace("_", ""): name for name in AskRequest.model_fields if name != "runoff_of"}
 OTHER_NAMES = {"question": "prompt", "within": "decide_within_seconds", "choices": "options"}
 NEAR = 0.82
 """`qourum` is this near to `quorum`. `opinions` is not to `options`."""

@@ -1,0 +1,205 @@
+"""The verdict as it stands, and every surface that shows it."""
+
+import html
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from askrelay import Ask, Event
+from askrelay.cli import asking_file, exporting, listing, terminal
+from askrelay.latest import STRANGERS_TEXT
+from askrelay.mcp import lists, replies
+from askrelay.models import TOLERANT, OwnerAnswer
+from askrelay.probability import probability
+from tests.rules.builders import START, TIMING, opened, read, seeded, seen
+from worker.asks import lifecycle
+from worker.asks.verdict import by_owner, verdict
+from worker.web.console.rendering import _templates
+
+NAMES = ["Plain", "Jokey", "Stern"]
+TWO = {"options": NAMES[:2], "fallback": "Jokey"}
+
+
+def ended(votes, ending="expired", late=(), owner=None, runoff=False, **fields):
+    """The ask as callers see it. The owner answers it, or corrects it if it has settled."""
+    ask = opened(**fields)
+    if runoff:
+        ask = replace(ask, fields=ask.fields.model_copy(update={"runoff_of": "ask_0"}))
+    ask = read(ask, seen(*votes))
+    if owner and not ask.settled:
+        ask = lifecycle.resolved(ask, owner, None, START + 40)
+    elif ending == "cancelled":
+        ask = lifecycle.cancelled(ask, START + 40)
+    ask = lifecycle.at_deadline(ask, ask.deadline, TIMING)
+    if late and ask.next_step:
+        ask = read(ask, seen(*votes, *late))
+    if owner and not ask.result.owner:
+        said = OwnerAnswer(note=None, answered_at="2026-01-01T00:00Z")
+        crowds = verdict(ask.fields, ask.responses)
+        ask = replace(ask, revised_result=by_owner(ask.fields, crowds, owner, said))
+    return ask.view(simulated=False)
+
+
+SOON = {"decide_within_seconds": 60}
+
+
+@pytest.mark.parametrize(
+    ("ask", "by", "summary"),
+    [
+        (
+            ended([0, 0, 1, 0, 0], min_probability=0.9, **TWO),
+            "fallback",
+            "Your fallback stands: Plain led 4-1, at 89%, short of the 90% that you asked for",
+        ),
+        (
+            ended([0, 0, 1, 0, 0], min_probability=0.8, **TWO),
+            "crowd",
+            "The crowd chose Plain over your fallback: it led 4-1, at 89%",
+        ),
+        (
+            ended([0, 0, 0], min_probability=0.94, min_responses=9, **TWO),
+            "fallback",
+            "Your fallback stands: Plain led 3-0, at 93.75%, short of the 94% that you asked for",
+        ),
+        (
+            ended([1, 1, 1], late=[0, 0], **TWO),
+            "crowd",
+            "The crowd chose Jokey: it led 3-2, at 66%, counting 2 late votes",
+        ),
+        (
+            ended([0] * 8 + [1] * 2, owner="Plain", min_probability=0.99, min_responses=20, **TWO),
+            "owner",
+            "The owner chose Plain: it led 8-2, at 97%",
+        ),
+        (
+            ended([0, 0, 0], owner="Jokey", **TWO),
+            "owner",
+            "The owner changed it to Jokey, though Plain led 3-0, at 94%",
+        ),
+        (
+            ended([], late=[0, 0, 0], **TWO, **SOON),
+            "crowd",
+            "The crowd chose Plain over your fallback: it led 3-0, at 94%"
+            " (revised by late answers)",
+        ),
+        (ended([], **TWO), "fallback", "Your fallback stands: no votes are in"),
+        (ended([0, 0, 1, 1, 2]), "none", "There is no verdict: a tie, 2-2-1"),
+        (ended(["a", "b"], options=None), "none", "There is no verdict: 2 answers, no agreement"),
+        (
+            ended(["Don't send", "Don\u2019t send"] * 2, options=None),
+            "crowd",
+            "The crowd chose a stranger's answer: it led 4-0",
+        ),
+        (
+            ended([0], "cancelled", **TWO),
+            "fallback",
+            "Your fallback stands: Plain led 1-0, at 75%, with too few votes to count (cancelled)",
+        ),
+    ],
+)
+def test_the_summary(ask, by, summary):
+    assert (ask.latest.by, ask.latest.summary) == (by, summary)
+
+
+def test_there_is_none_until_the_ask_settles():
+    assert read(opened(), seen(0)).view(simulated=False).latest is None
+
+
+def test_a_client_keeps_a_newer_relays_and_works_out_an_older_relays():
+    ask = ended([0, 0, 0])
+    sent = ask.model_dump(mode="json")
+    sent["latest"]["by"] = "panel"
+    assert Ask.model_validate(sent, context=TOLERANT).latest.by == "panel"
+    del sent["latest"]
+    assert Ask.model_validate(sent, context=TOLERANT).latest == ask.latest
+
+
+@st.composite
+def asks(draw):
+    kind = draw(st.sampled_from(["choice", "text", "runoff"]))
+    options = None if kind == "text" else NAMES[: draw(st.integers(2, 3))]
+    votes = st.lists(st.sampled_from(range(len(options)) if options else NAMES), max_size=7)
+    rules = [{}, {"stop": "complete"}, {"stop": "decisive"}, {"min_strength": "strong"}]
+    rules += [{"min_probability": sure} for sure in (0.8, 0.9, 0.95) if options]
+    return ended(
+        draw(votes),
+        draw(st.sampled_from(["expired", "expired", "cancelled"])),
+        late=draw(votes),
+        owner=draw(st.sampled_from([None, None, None, "Jokey", "Plain" if options else "Mine"])),
+        runoff=kind == "runoff",
+        options=options,
+        fallback="Jokey" if kind == "runoff" else draw(st.sampled_from([None, "Jokey"])),
+        min_responses=draw(st.integers(5, 9)),
+        **SOON,
+        **draw(st.sampled_from(rules)),
+    )
+
+
+def over_mcp(ask):
+    event = Event(id="e", type="ask.x", timestamp=ask.created_at, sequence=1, data=ask)
+    return replies.question(ask), lists.news(event).question, lists.recalled(ask)
+
+
+def in_words(ask):
+    yield "\n".join(terminal._outcome(ask)).rpartition("Answer:")[2]
+    yield "\n".join(terminal._recollection(ask))
+    yield listing._verdict(ask)
+    yield asking_file._added_cells(ask)["verdict"]
+    yield exporting._values(ask)["verdict"]
+    yield from (reply.verdict for reply in over_mcp(ask))
+    if ask.status != "cancelled":
+        yield html.unescape(_templates.get_template("parts.html").module.summary(ask))
+
+
+@seeded
+@given(asks())
+def test_no_surface_names_a_figure_beside_an_answer_that_it_is_not_about(ask):
+    now, cast = ask.latest, [each.answer for each in ask.responses]
+    counts = {name: cast.count(name) for name in ask.options or NAMES}
+    most = [name for name, count in counts.items() if count == max(counts.values())]
+    assert now.leader == (most[0] if len(most) == 1 else None)
+    assert now.probability == (probability(list(counts.values())) if ask.options else None)
+    assert now.answer == (ask.revised_result or ask.result).answer
+
+    if led := re.search(r"(?:: |though )([^:]+) led (\d+)-", now.summary):
+        assert int(led[2]) == counts[now.leader]
+        if led[1] in ("it", "your fallback"):
+            assert now.leader == (now.answer if led[1] == "it" else ask.fallback)
+        else:
+            assert led[1] in (now.leader, "a stranger's answer", "another answer")
+    assert bool(led) == bool(now.leader)
+    for words in in_words(ask):
+        assert now.summary in words
+        assert not re.search("%|strong|weak", words.replace(now.summary, ""))
+
+    whole, listed, recalled = over_mcp(ask)
+    records = [(exporting._values(ask), ask.result)]
+    for reply in (whole, listed):
+        records += [(reply.result, ask.result), (reply.revised_result, ask.revised_result)]
+    for shown, about in [*records, (recalled.result, now), (asking_file._added_cells(ask), now)]:
+        shown = dict(shown or {})
+        figures = any(map(shown.get, ("agreement", "confidence", "probability")))
+        if figures or shown.get("strength") in ("strong", "weak"):
+            votes = {row.answer: row.votes for row in about.tally}
+            own = votes.pop(about.answer, 0)
+            assert own > max(votes.values(), default=0)
+            assert shown.get("agreement") in (None, own / (own + sum(votes.values())))
+
+
+@seeded
+@given(asks())
+def test_a_strangers_words_are_marked_wherever_an_agent_reads_them(ask):
+    if ask.options and not ask.runoff_of:
+        assert STRANGERS_TEXT not in ask.warnings
+        return
+    theirs = ask.latest.answer != "Jokey" if ask.runoff_of else ask.latest.by == "crowd"
+    assert (STRANGERS_TEXT in ask.warnings) == theirs
+    for reply in over_mcp(ask):
+        assert not re.search("Plain|Stern", reply.model_dump_json(exclude={"untrusted"}))
+        assert not theirs or reply.untrusted.answer == ask.latest.answer
+    if ask.responses:
+        assert terminal.UNTRUSTED in terminal._recollection(ask)
+        assert terminal._recalled(ask)["untrusted"]
