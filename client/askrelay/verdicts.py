@@ -80,5 +80,6 @@ def shown(result: Result) -> Result:
 
 def shown_fields(result: Result) -> dict[str, Any]:
     """The fields of `shown`, less a `strength` that is another answer's."""
-    anothers = result.strength in ("strong", "weak") and result.answer != leader(result)
-    return shown(result).model_dump(mode="json") | ({"strength": None} if anothers else {})
+    own = shown(result)
+    anothers = own is not result and result.strength in ("strong", "weak")
+    return own.model_dump(mode="json") | ({"strength": None} if anothers else {})

@@ -30,7 +30,7 @@ def test_answers_that_made_no_verdict_are_to_be_read(texts):
 def test_differing_answers_are_called_that_everywhere():
     ask = differing(["Red", "Green", "Blue"])
     for shown in (replies.question(ask), listed(ask).question, lists.recalled(ask)):
-        assert shown.verdict == "3 answers, no agreement"
+        assert shown.verdict == "There is no verdict: 3 answers, no agreement"
     assert lists.recalled(ask).untrusted.answers == ["Red", "Green", "Blue"]
     assert [row.answer for row in listed(ask).question.untrusted.tally] == ["Red", "Green", "Blue"]
     assert "check_human_responses" in listed(ask).question.next_step
@@ -80,4 +80,4 @@ def test_a_list_stays_short_whatever_its_asks_hold():
     texts = [letter * 5000 for letter in "abcde"]
     ask = differing(texts, prompt="p" * 2000, metadata={"notes": "n" * 10_000})
     page = lists.NewsPage(settled=[listed(ask)] * 20, next_cursor="20")
-    assert len(page.model_dump_json()) < 18_000
+    assert len(page.model_dump_json()) < 22_000

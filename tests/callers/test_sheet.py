@@ -60,7 +60,10 @@ def test_verdicts_land_beside_own_cells_and_an_edited_note_asks_nothing(cli, ser
     assert (agreed["answer"], agreed["source"]) == ("咖啡", "crowd")
     assert (agreed["tally"], agreed["status"]) == ("茶 (0) | 咖啡 (3)", "consensus")
     assert float(agreed["probability"]) > 0.9
-    assert (differed["answer"], differed["verdict"]) == ("", "3 answers, no agreement")
+    assert (differed["answer"], differed["verdict"]) == (
+        "",
+        "There is no verdict: 3 answers, no agreement",
+    )
     assert differed["tally"] == "'=1+1 (1) | c (1) | 优惠 (1)"
     assert SHEET.read_bytes().startswith(codecs.BOM_UTF8)
     assert SHEET.stat().st_mode & 0o777 == 0o640

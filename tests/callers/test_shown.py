@@ -74,18 +74,15 @@ def shown(offline, receiver, monkeypatch):
 @pytest.mark.parametrize(
     ("ask", "lines"),
     [
-        (DIFFERING, ["  1  优惠", "Answer: 3 answers, no agreement"]),
-        (OUTVOTED, ["Answer: A (your fallback; 3 answers, too little agreement)"]),
+        (DIFFERING, ["  1  优惠", "There is no verdict: 3 answers, no agreement"]),
+        (OUTVOTED, ["Answer: A", "Your fallback stands: B led 2-1, at 69%"]),
         (
             OWNERS,
-            ["Answer: A (the owner's answer; insufficient votes)", "The owner's note: Safer."],
+            ["Answer: A", "The owner's note: Safer."],
         ),
         (
             REVISED,
-            [
-                "Revised by late answers: B (the crowd, strong: 100% agree, probability 94%,"
-                " against your guess)"
-            ],
+            ["At first: A (your fallback)", "Answer: B", REVISED.latest.summary],
         ),
         (
             WAITING,
@@ -105,9 +102,13 @@ def test_show(shown, ask, lines):
 @pytest.mark.parametrize(
     ("ask", "cell", "remark"),
     [
-        (DIFFERING, "-", "3 answers, no agreement: 优惠 | b | c"),
-        (REVISED, "A", "B (revised), probability 94%"),
-        (OWNERS, "A", "A (owner)"),
+        (
+            DIFFERING,
+            "-",
+            "There is no verdict: 3 answers, no agreement; strangers wrote: b | c | 优惠",
+        ),
+        (REVISED, "A", f"B - {REVISED.latest.summary}"),
+        (OWNERS, "A", f"A - {OWNERS.latest.summary}"),
         (UNPOSTED, "-", "never posted"),
         (
             WAITING,
@@ -130,7 +131,7 @@ def test_a_list_keeps_its_five_cells_in_a_pipe_and_says_the_rest_on_a_screen(
 
 def test_recall_gives_the_latest_verdict_and_the_guess_that_it_overruled(shown):
     *_, verdict, guess = shown(REVISED, "recall", "which").out.splitlines()
-    assert verdict.startswith("Revised by late answers: B (")
+    assert verdict.endswith("it led 3-0, at 94% (revised by late answers)")
     assert guess == "It overruled your guess: A"
 
 
@@ -148,7 +149,7 @@ def test_recall_says_whether_the_owner_overruled_the_guess(shown, fields, overru
     ask = settled(OWNERS.result, **fields)
     assert ("It overruled your guess" in shown(ask, "recall", "which").out) is overruled
     [found] = shown(ask, "recall", "which", "--json").json["asks"]
-    assert found["verdict"].startswith("A (the owner's answer")
+    assert found["verdict"].startswith("The owner chose")
     assert found["overruled_your_guess"] is lists.recalled(ask).overruled_your_guess is overruled
 
 
@@ -156,14 +157,14 @@ def test_votes_that_came_after_the_verdict_are_pointed_out(shown):
     ask = settled(CROWD, options=["A", "B"])
     late = an_ask(**dict(ask, responses=[*ask.responses, {"answer": "A"}]))
     for command in ("show", "recall"):
-        assert "came after" not in shown(ask, command, "x").out
-        assert "include 1 response that came after this verdict" in shown(late, command, "x").out
+        assert "late vote" not in shown(ask, command, ask.id).out
+        assert "led 3-1, at 81%, counting 1 late vote" in shown(late, command, ask.id).out
 
 
 def test_spellings_of_one_answer_are_counted_together_before_there_is_a_verdict(shown):
     responses = [{"answer": text} for text in ("Blue", "red.", "Red ", "Red")]
     lines = shown(an_ask(status="open", responses=responses), "show", "ask_1").out.splitlines()
-    assert lines[2:] == ["  3  Red", "  1  Blue"]
+    assert lines[3:] == ["  3  Red", "  1  Blue"]
 
 
 def test_figures_stand_only_beside_the_answer_that_they_are_about(shown):
@@ -193,4 +194,4 @@ def test_a_saved_export_is_for_a_spreadsheet_and_a_piped_one_for_a_program(shown
     [row] = csv.DictReader(io.StringIO(saved.decode()))
     assert json.loads(row["tally"])[0]["answer"] == "优惠"
     assert "优惠" in row["tally"]
-    assert row["verdict"] == "3 answers, no agreement"
+    assert row["verdict"] == "There is no verdict: 3 answers, no agreement"

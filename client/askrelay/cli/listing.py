@@ -71,7 +71,7 @@ def _speaks_for_itself(ask: Ask, now: Latest) -> bool:
 def _verdict(ask: Ask) -> str:
     if not (now := ask.latest):
         return ""
-    text = f"{cut(now.answer, ANSWER_WIDTH)} ({now.summary})" if now.answer else now.summary
+    text = f"{cut(now.answer, ANSWER_WIDTH)} - {now.summary}" if now.answer else now.summary
     if ask.options or now.by == "crowd" or not now.tally:
         return text
     answers = [cut(row.answer, ANSWER_WIDTH) for row in now.tally[:MOST_ANSWERS]]
