@@ -206,7 +206,7 @@ class AskRequest(AskFields):
     callback_headers: Annotated[dict[str, str], BeforeValidator(_callback_headers)] | None = Field(
         None, repr=False, description="Sent with its webhooks, and never shown again."
     )
-    runoff_of: SkipJsonSchema[None] = Field(None, exclude=True)
+    runoff_of: SkipJsonSchema[None] = None
 
     @model_validator(mode="before")
     @classmethod

@@ -19,7 +19,7 @@ def latest(ask: Ask) -> Result | None:
 
 def overruled(ask: Ask) -> bool:
     """Whether the latest verdict, the crowd's or the owner's, is not the caller's guess."""
-    answer = ask.latest and ask.latest.answer
+    answer = ask.latest.answer if ask.latest else None
     return bool(answer and ask.fallback) and not standing.same_answer(ask, answer, ask.fallback)
 
 

@@ -141,7 +141,7 @@ def untrusted(ask: Ask) -> Untrusted:
 
 
 def in_words(ask: Ask, shorten: Callable[[str], str] = str) -> str | None:
-    return ask.latest and shorten(ask.latest.summary)
+    return shorten(ask.latest.summary) if ask.latest else None
 
 
 strangers_text = answer_is_strangers_text
