@@ -62,6 +62,7 @@ class AskFields(Model):
     reuse_within_seconds: int | None = 0
     ask_owner_seconds: int | None = None
     mask: bool = True
+    topic: str | None = None
 
 
 class Response(Model):

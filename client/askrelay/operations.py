@@ -211,22 +211,33 @@ class Operations:
         return found
 
     async def list(
-        self, status: Status | None = None, *, search: str | None = None, limit: int | None = None
+        self,
+        status: Status | None = None,
+        *,
+        search: str | None = None,
+        topic: str | None = None,
+        limit: int | None = None,
     ) -> AsyncIterator[Ask]:
         """Your asks, newest first, fetched a page at a time."""
         cursor, left = None, math.inf if limit is None else limit
         while left > 0:
             query = {"status": status, "search": search, "limit": min(left, PAGE), "cursor": cursor}
-            page = await self._relay.get(AskPage, "/v1/asks", None, **query)
+            page = await self._relay.get(AskPage, "/v1/asks", None, topic=topic, **query)
             for ask in page.asks:
                 yield ask
             cursor, left = page.next_cursor, left - len(page.asks)
             if cursor is None:
                 return
 
-    async def recall(self, text: str, *, limit: int | None = None) -> builtins.list[Ask]:
-        """Your past asks that people answered and that resemble `text`, the most similar first."""
-        return (await self._relay.get(AskBatch, "/v1/recall", q=text, limit=limit)).asks
+    async def recall(
+        self, text: str | None = None, *, topic: str | None = None, limit: int | None = None
+    ) -> builtins.list[Ask]:
+        """Your past asks that people answered and that resemble `text`, the most similar first.
+
+        With a `topic`, only those under it. With no `text` they come newest first.
+        """
+        found = await self._relay.get(AskBatch, "/v1/recall", q=text, topic=topic, limit=limit)
+        return found.asks
 
     async def resolve(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
         """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""

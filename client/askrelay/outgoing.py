@@ -35,6 +35,7 @@ class DecideOptions(TypedDict, total=False):
     reuse_within_seconds: int | None
     ask_owner_seconds: int | None
     mask: bool | None
+    topic: str | None
     callback_headers: dict[str, str] | None
 
 

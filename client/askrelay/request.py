@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from askrelay.gist import normalized
 from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, Stop
 from askrelay.probability import votes_to_reach
 
@@ -26,6 +27,7 @@ MAX_BATCH = 1000
 MAX_CALLBACK_HEADERS = 10
 MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 32
+MAX_TOPIC = 100
 MAX_WAIT_SECONDS = 60
 WEEK = 7 * 24 * 3600
 YEAR = 365 * 24 * 3600
@@ -202,6 +204,9 @@ class AskRequest(AskFields):
         None, description="If the crowd gives no answer, wait this long for the owner's."
     )
     mask: bool = Field(True, description="Remove credentials and card numbers before posting.")
+    topic: Annotated[str, Field(max_length=MAX_TOPIC), NotBlank] | None = Field(
+        None, description="What to file it under, for recall. It is never posted."
+    )
     callback_headers: Annotated[dict[str, str], BeforeValidator(_callback_headers)] | None = Field(
         None, repr=False, description="Sent with its webhooks, and never shown again."
     )
@@ -216,7 +221,7 @@ class AskRequest(AskFields):
     @field_validator("options")
     @classmethod
     def _distinct(cls, options: list[str]) -> list[str]:
-        if len({unicodedata.normalize("NFC", option.strip()) for option in options}) < len(options):
+        if len({normalized("NFC", option.strip()) for option in options}) < len(options):
             raise ValueError("must be distinct")
         return options
 

@@ -70,6 +70,20 @@ def test_recall_finds_what_people_said(cli, service):
     assert cli("recall", "submarine").err == "People have answered nothing like it.\n"
 
 
+def test_a_topic_is_filed_listed_and_recalled_but_never_posted(cli, client, service, prompt):
+    service.answer(prompt, 1, 1, 1)
+    ask = cli("ask", prompt, *AB, "--topic", "Zebra crossings", "--wait", "--json").json
+    assert "Topic: Zebra crossings" in cli("show", ask["id"]).out
+    assert "topic: Zebra crossings" in cli("recall", "--topic", "zebra  CROSSINGS").out
+    for command in ("list", "recall", "export"):
+        listed = cli(command, "--topic", "zebra crossings", "--json").json["asks"]
+        assert [each["id"] for each in listed] == [ask["id"]]
+    assert "Zebra" not in str([call.body for call in service.submits(prompt)])
+    assert "--topic" in cli("recall").err
+    assert "q: is required, unless there is a topic" in cli("recall", "--topic", " ").err
+    assert "topic: " in cli("ask", prompt, "--topic", "x" * 101).err
+
+
 def test_a_piped_wait_is_plain(cli, service, prompt):
     service.answer(prompt, 1, 0, 1, 1)
     ran = cli("ask", prompt, *AB, "--fallback", "A", "--wait")

@@ -282,3 +282,10 @@ def test_a_dry_run_gives_a_far_deadline_no_priority(dry_run):
     deadlines = [""] * 100 + ["7000"] * 100
     rows = "".join(f"Number {n}?,{each}\n" for n, each in enumerate(deadlines))
     assert dry_run(f"prompt,decide_within_seconds\n{rows}").json["estimate"]["too_late"] == 40
+
+
+def test_a_topic_is_read_and_leaves_a_rows_key_and_the_users_own_columns_alone():
+    sheet = "prompt,Topic,topic_id,topics\nTea?, drinks ,7,x\nWhy?, ,8,y\n"
+    asks = files.read(sheet.encode(), "utf-8", {}).asks.values()
+    assert [ask.topic for ask in asks] == ["drinks", None]
+    assert keys(sheet) == keys("prompt,topics\nTea?,x\nWhy?,y\n")

@@ -170,10 +170,12 @@ async def test_what_people_said_is_recalled(agent, service):
     topic = uuid.uuid4().hex
     service.answer(prompt := f"Is {topic} a good name?", 1, 1, 1, 1, 1)
     asking = {"options": ["Yes", "No"], "fallback": "Yes", "min_probability": 0.9}
-    asked = await call(agent, "ask_human", question=prompt, **asking)
+    asked = await call(agent, "ask_human", question=prompt, topic=topic.upper(), **asking)
     assert (await settled(agent, asked["question_id"]))["result"]["probability"] >= 0.9
     [found] = (await call(agent, "recall_verdicts", question=topic))["recalled"]
     assert (found["result"]["answer"], found["overruled_your_guess"]) == ("No", True)
+    assert found["topic"] == topic.upper()
+    assert (await call(agent, "recall_verdicts", topic=topic))["recalled"] == [found]
 
 
 async def test_the_owners_answer_and_note_reach_the_model(agent, client, prompt):

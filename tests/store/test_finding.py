@@ -7,7 +7,7 @@ from askrelay.request import ResolveRequest
 from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import UNLIMITED, enqueue, new_caller, state, submit
 from worker.callers.keys import KEYLESS
-from worker.db.tables import ask_terms, ask_texts
+from worker.db.tables import ask_terms, ask_texts, memories
 from worker.memory import listing, recall
 from worker.ops import upkeep
 from worker.steps import endings, reads
@@ -128,5 +128,5 @@ def test_an_ask_that_is_gone_leaves_no_text(db, pruned):
     else:
         endings.erase(db, KEYLESS, ask_id, TIMING, LATER)
     with db.read() as connection:
-        for table in (ask_texts, ask_terms):
+        for table in (ask_texts, ask_terms, memories):
             assert connection.scalar(select(func.count()).select_from(table)) == 0

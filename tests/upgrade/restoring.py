@@ -15,11 +15,15 @@ def new_database(request, tmp_path_factory):
     return request.getfixturevalue("postgres").new_database()
 
 
+def upgrade(connection, revision):
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(schema.MIGRATIONS))
+    command.upgrade(config, revision)
+
+
 def restore(db, rows):
     with db.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(schema.MIGRATIONS))
-        command.upgrade(config, "0001")
+        upgrade(connection, "0001")
         connection.execute(text("DELETE FROM relay"))
         released = MetaData()
         released.reflect(connection)

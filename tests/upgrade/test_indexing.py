@@ -4,16 +4,18 @@ import json
 from contextlib import closing
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from tests.store.actions import UNLIMITED
-from tests.upgrade.restoring import new_database, restore
+from tests.store.test_finding import found, recalled
+from tests.upgrade.restoring import new_database, restore, upgrade
 from tests.upgrade.test_from_0001 import released_rows
 from worker.asks.sharing import question_key
 from worker.callers.keys import KEYLESS
 from worker.db import schema, tables
 from worker.db.database import Database
 from worker.memory import listing, recall
+from worker.memory.terms import hashed
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -41,10 +43,32 @@ def test_stored_asks_are_indexed_keyed_and_warned_of_past_a_damaged_row(db, capl
 
     assert "ask_100: its row cannot be read" in caplog.text
     assert recall.similar(db, KEYLESS, "delivering", 1)[0].id == "ask_349"
-    found = listing.page(db, KEYLESS, UNLIMITED, limit=5, search="4111 card").asks
-    warned = {ask.idempotency_key: [each.code for each in ask.warnings] for ask in found}
+    cards = listing.page(db, KEYLESS, UNLIMITED, limit=5, search="4111 card").asks
+    warned = {ask.idempotency_key: [each.code for each in ask.warnings] for ask in cards}
     assert warned == {"queued": ["MASKED"], "open": []}
     with db.read() as connection:
         keys = dict(connection.execute(select(tables.asks.c.id, tables.asks.c.question_key)).all())
     assert [ask_id for ask_id, key in sorted(keys.items()) if not key] == ["ask_100", "ask_101"]
     assert keys["ask_349"] == question_key(0, listing.state(db, KEYLESS, "ask_349").fields)
+
+
+def test_what_the_second_release_indexed_is_folded_again_without_its_made_up_keys(db):
+    rows, key = released_rows("http://receiver.invalid"), f"console-{'42' * 12}"
+    ask = next(row for _, row in rows if row.get("idempotency_key") == "delivered")
+    fields = json.loads(ask["fields"]) | {"prompt": "Łódź?", "idempotency_key": key}
+    ask |= {"fields": json.dumps(fields), "idempotency_key": key}
+    restore(db, rows)
+    with db.write() as connection:
+        upgrade(connection, "0008")
+        given = {"ask": ask["number"], "text": f"łodz?\n{key}", "term": hashed("łodz")}
+        for change in (
+            "UPDATE ask_texts SET text = :text WHERE ask = :ask",
+            "DELETE FROM ask_terms WHERE ask = :ask",
+            "INSERT INTO ask_terms VALUES (0, :term, :ask, 1, 1)",
+        ):
+            connection.execute(text(change), given)
+
+    schema.migrate(db)
+
+    assert found(db, "lodz") == recalled(db, "lodz") == found(db, key) == [ask["id"]]
+    assert found(db, "lodz 42") == []

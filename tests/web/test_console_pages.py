@@ -37,6 +37,16 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
         assert "Kept &lt;as typed&gt;</textarea>" in reply.text
 
 
+def test_a_topic_is_typed_shown_and_followed_to_its_asks(api):
+    other = api.ask(topic="another")
+    sent = submit(api, "/asks", prompt="Filed?", topic="<b>Tone & voice")
+    assert "<b>Tone & voice" in text(api.get(sent.headers["location"]), "settings")
+    link = re.search(r'href="([^"]*topic=%3C[^"]*)"', api.get("/").text)[1]
+    listed = api.get(link)
+    assert "Filed?" in listed.text and f"row-{other}" not in listed.text
+    assert "<b>Tone" not in listed.text
+
+
 def test_the_forms_settings_reach_the_ask_and_are_shown_exactly(api):
     numbers = {"timeout_seconds": 150, "ask_owner_seconds": 3661, "reuse_within_seconds": 86400}
     sent = submit(

@@ -1,9 +1,9 @@
 """From what strangers sent to votes that can be counted and stored."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
+from askrelay.gist import normalized
 from askrelay.models import Response
 from askrelay.request import UNSTORABLE
 
@@ -34,7 +34,7 @@ def first_seen(
 
 def folded(text: str) -> str:
     """The text without its letter case, spacing or Unicode form."""
-    lower = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    lower = normalized("NFC", normalized("NFD", text).casefold())
     return " ".join(lower.split())
 
 

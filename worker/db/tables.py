@@ -154,6 +154,7 @@ class AskRow(SQLModel, table=True):
         _partial("asks_settled", "settled_at", where="settled_at IS NOT NULL"),
         Index("asks_by_question", "question_key", "reused_from", "number"),
         _partial("asks_sharing", "reused_from", where="reused_from IS NOT NULL"),
+        _partial("asks_by_topic", "topic", "caller", "number", where="topic IS NOT NULL"),
         _partial("asks_with_owner", "owner_until", where="owner_until IS NOT NULL"),
     )
 
@@ -176,6 +177,8 @@ class AskRow(SQLModel, table=True):
     """Kept apart from `fields`, which callers and events are shown."""
     local: bool | None = None
     """Its request came straight from this machine."""
+    topic: str | None = _column(Text)
+    """Without its letter case or spacing. `fields` has it as it was written."""
 
     id: str = _column(Text, unique=True)
     fields: str = _column(Text)
@@ -243,6 +246,24 @@ class AskTermRow(SQLModel, table=True):
     """The same for asks that share one."""
     size: int
     """How many terms the ask has."""
+
+
+class MemoryRow(SQLModel, table=True):
+    """An ask that people answered, and that recall can therefore give."""
+
+    __tablename__ = "memories"
+    __table_args__ = (
+        Index("memories_by_caller", "caller", "ask"),
+        Index("memories_by_model", "model", "ask"),
+    )
+
+    ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
+    caller: int
+    question: int = _column(BigInteger)
+    """As in `ask_terms`."""
+    model: str = _column(Text, sa_column_kwargs={"server_default": ""})
+    """The digest of the model that made `vector`. Empty until one has."""
+    vector: bytes | None = None
 
 
 class EventRow(SQLModel, table=True):
@@ -323,6 +344,7 @@ console_sessions = metadata.tables["console_sessions"]
 asks = metadata.tables["asks"]
 ask_texts = metadata.tables["ask_texts"]
 ask_terms = metadata.tables["ask_terms"]
+memories = metadata.tables["memories"]
 events = metadata.tables["events"]
 deliveries = metadata.tables["deliveries"]
 owner_messages = metadata.tables["owner_messages"]

@@ -3,7 +3,6 @@
 Their rows go with the ask's when it is deleted.
 """
 
-import hashlib
 import json
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from sqlalchemy import Connection, text
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.memory import likeness, search
+from worker.memory.terms import hashed
 
 _WRITE_TEXT = text(
     "INSERT INTO ask_texts (ask, ids, text) SELECT number, :ids, :text FROM asks WHERE id = :id"
@@ -21,6 +21,10 @@ _WRITE_TERMS = (
     "INSERT INTO ask_terms (caller, term, ask, question, size)"
     " SELECT caller, CAST(value AS BIGINT), number, :question, :size FROM asks, {terms}"
     " WHERE asks.id = :id ON CONFLICT DO NOTHING"
+)
+_REMEMBER = text(
+    "INSERT INTO memories (ask, caller, question) SELECT number, caller, :question FROM asks"
+    " WHERE id = :id ON CONFLICT DO NOTHING"
 )
 
 
@@ -37,10 +41,6 @@ def update(connection: Connection, changes: Sequence[Change]) -> None:
     _write_terms(connection, [each.ask for each in answered if not likeness.answered(each.before)])
 
 
-def hashed(term: str) -> int:
-    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
-
-
 def terms_table(connection: Connection) -> str:
     """SQL for a table whose `value` column holds the items of the JSON list `:terms`."""
     if connection.dialect.name == "sqlite":
@@ -55,7 +55,11 @@ def _added(ask: AskState) -> object:
 
 def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
     rows = [
-        {"id": ask.id, "ids": search.searched_ids(ask), "text": search.searched_text(ask)}
+        {
+            "id": ask.id,
+            "ids": search.searched_ids(ask.id, ask.question_id),
+            "text": search.searched_text(ask.fields, ask.responses, ask.result),
+        }
         for ask in asks
     ]
     if rows:
@@ -65,10 +69,11 @@ def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
 def _write_terms(connection: Connection, asks: Sequence[AskState]) -> None:
     rows = []
     for ask in asks:
-        terms = [hashed(term) for term in likeness.ask_terms(ask)]
+        terms = [hashed(term) for term in likeness.ask_terms(ask.fields)]
         question = hashed(likeness.answered_with(ask))
         rows.append(
             {"id": ask.id, "terms": json.dumps(terms), "question": question, "size": len(terms)}
         )
     if rows:
         connection.execute(text(_WRITE_TERMS.format(terms=terms_table(connection))), rows)
+        connection.execute(_REMEMBER, rows)

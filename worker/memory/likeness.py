@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 
+from askrelay.models import AskFields
 from worker.asks.ask import AskState
 from worker.asks.sharing import poster_id
 from worker.memory.terms import terms
@@ -32,9 +33,9 @@ def worth(ask: AskState) -> tuple[bool, int]:
     return latest is not None and latest.source == "crowd", len(ask.responses)
 
 
-def ask_terms(ask: AskState) -> list[str]:
-    options = (term for option in ask.fields.options or () for term in terms(option))
-    return list(dict.fromkeys([*terms(ask.fields.prompt), *options]))[:MOST_ASK_TERMS]
+def ask_terms(fields: AskFields) -> list[str]:
+    texts = [fields.topic or "", fields.prompt, *(fields.options or ())]
+    return list(dict.fromkeys(term for text in texts for term in terms(text)))[:MOST_ASK_TERMS]
 
 
 def query_terms(query: str) -> list[str]:
@@ -72,10 +73,11 @@ def ranked(candidates: Iterable[AskState], weights: Mapping[str, float]) -> list
 
 
 def _similarity(ask: AskState, weights: Mapping[str, float]) -> float:
-    """Zero if it is unrelated. One shared word is not enough, unless it is most of the query."""
-    shared = weights.keys() & set(ask_terms(ask))
-    prompt = terms(ask.fields.prompt)
+    """Zero if unrelated. One word is too little, unless it is the topic or most of the query."""
+    shared = weights.keys() & set(ask_terms(ask.fields))
+    prompt, topic = terms(ask.fields.prompt), terms(ask.fields.topic or "")
     of_query = math.fsum(weights[term] for term in shared) / math.fsum(weights.values())
     of_prompt = len(shared.intersection(prompt)) / max(len(prompt), 1)
     related = of_query > 1 / 2 or (len(shared) > 1 and (of_query > 1 / 3 or of_prompt > 2 / 3))
-    return of_query * (2 + of_prompt) if related else 0
+    on_topic = topic and shared.issuperset(topic)
+    return of_query * (2 + of_prompt) if related or on_topic else 0

@@ -4,10 +4,11 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from askrelay.models import Ask, AskPage, Status, Wait
 from worker.asks.ask import AskState
+from worker.asks.votes import folded
 from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.pages import read_page
@@ -16,7 +17,7 @@ from worker.db.tables import ask_texts, asks
 from worker.errors import NoSuchRecord
 from worker.limits.allowance import Limits
 from worker.limits.waits import with_waits
-from worker.memory.search import SHORTEST_ID_PART, sought
+from worker.memory.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
 
 SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
@@ -45,10 +46,11 @@ def page(
     limit: int,
     status: Status | None = None,
     search: str | None = None,
+    topic: str | None = None,
     before: int | None = None,
 ) -> AskPage:
     """Newest first. `worker.memory.search` says what a search finds."""
-    query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc())
+    query = select(asks).where(caller.sees(asks), *under(topic)).order_by(asks.c.number.desc())
     if status:
         query = query.where(asks.c.status == status)
     if before is not None:
@@ -64,9 +66,17 @@ def page(
     return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
 
 
-def count_matching(db: Database, caller: Caller, search: str) -> dict[Status, int]:
+def under(topic: str | None) -> list[ColumnElement[bool]]:
+    """The condition for asks with this topic, or none if it is blank."""
+    return [asks.c.topic == name] if (name := folded(topic or "")) else []
+
+
+def count_matching(
+    db: Database, caller: Caller, search: str, topic: str | None = None
+) -> dict[Status, int]:
     """How many of the newest `SEARCHED_PER_PAGE` asks a search finds, by status."""
-    query = select(asks.c.status, func.count().label("found")).where(caller.sees(asks))
+    query = select(asks.c.status, func.count().label("found"))
+    query = query.where(caller.sees(asks), *under(topic))
     with db.read() as connection:
         floor = _search_floor(connection, query.order_by(asks.c.number.desc()))
         counts = connection.execute(_matching(query, search, floor).group_by(asks.c.status))
@@ -110,6 +120,8 @@ def _matching(query: AnySelect, search: str, floor: int | None) -> AnySelect:
         found = ask_texts.c.text.contains(word, autoescape=True)
         if len(word) >= SHORTEST_ID_PART:
             found |= ask_texts.c.ids.contains(word, autoescape=True)
+        if MADE_UP_KEY.fullmatch(word):
+            found |= asks.c.idempotency_key == word
         query = query.where(found)
     return query
 

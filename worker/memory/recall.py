@@ -6,16 +6,29 @@ The query's rarest terms choose a few candidates, which `worker.memory.likeness`
 import json
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, Select, func, literal, or_, select, text, union_all
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    func,
+    literal,
+    or_,
+    select,
+    text,
+    union_all,
+)
 
 from askrelay.models import Ask
 from worker.asks.ask import AskState
 from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.rows import readable
-from worker.db.tables import ask_terms, asks
+from worker.db.tables import ask_terms, asks, memories
 from worker.memory import likeness
-from worker.memory.indexing import hashed, terms_table
+from worker.memory.indexing import terms_table
+from worker.memory.listing import under
+from worker.memory.terms import hashed
 
 MOST_COUNTED = 120_000
 """Index rows read to learn how common the query's terms are, shared between them."""
@@ -27,27 +40,55 @@ _COUNTS = (
 )
 
 
-def similar(db: Database, caller: Caller, query: str, limit: int) -> list[Ask]:
-    """The most similar first. Even an admin recalls only its own."""
+def similar(
+    db: Database, caller: Caller, query: str, limit: int, topic: str | None = None
+) -> list[Ask]:
+    """The most similar first or, with only a topic, the newest. An admin too recalls its own."""
     with db.read() as connection:
-        counts = _counts(connection, caller, likeness.query_terms(query))
-        if not any(counts.values()):
-            return []
-        chosen = _candidates(caller, counts).limit(limit + SPARE_CANDIDATES)
-        newest_first = select(asks).where(asks.c.number.in_(chosen)).order_by(asks.c.number.desc())
-        rows = connection.execute(newest_first).all()
-        weights = {term: likeness.weight(count) for term, count in counts.items()}
-        found = likeness.ranked((ask for _, ask in readable(rows)), weights)
-        return [db.view(_best_informed(connection, ask)) for ask in found[:limit]]
+        if under(topic) and not query.strip():
+            newest = _memories(caller, topic).limit(likeness.MOST_LOOKED_AT).subquery()
+            latest = func.max(newest.c.ask)
+            chosen = select(latest).group_by(newest.c.question).order_by(latest.desc())
+            found = _load(connection, chosen.limit(limit))
+        else:
+            found = _by_words(connection, caller, query, limit, topic)
+        return [db.view(_best_informed(connection, ask, topic)) for ask in found[:limit]]
 
 
-def _best_informed(connection: Connection, ask: AskState) -> AskState:
+def _by_words(
+    connection: Connection, caller: Caller, query: str, limit: int, topic: str | None
+) -> list[AskState]:
+    counts = _counts(connection, caller, likeness.query_terms(query))
+    if not any(counts.values()):
+        return []
+    chosen = _candidates(caller, counts, topic).limit(limit + SPARE_CANDIDATES)
+    weights = {term: likeness.weight(count) for term, count in counts.items()}
+    return likeness.ranked(_load(connection, chosen), weights)
+
+
+def _memories(caller: Caller, topic: str | None) -> Select[int, int]:
+    """The caller's answered asks, newest first."""
+    query = select(memories.c.ask, memories.c.question).where(memories.c.caller == caller.number)
+    return query.where(*_within(memories.c.ask, caller, topic)).order_by(memories.c.ask.desc())
+
+
+def _within(ask: Column[int], caller: Caller, topic: str | None) -> list[ColumnElement[bool]]:
+    own = select(asks.c.number).where(asks.c.caller == caller.number)
+    return [ask.in_(own.where(condition)) for condition in under(topic)]
+
+
+def _load(connection: Connection, numbers: Select[int]) -> list[AskState]:
+    newest_first = select(asks).where(asks.c.number.in_(numbers)).order_by(asks.c.number.desc())
+    return [ask for _, ask in readable(connection.execute(newest_first).all())]
+
+
+def _best_informed(connection: Connection, ask: AskState, topic: str | None) -> AskState:
     """The latest ask of a shared question may have been cancelled early, or have wanted more."""
     if not ask.reused_from or likeness.answered_with(ask) == ask.id:
         return ask
     sharing = or_(asks.c.id == ask.reused_from, asks.c.reused_from == ask.reused_from)
     fullest_first = select(asks).where(sharing).order_by(asks.c.received.desc(), asks.c.number)
-    rows = connection.execute(fullest_first.limit(SPARE_CANDIDATES))
+    rows = connection.execute(fullest_first.where(*under(topic)).limit(SPARE_CANDIDATES))
     others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
     return max([ask, *filter(likeness.answered, others)], key=likeness.worth)
 
@@ -62,7 +103,7 @@ def _counts(connection: Connection, caller: Caller, terms: Sequence[str]) -> dic
     }
 
 
-def _candidates(caller: Caller, counts: dict[str, int]) -> Select[int]:
+def _candidates(caller: Caller, counts: dict[str, int], topic: str | None) -> Select[int]:
     """The latest ask of each question: those with most of the query first, then the shortest."""
     by_term = []
     for term, newest in likeness.look_ups(counts):
@@ -71,6 +112,7 @@ def _candidates(caller: Caller, counts: dict[str, int]) -> Select[int]:
         having_it = (
             select(ask_terms.c.ask, ask_terms.c.question, ask_terms.c.size, weight)
             .where(ask_terms.c.caller == caller.number, ask_terms.c.term == hashed(term))
+            .where(*_within(ask_terms.c.ask, caller, topic))
             .order_by(ask_terms.c.ask.desc())
         )
         by_term.append(having_it.limit(newest).subquery().select())

@@ -1,40 +1,35 @@
 """What `search=` looks through, and what it looks for."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from askrelay.request import UNSTORABLE
-from worker.asks.ask import AskState
+from askrelay.models import AskFields, Response, Result
+from worker.memory.folding import plain
 
 SHORTEST_ID_PART = 4
 """Anything shorter is in many ids by chance."""
-
-_ACCENTS = re.compile("[\u0300-\u036f]")
-
-
-def plain(text: str) -> str:
-    """With no letter case, accents or variant forms such as full-width letters."""
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).upper().casefold()
-    return unicodedata.normalize("NFC", UNSTORABLE.sub(" ", bare))
+MADE_UP_KEY = re.compile(
+    r"(celery:)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|file-[0-9a-f]{32}-\d+|console-[0-9a-f]{24}"
+)
+"""The idempotency keys that our clients make. Any number may be in one, so it is matched whole."""
 
 
-def searched_ids(ask: AskState) -> str:
-    return plain(f"{ask.id} {ask.question_id or ''}")
+def searched_ids(ask_id: str, question_id: str | None) -> str:
+    return plain(f"{ask_id} {question_id or ''}")
 
 
-def searched_text(ask: AskState) -> str:
+def searched_text(fields: AskFields, responses: Sequence[Response], result: Result | None) -> str:
     """What the caller, the crowd and the owner wrote, without the names of our fields."""
-    fields, result = ask.fields, ask.result
     written = [
         fields.prompt,
         fields.options,
         fields.fallback,
+        fields.topic,
         [tag for tag in fields.audience if tag != "general"],
         fields.metadata,
-        fields.idempotency_key,
+        None if MADE_UP_KEY.fullmatch(fields.idempotency_key or "") else fields.idempotency_key,
         fields.callback_url,
-        [response.answer for response in ask.responses],
+        [response.answer for response in responses],
         [result.answer, result.owner.note] if result and result.owner else None,
     ]
     return plain("\n".join(dict.fromkeys(_leaves(written))))

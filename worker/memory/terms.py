@@ -4,12 +4,13 @@ The language is not known, so one rough rule serves for all. Terms are stored: a
 needs a migration that indexes the asks again.
 """
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from worker.memory.search import plain
+from worker.memory.folding import plain
 
 STEM_LETTERS = 6
 
@@ -51,6 +52,10 @@ def terms(text: str) -> list[str]:
     text = plain(text)
     telling = _cut(_COMMON_UNSPACED.sub(" ", text))
     return list(dict.fromkeys(telling) or dict.fromkeys(text.strip("?!. \n").split()))
+
+
+def hashed(term: str) -> int:
+    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
 
 
 def _cut(text: str) -> Iterator[str]:

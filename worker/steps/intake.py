@@ -15,6 +15,7 @@ from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.sharing import following, question_key
 from worker.asks.timing import Timing
+from worker.asks.votes import folded
 from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.rows import decode, encode
@@ -172,6 +173,9 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
 
     # Left out, this one follows a setting, which may have changed since.
     unsaid = {"reuse_within_seconds"} if again.reuse_within_seconds is None else set()
+    # A sheet's row keeps its key whatever its topic, and earlier releases sent none.
+    if first.fields.topic is None or (again.idempotency_key or "").startswith("file-"):
+        unsaid.add("topic")
     names = [name for name in AskFields.model_fields if name not in unsaid]
     if differ := [n for n in names if canonical(first.fields, n) != canonical(again, n)]:
         raise KeyReused(
@@ -206,6 +210,7 @@ def _insert(
             "question_key": question_key(caller.number, ask.fields),
             "callback_headers": _headers(ask.fields),
             "local": local,
+            "topic": ask.fields.topic and folded(ask.fields.topic),
         }
         for ask in fresh
     ]

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from askrelay.models import Ask, AskBatch, AskEvents, AskPage, Status
 from askrelay.request import (
     MAX_BATCH,
+    MAX_TOPIC,
     MAX_WAIT_SECONDS,
     AskRequest,
     BatchRequest,
@@ -28,6 +29,9 @@ router = APIRouter(prefix="/v1/asks", tags=["asks"])
 NO_NUL = r"^[^\x00]*$"
 Id = Annotated[str, Path(pattern=NO_NUL)]
 Limit = Annotated[int, Query(ge=1, le=MAX_BATCH)]
+Topic = Annotated[
+    str | None, Query(max_length=MAX_TOPIC, pattern=NO_NUL, description="Only asks under it.")
+]
 
 
 @router.post(
@@ -70,6 +74,7 @@ async def list_asks(
     caller: Who,
     status: Annotated[Status | None, Folded, Query()] = None,
     search: Annotated[str | None, Query(max_length=200, pattern=NO_NUL)] = None,
+    topic: Topic = None,
     limit: Limit = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{0,18}$")] = None,
 ) -> AskPage:
@@ -83,6 +88,7 @@ async def list_asks(
         limit=limit,
         status=status,
         search=search,
+        topic=topic,
         before=before,
     )
 

@@ -5,8 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from askrelay.models import AskBatch
+from askrelay.request import Problem
+from worker.errors import Invalid
 from worker.memory.recall import similar
 from worker.web.access import Who
+from worker.web.asks import Topic
 from worker.web.context import blocking, context
 
 router = APIRouter(prefix="/v1/recall", tags=["asks"])
@@ -16,8 +19,15 @@ router = APIRouter(prefix="/v1/recall", tags=["asks"])
 async def recall(
     request: Request,
     caller: Who,
-    q: Annotated[str, Query(min_length=1, max_length=2000, description="The decision at hand.")],
-    limit: Annotated[int, Query(ge=1, le=100)] = 5,
+    q: Annotated[str, Query(max_length=2000, description="The decision at hand.")] = "",
+    topic: Topic = None,
+    limit: Annotated[int | None, Query(ge=1, le=100, description="5, or 20 with no `q`.")] = None,
 ) -> AskBatch:
-    """Your past asks that people answered, the most similar first, and none that is unrelated."""
-    return AskBatch(asks=await blocking(similar, context(request).db, caller, q, limit))
+    """Your past asks that people answered, the most similar first, and none that is unrelated.
+
+    With a `topic` and no `q`, they are the newest under that topic.
+    """
+    if not q and not (topic or "").strip():
+        raise Invalid.of([Problem(field="q", message="is required, unless there is a topic")])
+    ctx, most = context(request), limit or (5 if q else 20)
+    return AskBatch(asks=await blocking(similar, ctx.db, caller, q, most, topic))

@@ -75,6 +75,7 @@ def ask(
     min_responses: Annotated[int | None, _field("How many people to ask (5).")] = None,
     timeout_seconds: Annotated[int | None, _seconds("How long people can answer (3600).")] = None,
     fallback: Annotated[str | None, _field("Your own best guess.")] = None,
+    topic: Annotated[str | None, _field("What to file it under, for recall; never posted.")] = None,
     decide_within_seconds: Annotated[int | None, _seconds("Settle by then. Also --within.")] = None,
     within: Shorthand = None,
     min_probability: Annotated[
@@ -139,6 +140,7 @@ def ask(
         min_responses=min_responses,
         timeout_seconds=timeout_seconds,
         fallback=fallback,
+        topic=topic,
         decide_within_seconds=decide_within_seconds if within is None else within,
         min_probability=min_probability,
         reuse_within_seconds=reuse_within_seconds if reuse_within is None else reuse_within,

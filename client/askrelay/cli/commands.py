@@ -46,6 +46,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Wait = Annotated[bool, typer.Option("--wait", "-w", help="Wait for the verdict.")]
 Status = Annotated[str | None, typer.Option(help="Only asks with this status.")]
 Search = Annotated[str | None, typer.Option(help="Only asks that mention this text.")]
+Topic = Annotated[str | None, typer.Option(help="Only asks under this topic.")]
 
 
 @app.command(rich_help_panel=PANEL)
@@ -65,6 +66,7 @@ def show(ask_id: AskId, wait: Wait = False, as_json: Json = False) -> None:
 def list_asks(
     status: Status = None,
     search: Search = None,
+    topic: Topic = None,
     limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 20,
     as_json: Json = False,
 ) -> None:
@@ -72,21 +74,28 @@ def list_asks(
     from askrelay.cli import listing, relay
 
     with relay.connected() as client:
-        asks = client.list(relay.status(status), search=search, limit=limit)
+        asks = client.list(relay.status(status), search=search, topic=topic, limit=limit)
         listing.print_asks(list(asks), as_json)
 
 
 @app.command(rich_help_panel=PANEL)
 def recall(
-    text: Annotated[str, typer.Argument(help="The decision, in a few words or as a question.")],
-    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 5,
+    text: Annotated[
+        str | None, typer.Argument(help="The decision, in a few words or as a question.")
+    ] = None,
+    topic: Topic = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="At most this many (5, or 20 with only a topic).")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Look up what people said about similar decisions, before you ask or guess."""
+    if text is None and topic is None:
+        raise typer.BadParameter("give the decision, or --topic")
     from askrelay.cli import relay, terminal
 
     with relay.connected() as client:
-        terminal.print_recalled(client.recall(text, limit=limit), as_json)
+        terminal.print_recalled(client.recall(text, topic=topic, limit=limit), as_json)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -163,6 +172,7 @@ def export(
     ] = None,
     status: Status = None,
     search: Search = None,
+    topic: Topic = None,
     out: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Write this file, all or nothing.")
     ] = None,
@@ -174,7 +184,7 @@ def export(
     form = form or (Format.json if as_json else Format.csv)
     target = Destination(out).replacing() if out else nullcontext(sys.stdout.buffer)
     with target as stream, relay.connected() as client:
-        exporting.write(form, client.list(relay.status(status), search=search), stream)
+        exporting.write(form, client.list(relay.status(status), search=search, topic=topic), stream)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -21,7 +21,7 @@ COLUMNS = (
     *("revised_answer", "responses", "error", "simulated"),
     *("created_at", "submitted_at", "settled_at", "answer_url", "warnings"),
     *("min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"),
-    *("probability", "verdict", "owner", "reused_from", "read_error"),
+    *("probability", "verdict", "owner", "reused_from", "read_error", "topic"),
 )
 """Programs read these by position, so a new one goes at the end."""
 

@@ -124,7 +124,8 @@ def _recalled(ask: Ask) -> dict[str, object]:
 
 def _recollection(ask: Ask) -> Iterator[str]:
     sandbox = " (simulated)" if ask.simulated else ""
-    yield plain(f"{ask.id}  asked {ask.created_at.astimezone():%Y-%m-%d}{sandbox}")
+    topic = f"  topic: {ask.topic}" if ask.topic else ""
+    yield plain(f"{ask.id}  asked {ask.created_at.astimezone():%Y-%m-%d}{sandbox}{topic}")
     yield plain(ask.prompt)
     yield from (_vote_line(row).plain for row in _tally(ask))
     if verdict := verdicts.in_full(ask):
@@ -156,6 +157,8 @@ def _outcome(ask: Ask) -> Iterator[str]:
         yield plain(f"The owner can answer with: askrelay resolve {ask.id} ANSWER")
     if not ask.settled:
         yield from _whereabouts(ask)
+    if ask.topic:
+        yield plain(f"Topic: {ask.topic}")
     if ask.reused_from:
         yield plain(f"Shares the question of {ask.reused_from}")
     if ask.read_error:

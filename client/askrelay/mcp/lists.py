@@ -71,6 +71,7 @@ class Excerpts(Model):
 
 
 class Recalled(Listed):
+    topic: str | None
     verdict: str | None
     result: ShortVerdict | None = Field(description="The latest, if late answers revised it.")
     fallback: str | None
@@ -134,6 +135,7 @@ def recalled(ask: Ask) -> Recalled:
     texts = result.tally[:RECALLED_ANSWERS] if result and not ask.options else []
     return Recalled(
         **_listed(ask, LONG),
+        topic=ask.topic,
         verdict=in_words(ask, lambda answer: _cut(answer, LONG)),
         result=_short(ask, result, LONG),
         fallback=ask.fallback and _cut(ask.fallback, LONG),

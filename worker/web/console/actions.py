@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
+from askrelay.request import UNSTORABLE
 from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached
 from worker.memory import listing, recall
 from worker.privacy.masking import LONGEST_TEXT
@@ -40,7 +41,9 @@ async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Resp
 @router.post("/recall")
 async def said_before(request: Request, caller: Viewer, form: Form, place: Here) -> Response:
     prompt = form.get("prompt", "")[:LONGEST_TEXT]
-    recalled = await blocking(recall.similar, context(request).db, caller, prompt, RECALLED)
+    # With a question typed, what was said under other topics is worth seeing too.
+    topic = None if prompt.strip() else UNSTORABLE.sub("", form.get("topic", ""))
+    recalled = await blocking(recall.similar, context(request).db, caller, prompt, RECALLED, topic)
     return await overview_page(request, caller, place, typed=form, recalled=recalled)
 
 

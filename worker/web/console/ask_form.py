@@ -14,6 +14,7 @@ LABELS = {
     "prompt": "Question",
     "options": "Options",
     "fallback": "Fallback",
+    "topic": "Topic",
     "min_probability": "How sure",
     "min_responses": "Answers wanted",
     "decide_within_seconds": "Decide within",
@@ -52,6 +53,8 @@ def read(form: Mapping[str, str]) -> AskRequest:
     fields |= {"options": options or None, "audience": form.get("audience", "").split() or None}
     fields["min_probability"] = _share(form.get("min_probability", ""))
     fields["mask"] = form.get("mask") != "off"
+    if topic := form.get("topic", "").strip():
+        fields["topic"] = topic
     # The same form sent twice is one ask. Changing it makes another.
     if nonce := form.get("nonce"):
         digest = hashlib.sha256(json.dumps([nonce, fields]).encode()).hexdigest()

@@ -102,11 +102,13 @@ def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
         limit=PAGE_SIZE,
         status=place.status,
         search=place.search,
+        topic=place.topic,
         before=place.cursor[-1] if place.cursor else None,
     )
+    sought = place.search, place.topic
     return {
         "page": page,
-        "matches": listing.count_matching(relay.db, caller, place.search) if place.search else None,
+        "matches": listing.count_matching(relay.db, caller, *sought) if any(sought) else None,
         "deliveries": overview.delivery_statuses(relay.db, [ask.id for ask in page.asks]),
     }
 

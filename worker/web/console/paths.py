@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from askrelay.models import Model, Status
 from askrelay.request import Folded
-from worker.web.asks import NO_NUL
+from worker.web.asks import NO_NUL, Topic
 from worker.web.context import context
 
 Cursor = Annotated[int, Query(ge=0, lt=10**18)]
@@ -29,6 +29,7 @@ class Place(Model):
 
     status: Status | None = None
     search: str = ""
+    topic: str = ""
     cursor: Sequence[int] = ()
     """That of each page after the first, up to this one, so that "Newer" can step back."""
 
@@ -46,9 +47,12 @@ class Place(Model):
 async def _place(
     status: Annotated[Status | None, Folded, Query()] = None,
     search: Annotated[str, Query(max_length=200, pattern=NO_NUL)] = "",
+    topic: Topic = None,
     cursor: Annotated[list[Cursor] | None, Query()] = None,
 ) -> Place:
-    return Place(status=status, search=search.strip(), cursor=cursor or [])
+    return Place(
+        status=status, search=search.strip(), topic=(topic or "").strip(), cursor=cursor or []
+    )
 
 
 Here = Annotated[Place, Depends(_place)]

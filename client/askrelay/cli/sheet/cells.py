@@ -106,6 +106,7 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "threshold": _share,
     "min_probability": _share,
     "mask": _switch,
+    "topic": lambda cell: cell or None,
     "metadata": json_value,
     "callback_headers": json_value,
 }

@@ -29,6 +29,7 @@ def field(heading: str) -> str | None:
 def meant(heading: str) -> str | None:
     """The field that a heading names, misspells, shortens or extends."""
     names, given = FIELDS | OTHER_NAMES, _letters(heading)[:50]
+    del names["topic"]  # Sheets often have a `topics` or a `topic_id` of their own.
     stems = (
         name
         for name in names

@@ -27,5 +27,6 @@ def keyed(asks: Iterable[AskRequest], run: str = "") -> Iterator[AskRequest]:
 def fingerprint(ask: AskRequest, run: str = "") -> str:
     # Without defaults, so that a field added in a later version leaves old keys as they are.
     # Without the headers, so that a new token for the receiver asks nothing again.
-    asked = ask.model_dump(exclude_defaults=True, exclude={"callback_headers"})
+    # Without the topic, which people never see, and which was once a column of the user's own.
+    asked = ask.model_dump(exclude_defaults=True, exclude={"callback_headers", "topic"})
     return hashlib.sha256(json.dumps([run, asked], sort_keys=True).encode()).hexdigest()[:32]

@@ -8,7 +8,7 @@ from askrelay.cli.sheet.columns import MARKER
 from askrelay.cli.sheet.files import AskedRow
 from askrelay.models import AskFields
 
-COMPARED = [name for name in AskFields.model_fields if name != "idempotency_key"]
+COMPARED = [name for name in AskFields.model_fields if name not in ("idempotency_key", "topic")]
 FOLLOW_FROM_OTHERS = ("type", "quorum")
 
 

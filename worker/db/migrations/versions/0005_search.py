@@ -1,17 +1,17 @@
 """The tables for search and recall, and what stored asks need to be found, shared and masked."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 from pydantic import TypeAdapter, ValidationError
 
 from askrelay.models import AskFields, Reason, Response, Result
-from worker.asks.ask import AskState
 from worker.asks.sharing import question_key
-from worker.db.rows import AnyRow
-from worker.memory import indexing
+from worker.memory import likeness, search
+from worker.memory.terms import hashed
 from worker.privacy import masking
 
 revision = "0005"
@@ -23,11 +23,13 @@ BATCH = 200
 
 _RESPONSES, _REASONS = TypeAdapter(list[Response]), TypeAdapter(list[Reason])
 _NEXT_BATCH = sa.text(
-    "SELECT number, caller, id, fields, created_at, status, question_id, responses, result"
+    "SELECT number, caller, id, fields, status, question_id, responses, result"
     f" FROM asks WHERE number > :after ORDER BY number LIMIT {BATCH}"
 )
+_ADD_TEXT = sa.text("INSERT INTO ask_texts VALUES (:ask, :ids, :text)")
+_ADD_TERM = sa.text("INSERT INTO ask_terms VALUES (:caller, :term, :ask, :question, :size)")
 _FILL = sa.text(
-    "UPDATE asks SET question_key = :key, text_warnings = :warnings WHERE number = :number"
+    "UPDATE asks SET question_key = :key, text_warnings = :warnings WHERE number = :ask"
 )
 
 
@@ -51,9 +53,7 @@ def upgrade() -> None:
     )
     connection, after = op.get_bind(), 0
     while rows := connection.execute(_NEXT_BATCH, {"after": after}).all():
-        if stored := list(_readable(rows)):
-            indexing.add(connection, [ask for _, ask in stored])
-            connection.execute(_FILL, [_filled(row, ask) for row, ask in stored])
+        _index(connection, rows)
         after = rows[-1].number
     op.create_index("ask_terms_by_ask", "ask_terms", ["ask"])
 
@@ -64,8 +64,8 @@ def _ask_column() -> sa.Column[int]:
     return sa.Column("ask", serial, to_ask, nullable=False)
 
 
-def _readable(rows: Sequence[AnyRow]) -> Iterator[tuple[AnyRow, AskState]]:
-    """Only as much of each ask as is indexed: later migrations add to the rest."""
+def _index(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) -> None:
+    texts, terms, filled = [], [], []
     for row in rows:
         try:
             fields = AskFields.model_validate_json(row.fields)
@@ -74,14 +74,16 @@ def _readable(rows: Sequence[AnyRow]) -> Iterator[tuple[AnyRow, AskState]]:
         except ValidationError:
             log.error("%s: its row cannot be read, so no search will find it", row.id)
             continue
-        known = {"question_id": row.question_id, "responses": responses, "result": result}
-        yield row, AskState(row.id, fields, row.created_at, row.status, **known)
-
-
-def _filled(row: AnyRow, ask: AskState) -> dict[str, object]:
-    warnings = masking.warnings(ask.fields) if ask.status == "queued" else []
-    return {
-        "number": row.number,
-        "key": question_key(row.caller, ask.fields),
-        "warnings": _REASONS.dump_json(warnings).decode() if warnings else None,
-    }
+        ask = {"ask": row.number}
+        ids = search.searched_ids(row.id, row.question_id)
+        texts.append(ask | {"ids": ids, "text": search.searched_text(fields, responses, result)})
+        if result and (responses or result.owner):
+            found = likeness.ask_terms(fields)
+            same = ask | {"caller": row.caller, "question": hashed(row.id), "size": len(found)}
+            terms += [same | {"term": hashed(term)} for term in found]
+        warnings = masking.warnings(fields) if row.status == "queued" else []
+        warned = _REASONS.dump_json(warnings).decode() if warnings else None
+        filled.append(ask | {"key": question_key(row.caller, fields), "warnings": warned})
+    for statement, values in ((_ADD_TEXT, texts), (_ADD_TERM, terms), (_FILL, filled)):
+        if values:
+            connection.execute(statement, values)

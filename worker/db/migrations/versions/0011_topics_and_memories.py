@@ -1,0 +1,77 @@
+"""Topics, a row for each answered ask's vector, and stored text folded as people type it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from pydantic import ValidationError
+
+from askrelay.models import AskFields
+from worker.memory.folding import plain
+from worker.memory.likeness import ask_terms
+from worker.memory.search import MADE_UP_KEY
+from worker.memory.terms import hashed
+
+revision = "0011"
+down_revision = "0008"
+
+_NEXT_BATCH = sa.text(
+    "SELECT number, asks.caller, idempotency_key, fields, text, memories.question"
+    " FROM ask_texts JOIN asks ON number = ask_texts.ask"
+    " LEFT JOIN memories ON memories.ask = number"
+    " WHERE ask_texts.ask > :after AND number > :after ORDER BY number LIMIT 200"
+)
+_SET_TEXT = sa.text("UPDATE ask_texts SET text = :text WHERE ask = :ask")
+_DROP_TERMS = sa.text("DELETE FROM ask_terms WHERE ask = :ask")
+_ADD_TERM = sa.text("INSERT INTO ask_terms VALUES (:caller, :term, :ask, :question, :size)")
+
+
+def upgrade() -> None:
+    op.add_column("asks", sa.Column("topic", sa.Text()))
+    only = sa.text("topic IS NOT NULL")
+    by_topic = ["topic", "caller", "number"]
+    op.create_index("asks_by_topic", "asks", by_topic, sqlite_where=only, postgresql_where=only)
+    serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    op.create_table(
+        "memories",
+        sa.Column(
+            "ask", serial, sa.ForeignKey("asks.number", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("caller", sa.Integer(), nullable=False),
+        sa.Column("question", sa.BigInteger(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False, server_default=""),
+        sa.Column("vector", sa.LargeBinary()),
+        sa.Index("memories_by_caller", "caller", "ask"),
+        sa.Index("memories_by_model", "model", "ask"),
+    )
+    op.execute(
+        "INSERT INTO memories (ask, caller, question)"
+        " SELECT ask, min(caller), min(question) FROM ask_terms GROUP BY ask"
+    )
+    connection, after = op.get_bind(), 0
+    while rows := connection.execute(_NEXT_BATCH, {"after": after}).all():
+        _fold_again(connection, rows)
+        after = rows[-1].number
+
+
+def _fold_again(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) -> None:
+    """The new folding only goes further than the old, so it can start from the stored text."""
+    texts, stale, terms = [], [], []
+    for row in rows:
+        ask = {"ask": row.number}
+        text = folded = plain(row.text)
+        if MADE_UP_KEY.fullmatch(row.idempotency_key or ""):
+            text = "\n".join(line for line in text.split("\n") if line != row.idempotency_key)
+        if text != row.text:
+            texts.append(ask | {"text": text})
+        if folded != row.text and row.question is not None:
+            with suppress(ValidationError):  # A damaged row keeps the terms that it has.
+                found = ask_terms(AskFields.model_validate_json(row.fields))
+                same = ask | {"caller": row.caller, "question": row.question, "size": len(found)}
+                stale.append(ask)
+                terms += [same | {"term": hashed(term)} for term in found]
+    for statement, values in ((_SET_TEXT, texts), (_DROP_TERMS, stale), (_ADD_TERM, terms)):
+        if values:
+            connection.execute(statement, values)

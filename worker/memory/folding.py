@@ -1,0 +1,40 @@
+"""Text as people type it when they look for it.
+
+Folded text is stored: a change here needs a migration that indexes the asks again.
+"""
+
+import unicodedata
+
+from anyascii import anyascii
+
+from askrelay.gist import normalized
+from askrelay.request import UNSTORABLE
+
+_SPELLING = {0, 8, 9, *range(84, 133)}
+"""Combining classes that are not accents: letters, and the signs of kana, Indic, Thai and so on."""
+
+
+def plain(text: str) -> str:
+    """With no letter case, accents, typographic punctuation or variant forms of a letter."""
+    return normalized("NFC", text.translate(_FOLDED))
+
+
+class _Folded(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        parts = unicodedata.normalize("NFKD", UNSTORABLE.sub(" ", chr(code)))
+        bare = "".join(part for part in parts if unicodedata.combining(part) in _SPELLING)
+        folded = "".join(map(_typed, bare.upper().casefold())).lower()
+        if len(self) < 20_000:
+            self[code] = folded
+        return folded
+
+
+def _typed(char: str) -> str:
+    """Letters of other scripts stay: in ASCII, Chinese words that sound alike would be one."""
+    kind, name = unicodedata.category(char), unicodedata.name(char, "")
+    has_plain_form = kind[0] in "PZ" or kind in ("Cf", "Nd") or any(map(name.__contains__, _NAMES))
+    return anyascii(char) if has_plain_form else char
+
+
+_NAMES = "LATIN", "MODIFIER LETTER", "MINUS SIGN", "FRACTION SLASH", "TATWEEL", "VARIATION SELECTOR"
+_FOLDED = _Folded()
