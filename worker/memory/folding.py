@@ -3,6 +3,7 @@
 Folded text is stored: a change here needs a migration that indexes the asks again.
 """
 
+import re
 import unicodedata
 
 from anyascii import anyascii
@@ -32,9 +33,9 @@ class _Folded(dict[int, str]):
 def _typed(char: str) -> str:
     """Letters of other scripts stay: in ASCII, Chinese words that sound alike would be one."""
     kind, name = unicodedata.category(char), unicodedata.name(char, "")
-    has_plain_form = kind[0] in "PZ" or kind in ("Cf", "Nd") or any(map(name.__contains__, _NAMES))
+    has_plain_form = kind[0] in "PZ" or kind in ("Cf", "Nd") or _NAMES.search(name)
     return anyascii(char) if has_plain_form else char
 
 
-_NAMES = "LATIN", "MODIFIER LETTER", "MINUS SIGN", "FRACTION SLASH", "TATWEEL", "VARIATION SELECTOR"
+_NAMES = re.compile("LATIN|MODIFIER LETTER|MINUS SIGN|FRACTION SLASH|TATWEEL|SELECTOR|JOINER")
 _FOLDED = _Folded()
