@@ -78,7 +78,7 @@ def test_a_topic_is_filed_listed_and_recalled_but_never_posted(cli, client, serv
     for command in ("list", "recall", "export"):
         listed = cli(command, "--topic", "zebra crossings", "--json").json["asks"]
         assert [each["id"] for each in listed] == [ask["id"]]
-    assert "Zebra" not in str([call.body for call in service.submits(prompt)])
+    assert "Zebra" not in str([call.body for call in service.posts(prompt)])
     assert "--topic" in cli("recall").err
     assert "q: is required, unless there is a topic" in cli("recall", "--topic", " ").err
     assert "topic: " in cli("ask", prompt, "--topic", "x" * 101).err

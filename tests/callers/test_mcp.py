@@ -226,7 +226,8 @@ async def test_an_empty_argument_is_an_absent_one(agent, prompt, unused):
     needed = {"question": prompt}
     for tool in (await agent.list_tools()).tools:
         given = dict.fromkeys(tool.input_schema["properties"], unused)
-        given |= {name: needed[name] for name in tool.input_schema.get("required", ())}
+        required = tool.input_schema.get("required", given.keys() & {"question"})
+        given |= {name: needed[name] for name in required}
         reply = await call(agent, tool.name, **given)
         needed.setdefault("question_id", reply.get("question_id"))
     assert (reply["status"], reply["result"]["answer"]) == ("cancelled", None)
