@@ -203,7 +203,8 @@ def stuck(cli, relay, receiver, monkeypatch):
     monkeypatch.setenv("ASKRELAY_URL", receiver.url)
     monkeypatch.setattr(waiting, "GRACE", -0.8)
     why = {"code": "TURN", "message": "it is in line"}
-    return relay.ask() | {"decide_within_seconds": 1, "status": "queued", "waiting_for": why}
+    ask = relay.ask(prompt="Tea?")
+    return ask | {"decide_within_seconds": 1, "status": "queued", "waiting_for": why}
 
 
 def test_a_wait_says_why_once_and_ends_if_no_worker_keeps_the_deadline(cli, stuck, receiver):
