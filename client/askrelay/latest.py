@@ -100,9 +100,12 @@ def _summary(ask: Ask, result: Result, rows: Sequence[TallyRow]) -> str:
             return cut(answer or "", LONGEST_NAME)
         return "your fallback" if same_answer(ask, answer, ask.fallback) else "a stranger's answer"
 
-    if result.owner:
-        chosen = name(result.answer) if ask.options else "an answer of their own"
-        who = f"The owner {'changed it to' if ask.revised_result else 'chose'} {chosen}"
+    if result.owner and ask.options:
+        who = (
+            f"The owner {'changed it to' if ask.revised_result else 'chose'} {name(result.answer)}"
+        )
+    elif result.owner:
+        who = f"The owner {'changed' if ask.revised_result else 'gave'} the answer"
     elif result.source == "fallback":
         who = "Your fallback stands"
     elif result.answer is None:

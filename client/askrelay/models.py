@@ -63,6 +63,7 @@ class AskFields(Model):
     reuse_within_seconds: int | None = 0
     ask_owner_seconds: int | None = None
     mask: bool = True
+    topic: str | None = None
     runoff_of: str | None = Field(None, description="The ask whose responses are its options.")
 
 

@@ -25,9 +25,9 @@ def overruled(ask: Ask) -> bool:
 
 def headline(ask: Ask) -> str | None:
     """The latest verdict for a list, such as "Yes (revised)". None until the ask settles."""
-    if not ask.latest:
+    if not (result := latest(ask)):
         return None
-    text = ask.latest.answer or "no answer"
+    text = result.answer or disagreement(result) or "no answer"
     return f"{text} ({', '.join(found)})" if (found := marks(ask)) else text
 
 

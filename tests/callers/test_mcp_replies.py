@@ -31,8 +31,8 @@ def test_differing_answers_are_called_that_everywhere():
     ask = differing(["Red", "Green", "Blue"])
     for shown in (replies.question(ask), listed(ask).question, lists.recalled(ask)):
         assert shown.verdict == "There is no verdict: 3 answers, no agreement"
-    assert lists.recalled(ask).untrusted.answers == ["Red", "Green", "Blue"]
-    assert [row.answer for row in listed(ask).question.untrusted.tally] == ["Red", "Green", "Blue"]
+    assert lists.recalled(ask).untrusted.answers == ["Blue", "Green", "Red"]
+    assert [row.answer for row in listed(ask).question.untrusted.tally] == ["Blue", "Green", "Red"]
     assert "check_human_responses" in listed(ask).question.next_step
 
 

@@ -40,7 +40,7 @@ def test_get_a_verdict_from_python(reader, relay):
 
     assert reader.run("forget.py\n") == "Going ahead with 'Card declined.'\n"
     relay.settled(newest(relay)[0]["id"])
-    assert "People said 'Sorry, that card failed.'; we chose" in reader.run("review")
+    assert "We chose 'Card declined.'. The crowd chose Sorry, that" in reader.run("review")
     assert reader.run("review") == ""
 
     _, *verdicts = reader.run("defer.py").splitlines()
@@ -54,7 +54,7 @@ def test_ask_over_http(reader):
     shown = '"The Potting Shed"\n'
     assert reader.run("curl") == reader.block(shown) == shown
     printed = reader.shell("sh examples/curl.sh")
-    assert json.loads(printed) == {"answer": "All done!", "source": "crowd"}
+    assert json.loads(printed) == {"answer": "All done!", "by": "crowd"}
 
 
 def test_receive_a_webhook(reader, relay):
@@ -151,7 +151,7 @@ def test_ask_from_langgraph(reader, relay, sandbox, monkeypatch):
 
 
 def test_choose_how_sure(reader, relay):
-    assert "Time to bring it back (the crowd" in reader.run("askrelay ask")
+    assert "The crowd chose Time to bring it back" in reader.run("askrelay ask")
     result = newest(relay)[0]["result"]
     assert result["probability"] >= 0.9
     assert result["agreement"] < 1
@@ -203,7 +203,7 @@ def test_bring_your_own_voters(reader, relay, sandbox, monkeypatch):
     assert link == ask["answer_url"]
     sandbox.vote(ask, *[1] * 9, 0, 0, 0)
     assert asking.wait() == 0
-    assert "Friday (the crowd, strong: 75% agree" in asking.log
+    assert "The crowd chose Friday: it led 9-3" in asking.log
 
 
 def test_find_out_what_is_wrong(reader, relay):

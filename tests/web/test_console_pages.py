@@ -37,6 +37,16 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
         assert "Kept &lt;as typed&gt;</textarea>" in reply.text
 
 
+def test_a_topic_is_typed_shown_and_followed_to_its_asks(api):
+    other = api.ask(topic="another")
+    sent = submit(api, "/asks", prompt="Filed?", topic="<b>Tone & voice")
+    assert "<b>Tone & voice" in text(api.get(sent.headers["location"]), "settings")
+    link = re.search(r'href="([^"]*topic=%3C[^"]*)"', api.get("/").text)[1]
+    listed = api.get(link)
+    assert "Filed?" in listed.text and f"row-{other}" not in listed.text
+    assert "<b>Tone" not in listed.text
+
+
 def test_the_forms_settings_reach_the_ask_and_are_shown_exactly(api):
     numbers = {"timeout_seconds": 150, "ask_owner_seconds": 3661, "reuse_within_seconds": 86400}
     sent = submit(
@@ -144,7 +154,7 @@ def test_differing_text_answers_are_shown_and_not_called_no_answer(api):
     read(api, ask_id, "Fern", "Moss", "Reed")
     result, row = result_and_row(api, ask_id)
     assert "3 answers, no agreement" in result
-    assert "split: no answer had more than half" in result
+    assert "no answer" not in (result + row).lower()
     assert "3 answers, no agreement · “Fern”, “Moss”, “Reed”" in row
     assert "Verdict: 3 answers, no agreement" in text(api.get(f"/asks/{ask_id}"), "arrivals")
     assert "completed all the answers came with no consensus" in text(api.get(f"/asks/{ask_id}"))
@@ -154,9 +164,8 @@ def test_a_fallback_never_stands_beside_the_figures_of_another_answer(api):
     ask_id = posted(api, min_responses=5, min_strength="strong", **CHOICE)
     read(api, ask_id, 0, 0, 1, 1, 1)
     for shown in result_and_row(api, ask_id):
-        assert "our fallback" in shown
-        assert not re.search("%|confidence|probability", shown)
-    assert "%" not in text(api.get(f"/asks/{ask_id}"), "arrivals")
+        assert "Your fallback stands: B led 3-2, at 66%, short of the strong vote" in shown
+        assert shown.count("%") == 1
 
 
 def test_a_cancelled_ask_with_votes_is_no_verdict(api):

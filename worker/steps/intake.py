@@ -15,6 +15,7 @@ from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.sharing import following, question_key
 from worker.asks.timing import Timing
+from worker.asks.votes import folded
 from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.rows import decode, encode
@@ -23,6 +24,7 @@ from worker.errors import KeyReused, LimitReached
 from worker.limits import line
 from worker.limits.order import next_turn
 from worker.memory import indexing
+from worker.privacy.masking import PersonalData
 from worker.steps import sharing, transitions
 
 NO_DEADLINE = 1e12
@@ -68,6 +70,7 @@ class Terms:
     timing: Timing
     max_queued: int = 0
     reuse_seconds: int = 0
+    personal_data: PersonalData = "warn"
 
 
 @dataclass(frozen=True)
@@ -152,7 +155,8 @@ def _first_turn(connection: Connection, caller: Caller, agent: int, wanted: int,
 def _draft(ask_id: str | None, fields: AskFields, terms: Terms, now: float) -> AskState:
     if fields.reuse_within_seconds is None:
         fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
-    return lifecycle.accepted(ask_id or f"ask_{secrets.token_hex(12)}", fields, now)
+    ask_id = ask_id or f"ask_{secrets.token_hex(12)}"
+    return lifecycle.accepted(ask_id, fields, now, terms.personal_data)
 
 
 def _accept(given: NewAsks, drafts: list[AskState], by_key: dict[str, AskState]) -> list[Accepted]:
@@ -172,6 +176,9 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
 
     # Left out, this one follows a setting, which may have changed since.
     unsaid = {"reuse_within_seconds"} if again.reuse_within_seconds is None else set()
+    # A sheet's row keeps its key whatever its topic, and earlier releases sent none.
+    if first.fields.topic is None or (again.idempotency_key or "").startswith("file-"):
+        unsaid.add("topic")
     names = [name for name in AskFields.model_fields if name not in unsaid]
     if differ := [n for n in names if canonical(first.fields, n) != canonical(again, n)]:
         raise KeyReused(
@@ -206,6 +213,7 @@ def _insert(
             "question_key": question_key(caller.number, ask.fields),
             "callback_headers": _headers(ask.fields),
             "local": local,
+            "topic": ask.fields.topic and folded(ask.fields.topic),
         }
         for ask in fresh
     ]

@@ -79,6 +79,7 @@ def ask(
     min_responses: Annotated[int | None, _field("How many people to ask (5).")] = None,
     timeout_seconds: Annotated[int | None, _seconds("How long people can answer (3600).")] = None,
     fallback: Annotated[str | None, _field("Your own best guess.")] = None,
+    topic: Annotated[str | None, _field("What to file it under, for recall; never posted.")] = None,
     decide_within_seconds: Annotated[int | None, _seconds("Settle by then. Also --within.")] = None,
     within: Shorthand = None,
     min_probability: Annotated[
@@ -117,7 +118,7 @@ def ask(
     ] = None,
     encoding: Annotated[str, _file("The file's encoding.")] = "utf-8",
     dry_run: Annotated[
-        bool, _file("Print the asks as read and the time they need; send nothing.", "--dry-run")
+        bool, _file("Print the asks, their public text and their time; send nothing.", "--dry-run")
     ] = False,
     stop: Annotated[str | None, _rule("consensus (default), decisive or complete.")] = None,
     threshold: Annotated[float | None, _rule("The share that counts as strong (0.666).")] = None,
@@ -143,6 +144,7 @@ def ask(
         min_responses=min_responses,
         timeout_seconds=timeout_seconds,
         fallback=fallback,
+        topic=topic,
         decide_within_seconds=decide_within_seconds if within is None else within,
         min_probability=min_probability,
         reuse_within_seconds=reuse_within_seconds if reuse_within is None else reuse_within,
@@ -157,7 +159,7 @@ def ask(
         metadata=metadata,
         idempotency_key=idempotency_key,
     )
-    mode = asking.Mode(dry_run, wait, as_json, estimator=context.obj)
+    mode = asking.Mode(dry_run, wait, as_json, *context.obj or (None, None))
     if file is None:
         asking.ask_one({"prompt": prompt, **fields}, mode)
     else:

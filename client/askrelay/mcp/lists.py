@@ -75,6 +75,7 @@ class Excerpts(Model):
 
 
 class Recalled(Listed):
+    topic: str | None
     verdict: str | None
     latest: McpLatest | None
     result: ShortVerdict | None = Field(description="The latest, if late answers revised it.")
@@ -144,6 +145,7 @@ def recalled(ask: Ask) -> Recalled:
         result = result.model_copy(update={"tally": []})
     return Recalled(
         **_listed(ask, LONG),
+        topic=ask.topic,
         verdict=in_words(ask),
         latest=_latest(ask, LONG),
         result=_short(ask, result, LONG),
