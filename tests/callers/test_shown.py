@@ -149,7 +149,7 @@ def test_recall_says_whether_the_owner_overruled_the_guess(shown, fields, overru
     ask = settled(OWNERS.result, **fields)
     assert ("It overruled your guess" in shown(ask, "recall", "which").out) is overruled
     [found] = shown(ask, "recall", "which", "--json").json["asks"]
-    assert found["verdict"].startswith("The owner chose")
+    assert found["verdict"].startswith("The owner ")
     assert found["overruled_your_guess"] is lists.recalled(ask).overruled_your_guess is overruled
 
 

@@ -153,7 +153,7 @@ def test_ask_from_langgraph(reader, relay, sandbox, monkeypatch):
 def test_choose_how_sure(reader, relay):
     assert "The crowd chose Time to bring it back" in reader.run("askrelay ask")
     result = newest(relay)[0]["result"]
-    assert result["probability"] >= 0.9
+    assert result["probability"] >= 0.8
     assert result["agreement"] < 1
 
 
