@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from worker.memory.search import plain
+from worker.memory.folding import plain
 
 STEM_LETTERS = 6
 

@@ -20,6 +20,10 @@ def _field(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="The ask")
 
 
+def _rule(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Seldom needed: in place of --min-probability")
+
+
 def _file(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Many asks")
 
@@ -75,10 +79,11 @@ def ask(
     min_responses: Annotated[int | None, _field("How many people to ask (5).")] = None,
     timeout_seconds: Annotated[int | None, _seconds("How long people can answer (3600).")] = None,
     fallback: Annotated[str | None, _field("Your own best guess.")] = None,
+    topic: Annotated[str | None, _field("What to file it under, for recall; never posted.")] = None,
     decide_within_seconds: Annotated[int | None, _seconds("Settle by then. Also --within.")] = None,
     within: Shorthand = None,
     min_probability: Annotated[
-        float | None, _field("For a choice: how sure the crowd's answer must be, such as 0.9.")
+        float | None, _field("How sure a choice must be: 0.8, or 0.9 with --min-responses 9.")
     ] = None,
     reuse_within_seconds: Annotated[
         int | None, _seconds("Share an equal question this recent. Also --reuse-within.")
@@ -90,12 +95,6 @@ def ask(
     ask_owner: Shorthand = None,
     mask: Annotated[
         bool | None, _field("Remove credentials and card numbers (default).", "--mask/--no-mask")
-    ] = None,
-    stop: Annotated[str | None, _field("consensus (default), decisive or complete.")] = None,
-    threshold: Annotated[float | None, _field("The share that counts as strong (0.666).")] = None,
-    quorum: Annotated[int | None, _field("Votes needed for an early consensus.")] = None,
-    min_strength: Annotated[
-        str | None, _field("weak (default) or strong: what overrides the fallback.")
     ] = None,
     callback_url: Annotated[str | None, _field("Where to send the webhooks.")] = None,
     callback_headers: Annotated[
@@ -121,6 +120,12 @@ def ask(
     dry_run: Annotated[
         bool, _file("Print the asks, their public text and their time; send nothing.", "--dry-run")
     ] = False,
+    stop: Annotated[str | None, _rule("consensus (default), decisive or complete.")] = None,
+    threshold: Annotated[float | None, _rule("The share that counts as strong (0.666).")] = None,
+    quorum: Annotated[int | None, _rule("Votes needed for an early consensus.")] = None,
+    min_strength: Annotated[
+        str | None, _rule("weak (default) or strong: what overrides the fallback.")
+    ] = None,
     wait: Wait = False,
     as_json: Json = False,
 ) -> None:
@@ -139,6 +144,7 @@ def ask(
         min_responses=min_responses,
         timeout_seconds=timeout_seconds,
         fallback=fallback,
+        topic=topic,
         decide_within_seconds=decide_within_seconds if within is None else within,
         min_probability=min_probability,
         reuse_within_seconds=reuse_within_seconds if reuse_within is None else reuse_within,
