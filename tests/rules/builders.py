@@ -1,12 +1,15 @@
 """Small builders shared by the tests of the rules and the store."""
 
+from dataclasses import replace
+
 from hypothesis import HealthCheck, settings
 
 from askrelay.request import AskRequest
-from worker.asks import lifecycle
+from worker.asks import lifecycle, replies
 from worker.asks.outcomes import Created, Seen
 from worker.asks.timing import Timing
 from worker.asks.votes import valid_votes
+from worker.privacy.masking import screen
 
 TIMING = Timing(poll=(30, 45, 67, 100, 150), late=(300, 900))
 START = 1_000_000.0
@@ -42,14 +45,29 @@ def seen(*answers, **flags):
     return Seen(raw(*answers), **flags)
 
 
+def judged(ask, now, question=None, timing=TIMING):
+    """The ask after a transaction at that time, which may also bring a changed question."""
+    _, (ask,) = lifecycle.advance(question or ask.question, [ask], now, timing)
+    return ask
+
+
+def altered(ask, **of_its_question):
+    return replace(ask, question=replace(ask.question, **of_its_question))
+
+
 def queued(**given):
-    return lifecycle.accepted("ask_1", fields(**given), START)
+    asked = fields(**given)
+    return judged(lifecycle.accepted("ask_1", asked, screen(asked, "warn"), 0, 1, START), START)
+
+
+def submit(ask, outcome, at=START, timing=TIMING):
+    return judged(ask, at, replies.after_submit(ask.question, outcome, at, timing), timing)
 
 
 def opened(**given):
-    return lifecycle.after_submit(queued(**given), Created("q_1", None), START, TIMING)
+    return submit(queued(**given), Created("q_1", None))
 
 
-def read(ask, outcome, at=None):
-    at = at or ask.due_at
-    return lifecycle.after_read(ask, outcome, at, at, TIMING)
+def read(ask, outcome, at=None, timing=TIMING):
+    at = at or ask.question.due_at
+    return judged(ask, at, replies.after_read(ask.question, outcome, at, at), timing)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from bench.simulation.crowd import HOUR, Scenario, questions
 from bench.simulation.world import World
-from tests.rules.builders import START, TIMING, opened, seeded, seen
-from worker.asks import eager, lifecycle
+from tests.rules.builders import START, TIMING, altered, opened, read, seeded, seen
+from worker.asks import eager
 from worker.asks.outcomes import Failed
 from worker.limits.allocation import best_reads
 from worker.limits.allowance import Rate
@@ -19,37 +19,37 @@ from worker.limits.allowance import Rate
 EAGER = replace(TIMING, eager=True)
 
 
-def read(ask, outcome, after):
-    return lifecycle.after_read(ask, outcome, START + after, START + after, EAGER)
-
-
 def backed_off(*votes, after=600, **given):
     """An ask that has reached the schedule's longest interval."""
-    ask = replace(opened(timeout_seconds=86400, **given), reads=len(TIMING.poll))
-    return read(ask, seen(*votes), after)
+    ask = altered(opened(timeout_seconds=86400, **given), reads=len(TIMING.poll))
+    return read(ask, seen(*votes), START + after, EAGER)
+
+
+def wait(ask, timing=EAGER):
+    return eager.interval(ask.question, timing)
 
 
 def test_an_ask_one_answer_short_is_read_again_after_the_first_interval():
-    assert 30 <= backed_off(0, 0).due_at - (START + 600) <= 33
+    assert 30 <= backed_off(0, 0).question.due_at - (START + 600) <= 33
 
 
 def test_the_wait_grows_back_as_the_deciding_answer_fails_to_come():
-    waits = [eager.interval(backed_off(0, 0, after=h * HOUR), EAGER) for h in (1, 3, 6, 23)]
+    waits = [wait(backed_off(0, 0, after=h * HOUR)) for h in (1, 3, 6, 23)]
     assert waits == [30, 45, 67, 150]
 
 
 def test_an_ask_that_needs_many_more_answers_keeps_its_back_off():
-    assert eager.interval(backed_off(0, 0, min_responses=20, stop="complete"), EAGER) == 150
+    assert wait(backed_off(0, 0, min_responses=20, stop="complete")) == 150
 
 
 def test_a_question_that_nobody_answers_keeps_its_back_off_though_one_answer_would_do():
-    assert eager.interval(backed_off(min_responses=1), EAGER) == 150
+    assert wait(backed_off(min_responses=1)) == 150
 
 
 def test_a_failed_read_is_not_repeated_eagerly():
-    failed = read(backed_off(0, 0), Failed("down"), after=630)
-    assert eager.interval(failed, EAGER) == 150
-    assert eager.interval(read(failed, seen(0, 0), after=780), EAGER) == 30
+    failed = read(backed_off(0, 0), Failed("down"), START + 630, EAGER)
+    assert wait(failed) == 150
+    assert wait(read(failed, seen(0, 0), START + 780, EAGER)) == 30
 
 
 @seeded
@@ -60,11 +60,11 @@ def test_a_failed_read_is_not_repeated_eagerly():
     st.floats(1, 80_000),
 )
 def test_a_wait_lies_between_the_first_interval_and_the_scheduled_one(poll, votes, reads, after):
-    ask = replace(backed_off(*votes, after=after), reads=reads)
+    ask = altered(backed_off(*votes, after=after), reads=reads)
     timing = replace(EAGER, poll=tuple(poll))
     scheduled = timing.interval(reads)
-    assert min(poll[0], scheduled) <= eager.interval(ask, timing) <= scheduled
-    assert eager.interval(ask, replace(timing, eager=False)) == scheduled
+    assert min(poll[0], scheduled) <= wait(ask, timing) <= scheduled
+    assert wait(ask, replace(timing, eager=False)) == scheduled
 
 
 def test_a_light_user_sees_verdicts_in_under_half_the_time():

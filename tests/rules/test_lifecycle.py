@@ -6,27 +6,32 @@ from hypothesis import strategies as st
 
 from askrelay.models import Reason
 from askrelay.request import WEEK
-from tests.rules.builders import START, TIMING, opened, queued, read, seeded, seen
-from worker.asks import lifecycle
+from tests.rules.builders import (
+    START,
+    TIMING,
+    altered,
+    judged,
+    opened,
+    queued,
+    read,
+    seeded,
+    seen,
+    submit,
+)
+from worker.asks import lifecycle, replies
 from worker.asks.outcomes import Created, Failed, NoSuchQuestion, Refused, Throttled, Uncertain
-from worker.asks.schedule import read_interval
 from worker.asks.timing import after
 from worker.settings import Settings
-
-
-def submit(ask, outcome, at=START):
-    return lifecycle.after_submit(ask, outcome, at, TIMING)
 
 
 def test_the_default_schedule_is_the_services_own(monkeypatch):
     monkeypatch.delenv("ASKRELAY_POLL_SCHEDULE", raising=False)
     timing = Settings(_env_file=None).timing
-    ask, now = lifecycle.after_submit(queued(), Created("q", None), START, timing), START
+    ask, now = submit(queued(), Created("q", None), START, timing), START
     for interval in (30, 45, 67, 100, 150, 150):
-        assert read_interval(ask, timing) == interval
-        assert interval <= round(ask.due_at - now, 6) <= interval * 1.1
-        now = ask.due_at
-        ask = lifecycle.after_read(ask, seen(), now, now, timing)
+        assert interval <= round(ask.question.due_at - now, 6) <= interval * 1.1
+        now = ask.question.due_at
+        ask = read(ask, seen(), now, timing)
 
 
 @seeded
@@ -50,20 +55,20 @@ def test_jitter_is_at_most_a_tenth_and_only_upward(now, interval):
 )
 def test_what_a_read_settles(outcome, given, status, watched):
     ask = read(opened(**given), outcome)
-    assert (ask.status, ask.next_step == "poll") == (status, watched)
+    assert (ask.status, ask.watching) == (status, watched)
 
 
 def test_the_last_read_is_made_at_the_deadline_and_counts():
     ask = opened(decide_within_seconds=10)
-    assert ask.due_at == START + 10
+    assert ask.question.due_at == START + 10
     ask = read(ask, seen(1, 1))
     assert (ask.status, ask.result.answer, ask.result.strength) == ("expired", "B", "weak")
 
 
 def test_a_read_that_began_before_the_deadline_is_not_the_last():
     ask = opened(decide_within_seconds=10)
-    ask = lifecycle.after_read(ask, seen(), START + 9, START + 11, TIMING)
-    assert (ask.status, ask.due_at) == ("open", START + 11)
+    ask = judged(ask, START + 11, replies.after_read(ask.question, seen(), START + 9, START + 11))
+    assert (ask.status, ask.question.due_at) == ("open", START + 10)
 
 
 def test_a_question_is_lost_only_after_three_misses_running():
@@ -85,7 +90,7 @@ def test_late_answers_revise_only_when_the_crowds_answer_changes():
     timing = replace(TIMING, late=(1,) * 9)
 
     def late(*answers):
-        return lifecycle.after_read(ask, seen(*answers), ask.due_at, ask.due_at, timing)
+        return read(ask, seen(*answers), timing=timing)
 
     assert late(0, 0, 0, 0).revised_result is None
     assert late(0, 0, 0, 1, 1, 1).revised_result is None
@@ -97,16 +102,16 @@ def test_late_answers_revise_only_when_the_crowds_answer_changes():
 def test_the_late_schedule_ends():
     ask = read(opened(), seen(0, 0, 0))
     for interval in TIMING.late:
-        assert read_interval(ask, TIMING) == interval
+        assert interval <= ask.question.due_at - ask.question.read_at <= interval * 1.1
         ask = read(ask, seen(0, 0, 0))
-    assert ask.next_step is None
+    assert not ask.watching
 
 
 def test_an_unavailable_service_fails_the_ask_a_timeout_after_the_first_try():
     ask = submit(queued(timeout_seconds=60), Failed("503"))
     ask = submit(ask, Failed("503"), START + 50)
     assert (ask.status, ask.settle_by) == ("queued", START + 60)
-    ask = lifecycle.at_deadline(ask, START + 60, TIMING)
+    ask = judged(ask, START + 60)
     assert (ask.status, ask.error.code) == ("failed", "SERVICE_UNAVAILABLE")
 
 
@@ -119,21 +124,22 @@ def test_one_failed_try_and_a_long_wait_in_line_is_no_outage():
 
 def test_a_throttled_late_read_is_not_put_off_for_a_whole_interval():
     ask = read(opened(), seen(0, 0, 0))
-    assert read(ask, Throttled("429")).due_at == ask.due_at
+    assert read(ask, Throttled("429")).question.due_at == ask.question.due_at
 
 
 def test_a_failed_read_is_shown_until_one_succeeds():
     good = read(opened(decide_within_seconds=100), seen(0))
     ask = read(good, Failed("the service answered 500", status=500))
-    assert (ask.read_error.code, ask.last_seen_at) == ("SERVICE_UNAVAILABLE", good.last_seen_at)
-    assert read(ask, seen(0)).read_error is None
+    assert ask.question.read_error.code == "SERVICE_UNAVAILABLE"
+    assert ask.question.seen_at == good.question.seen_at
+    assert read(ask, seen(0)).question.read_error is None
     ended = read(ask, Failed("no connection")).view(simulated=False)
     assert (ended.status, ended.read_error.message) == ("expired", "no connection")
 
 
 def test_a_read_that_hangs_past_the_deadline_is_shown_too():
-    hung = replace(opened(decide_within_seconds=10), claimed_at=START + 10)
-    assert lifecycle.at_deadline(hung, hung.settle_by, TIMING).read_error.code == "NOT_READ"
+    hung = altered(opened(decide_within_seconds=10), leased_until=START + 18)
+    assert judged(hung, hung.settle_by).question.read_error.code == "NOT_READ"
 
 
 def test_failed_reads_leave_the_late_schedule_whole_but_do_not_go_on_for_ever():
@@ -141,30 +147,24 @@ def test_failed_reads_leave_the_late_schedule_whole_but_do_not_go_on_for_ever():
     for _ in range(10):
         ask = read(ask, Failed("500"))
     assert read(ask, seen(0, 0, 0)).revised_result.answer == "A"
-    while ask.next_step:
+    while ask.watching:
         ask = read(ask, Failed("500"))
-        assert ask.reads < 50
+        assert ask.question.reads < 50
 
 
 def test_throttling_is_no_failure_and_a_week_in_the_queue_expires():
     ask = submit(submit(queued(), Failed("503")), Throttled("429"))
     assert ask.settle_by == START + WEEK
-    ask = lifecycle.at_deadline(ask, START + WEEK, TIMING)
-    assert (ask.status, ask.error, ask.next_step) == ("expired", None, None)
+    ask = judged(ask, START + WEEK)
+    assert (ask.status, ask.error, ask.question.state) == ("expired", None, "dropped")
 
 
-@pytest.mark.parametrize(
-    ("end", "watched"),
-    [
-        (lifecycle.cancelled, False),
-        (lambda ask, now: lifecycle.at_deadline(ask, now, TIMING), True),
-    ],
-)
+@pytest.mark.parametrize(("end", "watched"), [(lifecycle.cancelled, False), (judged, True)])
 def test_a_question_made_after_the_end_is_still_recorded(end, watched):
-    ended = end(replace(queued(decide_within_seconds=1), claimed_at=START), START + 1)
-    ask = submit(replace(ended, claimed_at=None), Created("q_1", None), START + 2)
+    ended = end(altered(queued(decide_within_seconds=1), state="posting"), START + 1)
+    ask = submit(ended, Created("q_1", None), START + 2)
     assert (ask.status, ask.question_id) == (ended.status, "q_1")
-    assert (ask.next_step == "poll") is watched
+    assert ask.watching is watched
 
 
 SUBMITS = [
@@ -194,23 +194,24 @@ def test_every_history_has_exactly_one_settling_event(data, within, owner, stop)
     moves = st.sampled_from(["call"] * 10 + ["claim", "claim", "cancel", "resolve"])
     for move in data.draw(st.lists(moves, max_size=20)):
         ask, now = history[-1], now + data.draw(st.sampled_from([0, 1, 30, 400]))
+        state = ask.question.state
         if move == "cancel":
-            ask = lifecycle.cancelled(ask, now)
-        elif move == "resolve":
-            ask = lifecycle.resolved(ask, "A", None, now)
+            ask = judged(lifecycle.cancelled(ask, now), now)
+        elif move == "resolve" and not ask.settled:
+            ask = judged(lifecycle.resolved(ask, "A", None, now), now)
         elif ask.settle_by and ask.settle_by <= now:
-            ask = lifecycle.at_deadline(ask, now, TIMING)
-        elif move == "claim" and ask.next_step:
-            ask = replace(ask, claimed_at=now)
-        elif ask.next_step == "submit":
-            ask = submit(replace(ask, claimed_at=None), data.draw(st.sampled_from(SUBMITS)), now)
+            ask = judged(ask, now)
+        elif move == "claim" and state == "queued":
+            ask = altered(ask, state="posting")
+        elif state in ("queued", "posting"):
+            ask = submit(ask, data.draw(st.sampled_from(SUBMITS)), now)
         elif ask.question_id:
-            ask = read(replace(ask, claimed_at=None), data.draw(READS), now)
+            ask = read(ask, data.draw(READS), now)
         history.append(ask)
-        assert ask.settled or (ask.due_at and ask.settle_by)
+        assert ask.settled or (ask.settle_by and (ask.question.due_at or ask.owner_until))
         assert ask.settled or not within or ask.settle_by <= max(now, START + within) + 2.5
     for weeks in (2, 3):
-        history.append(lifecycle.at_deadline(history[-1], START + weeks * WEEK, TIMING))
+        history.append(judged(history[-1], START + weeks * WEEK))
 
     events = list(filter(None, map(lifecycle.event_between, history, history[1:])))
     settled = [ask for ask in history if ask.settled]

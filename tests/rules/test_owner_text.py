@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.rules.builders import START, opened, votes
+from tests.rules.builders import START, altered, opened, votes
 from worker.owner.text import message
 from worker.owner.tries import LONGEST_WAIT, Notified, after_try
 
@@ -15,7 +15,7 @@ KEY = "AKIAIOSFODNN7EXAMPLE"
 
 def text(*answers, room=4000, **given):
     ask = opened(**given)
-    ask = replace(ask, responses=votes(ask.fields, *answers), owner_until=START + 600)
+    ask = replace(altered(ask, responses=votes(ask.fields, *answers)), owner_until=START + 600)
     return message(ask, LINK, room, simulated=False)
 
 

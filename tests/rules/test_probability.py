@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from askrelay.probability import PRIOR_VOTES, probability
 from tests.rules.builders import fields, opened, read, seeded, seen
-from worker.limits.allocation import answers_needed
+from worker.asks.eager import responses_needed
 
 TWO = {"options": ["A", "B"], "fallback": "B"}
 
@@ -52,7 +52,7 @@ def test_the_crowds_answer_counts_only_when_it_is_sure_enough(outcome, wanted, e
 
 def test_reads_are_planned_for_the_votes_that_it_would_take():
     ask = opened(**TWO, min_probability=0.9, min_responses=20)
-    assert [answers_needed(each) for each in (ask, read(ask, seen(0, 0, 1)))] == [3, 3]
+    assert [responses_needed(each) for each in (ask, read(ask, seen(0, 0, 1)))] == [3, 3]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from worker.limits.order import NEAR, Ticket
 
 from bench.simulation.crowd import HOUR
 from bench.simulation.feed import Crowd, Feed
@@ -16,7 +17,6 @@ from worker.asks.outcomes import Created, Failed
 from worker.asks.timing import Timing
 from worker.limits.allocation import best_reads
 from worker.limits.allowance import FAILURES_BEFORE_PROBING, Allowance, Limits, Rate, Usage
-from worker.limits.order import NEAR, Ticket
 from worker.limits.window import LONE_PLACES, Window, choose, may_hold
 
 SIZE = 3

@@ -7,7 +7,8 @@ from worker.callers.keys import KEYLESS
 from worker.limits import agents
 from worker.limits.allowance import Limits
 from worker.memory import listing
-from worker.steps import intake, submits
+from worker.steps import endings, erasing, intake, reads, submits
+from worker.steps.store import Store
 
 UNLIMITED = Limits(None, None, 0)
 
@@ -17,32 +18,63 @@ def new_caller(db, name, **options):
     return keys.identify(db, made.key)
 
 
-def store(db, given, *, caller=KEYLESS, most=0, now=START):
+def at(db, now=START, limits=UNLIMITED):
+    """Set the clock, and return what the steps take."""
+    db.clock = lambda: now
+    return Store(db, limits, TIMING)
+
+
+def accept(db, given, *, caller=KEYLESS, now=START, **terms):
     agent = caller.agent or agents.register(db, "agent")
-    return intake.enqueue(db, caller, agent, given, intake.Terms(TIMING, most), now)
+    return intake.enqueue(at(db, now), caller, agent, given, intake.Terms(**terms))[0]
 
 
 def enqueue(db, count=1, *, caller=KEYLESS, most=0, now=START, **given):
     new = intake.NewAsks([fields(**given)] * count)
-    return [each.ask.id for each in store(db, new, caller=caller, most=most, now=now)]
+    return [each.ask.id for each in accept(db, new, caller=caller, max_queued=most, now=now)]
+
+
+def ready(db, limits=UNLIMITED, now=START, late_by=0):
+    store = at(db, now, limits)
+    return submits.ready(store, submits.plans(store), late_by)
 
 
 def claim(db, limits=UNLIMITED, room=100, now=START):
-    """Claim the first `room` of the asks that may go, as a task sent for them would."""
-    ids = submits.ready(db, limits, now)[:room]
-    return sorted(submits.claim(db, ids, limits, TIMING, now), key=lambda c: ids.index(c.ask_id))
+    """Claim the first `room` of the questions that may go, as a task sent for them would."""
+    ids = ready(db, limits, now)[:room]
+    return [each for ask_id in ids for each in submits.claim(at(db, now, limits), [ask_id])]
 
 
 def record(db, claims, outcome, limits=UNLIMITED, now=START):
-    return submits.record(db, dict.fromkeys(claims, outcome), limits, TIMING, now)
+    return submits.record(at(db, now, limits), dict.fromkeys(claims, outcome))
 
 
 def submit(db, limits=UNLIMITED, room=100, now=START):
-    """Claim what may go, and record a question for each. Returns the asks' ids."""
+    """Post what may go. Returns the id of each question's first ask."""
     claims = claim(db, limits, room, now)
-    replies = {each: Created(f"q_{each.number}", None) for each in claims}
-    submits.record(db, replies, limits, TIMING, now)
+    submits.record(at(db, now, limits), {each: Created(f"q_{each.key}", None) for each in claims})
     return [each.ask_id for each in claims]
+
+
+def poll(db, outcome, now, limits=UNLIMITED, only=None):
+    """Make the reads that are due, or `only` this ask's, and return how many that took."""
+    store = at(db, now, limits)
+    claims = reads.claim(store, [only] if only else reads.ready(store))
+    reads.record(store, dict.fromkeys(claims, outcome))
+    return len(claims)
+
+
+def settle(db, now):
+    return [change.ask.id for change in endings.settle_overdue(at(db, now))]
+
+
+def cancel(db, ask_id, now=START, caller=KEYLESS):
+    endings.cancel(at(db, now), caller, ask_id)
+
+
+def delete(db, ask_id, now=START):
+    cancel(db, ask_id, now)
+    erasing.erase(at(db, now), KEYLESS, ask_id)
 
 
 def state(db, ask_id):
