@@ -49,9 +49,9 @@ class Relay:
             send("submit", ask_ids, countdown)
         # Flower shows only tasks, so an ending that no task brought about gets one to report it.
         send("poll", [each.ask.id for each in ended if each.outcome is None])
-        if any(each.makes_room for each in changes):
+        if agents := {each.ask.question.agent for each in changes if each.makes_room}:
             with suppress(DatabaseDown):
-                send("submit", submits.ready(self.store, submits.plans(self.store)))
+                send("submit", submits.ready(self.store, submits.plans(self.store, agents)))
 
     def try_again(self, step: Step, tried: Iterable[Tried]) -> None:
         for countdown, ask_ids in retries(tried, time.time()):

@@ -91,6 +91,7 @@ class Usage:
     """The oldest of the recent submits."""
     first_expiry: float | None = None
     """The earliest among the open questions."""
+    has_line: bool = True
 
 
 def submit_room(

@@ -47,6 +47,7 @@ def _of_agent(figure: Any, *where: Any) -> ScalarSelect[Any]:
 # In one statement, so that a submit that lands meanwhile is counted exactly once.
 _STILL_OPEN = questions.c.expires_at > NOW, questions.c.state + "" == "open"
 _RECENT_SUBMITS, _FIRST_SUBMIT = count_and_first_call("submit")
+_HAS_LINE = _of_agent(func.min(questions.c.turn), IN_LINE).is_not(None)
 _USAGES = select(
     agents,
     _RECENT_SUBMITS,
@@ -55,9 +56,10 @@ _USAGES = select(
     _of_agent(func.count(), questions.c.started_at > bindparam("since")),
     _FIRST_SUBMIT,
     _of_agent(func.min(questions.c.expires_at), *_STILL_OPEN),
+    _HAS_LINE,
 ).order_by(agents.c.number)
 _OF_NUMBERED = _USAGES.where(agents.c.number.in_(bindparam("numbers")))
-_OF_WAITING = _USAGES.where(_of_agent(func.min(questions.c.turn), IN_LINE).is_not(None))
+_OF_WAITING = _USAGES.where(_HAS_LINE)
 
 
 def _tickets(*where: Any, has_place: bool = False) -> Select[Any]:
@@ -130,7 +132,7 @@ def _snapshot(
     connection: Connection, agent: Agent, usage: Usage, limits: Limits, now: float
 ) -> Snapshot:
     room, limit = submit_room(agent.allowance, usage, limits, now)
-    if limit:
+    if limit or not usage.has_line:
         return Snapshot(agent.allowance, usage)
     query = _FIRST_TO_PROBE if agent.allowance.probing else _FIRST
     terms = {"agent": agent.number, "now": now, "depth": max(room, DEPTH)}

@@ -21,7 +21,7 @@ _TAKE = claiming.taking(claiming.CHOSEN, line.POSTABLE).values(state="posting")
 
 
 def plans(store: Store, whose: Collection[int] | None = None) -> dict[Agent, Plan]:
-    """For each agent id that has a question in line, or for those of them that are given."""
+    """For these agent ids, or else for each that has a question in line."""
     with store.db.read() as connection:
         return line.plans(connection, store.limits, store.db.clock(), whose)
 
@@ -72,8 +72,13 @@ def record(store: Store, replies: Mapping[QuestionClaim, SubmitOutcome]) -> list
 
 def _update_allowances(
     store: Store, connection: Connection, replies: Mapping[QuestionClaim, SubmitOutcome]
-) -> dict[QuestionClaim, SubmitOutcome]:
+) -> Mapping[QuestionClaim, SubmitOutcome]:
     """Returns the replies, with a 403 that bars only its own question made a refusal."""
+    if all(
+        isinstance(it, Created) and not c.agent.allowance.submit_failures
+        for c, it in replies.items()
+    ):
+        return replies
     judged = {}
     for agent in agents.lock(connection, {claim.agent.number for claim in replies}):
         state, now = agent.allowance, store.db.clock()
