@@ -121,4 +121,5 @@ def _valid_fields(given: dict[str, Any]) -> AskFields:
             trial = kept | {name: given.get(name)}
             if not app.relay.callback_refusal(AskRequest.model_validate(trial), _broker_is_local()):
                 kept = trial
-    return AskRequest.model_validate(kept | {"idempotency_key": None, "ask_owner_seconds": None})
+    left_out = dict.fromkeys(["idempotency_key", "ask_owner_seconds", "owner_role"])
+    return AskRequest.model_validate(kept | left_out)

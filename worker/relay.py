@@ -95,6 +95,9 @@ class Relay:
         """Give the owner's answer. Whether `caller` speaks for the owner is checked before."""
         self.follow_up(log_changes(endings.resolve(self.store, caller, ask_id, given)))
 
+    def correct(self, caller: Caller, ask_id: str, given: ResolveRequest) -> None:
+        self.follow_up(log_changes(endings.correct(self.store, caller, ask_id, given)))
+
     def delete(self, caller: Caller, ask_id: str) -> None:
         self.follow_up(log_changes(erasing.erase(self.store, caller, ask_id)))
         log.info("%s: deleted", ask_id, extra={"ask_id": ask_id})

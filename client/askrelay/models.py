@@ -17,6 +17,7 @@ AskType = Literal["text", "multiple_choice"]
 Audience = Literal["technical", "product", "ethics", "creative", "general"]
 Stop = Literal["consensus", "decisive", "complete"]
 MinStrength = Literal["weak", "strong"]
+OwnerRole = Literal["backup", "final", "only"]
 Strength = Literal["strong", "weak", "split", "insufficient"]
 Status = Literal["queued", "open", "consensus", "completed", "expired", "failed", "cancelled"]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
@@ -62,6 +63,7 @@ class AskFields(Model):
     min_probability: float | None = None
     reuse_within_seconds: int | None = 0
     ask_owner_seconds: int | None = None
+    owner_role: Annotated[OwnerRole, MayGrow] = "backup"
     mask: bool = True
     topic: str | None = None
     runoff_of: str | None = Field(None, description="The ask whose responses are its options.")
@@ -139,7 +141,9 @@ class Ask(AskFields):
     responses: list[Response]
     latest: Latest | None = Field(None, description="Null until settled.")
     result: Result | None = Field(description="Null until settled; never changes afterwards.")
-    revised_result: Result | None = Field(description="Set when late answers change the answer.")
+    revised_result: Result | None = Field(
+        description="Set when late votes, or the owner, change it."
+    )
     watching: bool = Field(description="The service is still being read for this ask.")
     waiting_for: Wait | None = Field(
         None, description="What holds up a queued ask, or an open one: a late read, or the owner."

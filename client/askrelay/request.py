@@ -21,7 +21,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from askrelay.gist import normalized
-from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, Stop
+from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, OwnerRole, Stop
 from askrelay.probability import votes_to_reach
 
 MAX_BATCH = 1000
@@ -202,7 +202,12 @@ class AskRequest(AskFields):
         None, description="Share an equal question of yours that was asked this recently."
     )
     ask_owner_seconds: Annotated[int, Field(ge=1, le=WEEK), Whole] | None = Field(
-        None, description="If the crowd gives no answer, wait this long for the owner's."
+        None, description="How long to wait for the owner's answer, once they are asked."
+    )
+    owner_role: Annotated[OwnerRole, Folded] = Field(
+        "backup",
+        description="The owner is asked if the crowd cannot decide (`backup`), after the crowd has"
+        " advised (`final`), or alone, with nothing posted (`only`).",
     )
     mask: bool = Field(True, description="Remove credentials and card numbers before posting.")
     topic: Annotated[str, Field(max_length=MAX_TOPIC), NotBlank] | None = Field(
@@ -270,6 +275,13 @@ class AskRequest(AskFields):
         if (whole := info.data.get("decide_within_seconds")) and seconds >= whole:
             raise ValueError(f"must be less than decide_within_seconds ({whole})")
         return seconds
+
+    @field_validator("owner_role")
+    @classmethod
+    def _gives_the_owner_time(cls, role: OwnerRole, info: ValidationInfo) -> OwnerRole:
+        if role != "backup" and info.data.get("ask_owner_seconds", "refused already") is None:
+            raise ValueError("needs ask_owner_seconds")
+        return role
 
     @field_validator("callback_headers")
     @classmethod

@@ -20,6 +20,11 @@ WAITING: tuple[State, ...] = "queued", "open", "with_owner"
 REVISABLE: tuple[State, ...] = "consensus", "expired"
 """The endings that late responses can revise."""
 
+OWNER_NOT_TOLD = Reason(
+    code="OWNER_NOT_TOLD",
+    message="no message has reached the owner: check ASKRELAY_OWNER_NOTIFY, or tell them yourself",
+)
+
 
 @dataclass(frozen=True)
 class AskState:
@@ -41,6 +46,8 @@ class AskState:
     revised_result: Result | None = None
     error: Reason | None = None
     sequence: int = 0
+    owner_told: bool | None = None
+    """Whether the message to the owner has reached any target. None until it is tried."""
 
     @property
     def status(self) -> Status:
@@ -49,6 +56,18 @@ class AskState:
     @property
     def settled(self) -> bool:
         return self.state not in WAITING
+
+    @property
+    def latest_result(self) -> Result | None:
+        return self.revised_result or self.result
+
+    @property
+    def owner_answered(self) -> bool:
+        return bool(self.latest_result and self.latest_result.owner)
+
+    @property
+    def crowd_may_decide(self) -> bool:
+        return self.fields.owner_role == "backup" and not self.owner_answered
 
     @property
     def question_id(self) -> str | None:
@@ -108,15 +127,18 @@ class AskState:
 
     @property
     def warnings(self) -> list[Reason]:
-        unsafe = answer_is_strangers_text(self.fields, self.revised_result or self.result)
-        derived = self._not_posted(), STRANGERS_TEXT if unsafe else None
-        return [*(self.text_warnings or []), *filter(None, derived)]
+        unsafe = answer_is_strangers_text(self.fields, self.latest_result)
+        untold = self.owner_told is False and not self.owner_answered
+        derived = self._not_posted(), untold and OWNER_NOT_TOLD, unsafe and STRANGERS_TEXT
+        return [*(self.text_warnings or []), *(each for each in derived if each)]
 
     def _not_posted(self) -> Reason | None:
         question = self.question
         may_be_out = question.state not in ("queued", "dropped") or question.uncertain_submits
         ran_out = self.owner_until or (self.settled_at or 0) >= self.deadline
-        if may_be_out or self.error or not (ran_out or self.state == "expired"):
+        if may_be_out or self.error or self.fields.owner_role == "only":
+            return None
+        if not (ran_out or self.state == "expired"):
             return None
         hurried = self.decide_by <= min(self.timeout_at, self.created_at + WEEK)
         limit = "decide_within_seconds" if hurried else "timeout_seconds"

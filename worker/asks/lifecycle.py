@@ -21,13 +21,15 @@ def accepted(
     """A new ask, with a question of its own. What strangers will read is settled here."""
     body = QuestionBody.model_validate(screened.public, from_attributes=True)
     question = Question(caller, agent, ask_id, ask_id, body, now, key=question_key(caller, body))
+    if fields.owner_role == "only":
+        question = replace(question, state="dropped", **schedule.NO_TEXT)
     return AskState(ask_id, fields, question, now, text_warnings=screened.warnings or None)
 
 
 def refused(ask: AskState, reason: Reason) -> AskState:
     """A new ask that is to fail at once, with nothing posted."""
-    question = replace(ask.question, state="failed", submit_error=reason)
-    return replace(ask, question=replace(question, key=None, body=QuestionBody()))
+    question = replace(ask.question, **schedule.NO_TEXT)
+    return replace(ask, question=replace(question, state="failed", submit_error=reason))
 
 
 def advance(
@@ -46,6 +48,8 @@ def judged(ask: AskState, now: float) -> AskState:
     """A reply that comes after a cancel or a deadline adds its facts, and leaves the ending."""
     if ask.settled:
         return _revised(ask) if ask.state in REVISABLE else ask
+    if ask.fields.owner_role == "only":
+        return _end(ask, "expired", False, now)
     question = ask.question
     if question.expires_at and not ask.expires_at:
         state = "open" if ask.state == "queued" else ask.state
@@ -55,7 +59,7 @@ def judged(ask: AskState, now: float) -> AskState:
     result = verdict(ask.fields, ask.responses)
     decided = result.source == "crowd"
     if may_stop_early(ask.fields, result, question.received):
-        return _settle(ask, "consensus", now)
+        return _end(ask, "consensus", True, now)
     if ask.complete:
         agreed = decided and result.strength == "strong"
         return _end(ask, "consensus" if agreed else "completed", decided, now)
@@ -72,10 +76,15 @@ def cancelled(ask: AskState, now: float) -> AskState:
     return ask if ask.settled else _settle(ask, "cancelled", now)
 
 
-def resolved(ask: AskState, answer: str, note: str | None, now: float) -> AskState:
-    """The owner has answered. For a choice, `answer` is one of the options."""
+def answered(ask: AskState, answer: str, note: str | None, now: float) -> AskState:
+    """The owner's answer settles an ask, or corrects one. For a choice, it is one of the options."""
+    was = ask.latest_result
+    if was and was.owner and (was.answer, was.owner.note) == (answer, note):
+        return ask
     crowds = verdict(ask.fields, ask.responses)
     result = by_owner(ask.fields, crowds, answer, OwnerAnswer(note=note, answered_at=utc(now)))
+    if ask.settled:
+        return replace(ask, revised_result=result)
     return replace(_settle(ask, "completed", now), result=result)
 
 
@@ -95,6 +104,8 @@ def _settle_by(ask: AskState) -> float:
 def _end(ask: AskState, status: Status, decided: bool, now: float) -> AskState:
     """The crowd has had its chance. Without its answer, the owner gets theirs before the end."""
     seconds = ask.fields.ask_owner_seconds
+    if not ask.crowd_may_decide:
+        status, decided = "expired", False
     if decided or not seconds:
         return _settle(ask, status, now)
     until = ask.owner_until or min(now + seconds, ask.verdict_by)
@@ -108,7 +119,7 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
     return replace(
         ask,
         state=status,
-        result=verdict(ask.fields, ask.responses),
+        result=verdict(ask.fields, ask.responses, advisory=not ask.crowd_may_decide),
         error=ask.error if status == "failed" else None,
         settled_at=now,
         settle_by=None,
@@ -117,9 +128,8 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
 
 
 def _revised(ask: AskState) -> AskState:
-    reported = ask.revised_result or ask.result
-    result = verdict(ask.fields, ask.responses)
-    if reported and revises(ask.fields, reported, result, ask.complete):
+    reported, result = ask.latest_result, verdict(ask.fields, ask.responses)
+    if reported and ask.crowd_may_decide and revises(ask.fields, reported, result, ask.complete):
         return replace(ask, revised_result=result)
     return ask
 

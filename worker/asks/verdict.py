@@ -11,13 +11,14 @@ from askrelay.probability import LEAST_VOTES, probability
 STRONG_NEEDS_VOTES = 3
 
 
-def verdict(ask: AskFields, votes: Sequence[Response]) -> Result:
+def verdict(ask: AskFields, votes: Sequence[Response], *, advisory: bool = False) -> Result:
+    """`advisory` votes are counted, but leave the fallback standing."""
     camps = latest.camps(ask, votes)
     ranked = sorted(camps, key=lambda answer: (-len(camps[answer]), answer))
     most, second, *_ = [len(camps[answer]) for answer in ranked] + [0, 0]
     strength = _strength(ask, most, len(votes))
     counts = [len(camp) for camp in camps.values()]
-    from_crowd = (
+    from_crowd = not advisory and (
         sure_enough(counts, ask.min_probability)
         if ask.min_probability
         else strength in ("strong", ask.min_strength)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from importlib import import_module
 
 from sqlalchemy import Connection, Engine, exc, make_url
@@ -23,8 +24,15 @@ def clock_ahead() -> float:
 
 
 class Database:
-    def __init__(self, url: str, *, simulated: bool = False, app_url: str | None = None) -> None:
-        self.simulated, self._app_url = simulated, app_url
+    def __init__(
+        self,
+        url: str,
+        *,
+        simulated: bool = False,
+        app_url: str | None = None,
+        can_notify: bool = True,
+    ) -> None:
+        self.simulated, self._app_url, self._can_notify = simulated, app_url, can_notify
         try:
             parsed = make_url(url)
             self.is_sqlite = parsed.get_backend_name() == "sqlite"
@@ -52,6 +60,8 @@ class Database:
 
     def view(self, ask: AskState, waiting_for: Wait | None = None) -> Ask:
         """One of this database's asks, as callers see it."""
+        if ask.owner_until and ask.owner_told is None and not self._can_notify:
+            ask = replace(ask, owner_told=False)
         return ask.view(simulated=self.simulated, app_url=self._app_url, waiting_for=waiting_for)
 
     @contextmanager

@@ -11,19 +11,24 @@ from sqlalchemy import ColumnElement, Row, Text, literal_column, select
 from askrelay.models import AskFields, Reason, Response, Result
 from worker.asks.ask import AskState
 from worker.asks.question import Question, QuestionBody
-from worker.db.tables import asks, questions
+from worker.db.tables import asks, owner_messages, questions
 
 log = logging.getLogger(__name__)
 
 AnyRow = Row[*tuple[Any, ...]]
 
-ASKS = select(asks, *(each.label(f"question_{each.name}") for each in questions.c)).outerjoin_from(
-    asks, questions
+_OWNER_TOLD = select(owner_messages.c.reached != "").where(
+    owner_messages.c.ask == asks.c.number, owner_messages.c.tries > 0
 )
+BARE_ASKS = select(asks, _OWNER_TOLD.label("owner_told"))
+ASKS = BARE_ASKS.add_columns(*(each.label(f"question_{each.name}") for each in questions.c))
+ASKS = ASKS.outerjoin_from(asks, questions)
 """Asks with their questions, as `decode` takes them."""
 STATUS = literal_column("replace(asks.state, 'with_owner', 'open')", Text).label("status")
 
-_OF_ASK = {each.name: asks.c.keys().index(each.name) for each in fields(AskState)}
+_BARE = BARE_ASKS.selected_columns.keys()
+_NOT_STORED = "number", "question", "owner_told"
+_OF_ASK = {each.name: _BARE.index(each.name) for each in fields(AskState)}
 _OF_QUESTION = questions.c.keys()
 _AS_JSON: dict[str, TypeAdapter[Any]] = {
     "fields": TypeAdapter(AskFields),
@@ -38,9 +43,9 @@ _AS_JSON: dict[str, TypeAdapter[Any]] = {
 
 
 def decode(row: AnyRow, question: Question | None = None) -> AskState:
-    """`row` is one of `ASKS` or, if its `question` is given, of the table `asks`."""
+    """`row` is one of `ASKS` or, if its `question` is given, of `BARE_ASKS`."""
     values = _parsed({name: row[position] for name, position in _OF_ASK.items()})
-    values["question"] = question or decode_question(row[len(asks.c) :])
+    values["question"] = question or decode_question(row[len(_BARE) :])
     return AskState(**values)
 
 
@@ -79,7 +84,7 @@ def log_damaged(ask_id: str) -> None:
 def encode(record: AskState | Question, since: AskState | Question | None = None) -> dict[str, Any]:
     """Its columns: all but the numbers that link rows, or only those that differ from `since`."""
     names = _OF_ASK if isinstance(record, AskState) else _OF_QUESTION
-    values = {name: getattr(record, name) for name in names if name not in ("number", "question")}
+    values = {name: getattr(record, name) for name in names if name not in _NOT_STORED}
     return columns({n: it for n, it in values.items() if not since or it != getattr(since, n)})
 
 

@@ -50,7 +50,7 @@ def terms_table(connection: Connection) -> str:
 
 def _added(ask: AskState) -> object:
     """What is searched, and can change after an ask is accepted."""
-    return ask.question_id, ask.responses, ask.result and ask.result.owner
+    return ask.question_id, ask.responses, ask.owner_answered and ask.latest_result
 
 
 def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
@@ -58,7 +58,7 @@ def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
         {
             "id": ask.id,
             "ids": search.searched_ids(ask.id, ask.question_id),
-            "text": search.searched_text(ask.fields, ask.responses, ask.result),
+            "text": search.searched_text(ask.fields, ask.responses, ask.latest_result),
         }
         for ask in asks
     ]

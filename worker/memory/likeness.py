@@ -18,7 +18,7 @@ NEWEST = 2000
 
 def answered(ask: AskState) -> bool:
     """It has settled, and somebody answered it, whether or not they agreed."""
-    return ask.result is not None and bool(ask.responses or ask.result.owner)
+    return ask.settled and bool(ask.responses or ask.owner_answered)
 
 
 def answered_with(ask: AskState) -> str:
@@ -26,10 +26,9 @@ def answered_with(ask: AskState) -> str:
     return ask.id if ask.result and ask.result.owner else ask.question.asked_by
 
 
-def worth(ask: AskState) -> tuple[bool, int]:
-    """Among asks of one question: having the crowd's answer, then having most of its votes."""
-    latest = ask.revised_result or ask.result
-    return latest is not None and latest.source == "crowd", len(ask.responses)
+def worth(ask: AskState) -> tuple[bool, bool]:
+    """Among asks of one question: having the owner's correction, or else the crowd's answer."""
+    return ask.owner_answered, bool(ask.latest_result and ask.latest_result.source == "crowd")
 
 
 def ask_terms(fields: AskFields) -> list[str]:

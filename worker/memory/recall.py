@@ -86,7 +86,8 @@ def _best_informed(connection: Connection, ask: AskState, topic: str | None) -> 
     if not ask.reused_from or likeness.answered_with(ask) == ask.id:
         return ask
     sharing = ASKS.where(asks.c.question == ask.question.number, *under(topic))
-    rows = connection.execute(sharing.order_by(asks.c.number).limit(SPARE_CANDIDATES))
+    revised_first = sharing.order_by(asks.c.revised_result.is_(None), asks.c.number)
+    rows = connection.execute(revised_first.limit(SPARE_CANDIDATES))
     others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
     return max([ask, *filter(likeness.answered, others)], key=likeness.worth)
 

@@ -69,8 +69,15 @@ def operator_settings(*, sandbox: bool = False) -> Settings:
 
 
 def open_database(settings: Settings) -> Database:
-    if settings.database_url:
-        return Database(settings.database_url, simulated=settings.sandbox, app_url=settings.app_url)
+    return Database(
+        settings.database_url or _default_database(settings),
+        simulated=settings.sandbox,
+        app_url=settings.app_url,
+        can_notify=bool(settings.owner_notify),
+    )
+
+
+def _default_database(settings: Settings) -> str:
     file = settings.default_file
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +86,7 @@ def open_database(settings: Settings) -> Database:
             file.touch(mode=0o600)
     except OSError as error:
         raise SetupError(f"ASKRELAY_DATA_DIR: cannot write {file}: {error.strerror}") from None
-    return Database(f"sqlite:///{file}", simulated=settings.sandbox, app_url=settings.app_url)
+    return f"sqlite:///{file}"
 
 
 def ready_database(settings: Settings) -> Database:

@@ -23,7 +23,9 @@ class Screened(NamedTuple):
 
 
 def screen(fields: AskFields, personal_data: PersonalData) -> Screened:
-    """Look through the prompt and the options, once."""
+    """Look through the prompt and the options, unless only the owner will read them."""
+    if fields.owner_role == "only":
+        return Screened(fields, [], [])
     texts = [fields.prompt, *(fields.options or ())]
     secrets = [secrets_in(text) if fields.mask else [] for text in texts]
     personal = [personal_data_in(_blanked(*each)) for each in zip(texts, secrets, strict=True)]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection, Select, select
 
@@ -14,7 +15,7 @@ from worker.callers.keys import Caller, visible_row
 from worker.db.claims import NOW
 from worker.db.rows import decode
 from worker.db.tables import asks, questions
-from worker.errors import AlreadySettled, Invalid, NoSuchRecord, SetupError
+from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled, SetupError
 from worker.limits import agents, line
 from worker.steps import transitions
 from worker.steps.store import Store
@@ -43,11 +44,17 @@ def resolve(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) ->
         locked, ask = _lock(store, connection, caller, ask_id)
         if ask.settled:
             raise AlreadySettled(f"this ask has already settled as {ask.status}")
-        options, now = ask.fields.options, store.db.clock()
-        if not (answer := option_meant(given.answer, options) if options else given.answer):
-            raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
-        locked.edited_asks[ask_id] = lifecycle.resolved(ask, answer, given.note or None, now)
-        return transitions.save(store, connection, [locked], now)
+        return _answer(store, connection, locked, ask, given)
+
+
+def correct(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) -> list[Change]:
+    with store.db.write() as connection:
+        locked, ask = _lock(store, connection, caller, ask_id)
+        if not ask.settled:
+            raise NotSettled("this ask has not settled: answer it with resolve")
+        # A new ask that shared this question would be given the votes that the owner overruled.
+        locked.question = replace(locked.question, key=None)
+        return _answer(store, connection, locked, ask, given)
 
 
 def settle_overdue(store: Store) -> list[Change]:
@@ -70,8 +77,19 @@ def _lock(
     number = visible_row(connection, caller, ask_id).question
     if not (locked := transitions.lock(connection, [number], store.db.clock()).get(number)):
         raise NoSuchRecord("this ask's row is damaged and cannot be read")
-    ask = locked.stored_asks.get(ask_id) or decode(visible_row(connection, caller, ask_id))
-    return locked, ask
+    if ask_id not in locked.stored_asks:
+        locked.stored_asks[ask_id] = decode(visible_row(connection, caller, ask_id))
+    return locked, locked.stored_asks[ask_id]
+
+
+def _answer(
+    store: Store, connection: Connection, locked: Locked, ask: AskState, given: ResolveRequest
+) -> list[Change]:
+    options, now = ask.fields.options, store.db.clock()
+    if not (answer := option_meant(given.answer, options) if options else given.answer):
+        raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
+    locked.edited_asks[ask.id] = lifecycle.answered(ask, answer, given.note or None, now)
+    return transitions.save(store, connection, [locked], now)
 
 
 Edit = Callable[[Connection, Locked, float], None]

@@ -1,6 +1,5 @@
 """Accepting asks: a repeat finds the first, and a new one shares a question or joins the line."""
 
-import itertools
 import json
 import secrets
 from collections import defaultdict
@@ -197,8 +196,8 @@ def _insert(
     connection.execute(insert(asks), [_row(ask, local) for ask in stored.values()])
     indexing.add(connection, list(stored.values()))
 
-    # An ask with a new question of its own can only wait. The others may settle at once.
-    others = [it for it in stored.values() if it.id not in fresh or it.question.state == "failed"]
+    # An ask whose own question has just joined the line can only wait. Others may move at once.
+    others = [it for it in stored.values() if it.id not in fresh or it.question.turn is None]
     if not others:
         return stored, []
     now, numbers = store.db.clock(), {ask.question.number for ask in others}
@@ -212,16 +211,16 @@ def _insert(
 def _insert_questions(
     store: Store, connection: Connection, own: Sequence[AskState], most_queued: int
 ) -> dict[str, Question]:
-    """Put these asks' questions in line. Returns them by the id of the ask."""
+    """Those that are to be posted join the line. Returns them all, by the id of the ask."""
     first, now = own[0].question, own[0].created_at
-    turns = itertools.count(line.next_turn(connection, first, len(own), most_queued, now))
-    in_line = [
-        schedule.scheduled(replace(ask.question, turn=next(turns)), [ask], now, store.timing)
-        for ask in own
-    ]
-    rows = connection.execute(_INSERT_QUESTIONS, [encode(question) for question in in_line])
-    numbers = {row.asked_by: row.number for row in rows}
-    return {it.asked_by: replace(it, number=numbers[it.asked_by]) for it in in_line}
+    fresh = {ask.id: ask.question for ask in own}
+    to_post = [ask for ask in own if ask.question.state == "queued"]
+    first_turn = line.next_turn(connection, first, len(to_post), most_queued, now)
+    for turn, ask in enumerate(to_post, first_turn):
+        in_line = replace(ask.question, turn=turn)
+        fresh[ask.id] = schedule.scheduled(in_line, [ask], now, store.timing)
+    rows = connection.execute(_INSERT_QUESTIONS, [encode(each) for each in fresh.values()])
+    return {ask_id: replace(fresh[ask_id], number=number) for ask_id, number in rows}
 
 
 def _row(ask: AskState, local: bool) -> dict[str, object]:

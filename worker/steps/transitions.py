@@ -15,7 +15,7 @@ from worker.asks import lifecycle
 from worker.asks.ask import REVISABLE, WAITING, AskState
 from worker.asks.changes import Change
 from worker.asks.question import Question
-from worker.db.rows import decode, encode, log_damaged, readable_questions
+from worker.db.rows import BARE_ASKS, decode, encode, log_damaged, readable_questions
 from worker.db.tables import asks, questions
 from worker.memory import indexing
 from worker.owner import outbox
@@ -33,10 +33,8 @@ _QUESTIONS = (
 _WAITING = asks.c.question.in_(bindparam("numbers")) & asks.c.state.in_(WAITING)
 _WATCHING = asks.c.question.in_(bindparam("still_read")) & asks.c.state.in_(REVISABLE)
 _LAST_WATCHING = select(func.max(asks.c.number)).where(_WATCHING).group_by(asks.c.question)
-_ALL_ASKS = select(asks).where(_WAITING | _WATCHING)
-_FEW_ASKS = union_all(
-    select(asks).where(_WAITING), select(asks).where(asks.c.number.in_(_LAST_WATCHING))
-)
+_ALL_ASKS = BARE_ASKS.where(_WAITING | _WATCHING)
+_FEW_ASKS = union_all(BARE_ASKS.where(_WAITING), BARE_ASKS.where(asks.c.number.in_(_LAST_WATCHING)))
 _UPDATE = {
     table: update(table).where(table.c.number == bindparam("which")) for table in (asks, questions)
 }

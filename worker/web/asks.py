@@ -16,7 +16,7 @@ from askrelay.request import (
     Folded,
     ResolveRequest,
 )
-from worker.callers.keys import KEYLESS
+from worker.callers.keys import KEYLESS, Caller
 from worker.errors import Forbidden
 from worker.memory import listing
 from worker.web import bodies
@@ -119,11 +119,23 @@ async def cancel_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
 @router.post("/{ask_id}/resolve", openapi_extra=bodies.documented(ResolveRequest))
 async def resolve_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
     """Answer an unsettled ask as its owner. This takes an admin key, or a relay with no keys."""
-    if not (caller.admin or caller == KEYLESS):
-        raise Forbidden("only an admin key may answer as the owner")
-    given = bodies.validated(ResolveRequest, await bodies.read_json(request))
+    given = await _owners_answer(request, caller)
     await blocking(context(request).relay.resolve, caller, ask_id, given)
     return await get_ask(request, caller, ask_id)
+
+
+@router.post("/{ask_id}/correct", openapi_extra=bodies.documented(ResolveRequest))
+async def correct_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
+    """Change a settled ask's verdict as its owner. This takes the same key as `resolve`."""
+    given = await _owners_answer(request, caller)
+    await blocking(context(request).relay.correct, caller, ask_id, given)
+    return await get_ask(request, caller, ask_id)
+
+
+async def _owners_answer(request: Request, caller: Caller) -> ResolveRequest:
+    if not (caller.admin or caller == KEYLESS):
+        raise Forbidden("only an admin key may answer as the owner")
+    return bodies.validated(ResolveRequest, await bodies.read_json(request))
 
 
 @router.delete("/{ask_id}", status_code=204, response_class=Response)

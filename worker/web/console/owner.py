@@ -80,7 +80,7 @@ async def _page(request: Request, token: str, status: int = 200, **form: object)
 
 
 def _masked(ask: AskFields) -> AskFields:
-    shown = masking.public(ask.model_copy(update={"mask": True}))
+    shown = masking.public(ask.model_copy(update={"mask": True, "owner_role": "backup"}))
     if ask.fallback and ask.options and shown.options:
         return shown.model_copy(update={"fallback": shown.options[ask.options.index(ask.fallback)]})
     return shown.model_copy(update={"fallback": ask.fallback and masking.masked(ask.fallback)})
