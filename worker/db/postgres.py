@@ -4,6 +4,7 @@ Nothing is kept in a session, neither a setting nor a prepared statement: behind
 PgBouncer, each transaction may get another one, which other programs use too.
 """
 
+import select
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg import errors
 from psycopg.abc import PQGen
-from sqlalchemy import Engine, create_engine, event
+from sqlalchemy import Engine, create_engine, event, exc
 
 from worker.db import faults
 from worker.db.faults import FROZEN_SECONDS, CannotWrite, Unsuitable
@@ -92,7 +93,6 @@ def engine(url: str) -> Engine:
             "tcp_user_timeout": 10_000,
         },
         hide_parameters=True,
-        pool_pre_ping=True,
         pool_size=8,
         max_overflow=4,
         pool_timeout=5,
@@ -111,6 +111,14 @@ def engine(url: str) -> Engine:
                 "make one with `createdb --encoding UTF8 --template template0`",
             )
         return connection
+
+    @event.listens_for(made, "checkout")
+    def replace_if_closed(connection: WatchedConnection, *_: object) -> None:
+        """An idle connection has nothing to read unless it was closed. A ping would cost more."""
+        waiting = select.poll()
+        waiting.register(connection, select.POLLIN)
+        if waiting.poll(0):
+            raise exc.DisconnectionError
 
     return made
 
