@@ -8,7 +8,6 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 # More than the cores of a small machine, since many tests wait on a lease or a deadline.
 JOBS ?= 4
 PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile
-SLOW := tests/chaos tests/packaging tests/durability
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: help demo test test-slow lint chaos bench lock
@@ -21,11 +20,11 @@ demo: $(VENV)/.runtime ## a whole run against the sandbox
 
 test: $(VENV)/.dev ## the tests; ARGS go to pytest
 	@scripts/install-test-tools
-	$(PYTEST) $(addprefix --ignore ,$(SLOW)) $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-slow: $(VENV)/.dev ## the tests that crash servers or install the project; takes ARGS
+test-slow: $(VENV)/.dev ## the tests that crash servers, install the project or take long; takes ARGS
 	@scripts/install-test-tools
-	$(PYTEST) $(SLOW) $(ARGS)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: $(VENV)/.dev ## ruff on everything; import-linter and strict mypy on the source
 	$(BIN)/ruff check

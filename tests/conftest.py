@@ -5,10 +5,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.harness import MissingProgram, Postgres, Receiver, Redis, Relay, Service
+from tests.harness import MissingProgram, Postgres, Process, Receiver, Redis, Relay, Service
 
 IN_CI = os.environ.get("CI", "").lower() == "true"
 MISSING = "not installed: "
+SLOW_FOLDERS = {"chaos", "durability", "packaging"}
 
 
 @pytest.fixture(scope="session")
@@ -68,6 +69,17 @@ def start():
     """
     with ExitStack() as stack:
         yield stack.enter_context
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name in SLOW_FOLDERS:
+        item.add_marker("slow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """A slow test has the time to start the executable itself."""
+    Process.forks = not item.get_closest_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,12 +1,16 @@
 """A child process that logs to a file, and can be stopped, killed or frozen."""
 
 import contextlib
+import os
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import psutil
 
+from tests.harness.forked import Forked
+from tests.harness.programs import ASKRELAY
 from tests.harness.waiting import eventually
 
 
@@ -35,6 +39,9 @@ class Running:
 class Process(Running):
     """`options` go to `subprocess.Popen`. The log is kept across restarts."""
 
+    forks = False
+    """Whether `askrelay` is forked, with its imports done, and not run as an executable."""
+
     def __init__(self, command, log_file, **options):
         self.command = [str(part) for part in command]
         self.log_file = Path(log_file)
@@ -46,9 +53,7 @@ class Process(Running):
         assert not self.alive, f"{self.command} is already running"
         with self.log_file.open("ab") as log:
             self._log_start = log.tell()
-            self._child = subprocess.Popen(
-                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.options
-            )
+        self._child = spawn(self.command, [os.devnull, log.name, log.name], **self.options)
 
     @property
     def pid(self):
@@ -120,3 +125,27 @@ class Process(Running):
         if not self.log_file.exists():
             return ""
         return self.log_file.read_bytes()[start:].decode(errors="replace")
+
+
+def spawn(command, files, **options):
+    """`files` are the paths of its stdin, stdout and stderr."""
+    if Process.forks and command[0] == str(ASKRELAY):
+        return Forked(command, files=files, **options)
+    stdin, stdout, stderr = map(Path, files)
+    with stdin.open("rb") as given, stdout.open("ab") as out, stderr.open("ab") as err:
+        return subprocess.Popen(command, stdin=given, stdout=out, stderr=err, **options)
+
+
+def run(command, *, input="", timeout=90, **options):
+    """Like `subprocess.run`, with the output captured as text."""
+    with tempfile.TemporaryDirectory(prefix="askrelay-run-") as folder:
+        files = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
+        for file, text in zip(files, (input, "", ""), strict=True):
+            file.write_text(text, encoding="utf-8")
+        child = spawn([str(part) for part in command], files, **options)
+        try:
+            code = child.wait(timeout)
+        finally:
+            child.send_signal(signal.SIGKILL)
+        output = (file.read_text(encoding="utf-8") for file in files[1:])
+        return subprocess.CompletedProcess(command, code, *output)

@@ -1,8 +1,7 @@
-"""The real `askrelay` executable, run in a folder and an environment of its own."""
+"""Real `askrelay` processes, in a folder and an environment of their own."""
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading
@@ -14,7 +13,7 @@ from typing import ClassVar
 import httpx
 
 from tests.harness.ports import free_port
-from tests.harness.process import Process, Running
+from tests.harness.process import Process, Running, run
 from tests.harness.programs import ASKRELAY
 from tests.harness.waiting import eventually
 from worker.db import schema
@@ -82,7 +81,7 @@ class Relay(Running):
         }
         self.env = clean_env(self.folder, **FAST | own | settings)
         assert self.env.get("ASKRELAY_SERVICE_URL"), "that would be the live service"
-        self.http = httpx.Client(base_url=self.url, timeout=70, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=70, trust_env=False, verify=False)
         self.processes = []
         self.server = self.process("up" if self.embedded else "web", *args)
         self.workers = [self.process("worker") for _ in range(workers or 0)]
@@ -106,15 +105,8 @@ class Relay(Running):
 
     def run(self, *args, input="", timeout=90, **settings):
         """Run a command to its end. The exit code is the caller's to check."""
-        return subprocess.run(
-            [ASKRELAY, *map(str, args)],
-            cwd=self.folder,
-            env=clean_env(self.folder, **self.env | settings),
-            input=input,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=timeout,
-        )
+        env = clean_env(self.folder, **self.env | settings)
+        return run([ASKRELAY, *args], cwd=self.folder, env=env, input=input, timeout=timeout)
 
     def start(self):
         """Start whichever of the server and the workers are not running, and wait for them."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from tests.durability.helpers import AGREED, fields, send_task
-from tests.harness import After, Hold, Receiver, Redis, Relay, eventually
+from tests.harness import After, Hold, Receiver, Redis, Relay, Reply, eventually
 from tests.harness.flower import finished_tasks, start_flower
 
 SCHEDULE = (0.5, 1, 1.5)
@@ -120,3 +120,17 @@ def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service
         f"{last_named} and 49 more",
         "waiting for its turn",
     )
+
+
+def test_the_ending_of_an_ask_that_was_never_posted_is_found(relay, service, flower):
+    """Last, since the pause outlasts the module."""
+    pausing = relay.ask(**fields(service, post=[Reply(429, headers={"Retry-After": "3600"})]))
+    relay.until(pausing["id"], lambda ask: ask["waiting_for"]["code"] == "PAUSED")
+    expired, cancelled = relay.ask(decide_within_seconds=1)["id"], relay.ask()["id"]
+    relay.cancel(cancelled)
+
+    def last_word(ask_id):
+        return [task["outcomes"][ask_id] for task in finished_tasks(flower, ask_id)][-1:]
+
+    eventually(lambda: last_word(expired) == ["expired, not posted"])
+    eventually(lambda: last_word(cancelled) == ["cancelled, not posted"])

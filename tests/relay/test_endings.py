@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 from celery import Celery
 
+from tests.durability.helpers import database
 from tests.harness import Reply, eventually
 
 OPTIONS = ["Entschuldigen 🙏", "Just state it"]
@@ -133,6 +134,15 @@ def test_an_invalid_message_is_stored_as_failed_and_told(split_relay, receiver, 
     ask = receiver.event(send_task(split_relay, *args, **fields, callback_url=receiver.url))["data"]
     assert (*outcome(ask), ask["metadata"]) == ("failed", "fallback", "Ada", {"n": 1})
     assert ask["error"]["message"].startswith(field)
+
+
+def test_a_message_that_the_database_refuses_is_retried_and_then_failed(split_relay, receiver):
+    with database(split_relay) as connection:
+        connection.execute("ALTER TABLE questions ADD CHECK (body NOT LIKE '%Unstorable%')")
+    ask_id = send_task(split_relay, prompt="Unstorable?", fallback="No", callback_url=receiver.url)
+    ask = receiver.event(ask_id, timeout=60)["data"]
+    assert (*outcome(ask), ask["error"]["code"]) == ("failed", "fallback", "No", "SERVER_ERROR")
+    assert split_relay.log.count(f"{ask_id}: not stored yet") == 3
 
 
 def test_a_task_id_with_a_slash_can_still_be_read(split_relay):

@@ -1,11 +1,12 @@
 """The window and eager reads, seen from the service."""
 
 import re
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import pytest
 
 from tests.harness import Relay, Service, eventually
+from worker.limits.window import DEFAULT_SIZE
 from worker.settings import LIVE_SERVICE, Settings
 
 
@@ -27,6 +28,27 @@ def test_a_batch_goes_out_as_its_questions_are_decided_and_an_urgent_ask_passes_
     assert len(service.posts()) == 4
     assert service.posts(first["prompt"])[0].json["timeout_seconds"] == 3600
     assert 3500 < service.posts(third["prompt"])[0].json["timeout_seconds"] < 3600
+
+
+def test_sixty_asks_all_go_out_through_the_window_with_no_sweeper(start):
+    service = start(Service())
+    service.crowd = lambda question: question.add("yes", "yes", "yes")
+    relay = Relay(service)
+    relay.disable_sweeper()
+    batch = {"asks": [{"prompt": f"Name number {n}?"} for n in range(60)]}
+    asks = start(relay).http.post("/v1/asks/batch", json=batch).json()["asks"]
+    assert {relay.settled(ask["id"], timeout=60)["status"] for ask in asks} == {"consensus"}
+    assert len(service.posts()) == 60
+    undecided = accumulate(1 if call.method == "POST" else -1 for call in first_calls(service))
+    assert max(undecided) == DEFAULT_SIZE
+
+
+def first_calls(service):
+    """Each question's submit and its first read, in the order in which they came."""
+    first = {}
+    for call in service.calls:
+        first.setdefault((call.method, call.prompt), call)
+    return first.values()
 
 
 def test_an_ask_that_never_gets_a_place_expires_with_a_warning(start):

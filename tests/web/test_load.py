@@ -127,29 +127,22 @@ def test_overload_is_a_429_that_stores_nothing_and_spares_others(api, held, path
     assert prompts(api, greedy) == ["Held"] * at_once
 
 
-def test_an_ask_that_got_a_503_is_not_stored_later(api, monkeypatch):
-    enqueue, release, ended = api.context.relay.enqueue, threading.Event(), threading.Event()
+def test_a_slow_commit_is_waited_for(api):
+    event.listen(api.db.engine, "commit", lambda _: threading.Event().wait(1))
+    assert api.post("/v1/asks", json={"prompt": "Slow?"}).status_code == 202
+    assert prompts(api) == ["Slow?"]
 
-    def late(caller, given):
-        try:
-            release.wait(60)
-            return enqueue(caller, given)
-        finally:
-            ended.set()
 
-    monkeypatch.setattr(api.context.relay, "enqueue", late)
-    monkeypatch.setattr("worker.web.context.SECONDS_PER_ASK", -4)
-    assert api.post("/v1/asks", json={"prompt": "Late?"}).status_code == 503
+def test_an_ask_that_got_a_503_may_be_stored_and_its_key_makes_a_retry_safe(api, monkeypatch):
+    release, body = threading.Event(), {"prompt": "Late?", "idempotency_key": "late"}
+    event.listen(api.db.engine, "commit", lambda _: release.wait(60))
+    with monkeypatch.context() as patch:
+        patch.setattr("worker.web.context.SECONDS_PER_ASK", -4)
+        assert api.post("/v1/asks", json=body).status_code == 503
     release.set()
-    assert ended.wait(60)
-    assert prompts(api) == []
-
-
-def test_a_slow_commit_is_waited_for(api, monkeypatch):
-    event.listen(api.db.engine, "commit", lambda _: threading.Event().wait(2))
-    monkeypatch.setattr("worker.web.context.SECONDS_PER_ASK", -3)
-    status = api.post("/v1/asks", json={"prompt": "Slow?"}).status_code
-    assert (status, prompts(api)) in [(202, ["Slow?"]), (503, [])]
+    eventually(lambda: prompts(api))
+    assert api.post("/v1/asks", json=body).status_code == 200
+    assert prompts(api) == ["Late?"]
 
 
 def test_a_batch_of_tiny_values_is_refused_but_text_that_looks_like_them_is_not(api, monkeypatch):

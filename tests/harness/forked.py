@@ -1,0 +1,61 @@
+"""`askrelay` processes that skip their imports, which are most of what a short test costs."""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from functools import cache
+from pathlib import Path
+
+_lock = threading.Lock()
+
+
+class Forked:
+    """As much of `subprocess.Popen` as `Process` needs. `files` are stdin, stdout and stderr."""
+
+    def __init__(self, command, cwd, env, files):
+        self.command, self.returncode = command, None
+        self.pid = _request(command=command, cwd=cwd, env=env, files=files)
+
+    def poll(self):
+        with _lock:
+            if self.returncode is None:
+                self.returncode = _exchange({"poll": self.pid})
+        return self.returncode
+
+    def wait(self, timeout):
+        deadline = time.monotonic() + timeout
+        while self.poll() is None:
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(self.command, timeout)
+            time.sleep(0.02)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+
+def _request(**request):
+    with _lock:
+        return _exchange(request)
+
+
+def _exchange(request):
+    print(json.dumps(request, default=str), file=_server().stdin, flush=True)
+    return json.loads(_server().stdout.readline())
+
+
+@cache
+def _server():
+    # -P, since our redis.py would hide the library.
+    command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
+    env = {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"}
+    server = subprocess.Popen(
+        command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+    atexit.register(server.communicate)
+    return server
