@@ -8,9 +8,9 @@ import tempfile
 from collections import Counter
 
 from tests.chaos import one_kill
-from tests.chaos.checks import CHECKS, broken_promises
+from tests.chaos.checks import CHECKS, broken_promises, never_posted
 from tests.chaos.run import Plan, run
-from tests.chaos.world import running_world
+from tests.chaos.world import WINDOW, running_world
 
 say = functools.partial(print, flush=True)
 
@@ -40,6 +40,10 @@ def figures(evidence):
         "events": len(evidence.feed),
         "webhooks taken": len(world.taken),
         "asks that shared a question": sum(bool(ask["reused_from"]) for ask in asks),
+        "asks deleted": len(world.orders) - len(evidence.orders),
+        "asks held, then posted": len(evidence.held()),
+        "asks never posted": sum(map(never_posted, asks)),
+        "most ordinary ones undecided": evidence.most_undecided(),
         "messages to the owner": len(world.owner.received),
         "answers from the owner": sum(bool((ask["result"] or {}).get("owner")) for ask in asks),
         "questions": len(world.service.questions),
@@ -68,8 +72,9 @@ def report(evidence):
 def main():
     args, passed = parse(), False
     limit = {"ASKRELAY_SUBMIT_LIMIT": args.submit_limit} if args.submit_limit else {}
-    sweeper = not args.no_sweeper
-    with running_world(args.seed, embedded=args.embedded, sweeper=sweeper, **limit) as world:
+    # With no window, the one kill finds as many submits in flight as there can be.
+    options = {"sweeper": not args.no_sweeper, "window": 0 if args.one_kill else WINDOW}
+    with running_world(args.seed, embedded=args.embedded, **options, **limit) as world:
         try:
             if args.one_kill:
                 evidence = one_kill.run(world, args.seed, say)

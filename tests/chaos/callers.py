@@ -11,7 +11,8 @@ from tests.harness import eventually
 
 OPTIONS = ["Apologise", "Just state it", "Say nothing"]
 CROWDS = {
-    "agrees": 58,
+    "agrees": 53,
+    "has a minute": 5,
     "is split": 8,
     "is silent": 8,
     "is late": 7,
@@ -19,7 +20,13 @@ CROWDS = {
     "is shared": 5,
     "races the owner": 9,
 }
-DECIDE_WITHIN = {"is silent": 3, "is late": 3, "races the owner": 6}
+DECIDE_WITHIN = {
+    "is silent": 3,
+    "is late": 3,
+    "races the owner": 6,
+    "is shared in a hurry": 3,
+    "agrees within the hour": 3000,
+}
 OWNERS_SECONDS = 3
 OWNERS_ANSWER = OPTIONS[-1]
 """No crowd agrees on this one."""
@@ -50,9 +57,10 @@ class Order:
             "prompt": self.prompt,
             "options": OPTIONS,
             "min_responses": 3,
+            "timeout_seconds": 60 if self.crowd == "has a minute" else 3600,
             "decide_within_seconds": DECIDE_WITHIN.get(self.crowd),
             "ask_owner_seconds": OWNERS_SECONDS if self.crowd == "races the owner" else None,
-            "reuse_within_seconds": 86400 if self.crowd == "is shared" else None,
+            "reuse_within_seconds": 86400 if "is shared" in self.crowd else None,
             "callback_url": callback_url,
             "idempotency_key": f"{self.prompt} {self.copy}",
         }
@@ -76,7 +84,7 @@ def _draw(rng, prompt, crowd):
         case "is late":
             order.delay = rng.uniform(3, 5)
         case "is cancelled on":
-            order.votes, order.acts = [], {"cancel": 0}
+            order.votes, order.acts = [], _leaving(rng)
         case "races the owner":
             order.delay = rng.uniform(2, 9)
             racers = rng.choice([[], ["resolve"], ["resolve"], ["resolve", "cancel"], ["cancel"]])
@@ -84,10 +92,14 @@ def _draw(rng, prompt, crowd):
             order.acts = {act: at + rng.uniform(0, 0.05) for act in racers}
         case "is shared":
             group = [replace(order, copy=copy, replies={}) for copy in range(SHARING)]
-            leaving = rng.choice([group[0], group[0], group[-1]])
-            leaving.acts = {rng.choice(["cancel", "delete"]): rng.choice([0, rng.uniform(0, 2)])}
+            group[-1].crowd = rng.choice([crowd, "is shared in a hurry"])
+            rng.choice([group[0], group[0], group[-1]]).acts = _leaving(rng)
             return group
     return [order]
+
+
+def _leaving(rng):
+    return {rng.choice(["cancel", "delete"]): rng.choice([0, rng.uniform(0, 2)])}
 
 
 def place(world, orders, span):

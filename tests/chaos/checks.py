@@ -4,21 +4,26 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import accumulate
 
 from tests.chaos.callers import OPTIONS, OWNERS_ANSWER
 from tests.chaos.faults import CLOCK_STEP
 
 ENDINGS = {
     "agrees": {"consensus"},
+    "agrees within the hour": {"consensus"},
+    "has a minute": {"expired", "consensus"},
     "is split": {"completed"},
     "is silent": {"expired"},
     "is late": {"expired", "consensus"},
     "is cancelled on": {"cancelled"},
     "is shared": {"consensus"},
+    "is shared in a hurry": {"expired", "consensus"},
     "races the owner": {"expired", "consensus"},
 }
 ENDINGS_OF_ACTS = {"cancel": "cancelled", "delete": "cancelled", "resolve": "completed"}
 LATE_BY_AT_MOST = 5
+PROBES = 2
 RECOVERY = 15
 """How long after a fault in the relay or its database a deadline may still be waiting."""
 
@@ -51,6 +56,24 @@ class Evidence:
     def unsettled(self):
         return [ask for ask in self.asks if not ask["result"]]
 
+    def held(self):
+        """Those that the window held and then let out, which were posted with the time left."""
+        posted = ((ask, self.world.service.questions.get(ask["question_id"])) for ask in self.asks)
+        return [a for a, it in posted if it and it.body["timeout_seconds"] < a["timeout_seconds"]]
+
+    def most_undecided(self):
+        """The most ordinary questions at once that were posted, and not yet read as decided."""
+        service, steps, read_at = self.world.service, [], defaultdict(list)
+        for call in service.reads():
+            read_at[call.question_id].append(call.time)
+        for ask, order in self.settled():
+            if order.crowd == "agrees" and ask["responses"] and not ask["uncertain_submits"]:
+                question = service.questions[ask["question_id"]]
+                voted_at = max(at for at, _ in question.arrivals)
+                seen_at = min((at for at in read_at[question.id] if at >= voted_at), default=0)
+                steps += [(question.created_at, 1), (max(seen_at, voted_at), -1)]
+        return max(accumulate(step for _, step in sorted(steps)), default=0)
+
 
 def each_accepted_ask_is_stored_once(evidence):
     stored = Counter((ask["id"], ask["prompt"]) for ask in evidence.asks)
@@ -70,7 +93,7 @@ def each_verdict_is_the_crowds(evidence):
             yield f"{ask['id']} is {ask['status']} though the crowd {order.crowd}"
         elif ask["status"] == "consensus" and ask["result"]["answer"] != OPTIONS[order.votes[0]]:
             yield f"{ask['id']} has the wrong answer"
-        elif ask["status"] == "expired" and _was_early(ask):
+        elif ask["status"] == "expired" and _was_early(ask, evidence.world):
             yield f"{ask['id']} expired early"
 
 
@@ -144,6 +167,21 @@ def each_extra_question_is_declared(evidence):
             yield f"{first} names a question that is not its own"
 
 
+def what_was_never_posted_is_not_at_the_service(evidence):
+    for prompt, asks in evidence.by_prompt().items():
+        if all(map(never_posted, asks)) and evidence.world.service.asked(prompt):
+            yield f"{asks[0]['id']} says that it was never posted"
+
+
+def the_window_holds_asks(evidence):
+    """The probe that ends an outage goes whether there is a place or not, hence the margin."""
+    if window := evidence.world.window:
+        if not evidence.held():
+            yield "no ask was held, so the run says nothing about the window"
+        if (most := evidence.most_undecided()) > window + PROBES:
+            yield f"{most} ordinary questions were undecided at once"
+
+
 def no_process_fails(evidence):
     yield from evidence.world.surprises
 
@@ -159,6 +197,8 @@ CHECKS = [
     each_event_reaches_the_receiver,
     each_webhook_is_signed_and_keeps_its_id,
     each_extra_question_is_declared,
+    what_was_never_posted_is_not_at_the_service,
+    the_window_holds_asks,
     no_process_fails,
 ]
 
@@ -166,6 +206,10 @@ CHECKS = [
 def broken_promises(evidence):
     """For each check that fails, what it found."""
     return {check.__name__: found for check in CHECKS if (found := list(check(evidence)))}
+
+
+def never_posted(ask):
+    return any(warning["code"] == "NOT_POSTED" for warning in ask["warnings"])
 
 
 def _gave_up(ask):
@@ -176,7 +220,11 @@ def _times(ask):
     return [datetime.fromisoformat(ask[name]).timestamp() for name in ("created_at", "settled_at")]
 
 
-def _was_early(ask):
+def _was_early(ask, world):
     """One whose last read was recorded after the clock went back seems to end before it began."""
     created, settled = _times(ask)
-    return 0 <= settled - created < ask["decide_within_seconds"] - 0.001
+    if not (within := ask["decide_within_seconds"]):
+        # A timeout that began while the clock was back runs out when it steps forward.
+        steps = (each for each in world.outages if each.part == "clock")
+        within = 0 if any(it.began < settled < it.ended for it in steps) else ask["timeout_seconds"]
+    return 0 <= settled - created < within - 0.001

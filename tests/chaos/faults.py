@@ -107,10 +107,11 @@ def fill_disk(world, part, seconds):
 
 
 def set_back(world, part, seconds):
-    """It stays back until a new ask has had its verdict, and then steps forward."""
+    """It stays back until a new, urgent ask has had its verdict, and then steps forward."""
     world.clock.set(-CLOCK_STEP)
     time.sleep(seconds)
-    order = callers.Order(f"Which, with the clock set back? ({time.time()})", "agrees", [0] * 3, 0)
+    prompt = f"Which, with the clock set back? ({time.time()})"
+    order = callers.Order(prompt, "agrees within the hour", [0] * 3, 0)
     callers.place_batch(world, [order])
     try:
         eventually(lambda: callers.insist(world, "GET", f"/v1/asks/{order.id}")["result"], 150)

@@ -1,4 +1,4 @@
-"""The chaos run in brief, with each kind of fault once."""
+"""The chaos run in brief, on the default window, with each kind of fault once."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,11 +8,12 @@ from tests.chaos import faults
 from tests.chaos.checks import broken_promises
 from tests.chaos.run import Plan, run
 from tests.chaos.world import running_world
+from worker.limits.window import DEFAULT_SIZE
 
 
 def short_run(kinds, embedded):
     plan = Plan(seed=1, asks=100, faults=len(kinds), span=8, longest_fault=3)
-    with running_world(plan.seed, embedded=embedded) as world:
+    with running_world(plan.seed, embedded=embedded, window=DEFAULT_SIZE) as world:
         return broken_promises(run(world, plan))
 
 

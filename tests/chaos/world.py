@@ -18,8 +18,9 @@ SETTINGS = {
     "ASKRELAY_SUBMIT_LIMIT": "6000/60",
     "ASKRELAY_READ_LIMIT": "60000/60",
     "ASKRELAY_MAX_OPEN": "5000",
-    "ASKRELAY_MAX_UNDECIDED": "5000",
 }
+WINDOW = 20
+"""Asks come faster than this lets them out, and the line still clears soon after the last."""
 
 
 class World:
@@ -30,7 +31,8 @@ class World:
     `outages` has the start and the end of each fault, and the part that it struck.
     """
 
-    def __init__(self, seed):
+    def __init__(self, seed, window):
+        self.window = window
         self.relay = self.postgres = self.proxy = self.redis = None
         self.service, self.receiver, self.owner = Service(), Receiver(), Receiver()
         self.clock = Clock()
@@ -63,10 +65,10 @@ class World:
 
 
 @contextmanager
-def running_world(seed, *, embedded=False, sweeper=True, **settings):
-    world = World(seed)
+def running_world(seed, *, embedded=False, sweeper=True, window=WINDOW, **settings):
+    world = World(seed, window)
     owner = {"ASKRELAY_OWNER_NOTIFY": world.owner.url.replace("http:", "json:")}
-    settings = SETTINGS | owner | world.clock.env | settings
+    settings = SETTINGS | owner | world.clock.env | settings | {"ASKRELAY_MAX_UNDECIDED": window}
     with ExitStack() as stack:
         run = stack.enter_context
         for part in (world.service, world.receiver, world.owner, world.clock):

@@ -6,13 +6,18 @@ from tests.durability.helpers import AGREED, database, fields, in_mid_read, late
 from tests.harness import eventually
 from worker.limits.allowance import SUBMITS_AT_ONCE_UNLIMITED
 
-DAMAGE = {"fields": "fields = '{'", "responses": "responses = '[1]'", "events": "sequence = 7"}
+DAMAGE = {
+    "fields": "UPDATE asks SET fields = '{' WHERE id = ?",
+    "responses": "UPDATE questions SET responses = '[1]' WHERE asked_by = ?",
+    "events": "UPDATE asks SET sequence = 7 WHERE id = ?",
+}
+OVERDUE = "UPDATE asks SET expires_at = created_at, settle_by = created_at WHERE id = ?"
 
 
-def change(relay, asks, assignments):
+def change(relay, asks, *updates):
     with database(relay) as connection:
-        update = f"UPDATE asks SET {assignments} WHERE id = ?"
-        connection.executemany(update, [[ask["id"]] for ask in asks])
+        for update in updates:
+            connection.executemany(update, [[ask["id"]] for ask in asks])
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -20,7 +25,7 @@ def damaged(relay, service):
     """Each is due a read, and past the time at which the sweeper is to settle it."""
     asks = {name: relay.opened(relay.ask(**fields(service))["id"]) for name in DAMAGE}
     for name, ask in asks.items():
-        change(relay, [ask], f"{DAMAGE[name]}, expires_at = created_at, settle_by = created_at")
+        change(relay, [ask], DAMAGE[name], OVERDUE)
     return asks
 
 
@@ -43,11 +48,12 @@ def test_the_list_of_asks_can_still_be_read(relay, damaged):
     assert damaged["events"]["id"] in listed and damaged["fields"]["id"] not in listed
 
 
-def test_damaged_queued_rows_do_not_keep_the_slots_for_submits(relay, service):
+@pytest.mark.parametrize("name", ["fields", "responses"])
+def test_damaged_queued_rows_do_not_keep_the_slots_for_submits(name, relay, service):
     with database(relay) as connection:
         connection.execute("UPDATE agents SET submits_paused_until = 4e9")
     asks = [relay.ask(**fields(service)) for _ in range(SUBMITS_AT_ONCE_UNLIMITED)]
-    change(relay, asks, DAMAGE["fields"])
+    change(relay, asks, DAMAGE[name])
     sound = relay.ask(**fields(service))
     with database(relay) as connection:
         connection.execute("UPDATE agents SET submits_paused_until = 0")

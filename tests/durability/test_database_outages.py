@@ -19,7 +19,7 @@ from tests.durability.helpers import (
     send_task,
 )
 from tests.harness import Postgres, Receiver, Redis, Relay, Service, eventually
-from worker.sweeper import RECOVERY_SECONDS
+from worker.asks.timing import LAST_READ_GRACE
 
 PROMPTLY = 7
 
@@ -52,7 +52,7 @@ def live_through(down, up, stack):
     outlast(LEASE + 0.5, since=down_at)
     up(postgres)
     relay.wait_ready()
-    outlast(RECOVERY_SECONDS + 1, since=time.time())
+    outlast(LAST_READ_GRACE + 1, since=time.time())
     unanswered_hold.release()
     return scene
 

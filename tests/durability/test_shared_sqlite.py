@@ -10,7 +10,7 @@ import pytest
 
 from tests.durability.helpers import AGREED, LEASE, fields, in_mid_submit, outlast
 from tests.harness import Relay, eventually
-from worker.sweeper import RECOVERY_SECONDS
+from worker.asks.timing import LAST_READ_GRACE
 
 PROCESSES = 4
 ASKS_EACH = 50
@@ -61,7 +61,7 @@ def test_a_write_lock_held_for_longer_than_a_lease_doubles_no_question(start, se
     with closing(sqlite3.connect(tmp_path / "askrelay.db", timeout=30)) as connection:
         connection.execute("BEGIN IMMEDIATE")
         outlast(LEASE + 0.5, since=time.time())
-    outlast(RECOVERY_SECONDS + 0.5, since=time.time())
+    outlast(LAST_READ_GRACE + 0.5, since=time.time())
     hold.release()
     ask = relays[0].settled(ask["id"])
     assert (len(service.asked(ask["prompt"])), ask["uncertain_submits"]) == (1, 0)

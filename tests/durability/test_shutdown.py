@@ -21,6 +21,10 @@ from tests.harness import Drip, Postgres, Receiver, Redis, Relay, eventually
 EXITS_WITHIN = 25
 SHORT_CALL = 4
 GAVE_UP = "so exiting now"
+STORED = (
+    "SELECT id, asks.state, uncertain_submits, leased_until"
+    " FROM asks JOIN questions ON questions.number = question"
+)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +86,7 @@ def test_calls_in_flight_are_finished_and_recorded(
     code, seconds = exit.result()
     assert code == 0 and seconds < EXITS_WITHIN and GAVE_UP not in process.log
     with database(relay) as connection:
-        rows = connection.execute("SELECT id, status, uncertain_submits, claimed_at FROM asks")
+        rows = connection.execute(STORED)
         stored = {ask_id: rest for ask_id, *rest in rows}
         assert connection.execute("SELECT status FROM deliveries").fetchall() == [("delivered",)]
     assert stored[submit["id"]] == ["open", 0, None]
@@ -95,8 +99,7 @@ def test_a_call_that_never_ends_is_cut_off_and_recorded(service_drips):
     assert code == 0 and seconds < SHORT_CALL + 5
     assert not list(service_drips.relay.folder.glob("data/*-wal"))
     with database(service_drips.relay) as connection:
-        rows = connection.execute("SELECT status, uncertain_submits, claimed_at FROM asks")
-        assert rows.fetchall() == [("queued", 1, None)]
+        assert [rest for _, *rest in connection.execute(STORED)] == [["queued", 1, None]]
 
 
 def test_frozen_servers_do_not_hold_up_a_workers_exit(nothing_answers):
