@@ -1,10 +1,13 @@
 """One bad row never stalls the others."""
 
+import time
+
 import pytest
 
 from tests.durability.helpers import AGREED, database, fields, in_mid_read, lateness
 from tests.harness import eventually
 from worker.limits.allowance import SUBMITS_AT_ONCE_UNLIMITED
+from worker.steps.transitions import POSTPONE_SECONDS
 
 DAMAGE = {
     "fields": "UPDATE asks SET fields = '{' WHERE id = ?",
@@ -46,6 +49,18 @@ def test_the_log_names_the_row(name, relay, damaged):
 def test_the_list_of_asks_can_still_be_read(relay, damaged):
     listed = {ask["id"] for ask in relay.http.get("/v1/asks").json()["asks"]}
     assert damaged["events"]["id"] in listed and damaged["fields"]["id"] not in listed
+
+
+def test_a_damaged_ask_is_tried_again_long_before_its_deadline(relay, service):
+    ask = relay.opened(relay.ask(**fields(service))["id"])
+    change(relay, [ask], DAMAGE["fields"])
+
+    def tried_again_at():
+        with database(relay) as connection:
+            query = "SELECT settle_by FROM asks WHERE id = ?"
+            return connection.execute(query, [ask["id"]]).fetchone()[0]
+
+    eventually(lambda: tried_again_at() <= time.time() + POSTPONE_SECONDS)
 
 
 @pytest.mark.parametrize("name", ["fields", "responses"])

@@ -1,9 +1,10 @@
 """Whole relays on a full disk, and behind PgBouncer."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.durability.helpers import AGREED, fields, in_mid_submit
-from tests.harness import Relay, eventually
+from tests.durability.helpers import AGREED, fields, in_mid_submit, outlast
+from tests.harness import Relay
 from tests.harness.postgres import PgBouncer
 from tests.operate.helpers import scrape
 
@@ -18,7 +19,8 @@ def test_a_full_disk_is_reported_and_loses_nothing(start, service):
     hold.release()
     for reply in relay.http.post("/v1/asks", json=fields(service)), relay.http.get("/readyz"):
         assert reply.status_code == 503 and FULL in reply.json()["error"]["message"]
-    eventually(lambda: relay.server.logged("replies wait to be recorded"))
+    outlast(1, since=time.time())
+    assert relay.get(ask["id"])["waiting_for"]["code"] == "SUBMITTING"
     assert scrape(relay)["database_writable"] == 0
     assert FULL in relay.http.get("/").text
     assert "ERROR   the database cannot be written to" in relay.log and "Traceback" not in relay.log

@@ -29,6 +29,9 @@ def test_a_queued_ask_still_expires(start, service, postgres, redis):
     start(relay).opened(relay.ask(**fields(service))["id"])
 
     ask = relay.settled(relay.ask(**fields(service, decide_within_seconds=5))["id"], timeout=25)
-    assert (ask["status"], [each["code"] for each in ask["warnings"]]) == ("expired", ["NOT_POSTED"])
+    assert (ask["status"], [each["code"] for each in ask["warnings"]]) == (
+        "expired",
+        ["NOT_POSTED"],
+    )
     assert worker.logged("slowed: sweep") and worker.logged("slowed: beat")
     assert not worker.logged("a heartbeat came late")
