@@ -80,6 +80,8 @@ class Calls:
             self._slots[step].append(slot)
         try:
             with self._turns[step]:
+                if self._closed:
+                    raise NoSlot("the worker is stopping")
                 yield slot
         finally:
             with self._changed:

@@ -16,7 +16,7 @@ from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.question import Question
 from worker.callers.keys import Caller
-from worker.db.rows import ASKS, decode, encode, locked_in_order, readable_questions
+from worker.db.rows import ASKS, decode, encode, readable_questions
 from worker.db.tables import asks, callers, questions
 from worker.errors import Invalid, KeyReused, LimitReached
 from worker.limits import line
@@ -45,7 +45,7 @@ _BY_AGE = (
     .subquery()
 )
 _NEWEST = questions.c.number.in_(select(_BY_AGE.c.number).where(_BY_AGE.c.age <= MOST_ALIKE))
-_ALIKE = select(questions).where(locked_in_order(_NEWEST)).order_by(questions.c.number.desc())
+_ALIKE = transitions.IN_LOCK_ORDER.where(_NEWEST)
 _INSERT_QUESTIONS = insert(questions).returning(questions.c.asked_by, questions.c.number)
 
 
@@ -168,7 +168,7 @@ def _sharing_where_allowed(connection: Connection, new: Sequence[AskState]) -> l
     alike: dict[str | None, list[Question]] = defaultdict(list)
     if keys := {ask.question.key for ask in new if ask.fields.reuse_within_seconds}:
         for question in readable_questions(connection.execute(_ALIKE, {"keys": list(keys)})):
-            alike[question.key].append(question)
+            alike[question.key].insert(0, question)
     placed = []
     for ask in new:
         earlier = alike[ask.question.key]

@@ -24,12 +24,10 @@ from worker.webhooks import events
 
 POSTPONE_SECONDS = 60
 
-_QUESTIONS = (
-    select(questions)
-    .where(questions.c.number.in_(bindparam("numbers")))
-    .order_by(questions.c.number)
-    .with_for_update(key_share=True)
-)
+IN_LOCK_ORDER = select(questions).order_by(questions.c.number).with_for_update(key_share=True)
+"""With the lock in a subquery, Postgres would give the rows as they were before the wait for it."""
+
+_QUESTIONS = IN_LOCK_ORDER.where(questions.c.number.in_(bindparam("numbers")))
 _WAITING = asks.c.question.in_(bindparam("numbers")) & asks.c.state.in_(WAITING)
 _WATCHING = asks.c.question.in_(bindparam("still_read")) & asks.c.state.in_(REVISABLE)
 _LAST_WATCHING = select(func.max(asks.c.number)).where(_WATCHING).group_by(asks.c.question)
@@ -112,8 +110,9 @@ def postpone(connection: Connection, numbers: Collection[int], now: float) -> No
 
 
 def _postpone_asks(connection: Connection, which: Any, now: float) -> None:
-    later = now + POSTPONE_SECONDS
-    connection.execute(update(asks).where(which, asks.c.settle_by < later).values(settle_by=later))
+    """Their question goes on without them, so only the sweeper can find them once repaired."""
+    waiting = update(asks).where(which, asks.c.settle_by.is_not(None))
+    connection.execute(waiting.values(settle_by=now + POSTPONE_SECONDS))
 
 
 def _write(connection: Connection, table: Table, moved: Iterable[tuple[Any, Any]]) -> None:
