@@ -47,7 +47,7 @@ def test_a_link_says_when_it_is_too_late(api):
     later, timing = time.time() + 700, api.context.relay.timing
     move(api, timed_out, lambda ask: lifecycle.at_deadline(ask, later, timing))
     api.post(f"/v1/asks/{cancelled}/cancel")
-    for link, why in ((first, "with the caller's own guess: Keep"), (second, "was cancelled")):
+    for link, why in ((first, "the caller's own guess: Keep"), (second, "was cancelled")):
         for page in (api.get(link), api.post(link, data={"option": 1})):
             assert "Too late" in text(page)
             assert why in text(page)
@@ -84,7 +84,7 @@ def test_in_the_console_only_an_admin_answers_and_nobody_sees_the_link(api):
 
     replies = [submit(api, f"{path}/resolve", who, answer="Reed") for who in (ann, root, root)]
     assert [reply.status_code for reply in replies] == [403, 303, 409]
-    assert "Reed From the owner" in text(replies[2], "result")
+    assert "Reed The owner gave the answer" in text(replies[2], "result")
     home = api.get("/", headers=root)
     assert 'id="for-owner"' not in home.text
-    assert "overruled your fallback" in text(home, f"row-{ask_id}")
+    assert "Reed · The owner gave the answer" in text(home, f"row-{ask_id}")

@@ -15,6 +15,7 @@ from worker.asks import lifecycle, schedule, sharing
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.question import Question
+from worker.asks.votes import folded
 from worker.callers.keys import Caller
 from worker.db.rows import ASKS, decode, encode, readable_questions
 from worker.db.tables import asks, callers, questions
@@ -154,6 +155,9 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
 
     # Left out, this one follows a setting, which may have changed since.
     unsaid = {"reuse_within_seconds"} if again.reuse_within_seconds is None else set()
+    # A sheet's row keeps its key whatever its topic, and earlier releases sent none.
+    if first.fields.topic is None or (again.idempotency_key or "").startswith("file-"):
+        unsaid.add("topic")
     names = [name for name in AskFields.model_fields if name not in unsaid]
     if differ := [n for n in names if canonical(first.fields, n) != canonical(again, n)]:
         raise KeyReused(
@@ -228,4 +232,5 @@ def _row(ask: AskState, local: bool) -> dict[str, object]:
         "idempotency_key": ask.fields.idempotency_key,
         "callback_headers": json.dumps(headers) if headers else None,
         "local": local,
+        "topic": ask.fields.topic and folded(ask.fields.topic),
     }
