@@ -18,7 +18,9 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
+from askrelay.gist import normalized
 from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, Stop
 from askrelay.probability import votes_to_reach
 
@@ -26,6 +28,7 @@ MAX_BATCH = 1000
 MAX_CALLBACK_HEADERS = 10
 MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 32
+MAX_TOPIC = 100
 MAX_WAIT_SECONDS = 60
 WEEK = 7 * 24 * 3600
 YEAR = 365 * 24 * 3600
@@ -193,7 +196,7 @@ class AskRequest(AskFields):
     )
     idempotency_key: Annotated[str, Field(max_length=255), NotBlank] | None = None
     min_probability: Annotated[float, Field(gt=0.5, le=0.99, allow_inf_nan=False)] | None = Field(
-        None, description="For a choice: how sure the crowd's answer must be for it to count."
+        None, description="For a choice: how sure the crowd must be. 0.8 suits five responses."
     )
     reuse_within_seconds: Annotated[int, Field(ge=0, le=YEAR), Whole] | None = Field(
         None, description="Share an equal question of yours that was asked this recently."
@@ -202,9 +205,13 @@ class AskRequest(AskFields):
         None, description="If the crowd gives no answer, wait this long for the owner's."
     )
     mask: bool = Field(True, description="Remove credentials and card numbers before posting.")
+    topic: Annotated[str, Field(max_length=MAX_TOPIC), NotBlank] | None = Field(
+        None, description="What to file it under, for recall. It is never posted."
+    )
     callback_headers: Annotated[dict[str, str], BeforeValidator(_callback_headers)] | None = Field(
         None, repr=False, description="Sent with its webhooks, and never shown again."
     )
+    runoff_of: SkipJsonSchema[None] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -216,7 +223,7 @@ class AskRequest(AskFields):
     @field_validator("options")
     @classmethod
     def _distinct(cls, options: list[str]) -> list[str]:
-        if len({unicodedata.normalize("NFC", option.strip()) for option in options}) < len(options):
+        if len({normalized("NFC", option.strip()) for option in options}) < len(options):
             raise ValueError("must be distinct")
         return options
 
@@ -323,6 +330,7 @@ _MESSAGES = {
     "extra_forbidden": "is not a known field",
     "missing": "is required",
     "model_type": "must be a JSON object",
+    "none_required": "is set by the relay",
     "too_long": "must have at most {max_length} items",
     "too_short": "must have {min_length} or more items",
     "string_unicode": "must not contain NUL or a lone surrogate",

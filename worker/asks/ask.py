@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import quote
 
+from askrelay.latest import STRANGERS_TEXT, answer_is_strangers_text
 from askrelay.models import Ask, AskFields, Reason, Response, Result, Status, Wait
 from askrelay.request import WEEK
 from askrelay.words import counted
@@ -107,7 +108,9 @@ class AskState:
 
     @property
     def warnings(self) -> list[Reason]:
-        return [*(self.text_warnings or []), *filter(None, [self._not_posted()])]
+        unsafe = answer_is_strangers_text(self.fields, self.revised_result or self.result)
+        derived = self._not_posted(), STRANGERS_TEXT if unsafe else None
+        return [*(self.text_warnings or []), *filter(None, derived)]
 
     def _not_posted(self) -> Reason | None:
         question = self.question

@@ -269,6 +269,7 @@ class AskRow(SQLModel, table=True):
             where="idempotency_key IS NOT NULL",
             unique=True,
         ),
+        _partial("asks_by_topic", "topic", "caller", "number", where="topic IS NOT NULL"),
         _while_set("asks_to_settle", "settle_by"),
         _while_set("asks_settled", "settled_at"),
         _while_set("asks_with_owner", "owner_until"),
@@ -283,6 +284,8 @@ class AskRow(SQLModel, table=True):
     """Kept apart from `fields`, which callers and events are shown."""
     local: bool | None = None
     """Its request came straight from this machine."""
+    topic: str | None = _column(Text)
+    """Without its letter case or spacing. `fields` has it as it was written."""
     text_warnings: str | None = _column(Text)
     """What was found in the prompt and the options when it was accepted."""
     created_at: float = _column(Double)
@@ -334,6 +337,24 @@ class AskTermRow(SQLModel, table=True):
     """The same for asks that share one."""
     size: int
     """How many terms the ask has."""
+
+
+class MemoryRow(SQLModel, table=True):
+    """An ask that people answered, and that recall can therefore give."""
+
+    __tablename__ = "memories"
+    __table_args__ = (
+        Index("memories_by_caller", "caller", "ask"),
+        Index("memories_by_model", "model", "ask"),
+    )
+
+    ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
+    caller: int
+    question: int = _column(BigInteger)
+    """As in `ask_terms`."""
+    model: str = _column(Text, sa_column_kwargs={"server_default": ""})
+    """The digest of the model that made `vector`. Empty until one has."""
+    vector: bytes | None = None
 
 
 class EventRow(SQLModel, table=True):
@@ -409,6 +430,7 @@ questions = metadata.tables["questions"]
 asks = metadata.tables["asks"]
 ask_texts = metadata.tables["ask_texts"]
 ask_terms = metadata.tables["ask_terms"]
+memories = metadata.tables["memories"]
 events = metadata.tables["events"]
 deliveries = metadata.tables["deliveries"]
 owner_messages = metadata.tables["owner_messages"]

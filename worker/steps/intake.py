@@ -15,8 +15,9 @@ from worker.asks import lifecycle, schedule, sharing
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.question import Question
+from worker.asks.votes import folded
 from worker.callers.keys import Caller
-from worker.db.rows import ASKS, decode, encode, locked_in_order, readable_questions
+from worker.db.rows import ASKS, decode, encode, readable_questions
 from worker.db.tables import asks, callers, questions
 from worker.errors import Invalid, KeyReused, LimitReached
 from worker.limits import line
@@ -45,7 +46,7 @@ _BY_AGE = (
     .subquery()
 )
 _NEWEST = questions.c.number.in_(select(_BY_AGE.c.number).where(_BY_AGE.c.age <= MOST_ALIKE))
-_ALIKE = select(questions).where(locked_in_order(_NEWEST)).order_by(questions.c.number.desc())
+_ALIKE = transitions.IN_LOCK_ORDER.where(_NEWEST)
 _INSERT_QUESTIONS = insert(questions).returning(questions.c.asked_by, questions.c.number)
 
 
@@ -154,6 +155,9 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
 
     # Left out, this one follows a setting, which may have changed since.
     unsaid = {"reuse_within_seconds"} if again.reuse_within_seconds is None else set()
+    # A sheet's row keeps its key whatever its topic, and earlier releases sent none.
+    if first.fields.topic is None or (again.idempotency_key or "").startswith("file-"):
+        unsaid.add("topic")
     names = [name for name in AskFields.model_fields if name not in unsaid]
     if differ := [n for n in names if canonical(first.fields, n) != canonical(again, n)]:
         raise KeyReused(
@@ -168,7 +172,7 @@ def _sharing_where_allowed(connection: Connection, new: Sequence[AskState]) -> l
     alike: dict[str | None, list[Question]] = defaultdict(list)
     if keys := {ask.question.key for ask in new if ask.fields.reuse_within_seconds}:
         for question in readable_questions(connection.execute(_ALIKE, {"keys": list(keys)})):
-            alike[question.key].append(question)
+            alike[question.key].insert(0, question)
     placed = []
     for ask in new:
         earlier = alike[ask.question.key]
@@ -228,4 +232,5 @@ def _row(ask: AskState, local: bool) -> dict[str, object]:
         "idempotency_key": ask.fields.idempotency_key,
         "callback_headers": json.dumps(headers) if headers else None,
         "local": local,
+        "topic": ask.fields.topic and folded(ask.fields.topic),
     }
