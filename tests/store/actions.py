@@ -7,7 +7,7 @@ from worker.callers.keys import KEYLESS
 from worker.limits import agents
 from worker.limits.allowance import Limits
 from worker.memory import listing
-from worker.steps import endings, erasing, intake, reads, submits
+from worker.steps import endings, erasing, holds, intake, reads, submits
 from worker.steps.store import Store
 
 UNLIMITED = Limits(None, None, 0)
@@ -66,6 +66,21 @@ def poll(db, outcome, now, limits=UNLIMITED, only=None):
 
 def settle(db, now):
     return [change.ask.id for change in endings.settle_overdue(at(db, now))]
+
+
+def hold(db, limits, now):
+    store = at(db, now, limits)
+    holds.hold(store, submits.plans(store))
+
+
+def sweep(db, limits, now=START):
+    """Keep the deadlines, post what may go, and hold the rest. Returns the ids posted."""
+    settle(db, now)
+    posted = []
+    while more := submit(db, limits, now=now):
+        posted += more
+    hold(db, limits, now)
+    return posted
 
 
 def cancel(db, ask_id, now=START, caller=KEYLESS):

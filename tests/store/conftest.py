@@ -1,4 +1,7 @@
-"""One suite for both databases."""
+"""One suite for both databases. Each test gets a copy of one that was migrated once."""
+
+import shutil
+from contextlib import closing
 
 import pytest
 
@@ -6,20 +9,37 @@ from worker.db import schema
 from worker.db.database import Database
 
 
+def with_driver(url):
+    return url.replace("postgresql:", "postgresql+psycopg:", 1)
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def template(request, tmp_path_factory):
+    if request.param == "sqlite":
+        url = f"sqlite:///{tmp_path_factory.mktemp('template')}/store.db"
+    else:
+        url = with_driver(request.getfixturevalue("postgres").new_database())
+    with closing(Database(url)) as database:
+        schema.migrate(database)
+    return database.engine.url
+
+
+@pytest.fixture
+def url(template, request, tmp_path):
+    if template.get_backend_name() == "sqlite":
+        return f"sqlite:///{shutil.copy(template.database, tmp_path)}"
+    postgres = request.getfixturevalue("postgres")
+    return with_driver(postgres.new_database(f"TEMPLATE {template.database}"))
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
-def url(request, tmp_path):
+def empty_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/store.db"
-    return (
-        request.getfixturevalue("database_url")
-        .replace("postgresql:", "postgres:")
-        .replace("postgres:", "postgresql+psycopg:", 1)
-    )
+    return with_driver(request.getfixturevalue("database_url"))
 
 
 @pytest.fixture
 def db(url):
-    database = Database(url)
-    schema.migrate(database)
-    yield database
-    database.close()
+    with closing(Database(url)) as database:
+        yield database

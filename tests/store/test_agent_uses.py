@@ -3,12 +3,20 @@
 import pytest
 
 from bench.sections.agents import ADMIN, LIMITS, costs
-from tests.rules.builders import START, TIMING, seen
-from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, submit
+from tests.rules.builders import START, seen
+from tests.store.actions import (
+    UNLIMITED,
+    at,
+    claim,
+    enqueue,
+    new_caller,
+    poll,
+    record,
+    submit,
+)
 from worker.asks.outcomes import Failed, Throttled
 from worker.ops.health import findings
 from worker.ops.overview import overview
-from worker.steps import reads
 from worker.web.metrics import Figures
 
 
@@ -19,28 +27,24 @@ def test_agent_ids_at_their_limit_cost_no_statements(db, limit):
 
 
 def troubles(db, caller, now):
+    at(db, now)
     found = findings(overview(db, caller, UNLIMITED, now, default_agent=1))
     return [each for each in found if each.check == "agents" and each.status != "ok"]
-
-
-def read(db, ask_id, outcome, now):
-    claims = reads.claim(db, [ask_id], UNLIMITED, TIMING, now)
-    assert reads.record(db, dict.fromkeys(claims, outcome), UNLIMITED, TIMING, now)
 
 
 def test_failing_reads_are_a_fault_until_one_succeeds(db):
     unread, other = enqueue(db, 2)
     submit(db)
-    read(db, unread, Failed("the service answered 500", status=500), START + 40)
+    poll(db, Failed("the service answered 500", status=500), START + 40, only=unread)
     (found,) = troubles(db, ADMIN, START + 41)
     assert (found.status, found.ask_id) == ("fault", unread) and "500" in found.message
     metrics = Figures(overview(db, ADMIN, UNLIMITED, START + 41), {}, []).collect()
     (failing,) = (each for each in metrics if each.name == "askrelay_failing_asks")
     assert {s.labels["kind"]: s.value for s in failing.samples} == {"submits": 0, "reads": 1}
 
-    read(db, other, seen(), START + 42)
+    poll(db, seen(), START + 42, only=other)
     assert [each.status for each in troubles(db, ADMIN, START + 43)] == ["warning"]
-    read(db, unread, seen(), START + 200)
+    poll(db, seen(), START + 200, only=unread)
     assert not troubles(db, ADMIN, START + 201)
 
 
@@ -48,7 +52,7 @@ def test_a_caller_is_shown_nothing_that_another_was_told(db):
     teller, other = new_caller(db, "teller"), new_caller(db, "other")
     (unread,) = enqueue(db, caller=teller)
     submit(db)
-    read(db, unread, Failed("no such prompt as SECRET", status=500), START + 40)
+    poll(db, Failed("no such prompt as SECRET", status=500), START + 40, only=unread)
     enqueue(db, caller=teller)
     record(db, claim(db), Throttled("too many like SECRET", 60, status=429), now=START + 40)
     enqueue(db, caller=other)

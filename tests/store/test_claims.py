@@ -2,35 +2,49 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 
 from tests.rules.builders import START, TIMING, fields, seen
-from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, store, submit
+from tests.store.actions import (
+    UNLIMITED,
+    accept,
+    at,
+    cancel,
+    claim,
+    enqueue,
+    new_caller,
+    poll,
+    ready,
+    record,
+    settle,
+    state,
+    submit,
+)
 from worker.asks.outcomes import Created, Failed, Throttled, Uncertain
-from worker.callers.keys import KEYLESS
 from worker.db import claims, tables
 from worker.errors import KeyReused, LimitReached
-from worker.limits import agents, queues
+from worker.limits import agents
 from worker.limits.allowance import Limits, Rate
+from worker.ops import upkeep
 from worker.steps import endings, intake, reads, submits
 
 DUE = START + 40
 
 
 def claim_reads(db, now=DUE, rate=None):
-    limits = Limits(None, rate, 0)
-    return reads.claim(db, reads.ready(db, limits, TIMING, now), limits, TIMING, now)
+    store = at(db, now, Limits(None, rate, 0))
+    return reads.claim(store, reads.ready(store))
 
 
 def record_reads(db, replies, now=DUE):
-    return reads.record(db, replies, UNLIMITED, TIMING, now)
+    return reads.record(at(db, now), replies)
 
 
 def test_racing_claims_share_the_limit_and_no_row(db):
     ids = enqueue(db, 30)
     limits = Limits(Rate(7, 60), None, 0)
     with ThreadPoolExecutor(6) as pool:
-        claims = pool.map(lambda _: submits.claim(db, ids, limits, TIMING, START), range(12))
+        claims = pool.map(lambda _: submits.claim(at(db, START, limits), ids), range(12))
         claims = [each for own in claims for each in own]
     record(db, claims, Created("q", None), limits)
     taken = [each.ask_id for each in claims]
@@ -41,33 +55,33 @@ def test_racing_claims_share_the_limit_and_no_row(db):
 
 def test_a_claim_takes_only_the_asks_that_it_names(db):
     _, second, _ = enqueue(db, 3)
-    assert [c.ask_id for c in submits.claim(db, [second], UNLIMITED, TIMING, START)] == [second]
+    assert [c.ask_id for c in submits.claim(at(db), [second])] == [second]
     first, _ = submit(db)
-    assert [c.ask_id for c in reads.claim(db, [first], UNLIMITED, TIMING, DUE)] == [first]
+    assert [c.ask_id for c in reads.claim(at(db, DUE), [first])] == [first]
 
 
 def test_naming_an_ask_does_not_move_it_up_the_line(db):
     first, second = enqueue(db, 2)
     limits = Limits(Rate(1, 3600), Rate(1, 3600), 0)
-    assert submits.claim(db, [second], limits, TIMING, START) == []
-    assert submits.ready(db, limits, START) == [first]
+    assert submits.claim(at(db, START, limits), [second]) == []
+    assert ready(db, limits, START) == [first]
 
     submit(db)
     record_reads(db, {c: seen(0, 0) if c.ask_id == first else seen() for c in claim_reads(db)})
-    assert reads.claim(db, [second], limits, TIMING, DUE + 60) == []
-    assert reads.ready(db, limits, TIMING, DUE + 60) == [first]
+    assert reads.claim(at(db, DUE + 60, limits), [second]) == []
+    assert reads.ready(at(db, DUE + 60, limits)) == [first]
 
 
 def test_a_step_whose_own_message_may_still_come_is_left_alone(db):
     early, _ = enqueue(db), enqueue(db, now=START + 1)
-    assert submits.late(db, queues.waiting(db, UNLIMITED, START + 1.2), START + 0.7) == early
+    assert ready(db, now=START + 1.2, late_by=0.5) == early
 
 
 def test_a_rule_that_raises_is_logged_with_its_traceback(db, caplog, monkeypatch):
     (ask_id,) = enqueue(db, decide_within_seconds=5)
     monkeypatch.setattr("worker.asks.lifecycle.verdict", lambda *_: 1 / 0)
-    assert endings.settle_overdue(db, TIMING, START + 5) == []
-    assert f"{ask_id}: postponed" in caplog.text and "in at_deadline" in caplog.text
+    assert settle(db, START + 5) == []
+    assert f"{ask_id}: postponed" in caplog.text and "in judged" in caplog.text
 
 
 def test_a_call_counts_against_the_window_from_its_reply(db):
@@ -100,7 +114,7 @@ def test_a_cancelled_question_stays_open_until_it_expires(db):
     limits = Limits(None, None, max_open=1)
     first, second = enqueue(db, 2, timeout_seconds=60)
     assert submit(db, limits) == [first]
-    endings.cancel(db, KEYLESS, first, START)
+    cancel(db, first)
     assert submit(db, limits, now=START + 59) == []
     assert submit(db, limits, now=START + 60) == [second]
 
@@ -123,16 +137,24 @@ def test_an_ask_past_its_deadline_is_never_submitted(db):
     assert claim(db, now=START + 1) == []
 
 
-def test_a_changed_agent_id_takes_over_the_queued_asks(db):
-    enqueue(db)
+def test_a_changed_agent_id_takes_over_what_is_queued_or_was_claimed_at_a_crash(db):
+    enqueue(db, 2), claim(db, room=1)
     agents.adopt_queued(db, agents.register(db, "corrected"))
-    assert [job.agent_id for job in claim(db)] == ["corrected"]
+    endings.write_off_lost_submits(at(db, START + TIMING.lease))
+    assert [job.agent.agent_id for job in claim(db, now=DUE)] == ["corrected"] * 2
+
+
+def test_a_question_is_read_under_the_agent_id_that_posted_it(db):
+    _, out = enqueue(db), claim(db)
+    agents.adopt_queued(db, agents.register(db, "corrected"))
+    record(db, out, Created("q_1", None))
+    assert [job.agent.agent_id for job in claim_reads(db)] == ["agent"]
 
 
 def test_a_lease_holds_while_it_is_renewed(db):
     enqueue(db), submit(db)
     held = claim_reads(db)
-    claims.renew(db, tables.asks, held, TIMING, DUE + 5)
+    claims.renew(at(db, DUE + 5).db, held, TIMING.lease)
     assert claim_reads(db, DUE + TIMING.lease + 4) == []
     assert len(claim_reads(db, DUE + TIMING.lease + 20)) == 1
 
@@ -141,10 +163,10 @@ def test_a_lost_submit_is_counted_and_its_late_reply_still_kept(db):
     (ask_id,) = enqueue(db)
     (job,), later = claim(db), START + TIMING.lease
     assert claim(db, now=later) == []
-    endings.write_off_lost_submits(db, TIMING, later)
+    endings.write_off_lost_submits(at(db, later))
     record(db, [job], Created("q_late", None), now=later)
     ask = state(db, ask_id)
-    assert (ask.status, ask.question_id, ask.uncertain_submits) == ("open", "q_late", 1)
+    assert (ask.status, ask.question_id, ask.question.uncertain_submits) == ("open", "q_late", 1)
     assert claim(db, now=later + 60) == []
 
 
@@ -152,7 +174,8 @@ def test_a_stale_read_adds_its_facts_and_leaves_the_new_lease(db):
     (ask_id,), _ = enqueue(db), submit(db)
     (stale,), (fresh,) = claim_reads(db), claim_reads(db, DUE + TIMING.lease)
     record_reads(db, {stale: seen(0)}, DUE + 9)
-    assert (state(db, ask_id).received, state(db, ask_id).claimed_at) == (1, fresh.claimed_at)
+    question = state(db, ask_id).question
+    assert question.received == 1 and fresh.holds(question)
 
 
 def test_under_a_read_limit_the_likeliest_to_settle_is_read_first(db):
@@ -166,31 +189,47 @@ def test_under_a_read_limit_the_likeliest_to_settle_is_read_first(db):
 
 def test_a_throttled_read_pauses_reads_but_not_submits(db):
     enqueue(db), submit(db)
-    record_reads(db, dict.fromkeys(claim_reads(db), Throttled("429", 500)))
+    poll(db, Throttled("429", 500), DUE)
     fresh = enqueue(db)
     assert (claim_reads(db, DUE + 499), submit(db, UNLIMITED, now=DUE)) == ([], fresh)
     assert len(claim_reads(db, DUE + 500)) == 2
 
 
-def test_a_damaged_row_stalls_no_other(db):
+@pytest.fixture(params=["ask", "question"])
+def damage(request, db):
+    asks, questions = tables.asks, tables.questions
+    statement = {
+        "ask": update(asks).where(asks.c.id == bindparam("bad")).values(fields="{"),
+        "question": update(questions)
+        .where(questions.c.asked_by == bindparam("bad"))
+        .values(body="{"),
+    }[request.param]
+
+    def apply(ask_id):
+        with db.write() as connection:
+            connection.execute(statement, {"bad": ask_id})
+
+    return apply
+
+
+def test_a_damaged_row_stalls_no_other(db, damage):
     bad, good = enqueue(db, 2, decide_within_seconds=5)
-    with db.write() as connection:
-        connection.execute(update(tables.asks).where(tables.asks.c.id == bad).values(fields="{"))
-    assert [change.ask.id for change in endings.settle_overdue(db, TIMING, START + 5)] == [good]
+    damage(bad)
+    assert settle(db, START + 5) == [good]
+    assert "deadline" not in upkeep.overdue(db)
 
 
-def test_a_damaged_row_holds_no_slot_and_spends_no_allowance(db):
+def test_a_damaged_row_holds_no_slot_and_spends_no_allowance(db, damage):
     limits = Limits(Rate(1, 3600), None, max_open=1)
     bad, good = enqueue(db, 2)
-    with db.write() as connection:
-        connection.execute(update(tables.asks).where(tables.asks.c.id == bad).values(fields="{"))
+    damage(bad)
     assert submit(db, limits) + submit(db, limits) == [good]
 
 
 def test_asks_are_stored_all_or_none(db):
     first = enqueue(db, idempotency_key="k")
     with pytest.raises(KeyReused):
-        store(db, intake.NewAsks([fields(), fields(idempotency_key="k", prompt="Another?")]))
+        accept(db, intake.NewAsks([fields(), fields(idempotency_key="k", prompt="Another?")]))
     with pytest.raises(LimitReached):
         enqueue(db, 3, most=3)
     assert enqueue(db, 2, idempotency_key="k", most=1) == first * 2
@@ -200,7 +239,7 @@ def test_asks_are_stored_all_or_none(db):
 
 def test_an_ask_with_its_own_id_is_stored_once(db):
     given = intake.NewAsks([fields()], ask_id="ask_mine")
-    assert [each.new for _ in range(2) for each in store(db, given)] == [True, False]
+    assert [each.new for _ in range(2) for each in accept(db, given)] == [True, False]
 
 
 def test_an_ask_that_the_gateway_always_bars_lets_others_past(db):
@@ -216,10 +255,11 @@ def test_an_ask_that_the_gateway_always_bars_lets_others_past(db):
 def test_a_lease_counts_from_when_its_claim_got_the_lock(db):
     (ask_id,) = enqueue(db)
     with ThreadPoolExecutor(1) as pool, db.write() as connection:
-        agents.lock_for(connection, [ask_id])
-        pool.submit(submits.claim, db, [ask_id], UNLIMITED, TIMING, START)
-        time.sleep(1.5)
-    assert state(db, ask_id).due_at >= START + 1 + TIMING.lease
+        agents.lock(connection, [1])
+        pool.submit(submits.claim, at(db), [ask_id])
+        time.sleep(0.2)
+        at(db, DUE)
+    assert state(db, ask_id).question.leased_until == DUE + TIMING.lease
 
 
 def test_processes_that_start_together_skip_no_agent_number(db):

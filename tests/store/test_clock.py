@@ -1,49 +1,65 @@
 """The clock is set back, and every stored wait still ends when it would have."""
 
+import socket
 import time
 
 import pytest
 from sqlalchemy import select, update
 
 from tests.rules.builders import START, TIMING, seen
-from tests.store.actions import UNLIMITED, claim, enqueue, record, state, submit
+from tests.store.actions import (
+    UNLIMITED,
+    at,
+    claim,
+    enqueue,
+    poll,
+    ready,
+    record,
+    state,
+    submit,
+)
 from worker.asks.outcomes import Throttled
 from worker.callers.keys import KEYLESS
 from worker.db.tables import agents
 from worker.errors import DatabaseDown
 from worker.limits.allowance import Limits, Rate
 from worker.ops import clock, upkeep
+from worker.ops.heartbeat import Heartbeat
 from worker.ops.overview import overview
-from worker.steps import endings, reads, submits
+from worker.steps import endings, reads
 
+HERE = socket.gethostname()
 STEP = 600
 BACK = START - STEP
 
 
-def set_back(db, host="here", now=START):
-    upkeep.heartbeat(db, "here:1", None, now)
-    return clock.follow_step_back(db, host, TIMING, lambda: now - STEP)
+def follow(db, now, host=HERE):
+    return clock.follow_step_back(at(db, now).db, host, TIMING.lease)
+
+
+def set_back(db, host=HERE, now=START):
+    Heartbeat(at(db, now).db, TIMING).beat(None)
+    return follow(db, now - STEP, host)
 
 
 def test_a_pause_ends_when_it_would_have_and_moves_only_once(db):
     ids = enqueue(db)
     record(db, claim(db), Throttled("slow down", 30, status=429))
     assert set_back(db) == STEP
-    assert clock.follow_step_back(db, "here", TIMING, lambda: BACK) == 0
-    assert submits.ready(db, UNLIMITED, BACK + 29) == []
-    assert submits.ready(db, UNLIMITED, BACK + 31) == ids
+    assert follow(db, BACK) == 0
+    assert ready(db, UNLIMITED, BACK + 29) == []
+    assert ready(db, UNLIMITED, BACK + 31) == ids
 
 
 def test_reads_go_on_under_their_limit(db):
     limits = Limits(None, Rate(2, 60), 0)
     ids = enqueue(db)
     submit(db, now=START)
-    (read,) = reads.claim(db, ids, limits, TIMING, now := START + 40)
-    reads.record(db, {read: seen()}, limits, TIMING, now)
-    due_at = state(db, ids[0]).due_at
+    assert poll(db, seen(), now := START + 40, limits)
+    due_at = state(db, ids[0]).question.due_at
     set_back(db, now=now)
-    assert reads.ready(db, limits, TIMING, due_at - STEP - 1) == []
-    assert reads.ready(db, limits, TIMING, due_at - STEP + 1) == ids
+    assert reads.ready(at(db, due_at - STEP - 1, limits)) == []
+    assert reads.ready(at(db, due_at - STEP + 1, limits)) == ids
 
 
 def test_a_new_ask_waits_no_longer_for_the_submit_limit(db):
@@ -52,8 +68,8 @@ def test_a_new_ask_waits_no_longer_for_the_submit_limit(db):
     submit(db, limits)
     set_back(db)
     new = enqueue(db, now=BACK)
-    assert submits.ready(db, limits, BACK + 59) == []
-    assert submits.ready(db, limits, BACK + 61) == new
+    assert ready(db, limits, BACK + 59) == []
+    assert ready(db, limits, BACK + 61) == new
 
 
 @pytest.mark.parametrize("claimed_at", [START, BACK], ids=["before", "since"])
@@ -61,9 +77,9 @@ def test_a_lease_lasts_its_term_and_no_longer(db, claimed_at):
     enqueue(db, now=claimed_at)
     claim(db, now=claimed_at)
     set_back(db)
-    assert not endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease - 1)
-    assert "lost_submit" in upkeep.overdue(db, BACK + TIMING.lease + 60)
-    assert endings.write_off_lost_submits(db, TIMING, BACK + TIMING.lease + 60)
+    assert not endings.write_off_lost_submits(at(db, BACK + TIMING.lease - 1))
+    assert "lost_submit" in upkeep.overdue(at(db, BACK + TIMING.lease + 60).db)
+    assert endings.write_off_lost_submits(at(db, BACK + TIMING.lease + 60))
 
 
 def test_a_transaction_that_spans_the_step_stores_nothing(db, monkeypatch):
@@ -78,11 +94,9 @@ def test_a_transaction_that_spans_the_step_stores_nothing(db, monkeypatch):
 
 
 def test_a_step_between_a_clean_stop_and_the_next_start(db):
-    for name in ("here:1", "here:2"):
-        upkeep.heartbeat(db, name, None, START)
-        upkeep.sign_off(db, name, START)
+    Heartbeat(at(db).db, TIMING).stop()
     assert overview(db, KEYLESS, UNLIMITED, START).workers == []
-    assert clock.follow_step_back(db, "here", TIMING, lambda: BACK) == STEP
+    assert follow(db, BACK) == STEP
 
 
 def test_another_machines_heartbeat_moves_nothing_and_shows_no_live_worker(db):

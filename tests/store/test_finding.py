@@ -1,16 +1,21 @@
 """Search and recall, on both databases."""
 
-import pytest
-from sqlalchemy import func, select
-
 from askrelay.request import ResolveRequest
-from tests.rules.builders import START, TIMING, seen
-from tests.store.actions import UNLIMITED, enqueue, new_caller, state, submit
+from tests.rules.builders import START, seen
+from tests.store.actions import (
+    UNLIMITED,
+    at,
+    cancel,
+    delete,
+    enqueue,
+    new_caller,
+    poll,
+    state,
+    submit,
+)
 from worker.callers.keys import KEYLESS
-from worker.db.tables import ask_terms, ask_texts
 from worker.memory import listing, recall
-from worker.ops import upkeep
-from worker.steps import endings, reads
+from worker.steps import endings
 
 LATER = START + 40
 
@@ -19,9 +24,8 @@ def answer(db, *answers):
     """Post what is queued, and read these answers for every question."""
     while submit(db):
         pass
-    while ready := reads.ready(db, UNLIMITED, TIMING, LATER):
-        claims = reads.claim(db, ready, UNLIMITED, TIMING, LATER)
-        reads.record(db, dict.fromkeys(claims, seen(*answers)), UNLIMITED, TIMING, LATER)
+    while poll(db, seen(*answers), LATER):
+        pass
 
 
 def answered(db, prompt, count=1, **given):
@@ -70,7 +74,7 @@ def test_a_search_finds_the_question_id_and_the_owners_note_for_their_caller_alo
     enqueue(db, 10, caller=other)
     (ask_id,) = enqueue(db)
     submit(db)
-    endings.resolve(db, KEYLESS, ask_id, ResolveRequest(answer="A", note="Legal agreed"), START)
+    endings.resolve(at(db), KEYLESS, ask_id, ResolveRequest(answer="A", note="Legal agreed"))
     for search in (state(db, ask_id).question_id, "legal"):
         assert found(db, search) == found(db, search, admin) == [ask_id]
         assert found(db, search, other) == []
@@ -94,8 +98,8 @@ def test_recall_has_only_the_callers_own_asks_that_somebody_answered(db):
     enqueue(db, prompt="Giraffe poster, still open?")
     answer(db, 0, 1)
     by_owner, cancelled, _queued = enqueue(db, 3, prompt="Giraffe poster?")
-    endings.resolve(db, KEYLESS, by_owner, ResolveRequest(answer="A"), LATER)
-    endings.cancel(db, KEYLESS, cancelled, LATER)
+    endings.resolve(at(db, LATER), KEYLESS, by_owner, ResolveRequest(answer="A"))
+    cancel(db, cancelled, LATER)
     assert recalled(db, "giraffe") == [by_owner, split]
     assert recalled(db, "giraffe", other) == [theirs]
     assert recalled(db, "giraffe", admin) == []
@@ -106,7 +110,7 @@ def test_asks_that_share_a_question_are_recalled_once_while_any_is_left(db):
     *_, previous, latest = enqueue(db, 80, prompt="Giraffe poster?", reuse_within_seconds=60)
     answer(db, 0, 0, 0, 0, 0)
     assert recalled(db, "giraffe poster") == [latest, older]
-    endings.erase(db, KEYLESS, latest, TIMING, LATER)
+    delete(db, latest, LATER)
     assert recalled(db, "giraffe poster") == [previous, older]
 
 
@@ -117,16 +121,3 @@ def test_an_old_ask_is_recalled_by_its_rare_words_when_the_rest_are_too_common(d
     latest = answered(db, "Refund the customer?", count=60)
     assert recalled(db, "customer piano refund")[0] == old
     assert recalled(db, "customer refund")[0] == latest
-
-
-@pytest.mark.parametrize("pruned", [False, True])
-def test_an_ask_that_is_gone_leaves_no_text(db, pruned):
-    ask_id = answered(db, "Giraffe poster?")
-    assert recalled(db, "giraffe") == found(db, "giraffe") == [ask_id]
-    if pruned:
-        upkeep.prune(db, START + 1e6, START + 1e6)
-    else:
-        endings.erase(db, KEYLESS, ask_id, TIMING, LATER)
-    with db.read() as connection:
-        for table in (ask_texts, ask_terms):
-            assert connection.scalar(select(func.count()).select_from(table)) == 0

@@ -2,12 +2,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 from askrelay.models import Attempt
 from tests.rules.builders import START, TIMING
-from tests.store.actions import UNLIMITED, enqueue, submit
+from tests.store.actions import (
+    UNLIMITED,
+    cancel,
+    enqueue,
+    settle,
+    submit,
+)
 from worker.asks.outcomes import Sent
 from worker.callers.keys import KEYLESS
 from worker.memory import listing
-from worker.ops import upkeep
-from worker.steps import endings
+from worker.steps import erasing
 from worker.webhooks import deliveries, events
 from worker.webhooks.attempts import Room
 
@@ -15,7 +20,7 @@ from worker.webhooks.attempts import Room
 def test_the_feed_skips_nothing_while_writers_race(db):
     ids, followed, position = enqueue(db, 120), [], 0
     with ThreadPoolExecutor(6) as pool:
-        writers = [pool.submit(endings.cancel, db, KEYLESS, each, START) for each in ids]
+        writers = [pool.submit(cancel, db, each) for each in ids]
         while True:
             finished = all(writer.done() for writer in writers)
             page, position = events.feed(db, KEYLESS, position, 1000)
@@ -28,16 +33,16 @@ def test_the_feed_skips_nothing_while_writers_race(db):
 def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
     def ended(url=None):
         (ask_id,) = enqueue(db, callback_url=url)
-        endings.cancel(db, KEYLESS, ask_id, START)
+        cancel(db, ask_id)
         return ask_id
 
     (watched,), _ = enqueue(db, decide_within_seconds=1), submit(db)
-    endings.settle_overdue(db, TIMING, START + 5)
+    settle(db, START + 5)
     statuses = {ended("https://a.example"): 200, ended("https://b.example"): 410}
-    claims = deliveries.claim(db, statuses, Room([]), TIMING, START)
+    claims = deliveries.claim(db, statuses, Room([]), TIMING.lease)
     attempt = {"at": 0, "error": None, "duration_ms": 1, "response": ""}
     replies = {c: Sent(Attempt(status_code=statuses[c.ask_id], **attempt)) for c in claims}
-    deliveries.record(db, replies, (5,), START)
+    deliveries.record(db, replies, (5,))
     (_, failed), _, pending, (unsettled,) = (
         statuses,
         ended(),
@@ -45,8 +50,8 @@ def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
         enqueue(db),
     )
 
-    assert upkeep.prune(db, settled_before=START, now=START + 1e6) == 0
-    assert upkeep.prune(db, settled_before=START + 10, now=START + 1e6) == 2
+    assert erasing.prune(db, settled_before=START) == 0
+    assert erasing.prune(db, settled_before=START + 10) == 2
     kept = {ask.id for ask in listing.page(db, KEYLESS, UNLIMITED, limit=10).asks}
     assert kept == {watched, failed, pending, unsettled}
     assert {event.data.id for event in events.feed(db, KEYLESS, 0, 10)[0]} == kept - {unsettled}

@@ -3,13 +3,19 @@
 import pytest
 
 from tests.rules.builders import START, TIMING
-from tests.store.actions import enqueue, new_caller, state
+from tests.store.actions import (
+    at,
+    cancel,
+    enqueue,
+    new_caller,
+    settle,
+    state,
+)
 from worker.callers.keys import KEYLESS
 from worker.errors import NoSuchRecord
 from worker.ops import upkeep
 from worker.owner import outbox
 from worker.owner.tries import NO_TARGET, Notified
-from worker.steps import endings
 
 NOW = START + 100
 """The crowd's time is over, and the owner has as long again."""
@@ -19,12 +25,12 @@ ONE_FAILED = Notified(frozenset({"a"}), "b failed")
 
 def waiting(db, count=1, **given):
     ask_ids = enqueue(db, count, decide_within_seconds=200, ask_owner_seconds=100, **given)
-    endings.settle_overdue(db, TIMING, NOW)
+    settle(db, NOW)
     return ask_ids
 
 
 def claim(db, ask_ids, now=NOW):
-    return outbox.claim(db, ask_ids, TIMING, now)
+    return outbox.claim(at(db, now).db, ask_ids, TIMING.lease)
 
 
 def status(db, ask_id):
@@ -40,12 +46,12 @@ def test_a_token_finds_its_own_ask_even_once_that_has_settled(db):
     caller = new_caller(db, "agent")
     ask_ids = waiting(db, 2, caller=caller)
     claims = claim(db, ask_ids)
-    endings.cancel(db, caller, ask_ids[0], NOW)
-    found = [outbox.ask_for(db, each.token) for each in claims]
+    cancel(db, ask_ids[0], NOW, caller)
+    found = [outbox.ask_for(db, each.key) for each in claims]
     assert sorted((who.number, ask_id) for who, ask_id in found) == sorted(
         (caller.number, ask_id) for ask_id in ask_ids
     )
-    for wrong in ("", "\x00", "%", ask_ids[0], claims[0].token[:-1]):
+    for wrong in ("", "\x00", "%", ask_ids[0], claims[0].key[:-1]):
         with pytest.raises(NoSuchRecord):
             outbox.ask_for(db, wrong)
 
@@ -55,19 +61,19 @@ def test_a_lost_lease_is_taken_over_and_its_late_reply_decides_nothing(db):
     (lost,) = claim(db, ask_ids)
     assert not claim(db, ask_ids)
     later = NOW + TIMING.lease + 30
-    assert "notify" in upkeep.overdue(db, later)
-    (second,) = claim(db, outbox.ready(db, later), later)
-    assert second.token == lost.token
-    assert not outbox.record(db, {lost: ONE_FAILED}, later)
-    (message,) = outbox.record(db, {second: Notified(frozenset(), "failed")}, later)
+    assert "notify" in upkeep.overdue(at(db, later).db)
+    (second,) = claim(db, outbox.ready(db), later)
+    assert second.key == lost.key
+    assert not outbox.record(db, {lost: ONE_FAILED})
+    (message,) = outbox.record(db, {second: Notified(frozenset(), "failed")})
     assert claim(db, ask_ids, message.due_at)[0].reached == {"a"}
 
 
 def test_a_message_is_retried_until_its_ask_settles_and_then_has_failed(db):
     tried, untried = ask_ids = waiting(db, 2)
-    outbox.record(db, {claim(db, [tried])[0]: ONE_FAILED}, NOW)
+    outbox.record(db, {claim(db, [tried])[0]: ONE_FAILED})
     assert (trouble(db).retrying, trouble(db).why) == (1, "b failed")
-    endings.settle_overdue(db, TIMING, START + 300)
+    settle(db, START + 300)
     assert all(state(db, each).settled for each in ask_ids)
     assert not claim(db, ask_ids, START + 999)
     assert (status(db, tried), status(db, untried)) == ("failed", "unsent")
@@ -78,12 +84,12 @@ def test_a_message_is_retried_until_its_ask_settles_and_then_has_failed(db):
 def test_a_try_that_outlasts_its_ask_is_recorded_and_not_repeated(db):
     ask_ids = waiting(db, 3)
     claims = claim(db, ask_ids)
-    endings.settle_overdue(db, TIMING, START + 300)
+    settle(db, START + 300)
     replies = zip(claims, [TOOK_IT, ONE_FAILED, Notified(frozenset())], strict=True)
-    messages = outbox.record(db, dict(replies), START + 301)
+    messages = outbox.record(db, dict(replies))
     assert [(each.status, each.error) for each in messages] == [
         ("delivered", None),
         ("failed", "b failed"),
         ("unsent", NO_TARGET),
     ]
-    assert not outbox.ready(db, START + 999)
+    assert not outbox.ready(at(db, START + 999).db)

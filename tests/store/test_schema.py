@@ -8,14 +8,14 @@ from sqlalchemy import insert, select, text, update
 from sqlalchemy.exc import IntegrityError
 
 from tests.harness import ASKRELAY, Process, clean_env
-from tests.rules.builders import START
-from tests.store.actions import enqueue
+from tests.store.actions import (
+    cancel,
+    enqueue,
+)
 from tests.upgrade.restoring import restore
-from worker.callers.keys import KEYLESS
 from worker.db import schema, tables
 from worker.db.database import Database
 from worker.errors import SetupError
-from worker.steps import endings
 
 
 def test_the_migrations_make_the_declared_tables(db):
@@ -26,8 +26,8 @@ def test_the_migrations_make_the_declared_tables(db):
         assert compare_metadata(context, tables.metadata) == []
 
 
-def test_processes_may_migrate_at_once(url, tmp_path):
-    env = clean_env(tmp_path, DATABASE_URL=url)
+def test_processes_may_migrate_at_once(empty_url, tmp_path):
+    env = clean_env(tmp_path, DATABASE_URL=empty_url)
     racers = [
         Process([ASKRELAY, "migrate"], tmp_path / f"{n}.log", env=env, cwd=tmp_path)
         for n in range(3)
@@ -35,17 +35,17 @@ def test_processes_may_migrate_at_once(url, tmp_path):
     with ThreadPoolExecutor() as pool:
         list(pool.map(Process.start, racers))
     assert [each.wait() for each in racers] == [0, 0, 0], [each.log for each in racers]
-    schema.check_version(Database(url))
+    schema.check_version(Database(empty_url))
 
 
-def test_an_upgrade_clears_what_a_pause_quoted_from_the_service(url):
+def test_an_upgrade_clears_what_a_pause_quoted_from_the_service(empty_url):
     told = {
         "submits_paused_why": "the service answered 403: no PROMPT",
         "reads_paused_why": "PROMPT",
     }
     counts = "submit_failures", "throttled_reads", "submit_errors", "read_errors"
     times = "submits_paused_until", "reads_paused_until", "reads_paid_until"
-    with closing(Database(url)) as db:
+    with closing(Database(empty_url)) as db:
         restore(db, [("agents", {"agent_id": "a", **told, **dict.fromkeys(counts + times, 0)})])
         schema.migrate(db)
         with db.read() as connection:
@@ -68,15 +68,16 @@ def test_a_database_keeps_the_mode_of_its_first_start(db, url):
         schema.stamp(Database(url, simulated=True))
 
 
-def test_the_database_itself_refuses_an_ending_without_a_result(db):
+@pytest.mark.parametrize(("table", "state"), [(tables.asks, "expired"), (tables.questions, "open")])
+def test_the_database_itself_refuses_a_state_without_its_facts(db, table, state):
     enqueue(db)
     with pytest.raises(IntegrityError), db.write() as connection:
-        connection.execute(update(tables.asks).values(status="expired"))
+        connection.execute(update(table).values(state=state))
 
 
 @pytest.mark.parametrize("sequence", [1, 2])
 def test_the_database_itself_refuses_a_second_settling_event(db, sequence):
-    endings.cancel(db, KEYLESS, enqueue(db)[0], START)
+    cancel(db, enqueue(db)[0])
     with pytest.raises(IntegrityError), db.write() as connection:
         first = connection.execute(select(tables.events)).one()._asdict()
         second = first | {"position": 2, "id": "evt_2", "type": "ask.expired", "sequence": sequence}

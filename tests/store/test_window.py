@@ -5,15 +5,30 @@ from dataclasses import replace
 
 import pytest
 
-from tests.rules.builders import START, TIMING, seen
-from tests.store.actions import UNLIMITED, claim, enqueue, new_caller, record, state, submit
+from tests.rules.builders import START, seen
+from tests.store.actions import (
+    UNLIMITED,
+    at,
+    cancel,
+    claim,
+    enqueue,
+    hold,
+    new_caller,
+    poll,
+    ready,
+    record,
+    settle,
+    state,
+    submit,
+    sweep,
+)
 from worker.asks.outcomes import Failed, Throttled
 from worker.callers.keys import KEYLESS
-from worker.limits import queues
+from worker.limits import line
 from worker.limits.allowance import Limits, Rate
 from worker.memory import listing
 from worker.ops.overview import overview
-from worker.steps import endings, holds, reads, submits
+from worker.steps import holds, reads, submits
 from worker.webhooks import events
 
 HOUR = 3600
@@ -22,65 +37,54 @@ TWO = Limits(None, None, 0, max_undecided=2)
 FIVE_AN_HOUR = replace(TWO, submits=Rate(5, HOUR))
 
 
-def hold(db, limits, now):
-    holds.hold(db, queues.waiting(db, limits, now), limits, now)
-
-
-def sweep(db, limits=TWO, now=START):
-    """Keep the deadlines, post what may go, and hold the rest. Returns the ids posted."""
-    endings.settle_overdue(db, TIMING, now)
-    posted = submit(db, limits, now=now)
-    hold(db, limits, now)
-    return posted
-
-
-def read(db, ask_id, outcome, now, limits=UNLIMITED):
-    (claimed,) = reads.claim(db, [ask_id], limits, TIMING, now)
-    reads.record(db, {claimed: outcome}, limits, TIMING, now)
-
-
 def shown(db, ask_id, limits=TWO, now=START):
-    ((ask, wait),) = listing.with_reasons(db, [ask_id], limits, now)
+    ((ask, wait),) = listing.with_reasons(at(db, now).db, [ask_id], limits)
     return db.view(ask, wait)
 
 
+def make_good(db, now):
+    store = at(db, now, TWO)
+    holds.make_good(store, submits.plans(store))
+
+
 def held_at(db, ids):
-    return [state(db, each).held_at for each in ids]
+    questions = (state(db, each).question for each in ids)
+    return [None if it.started_at == it.submitted_at else it.started_at for it in questions]
 
 
 def test_racing_claims_share_the_window(db):
     ids = enqueue(db, 20)
     with ThreadPoolExecutor(6) as pool:
-        claims = pool.map(lambda _: submits.claim(db, ids, TWO, TIMING, START), range(12))
+        claims = pool.map(lambda _: submits.claim(at(db, START, TWO), ids), range(12))
     assert [each.ask_id for own in claims for each in own] == ids[:2]
 
 
 def test_a_verdict_a_cancel_or_a_long_silence_frees_a_place(db):
     ids = enqueue(db, 8)
-    assert sweep(db) == ids[:2]
-    read(db, ids[0], seen(0, 0), START + 40)
-    assert sweep(db, now=START + 40) == []
-    read(db, ids[0], seen(0, 0, 0), START + 100)
-    assert sweep(db, now=START + 100) == [ids[2]]
-    endings.cancel(db, KEYLESS, ids[2], START + 200)
-    assert sweep(db, now=START + 200) == [ids[3]]
-    assert sweep(db, now=START + 1199) == []
-    assert sweep(db, now=START + 1200) == [ids[4]]
+    assert sweep(db, TWO) == ids[:2]
+    poll(db, seen(0, 0), START + 40, only=ids[0])
+    assert sweep(db, TWO, START + 40) == []
+    poll(db, seen(0, 0, 0), START + 100, only=ids[0])
+    assert sweep(db, TWO, START + 100) == [ids[2]]
+    cancel(db, ids[2], START + 200)
+    assert sweep(db, TWO, START + 200) == [ids[3]]
+    assert sweep(db, TWO, START + 1199) == []
+    assert sweep(db, TWO, START + 1200) == [ids[4]]
 
 
 def test_each_agent_id_has_a_window_of_its_own(db):
     own = enqueue(db, 5, caller=new_caller(db, "own", agent_id="another"))
     shared = enqueue(db, 5)
-    assert set(sweep(db)) == {*own[:2], *shared[:2]}
+    assert set(sweep(db, TWO)) == {*own[:2], *shared[:2]}
 
 
 def test_lone_and_urgent_asks_are_found_behind_a_long_line(db):
-    enqueue(db, 3 * queues.CANDIDATES)
-    sweep(db)
-    urgent = enqueue(db, 2 * queues.CANDIDATES, decide_within_seconds=300)
-    assert sweep(db) == urgent[:2]
+    enqueue(db, 3 * line.DEPTH)
+    sweep(db, TWO)
+    urgent = enqueue(db, 2 * line.DEPTH, decide_within_seconds=300)
+    assert sweep(db, TWO) == urgent[:2]
     other = enqueue(db, 2, caller=new_caller(db, "other"))
-    assert sweep(db) == other[:1]
+    assert sweep(db, TWO) == other[:1]
 
 
 def test_a_far_deadline_buys_no_priority_until_it_is_near(db):
@@ -98,29 +102,19 @@ def test_a_batch_with_far_deadlines_takes_turns_with_another_caller(db):
     assert submit(db, room=4) == [far[4], other[0], far[5], other[1]]
 
 
-@pytest.mark.parametrize("limits", [FIVE_AN_HOUR, replace(TWO, max_open=5)])
-def test_a_timeout_starts_when_the_other_limits_would_have_let_the_ask_out(db, limits):
+def test_a_timeout_starts_when_the_submit_limit_would_have_let_the_ask_out(db):
     ids = enqueue(db, 12)
-    sweep(db, limits)
-    assert sweep(db, limits, START + 1200) == ids[2:4]
-    assert sweep(db, limits, START + 2400) == [ids[4]]
+    sweep(db, FIVE_AN_HOUR)
+    assert sweep(db, FIVE_AN_HOUR, START + 1200) == ids[2:4]
+    assert sweep(db, FIVE_AN_HOUR, START + 2400) == [ids[4]]
     assert held_at(db, ids) == [None] * 2 + [START] * 3 + [None] * 7
-    assert shown(db, ids[5], limits, START + 2400).waiting_for.code != "TURN"
-    assert sweep(db, limits, START + HOUR + 3) == ids[5:7]
-    assert held_at(db, ids[5:]) == [None] * 2 + [START + HOUR + 3] * 3 + [None] * 2
+    assert shown(db, ids[5], FIVE_AN_HOUR, START + 2400).waiting_for.code != "TURN"
+    assert sweep(db, FIVE_AN_HOUR, START + HOUR + 3) == ids[5:7]
+    sweep(db, FIVE_AN_HOUR, later := START + HOUR + 1200)
+    assert [state(db, each).question.started_at for each in ids[7:]] == [later] * 3 + [None] * 2
 
 
-def test_an_ask_that_goes_before_its_turn_puts_off_nobody_elses(db):
-    limits = replace(FIVE_AN_HOUR, max_open=5)
-    ids = enqueue(db, 10)
-    sweep(db, limits)
-    urgent = enqueue(db, decide_within_seconds=60, now=START + 600)
-    assert sweep(db, limits, START + 600) == urgent
-    assert sweep(db, limits, START + HOUR + 3) == ids[5:7]
-    assert held_at(db, ids[7:]) == [START + HOUR + 3] * 3
-
-
-def test_submits_made_with_the_window_off_count_as_turns(db):
+def test_submits_made_with_the_window_off_count_as_started(db):
     ids = enqueue(db, 8)
     submit(db, replace(FIVE_AN_HOUR, max_undecided=0))
     sweep(db, FIVE_AN_HOUR, START + 60)
@@ -129,7 +123,7 @@ def test_submits_made_with_the_window_off_count_as_turns(db):
 
 def test_held_asks_are_still_posted_once_the_window_is_turned_off(db):
     ids = enqueue(db, 5)
-    sweep(db)
+    sweep(db, TWO)
     assert submit(db, UNLIMITED) == ids[2:]
 
 
@@ -147,23 +141,43 @@ def test_no_timeout_starts_during_a_pause_or_an_outage(db, trouble):
 
 def test_no_timeout_starts_during_an_outage_that_began_with_the_window_full(db):
     first, _ = enqueue(db, 2)
-    sweep(db)
-    read(db, first, Failed("down"), START + 40)
+    sweep(db, TWO)
+    poll(db, Failed("down"), START + 40, only=first)
     later = enqueue(db, now=START + 50)
-    sweep(db, now=START + 50)
+    sweep(db, TWO, START + 50)
     assert held_at(db, later) == [None]
-    read(db, first, seen(), START + 100)
-    sweep(db, now=START + 100)
+    poll(db, seen(), START + 100, only=first)
+    sweep(db, TWO, START + 100)
     assert held_at(db, later) == [START + 100]
+
+
+def test_the_services_outage_uses_up_none_of_a_held_asks_time(db):
+    first, _, held = enqueue(db, 3)
+    sweep(db, TWO)
+    for seconds in range(0, 200, 10):
+        if outcome := {50: Failed("down"), 150: seen()}.get(seconds):
+            assert poll(db, outcome, START + seconds, only=first)
+        make_good(db, START + seconds)
+    assert state(db, held).deadline == START + HOUR + 100
+
+
+def test_our_own_outage_uses_up_none_of_a_held_asks_timeout_but_a_deadline_stands(db):
+    *_, held = enqueue(db, 3)
+    enqueue(db, decide_within_seconds=2 * HOUR)
+    make_good(db, START), sweep(db, TWO)
+    make_good(db, back := START + 3 * HOUR)
+    assert ready(db, TWO, back) == [held]
+    settle(db, back)
+    assert state(db, held).deadline == back + HOUR
 
 
 def test_an_ask_whose_time_runs_out_in_line_says_so_in_its_event(db):
     *_, last = enqueue(db, 3, timeout_seconds=60)
-    sweep(db)
-    assert sweep(db, now=START + 30) == []
+    sweep(db, TWO)
+    assert sweep(db, TWO, START + 30) == []
     too_late = shown(db, last, now=START + 30).waiting_for
-    assert "will expire" in too_late.message and too_late.until is None
-    sweep(db, now=START + 63)
+    assert "too little of its time" in too_late.message and too_late.until is None
+    sweep(db, TWO, START + 63)
     warned = {event.data.id: event.data.warnings for event in events.feed(db, KEYLESS, 0, 9)[0]}
     (warning,) = warned.pop(last)
     assert warning.code == "NOT_POSTED" and "a longer timeout_seconds" in warning.message
@@ -181,10 +195,10 @@ def test_a_queued_ask_says_what_it_waits_for_until_when_and_with_how_many(db):
 
 def test_waiting_for_the_window_is_not_overdue_work_but_an_unused_place_is(db):
     enqueue(db, 5)
-    sweep(db)
+    sweep(db, TWO)
 
     def overdue(now):
-        return overview(db, KEYLESS, TWO, now, default_agent=1).overdue["submit"]
+        return overview(at(db, now).db, KEYLESS, TWO, now, default_agent=1).overdue["submit"]
 
     assert overdue(START + 1000) == 0
     assert overdue(START + 1300) >= 100
@@ -194,15 +208,15 @@ def test_an_open_ask_says_when_it_was_and_will_be_read_and_what_delays_that(db):
     limits = Limits(None, Rate(1, 600), 0)
     (ask_id,) = enqueue(db)
     submit(db)
-    read(db, ask_id, seen(), START + 40, limits)
+    poll(db, seen(), START + 40, limits, only=ask_id)
     early, late = (shown(db, ask_id, limits, START + after) for after in (50, 100))
     assert (early.waiting_for, early.last_read_at.timestamp()) == (None, START + 40)
     assert 85 <= early.next_read_at.timestamp() - START <= 90
     assert (late.waiting_for.code, late.waiting_for.until) == ("READ_LIMIT", late.next_read_at)
     free_at = late.next_read_at.timestamp()
-    assert reads.ready(db, limits, TIMING, free_at - 1) == []
+    assert reads.ready(at(db, free_at - 1, limits)) == []
 
-    read(db, ask_id, Throttled("slow down", 900), free_at, limits)
+    poll(db, Throttled("slow down", 900), free_at, limits, only=ask_id)
     paused = shown(db, ask_id, limits, free_at + 100)
     assert (paused.waiting_for.code, paused.last_read_at) == ("PAUSED", early.last_read_at)
     assert paused.next_read_at.timestamp() == pytest.approx(free_at + 900)
@@ -210,28 +224,28 @@ def test_an_open_ask_says_when_it_was_and_will_be_read_and_what_delays_that(db):
 
 def test_late_responses_to_a_batch_do_not_shut_out_a_lone_ask(db):
     enqueue(db, 12, timeout_seconds=12 * HOUR)
-    posted = [each for hour in range(5) for each in sweep(db, now=START + hour * HOUR)]
+    posted = [each for hour in range(5) for each in sweep(db, TWO, START + hour * HOUR)]
     now = START + 4 * HOUR + 60
     for ask_id in posted:
-        read(db, ask_id, seen(0), now)
+        poll(db, seen(0), now, only=ask_id)
     lone = enqueue(db, caller=new_caller(db, "other"), now=now)
-    assert (len(posted), sweep(db, now=now)) == (10, lone)
+    assert (len(posted), sweep(db, TWO, now)) == (10, lone)
 
 
 def test_a_lone_urgent_ask_is_found_behind_two_long_lines(db):
     other = new_caller(db, "other")
-    enqueue(db, 2 * queues.CANDIDATES, caller=other)
-    sweep(db)
-    enqueue(db, queues.CANDIDATES + 10, decide_within_seconds=600)
-    sweep(db)
+    enqueue(db, 2 * line.DEPTH, caller=other)
+    sweep(db, TWO)
+    enqueue(db, line.DEPTH + 10, decide_within_seconds=600)
+    sweep(db, TWO)
     lone = enqueue(db, caller=other, decide_within_seconds=600, now=START + 1)
-    assert sweep(db, now=START + 1) == lone
+    assert sweep(db, TWO, START + 1) == lone
 
 
 def test_the_warning_names_failed_submits_and_a_second_limit(db):
     tried, *_, held = enqueue(db, 4, timeout_seconds=60, decide_within_seconds=60)
     record(db, claim(db, TWO, room=1), Failed("down", retry_after=90), TWO)
-    sweep(db)
-    sweep(db, now=START + 60)
+    sweep(db, TWO)
+    sweep(db, TWO, START + 60)
     assert "after 1 failed submit" in shown(db, tried).warnings[0].message
     assert "both its timeout and its deadline" in shown(db, held).warnings[0].message
