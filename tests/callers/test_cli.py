@@ -56,7 +56,7 @@ def test_resolve_and_delete(cli, prompt):
     ask_id = cli("ask", prompt, *AB, "--json").json["id"]
     assert cli("delete", ask_id).code == cli("resolve", ask_id, "C").code == 1
     resolved = cli("resolve", ask_id, "b", "--note", "Safer.").out
-    assert "Answer: B (the owner's answer; " in resolved
+    assert "Answer: B\nThe owner chose B" in resolved
     assert "The owner's note: Safer." in resolved
     assert cli("resolve", ask_id, "A").code == 1
     assert cli("delete", ask_id, "--json").json == {"deleted": ask_id}
@@ -70,6 +70,20 @@ def test_recall_finds_what_people_said(cli, service):
     assert cli("recall", "submarine").err == "People have answered nothing like it.\n"
 
 
+def test_a_topic_is_filed_listed_and_recalled_but_never_posted(cli, client, service, prompt):
+    service.answer(prompt, 1, 1, 1)
+    ask = cli("ask", prompt, *AB, "--topic", "Zebra crossings", "--wait", "--json").json
+    assert "Topic: Zebra crossings" in cli("show", ask["id"]).out
+    assert "topic: Zebra crossings" in cli("recall", "--topic", "zebra  CROSSINGS").out
+    for command in ("list", "recall", "export"):
+        listed = cli(command, "--topic", "zebra crossings", "--json").json["asks"]
+        assert [each["id"] for each in listed] == [ask["id"]]
+    assert "Zebra" not in str([call.body for call in service.posts(prompt)])
+    assert "--topic" in cli("recall").err
+    assert "q: is required, unless there is a topic" in cli("recall", "--topic", " ").err
+    assert "topic: " in cli("ask", prompt, "--topic", "x" * 101).err
+
+
 def test_a_piped_wait_is_plain(cli, service, prompt):
     service.answer(prompt, 1, 0, 1, 1)
     ran = cli("ask", prompt, *AB, "--fallback", "A", "--wait")
@@ -78,7 +92,8 @@ def test_a_piped_wait_is_plain(cli, service, prompt):
         prompt,
         "  1  A",
         "  3  B",
-        "Answer: B (the crowd, strong: 75% agree, probability 81%, against your guess)",
+        "Answer: B",
+        "The crowd chose B over your fallback: it led 3-1, at 81%",
     ]
     assert "0 of 5 responses" in ran.err
     assert "\x1b" not in ran.out + ran.err
@@ -189,7 +204,8 @@ def stuck(cli, relay, receiver, monkeypatch):
     monkeypatch.setenv("ASKRELAY_URL", receiver.url)
     monkeypatch.setattr(waiting, "GRACE", -0.8)
     why = {"code": "TURN", "message": "it is in line"}
-    return relay.ask() | {"decide_within_seconds": 1, "status": "queued", "waiting_for": why}
+    ask = relay.ask(prompt="Tea?")
+    return ask | {"decide_within_seconds": 1, "status": "queued", "waiting_for": why}
 
 
 def test_a_wait_says_why_once_and_ends_if_no_worker_keeps_the_deadline(cli, stuck, receiver):

@@ -27,9 +27,13 @@ def template(request, tmp_path_factory):
 @pytest.fixture
 def url(template, request, tmp_path):
     if template.get_backend_name() == "sqlite":
-        return f"sqlite:///{shutil.copy(template.database, tmp_path)}"
+        yield f"sqlite:///{shutil.copy(template.database, tmp_path)}"
+        return
     postgres = request.getfixturevalue("postgres")
-    return with_driver(postgres.new_database(f"TEMPLATE {template.database}"))
+    copy = postgres.new_database(f"TEMPLATE {template.database}")
+    yield with_driver(copy)
+    # Its files are quicker to delete now, before they have reached the disk.
+    postgres.execute(f"DROP DATABASE {copy.rpartition('/')[2]} WITH (FORCE)")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -2,7 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import bindparam, update
+from sqlalchemy import update
 
 from tests.rules.builders import START, TIMING, fields, seen
 from tests.store.actions import (
@@ -195,34 +195,34 @@ def test_a_throttled_read_pauses_reads_but_not_submits(db):
     assert len(claim_reads(db, DUE + 500)) == 2
 
 
-@pytest.fixture(params=["ask", "question"])
-def damage(request, db):
-    asks, questions = tables.asks, tables.questions
-    statement = {
-        "ask": update(asks).where(asks.c.id == bindparam("bad")).values(fields="{"),
-        "question": update(questions)
-        .where(questions.c.asked_by == bindparam("bad"))
-        .values(body="{"),
-    }[request.param]
-
-    def apply(ask_id):
-        with db.write() as connection:
-            connection.execute(statement, {"bad": ask_id})
-
-    return apply
+def overwrite(db, column, value):
+    """Set a column of the first row of its table."""
+    with db.write() as connection:
+        connection.execute(update(column.table).filter_by(number=1).values({column: value}))
 
 
-def test_a_damaged_row_stalls_no_other(db, damage):
-    bad, good = enqueue(db, 2, decide_within_seconds=5)
-    damage(bad)
+@pytest.mark.parametrize("column", [tables.asks.c.fields, tables.questions.c.body], ids=str)
+def test_a_damaged_row_stalls_no_other(db, column):
+    _, good = enqueue(db, 2, decide_within_seconds=5)
+    overwrite(db, column, "{")
     assert settle(db, START + 5) == [good]
     assert "deadline" not in upkeep.overdue(db)
 
 
-def test_a_damaged_row_holds_no_slot_and_spends_no_allowance(db, damage):
+def test_an_ask_goes_on_within_a_minute_of_its_repair(db):
+    (ask_id,) = enqueue(db)
+    overwrite(db, tables.asks.c.fields, "{")
+    submit(db)
+    overwrite(db, tables.asks.c.fields, fields().model_dump_json())
+    settle(db, START + 60)
+    poll(db, seen(0, 0, 0), START + 60)
+    assert state(db, ask_id).status == "consensus"
+
+
+def test_a_damaged_question_holds_no_slot_and_spends_no_allowance(db):
     limits = Limits(Rate(1, 3600), None, max_open=1)
-    bad, good = enqueue(db, 2)
-    damage(bad)
+    _, good = enqueue(db, 2)
+    overwrite(db, tables.questions.c.body, "{")
     assert submit(db, limits) + submit(db, limits) == [good]
 
 

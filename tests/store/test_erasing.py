@@ -17,6 +17,7 @@ from worker.steps import erasing, reads
 
 ASK = {"prompt": "Name the giraffe", "options": None, "reuse_within_seconds": 3600}
 ANSWERS = seen(*["Longneck"] * 5)
+HASHED = "ask_terms", "memories"
 LATER = START + 40
 
 
@@ -26,7 +27,7 @@ def traces(db):
         every = tables.metadata.tables.values()
         held = {it.name: repr(connection.execute(select(it)).all()).lower() for it in every}
     words = {name for name, rows in held.items() if "giraffe" in rows or "longneck" in rows}
-    return words | ({"ask_terms"} if held["ask_terms"] != "[]" else set())
+    return words | {name for name in HASHED if held[name] != "[]"}
 
 
 @pytest.mark.parametrize("by", ["its caller", "age"])
@@ -41,7 +42,7 @@ def test_a_questions_text_goes_with_its_last_ask(db, by):
     poll(db, ANSWERS, LATER)
     (second,) = enqueue(db, now=LATER + 10, **ASK)
     remove(first, LATER)
-    assert traces(db) == {"asks", "questions", "events", "ask_texts", "ask_terms"}
+    assert traces(db) == {"asks", "questions", "events", "ask_texts", *HASHED}
     assert len(state(db, second).responses) == 5
     remove(second, LATER + 10)
     assert traces(db) == set()

@@ -189,7 +189,7 @@ def test_a_queued_ask_says_what_it_waits_for_until_when_and_with_how_many(db):
     sweep(db, FIVE_AN_HOUR)
     wait = shown(db, last, FIVE_AN_HOUR).waiting_for
     assert (wait.code, wait.until.timestamp(), wait.queued) == ("MAX_UNDECIDED", START + 1200, 5)
-    wait = shown(db, last, replace(FIVE_AN_HOUR, max_undecided=3)).waiting_for
+    wait = shown(db, last, replace(TWO, submits=Rate(2, HOUR))).waiting_for
     assert (wait.code, wait.until.timestamp()) == ("SUBMIT_LIMIT", START + HOUR)
 
 

@@ -33,8 +33,8 @@ def worth(ask: AskState) -> tuple[bool, int]:
 
 
 def ask_terms(fields: AskFields) -> list[str]:
-    options = (term for option in fields.options or () for term in terms(option))
-    return list(dict.fromkeys([*terms(fields.prompt), *options]))[:MOST_ASK_TERMS]
+    texts = [fields.topic or "", fields.prompt, *(fields.options or ())]
+    return list(dict.fromkeys(term for text in texts for term in terms(text)))[:MOST_ASK_TERMS]
 
 
 def query_terms(query: str) -> list[str]:
@@ -72,10 +72,11 @@ def ranked(candidates: Iterable[AskState], weights: Mapping[str, float]) -> list
 
 
 def _similarity(ask: AskState, weights: Mapping[str, float]) -> float:
-    """Zero if it is unrelated. One shared word is not enough, unless it is most of the query."""
+    """Zero if unrelated. One word is too little, unless it is the topic or most of the query."""
     shared = weights.keys() & set(ask_terms(ask.fields))
-    prompt = terms(ask.fields.prompt)
+    prompt, topic = terms(ask.fields.prompt), terms(ask.fields.topic or "")
     of_query = math.fsum(weights[term] for term in shared) / math.fsum(weights.values())
     of_prompt = len(shared.intersection(prompt)) / max(len(prompt), 1)
     related = of_query > 1 / 2 or (len(shared) > 1 and (of_query > 1 / 3 or of_prompt > 2 / 3))
-    return of_query * (2 + of_prompt) if related else 0
+    on_topic = topic and shared.issuperset(topic)
+    return of_query * (2 + of_prompt) if related or on_topic else 0

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from askrelay.models import Ask, AskPage, Status, Wait
 from worker.asks.ask import AskState
+from worker.asks.votes import folded
 from worker.callers.keys import Caller, visible_row
 from worker.db.database import Database
 from worker.db.pages import read_page
@@ -15,7 +16,7 @@ from worker.db.tables import ask_texts, asks
 from worker.errors import NoSuchRecord
 from worker.limits.allowance import Limits
 from worker.limits.waits import with_waits
-from worker.memory.search import SHORTEST_ID_PART, sought
+from worker.memory.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
 
 SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
@@ -44,14 +45,14 @@ def page(
     limit: int,
     status: Status | None = None,
     search: str | None = None,
+    topic: str | None = None,
     before: int | None = None,
 ) -> AskPage:
     """Newest first. `worker.memory.search` says what a search finds."""
-    query = ASKS.where(caller.sees(asks)).order_by(asks.c.number.desc())
+    query = ASKS.where(caller.sees(asks), *under(topic)).order_by(asks.c.number.desc())
     if status:
-        query = query.where(
-            asks.c.state.in_([status, "with_owner"] if status == "open" else [status])
-        )
+        states = [status, "with_owner"] if status == "open" else [status]
+        query = query.where(asks.c.state.in_(states))
     if before is not None:
         query = query.where(asks.c.number < before)
     with db.read() as connection:
@@ -65,9 +66,17 @@ def page(
     return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
 
 
-def count_matching(db: Database, caller: Caller, search: str) -> dict[Status, int]:
+def under(topic: str | None) -> list[ColumnElement[bool]]:
+    """The condition for asks with this topic, or none if it is blank."""
+    return [asks.c.topic == name] if (name := folded(topic or "")) else []
+
+
+def count_matching(
+    db: Database, caller: Caller, search: str, topic: str | None = None
+) -> dict[Status, int]:
     """How many of the newest `SEARCHED_PER_PAGE` asks a search finds, by status."""
-    query = select(STATUS, func.count().label("found")).select_from(asks).where(caller.sees(asks))
+    query = select(STATUS, func.count().label("found")).select_from(asks)
+    query = query.where(caller.sees(asks), *under(topic))
     with db.read() as connection:
         floor = _search_floor(connection, query.order_by(asks.c.number.desc()))
         counts = connection.execute(_matching(query, search, floor).group_by(STATUS))
@@ -104,6 +113,8 @@ def _matching(query: AnySelect, search: str, floor: int | None) -> AnySelect:
         found = ask_texts.c.text.contains(word, autoescape=True)
         if len(word) >= SHORTEST_ID_PART:
             found |= ask_texts.c.ids.contains(word, autoescape=True)
+        if MADE_UP_KEY.fullmatch(word):
+            found |= asks.c.idempotency_key == word
         query = query.where(found)
     return query
 

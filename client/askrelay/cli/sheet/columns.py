@@ -14,7 +14,7 @@ ADDED = (MARKER, "answer", "source", "verdict", "probability", "tally", "status"
 PREFIX = "askrelay_"
 """For an added column whose plain name is the user's."""
 
-FIELDS = {name.replace("_", ""): name for name in AskRequest.model_fields}
+FIELDS = {name.replace("_", ""): name for name in AskRequest.model_fields if name != "runoff_of"}
 OTHER_NAMES = {"question": "prompt", "within": "decide_within_seconds", "choices": "options"}
 NEAR = 0.82
 """`qourum` is this near to `quorum`. `opinions` is not to `options`."""
@@ -29,6 +29,7 @@ def field(heading: str) -> str | None:
 def meant(heading: str) -> str | None:
     """The field that a heading names, misspells, shortens or extends."""
     names, given = FIELDS | OTHER_NAMES, _letters(heading)[:50]
+    del names["topic"]  # Sheets often have a `topics` or a `topic_id` of their own.
     stems = (
         name
         for name in names
