@@ -33,8 +33,8 @@ def ended(votes, ending="expired", late=(), owner=None, runoff=False, **fields):
         ask = lifecycle.resolved(ask, owner, None, START + 40)
     elif ending == "cancelled":
         ask = lifecycle.cancelled(ask, START + 40)
-    ask = judged(ask, ask.deadline)
-    if late and ask.next_step:
+    ask = judged(ask, ask.settle_by or ask.settled_at)
+    if late and ask.watching:
         ask = read(ask, seen(*votes, *late))
     if owner and not ask.result.owner:
         said = OwnerAnswer(note=None, answered_at="2026-01-01T00:00Z")

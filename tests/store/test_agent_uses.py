@@ -22,7 +22,7 @@ from worker.web.metrics import Figures
 
 @pytest.mark.parametrize("limit", LIMITS)
 def test_agent_ids_at_their_limit_cost_no_statements(db, limit):
-    few, more = (costs(db, LIMITS[limit], *span) for span in [(0, 2), (2, 5)])
+    few, more = (costs(at(db, limits=LIMITS[limit]), *span) for span in [(0, 2), (2, 5)])
     assert all(more[work][0] <= few[work][0] for work in few), (few, more)
 
 

@@ -222,6 +222,17 @@ def test_an_open_ask_says_when_it_was_and_will_be_read_and_what_delays_that(db):
     assert paused.next_read_at.timestamp() == pytest.approx(free_at + 900)
 
 
+def test_an_ask_that_waits_for_its_owner_shows_its_next_read_and_not_their_deadline(db):
+    ids = enqueue(db, 2, timeout_seconds=60, ask_owner_seconds=HOUR)
+    submit(db)
+    poll(db, seen(0, 0, 1, 1, 2), START + 60, only=ids[0]), poll(db, seen(), START + 60)
+    split, silent = (shown(db, each, now=START + 61) for each in ids)
+    for wait in (split.waiting_for, silent.waiting_for):
+        assert (wait.code, wait.until.timestamp()) == ("OWNER", START + 60 + HOUR)
+    assert split.next_read_at is None
+    assert 105 <= silent.next_read_at.timestamp() - START <= 110
+
+
 def test_late_responses_to_a_batch_do_not_shut_out_a_lone_ask(db):
     enqueue(db, 12, timeout_seconds=12 * HOUR)
     posted = [each for hour in range(5) for each in sweep(db, TWO, START + hour * HOUR)]
