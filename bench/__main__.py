@@ -61,7 +61,7 @@ def positive(text: str) -> int:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """A missed target is a result. Only a section that could not be measured is a failure."""
+    """The run fails if a section could not be measured."""
     options = parse(arguments)
     rows: list[Row] = []
     failed = False
@@ -78,7 +78,7 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"{name}: took {time.monotonic() - began:.0f} s", file=sys.stderr)
     print(f"\n{table(rows)}\n\n{environment()}")
     if options.quick:
-        print("These are the --quick sizes, too small to judge the targets by.")
+        print("These are the --quick sizes, too small to show how fast it is.")
     return int(failed)
 
 

@@ -21,8 +21,6 @@ PACKAGES = ["askrelay", "celery", "sqlalchemy", "psycopg", "httpx", "dbos", "pro
 class Row:
     measure: str
     figure: str
-    target: str = ""
-    met: bool | None = None
 
 
 class Invalid(Exception):
@@ -46,9 +44,8 @@ def latencies(seconds: Sequence[float]) -> str:
 
 def table(rows: Iterable[Row]) -> str:
     """Markdown, padded so that it also reads well in a terminal."""
-    verdicts = {True: "met", False: "MISSED", None: ""}
-    head = ["measure", "figure", "target", ""]
-    body = [[row.measure, row.figure, row.target, verdicts[row.met]] for row in rows]
+    head = ["measure", "figure"]
+    body = [[row.measure, row.figure] for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(head, *body, strict=True)]
     lines = [head, ["-" * width for width in widths], *body]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

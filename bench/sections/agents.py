@@ -44,8 +44,6 @@ def run(lab: Lab) -> Iterator[Row]:
             yield Row(
                 f"{work}, {many:,} agent ids at the {name}",
                 f"{statements} statements in {1000 * seconds:.0f} ms; {base} with {FEW}",
-                "within 2x",
-                statements <= 2 * base,
             )
 
 

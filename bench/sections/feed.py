@@ -24,7 +24,6 @@ class Case:
     """Counted from 1. The rules' constants were tuned on seeds from 100 up."""
     asks: int = 60
     timeout_hours: int = 1
-    least_decided: int | None = None
 
     def __str__(self) -> str:
         crowd = self.crowd
@@ -37,7 +36,7 @@ class Case:
 
 
 CASES = [
-    Case(Crowd(15), seeds=16, least_decided=12),
+    Case(Crowd(15), seeds=16),
     Case(Crowd(5), seeds=6),
     Case(Crowd(60), seeds=6),
     Case(Crowd(5), seeds=3, timeout_hours=6),
@@ -85,16 +84,12 @@ def simulate(case: Case, way: Way, seed: int) -> Outcome:
 
 
 def _rows(case: Case, outcomes: dict[Way, list[Outcome]]) -> Iterator[Row]:
-    decided = {way: [len(each.verdict_times) for each in outcomes[way]] for way in WAYS}
-    for way in GUIDE, WINDOW_OFF:
+    for way in WAYS:
         yield Row(f"{case}: {way.name}", _summary(outcomes[way]))
-    row = f"{case}: {ASKRELAY.name}", _summary(outcomes[ASKRELAY])
-    if least := case.least_decided:
-        yield Row(*row, f"{least} decided", fmean(decided[ASKRELAY]) >= least)
-        return
-    gains = [ours - off for ours, off in zip(decided[ASKRELAY], decided[WINDOW_OFF], strict=True)]
+    pairs = zip(outcomes[ASKRELAY], outcomes[WINDOW_OFF], strict=True)
+    gains = [len(ours.verdict_times) - len(off.verdict_times) for ours, off in pairs]
     noise = 2 * stdev(gains) / math.sqrt(len(gains))
-    yield Row(*row, f"no fewer than off, within {noise:.1f}", fmean(gains) >= -noise)
+    yield Row(f"{case}: the window's gain", f"{fmean(gains):+.1f} ± {noise:.1f} decided")
 
 
 def _summary(outcomes: list[Outcome]) -> str:

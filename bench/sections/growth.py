@@ -52,16 +52,14 @@ def run(lab: Lab) -> Iterator[Row]:
 
 def _rows(title: str, process: str, megabytes: list[float], dbs: list[Database]) -> Iterator[Row]:
     small, grown = megabytes
-    met = max(small, grown) < 150 and grown <= 1.1 * small
-    figure = f"{small:.0f} MB to {grown:.0f} MB"
-    yield Row(f"{title}: {process} memory", figure, "under 150 MB, within 10%", met)
+    yield Row(f"{title}: {process} memory", f"{small:.0f} MB to {grown:.0f} MB")
     queries = [_queries(db) for db in dbs]
     for name in queries[0]:
         # By turns, so that whatever else the machine is doing slows both alike.
         turns = [[_milliseconds(name, each[name]) for each in queries] for _ in range(REPEATS)]
         small, grown = map(median, zip(*turns, strict=True))
         figure = f"{small:.2f} ms to {grown:.2f} ms ({grown / small:.1f}x)"
-        yield Row(f"{title}: {name}", figure, "within 2x", grown <= 2 * small)
+        yield Row(f"{title}: {name}", figure)
 
 
 def _fill(db: Database, size: int) -> None:

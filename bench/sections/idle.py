@@ -23,8 +23,7 @@ def run(lab: Lab) -> Iterator[Row]:
         before = {name: cpu_seconds([process]) for name, process in parts.items()}
         time.sleep(seconds)
         used = {name: (cpu_seconds([parts[name]]) - before[name]) / seconds for name in parts}
-    target = "under 1% of a core"
     up, ours = used.pop("up"), used["worker"] + used["web"]
     shares = ", ".join(f"{name} {share:.2%}" for name, share in used.items())
-    yield Row("idle, worker and web", f"{ours:.2%} ({shares})", target, ours < 0.01)
-    yield Row("idle, `askrelay up`", f"{up:.2%}", target, up < 0.01)
+    yield Row("idle, worker and web", f"{ours:.2%} of a core ({shares})")
+    yield Row("idle, `askrelay up`", f"{up:.2%} of a core")

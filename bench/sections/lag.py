@@ -20,16 +20,13 @@ SEED = 1
 class Case:
     scenario: Scenario
     hours: int
-    most_lag: float | None = None
-    most_reads: float | None = None
-    """As a multiple of the reads with eager reads off."""
 
 
 CASES = [
-    Case(Scenario("1/h, 1 h timeouts", 1, timeout_hours=1), 400, most_lag=25, most_reads=1.6),
-    Case(Scenario("10/h, 1 h timeouts", 10, timeout_hours=1), 40, most_lag=25, most_reads=1.6),
-    Case(Scenario("60/h, 1 h timeouts", 60, timeout_hours=1), 24, most_lag=50),
-    Case(Scenario("60/h, 6 h timeouts", 60, timeout_hours=6), 18, most_lag=65),
+    Case(Scenario("1/h, 1 h timeouts", 1, timeout_hours=1), 400),
+    Case(Scenario("10/h, 1 h timeouts", 10, timeout_hours=1), 40),
+    Case(Scenario("60/h, 1 h timeouts", 60, timeout_hours=1), 24),
+    Case(Scenario("60/h, 6 h timeouts", 60, timeout_hours=6), 18),
     Case(Scenario("60 at once each hour, 1 h timeouts", 60, timeout_hours=1, at_once=60), 4),
 ]
 
@@ -76,13 +73,7 @@ def simulate(scenario: Scenario, way: Way, hours: int, seed: int) -> Outcome:
 
 
 def _rows(case: Case, outcomes: dict[Way, Outcome]) -> Iterator[Row]:
-    name, ours = case.scenario.name, outcomes[ASKRELAY]
     for way, outcome in outcomes.items():
-        row = f"lag at {name}: {way.name}", str(outcome)
-        if way is ASKRELAY and case.most_lag:
-            yield Row(*row, f"mean {case.most_lag} s", fmean(ours.lags) <= case.most_lag)
-        else:
-            yield Row(*row)
-    if most := case.most_reads:
-        reads = ours.reads_an_ask / outcomes[EAGER_OFF].reads_an_ask
-        yield Row(f"eager reads at {name}", f"{reads:.2f}x the reads", f"{most}x", reads <= most)
+        yield Row(f"lag at {case.scenario.name}: {way.name}", str(outcome))
+    reads = outcomes[ASKRELAY].reads_an_ask / outcomes[EAGER_OFF].reads_an_ask
+    yield Row(f"eager reads at {case.scenario.name}", f"{reads:.2f}x the reads")

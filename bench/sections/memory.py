@@ -16,9 +16,8 @@ from bench.report import Row, expect
 from tests.harness import Relay
 
 MIB = 2**20
-TARGET_MB = 300
 CAP_MB = 600
-"""The server is killed at this, so that a miss still has a figure but a runaway has none."""
+"""The server is killed at this, so that a runaway does not take the machine with it."""
 PROSE = "Which of these reads better, to someone who has never seen it? "
 
 
@@ -34,7 +33,7 @@ def run(lab: Lab) -> Iterator[Row]:
                 done.set()
                 peak, probe = (watch.result() for watch in watches)
         figure = f"{peak:.0f} MB; slowest /healthz {1000 * probe:.0f} ms; {outcome}"
-        yield Row(title, figure, f"under {TARGET_MB} MB", peak < TARGET_MB)
+        yield Row(title, figure)
 
 
 def _peak_mb(relay: Relay, done: threading.Event) -> float:

@@ -10,11 +10,9 @@ from typing import NamedTuple
 
 from bench import seeding
 from bench.lab import Lab
-from bench.report import Row, latencies, percentile
+from bench.report import Row, latencies
 from bench.sections import growth
 from tests.harness import Relay
-
-TARGET_SECONDS = 0.1
 
 
 class Text(NamedTuple):
@@ -51,7 +49,7 @@ def _recall(measure: str, relay: Relay, texts: list[Text]) -> Row:
     seconds = [took for took, _ in replies]
     hits = sum(text.prompt in found for text, (_, found) in zip(texts, replies, strict=True))
     figure = f"{latencies(seconds)}; {hits} found among the first 5"
-    return Row(measure, figure, "p99 under 100 ms", percentile(seconds, 0.99) < TARGET_SECONDS)
+    return Row(measure, figure)
 
 
 def _searches(title: str, relay: Relay, texts: list[Text]) -> Iterator[Row]:

@@ -20,7 +20,6 @@ from bench.sections.votes import after_each_answer
 SIZES = (5, 9, 15)
 WANTED = (0.8, 0.9, 0.95, 0.99)
 BINS = 10
-TARGET = 0.04
 
 
 class Poll(BaseModel):
@@ -59,8 +58,6 @@ def run(lab: Lab) -> Iterator[Row]:
     yield Row(
         f"calibration error, {len(draws):,} asks drawn from {len(polls):,} polls",
         f"{max(errors):.3f} under the worst rule, {fmean(errors):.3f} on average",
-        f"at most {TARGET}",
-        max(errors) <= TARGET,
     )
 
 

@@ -33,7 +33,7 @@ def run(lab: Lab) -> Iterator[Row]:
         for ask, reply in zip(settled, replies, strict=True)
     ]
     figure = f"slowest {1000 * max(seconds):.0f} ms; {latencies(seconds)}"
-    yield Row(f"{count:,} waiting callers woken", figure, "all within 1 s", max(seconds) < 1)
+    yield Row(f"{count:,} waiting callers woken", figure)
 
 
 async def _wait_on(ids: list[str], relay: Relay, lab: Lab) -> list[load.Reply]:

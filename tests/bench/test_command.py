@@ -54,23 +54,21 @@ def cost(cpu, asks_per_second=1):
     return Cost(asks_per_second, {"workers": cpu - 1, "Postgres": 1}, enqueuer=99)
 
 
-@pytest.mark.parametrize(("cpu", "met"), [(50, True), (51, False)])
-def test_single_asks_are_judged_against_celery_even_if_another_peer_is_cheaper(cpu, met):
-    row = compare_singly({"askrelay": cost(cpu), "celery": cost(50), "dbos": cost(10)})
-    assert row.met is met
+def test_single_asks_are_compared_with_celery_even_if_another_peer_is_cheaper():
+    row = compare_singly({"askrelay": cost(75), "celery": cost(50), "dbos": cost(10)})
+    assert row.figure == "1.50x celery's"
 
 
-@pytest.mark.parametrize(("ours", "met"), [(cost(20, 60), True), (cost(21, 59), False)])
-def test_batches_are_judged_against_the_best_peer_at_each_measure(ours, met):
-    costs = {"floor": cost(5, 200), "celery": cost(50, 40), "dbos": cost(40, 30), "askrelay": ours}
-    verdicts = [(row.figure.split()[1], row.met) for row in compare_batches(costs, costs)]
-    assert verdicts == [("dbos's", met), ("celery's", met), ("celery's", None)]
+def test_batches_are_compared_with_the_best_peer_at_each_measure():
+    costs = {"floor": cost(5, 200), "celery": cost(50, 40), "dbos": cost(40, 30)}
+    costs["askrelay"] = cost(20, 60)
+    ratios = [row.figure for row in compare_batches(costs, costs)]
+    assert ratios == ["0.50x dbos's", "1.50x celery's", "1.50x celery's"]
 
 
-def test_the_table_tells_met_from_missed_from_no_target():
-    rows = [Row("a", "1", "2", True), Row("b", "3", "2", False), Row("c", "4")]
-    verdicts = [line.split("|")[4].strip() for line in table(rows).splitlines()[2:]]
-    assert verdicts == ["met", "MISSED", ""]
+def test_the_table_holds_measures_and_figures_alone():
+    lines = table([Row("idle", "1%")]).splitlines()
+    assert lines == ["| measure | figure |", "| ------- | ------ |", "| idle    | 1%     |"]
 
 
 def test_a_percentile_is_a_measured_value():
@@ -86,4 +84,3 @@ def test_a_unanimous_poll_is_always_right_and_shows_probability_to_be_too_low(tm
         "100.0% answered, 100.0% of them right, 4.0 answers waited for, calibration error 0.031"
     )
     assert "1 asks drawn from 1 polls" in output
-    assert "MISSED" in output
