@@ -186,7 +186,7 @@ class AskRequest(AskFields):
         "weak", description="The least strength that overrides the fallback."
     )
     callback_url: Annotated[str, Field(max_length=2000), AfterValidator(_callback_url)] | None = (
-        None
+        Field(None, description="A local or private address needs `ASKRELAY_CALLBACK_ALLOW`.")
     )
     metadata: Annotated[dict[str, Any], AfterValidator(_metadata)] | None = Field(
         None, description="Echoed back to you, and never sent to the service."

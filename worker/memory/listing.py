@@ -12,11 +12,12 @@ from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.pages import read_page
 from worker.db.rows import AnyRow, decode, readable
-from worker.db.tables import ask_texts, asks
+from worker.db.tables import ask_texts, asks, callers
 from worker.errors import NoSuchRecord
 from worker.limits.allowance import Limits
 from worker.limits.waits import with_waits
 from worker.memory.search import SHORTEST_ID_PART, sought
+from worker.owner.for_owner import WAITING
 
 SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
@@ -45,12 +46,11 @@ def page(
     limit: int,
     status: Status | None = None,
     search: str | None = None,
+    for_owner: bool = False,
     before: int | None = None,
 ) -> AskPage:
     """Newest first. `worker.memory.search` says what a search finds."""
-    query = select(asks).where(caller.sees(asks)).order_by(asks.c.number.desc())
-    if status:
-        query = query.where(asks.c.status == status)
+    query = _listed(caller, status, for_owner).order_by(asks.c.number.desc())
     if before is not None:
         query = query.where(asks.c.number < before)
     with db.read() as connection:
@@ -62,6 +62,40 @@ def page(
         views = _views(db, connection, rows, limits)
     cursor = last or (floor and floor + 1)
     return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
+
+
+def newer_cursor(
+    db: Database,
+    caller: Caller,
+    *,
+    limit: int,
+    status: Status | None,
+    search: str,
+    for_owner: bool,
+    cursor: int | None,
+) -> int | None:
+    """That of the page that ends where the page at `cursor` begins. None is the newest page's."""
+    query = _listed(caller, status, for_owner).where(asks.c.number >= (cursor or 0))
+    if search:
+        query = _matching(query, search, cursor and cursor - 1)
+    numbers = query.with_only_columns(asks.c.number).order_by(asks.c.number)
+    with db.read() as connection:
+        return connection.scalars(numbers.offset(limit).limit(1)).first()
+
+
+def cursor_at(db: Database, caller: Caller, ask_id: str) -> int:
+    """That of the page that begins with this ask."""
+    with db.read() as connection:
+        return int(visible_row(connection, caller, ask_id).number) + 1
+
+
+def askers(db: Database, caller: Caller, ask_ids: Collection[str]) -> dict[str, str]:
+    """For an admin, the name of each ask's caller."""
+    if not caller.admin:
+        return {}
+    names = select(asks.c.id, callers.c.name).join(callers, callers.c.number == asks.c.caller)
+    with db.read() as connection:
+        return {row.id: row.name for row in connection.execute(names.where(asks.c.id.in_(ask_ids)))}
 
 
 def count_matching(db: Database, caller: Caller, search: str) -> dict[Status, int]:
@@ -94,6 +128,13 @@ def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
     if row is None or not (caller.admin or row.caller == caller.number):
         raise NoSuchRecord("there is no such ask")
     return row
+
+
+def _listed(caller: Caller, status: Status | None, for_owner: bool) -> AnySelect:
+    query = select(asks).where(caller.sees(asks))
+    if status:
+        query = query.where(asks.c.status == status)
+    return query.where(WAITING) if for_owner else query
 
 
 def _search_floor(connection: Connection, newest_first: AnySelect) -> int | None:

@@ -153,8 +153,8 @@ def _owner(seen: Overview) -> Iterator[Finding]:
     if trouble.retrying:
         count = counted(trouble.retrying, "message to the owner is", "messages to the owner are")
         yield Finding("owner", "warning", f"{count} being retried: {trouble.why}.", fix)
-    elif trouble.last_failed_at and (age := seen.now - trouble.last_failed_at) < FAULT_FOR_SECONDS:
-        count = counted(trouble.failed, "message")
+    elif (last := trouble.last_unanswered_at) and (age := seen.now - last) < FAULT_FOR_SECONDS:
+        count = counted(trouble.unanswered, "message")
         message = f"{count} to the owner failed for good, the last {span(age)} ago: {trouble.why}."
         yield Finding("owner", "fault", message, fix)
 

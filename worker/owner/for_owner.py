@@ -1,6 +1,6 @@
 """The asks that are waiting for the owner."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from worker.asks.ask import AskState
 from worker.callers.keys import Caller
@@ -8,9 +8,17 @@ from worker.db.database import Database
 from worker.db.rows import readable
 from worker.db.tables import asks
 
+WAITING = asks.c.owner_until.is_not(None)
+
+
+def count(db: Database, caller: Caller) -> int:
+    query = select(func.count()).where(WAITING, caller.sees_among_few(asks))
+    with db.read() as connection:
+        return connection.execute(query).scalar_one()
+
 
 def most_urgent(db: Database, caller: Caller, limit: int) -> list[AskState]:
-    query = select(asks).where(asks.c.owner_until.is_not(None), caller.sees_among_few(asks))
+    query = select(asks).where(WAITING, caller.sees_among_few(asks))
     with db.read() as connection:
         rows = connection.execute(query.order_by(asks.c.owner_until).limit(limit)).all()
     return [ask for _, ask in readable(rows)]

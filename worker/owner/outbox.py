@@ -27,6 +27,9 @@ _WITH_ASKS = messages.join(asks)
 _STATES = select(
     asks.c.id, messages.c.status, messages.c.tries, messages.c.due_at, messages.c.error
 ).select_from(_WITH_ASKS)
+_VERDICT = func.coalesce(asks.c.revised_result, asks.c.result)
+# A quote inside a JSON string is escaped, so nobody's text can match these.
+_ANSWERED = _VERDICT.contains('"owner":{') | _VERDICT.contains('"source":"crowd"')
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,9 @@ class MessageTrouble:
 
     retrying: int
     failed: int
-    last_failed_at: float | None
+    unanswered: int
+    """Those of the failed whose ask neither the owner nor the crowd has answered."""
+    last_unanswered_at: float | None
     why: str | None
     unsent: int
     """Asks that wait for an owner whom there was no target to tell."""
@@ -94,19 +99,23 @@ def trouble(connection: Connection, caller: Caller) -> MessageTrouble:
     sender = select(asks.c.caller).where(asks.c.number == messages.c.ask).scalar_subquery()
     own = [] if caller.admin else [sender == caller.number]
 
-    def count_and_latest(at: ColumnElement[float]) -> tuple[int, float | None, str | None]:
-        which = [at > 0, messages.c.tries > 0, *own]
+    def count_and_latest(
+        at: ColumnElement[float], *only: ColumnElement[bool]
+    ) -> tuple[int, float | None, str | None]:
+        which = [at > 0, messages.c.tries > 0, *own, *only]
         count = connection.execute(select(func.count()).where(*which)).scalar_one()
         latest = select(at, messages.c.error).where(*which).order_by(at.desc()).limit(1)
         row = connection.execute(latest).first() if count else None
         return (count, row[0], row[1]) if row else (0, None, None)
 
     retrying, _, why_retrying = count_and_latest(messages.c.due_at)
-    failed, failed_at, why_failed = count_and_latest(messages.c.failed_at)
+    failed, _, _ = count_and_latest(messages.c.failed_at)
+    answered = select(_ANSWERED).where(asks.c.number == messages.c.ask).scalar_subquery()
+    unanswered, failed_at, why_failed = count_and_latest(messages.c.failed_at, ~answered)
     untold = asks.c.owner_until > 0, messages.c.status == "unsent", caller.sees_among_few(asks)
     unsent = connection.execute(select(func.count()).select_from(_WITH_ASKS).where(*untold))
     why = why_retrying or why_failed
-    return MessageTrouble(retrying, failed, failed_at, why, unsent.scalar_one())
+    return MessageTrouble(retrying, failed, unanswered, failed_at, why, unsent.scalar_one())
 
 
 def ready(db: Database, due_by: float) -> list[str]:

@@ -1,16 +1,19 @@
 """What the console's buttons do."""
 
+from contextlib import suppress
+from urllib.parse import quote
+
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached
+from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached, NoSuchRecord
 from worker.memory import listing, recall
 from worker.privacy.masking import LONGEST_TEXT
 from worker.web.access import is_local
 from worker.web.asks import Id
 from worker.web.console import ask_form
 from worker.web.console.forms import Form, onward
-from worker.web.console.owner import owners_answer
+from worker.web.console.owner import give_answer
 from worker.web.console.pages import ask_page, may_answer, overview_page
 from worker.web.console.paths import Here, redirect
 from worker.web.console.rendering import PageRoute
@@ -27,7 +30,7 @@ async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Resp
     try:
         asked = [ask_form.read(form)]
         (accepted,) = await context(request).enqueue(caller, asked, local=is_local(request))
-        return redirect(request, place.ask_path(accepted.ask.id))
+        return redirect(request, f"{place.ask_path(accepted.ask.id)}#sent=ask")
     except ValidationError as error:
         problems = ask_form.mistakes(error)
     except Invalid as error:
@@ -60,11 +63,9 @@ async def resolve(
 ) -> Response:
     if not may_answer(caller):
         raise Forbidden("only an admin's key can answer as the owner")
-    relay = context(request).relay
-    ask = await blocking(listing.state, relay.db, caller, ask_id)
     try:
-        await blocking(relay.resolve, caller, ask_id, owners_answer(ask.fields, form))
-        return redirect(request, place.ask_path(ask_id))
+        await blocking(give_answer, context(request).relay, caller, ask_id, form)
+        return redirect(request, f"{place.ask_path(ask_id)}#sent={quote(ask_id)}")
     except AlreadySettled:
         status, problem = 409, "it had already settled, so your answer was not taken"
     except Invalid as error:
@@ -74,7 +75,8 @@ async def resolve(
 
 @router.post("/asks/{ask_id:path}/delete")
 async def delete(request: Request, caller: Viewer, _: Form, ask_id: Id, place: Here) -> Response:
-    await blocking(context(request).relay.delete, caller, ask_id)
+    with suppress(NoSuchRecord):  # A double click sends the form twice.
+        await blocking(context(request).relay.delete, caller, ask_id)
     return redirect(request, f"{place.list_path()}#asks")
 
 

@@ -65,6 +65,8 @@ def mistakes(error: ValidationError) -> dict[str, str]:
     for problem in problems(error, AFTER_A_LABEL):
         name = problem.field.partition("[")[0]
         message = _FIELD_NAME.sub(lambda named: f"“{LABELS[named[0]]}”", problem.message)
+        if name == "min_probability":
+            message = re.sub(r"0\.\d+", lambda share: f"{float(share[0]):.0%}", message)
         sentences[name] = f"“{LABELS[name]}” {message}."
     return sentences
 
@@ -81,6 +83,8 @@ def _number(text: str) -> float | str | None:
 
 
 def _share(text: str) -> float | str | None:
-    """The console shows a probability in percent, so it takes one too."""
-    percent = re.fullmatch(f"({_DECIMAL}) *%", text)
-    return float(f"{percent[1]}e-2") if percent else _number(text)
+    """The console shows a probability in percent, so it takes 90% and 90 as well as 0.9."""
+    typed = re.fullmatch(f"({_DECIMAL}) *(%?)", text)
+    if typed and (typed[2] or float(typed[1]) > 1):
+        return float(f"{typed[1]}e-2")
+    return _number(text)

@@ -1,6 +1,7 @@
 """How the templates word times, numbers and addresses."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -13,6 +14,8 @@ from askrelay.outlook import outlook
 from worker.asks.ask import utc
 from worker.privacy.masking import masked
 
+MOMENT_SECONDS = 10
+
 
 def _seconds(moment: datetime | float) -> float:
     return moment.timestamp() if isinstance(moment, datetime) else moment
@@ -23,8 +26,14 @@ def _relative(moment: datetime | float) -> str:
     return f"in {words.span(ahead)}" if ahead > 0 else f"{words.span(-ahead)} ago"
 
 
+def is_past(moment: float) -> bool:
+    return moment <= time.time()
+
+
 def _soon(moment: datetime) -> str:
     ahead = moment.timestamp() - time.time()
+    if ahead < -MOMENT_SECONDS:
+        return f"overdue by {words.span(-ahead)}"
     return f"in {words.span(ahead)}" if ahead >= 1 else "any moment now"
 
 
@@ -63,6 +72,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sentence": lambda text: f"{text[:1].upper()}{text[1:].removesuffix('.')}.",
     "soon": _soon,
     "span": words.span,
+    "split_at_times": re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)").split,
     "utc": lambda moment: utc(_seconds(moment)),
     "without_login": _without_login,
 }

@@ -14,6 +14,7 @@ from worker.errors import AlreadySettled, Invalid
 from worker.memory import listing
 from worker.owner import outbox
 from worker.privacy import masking
+from worker.relay import Relay
 from worker.web.asks import Id
 from worker.web.console import forms
 from worker.web.console.ask_form import AFTER_A_LABEL
@@ -36,12 +37,24 @@ async def answer(request: Request, token: Id) -> Response:
     relay, form = context(request).relay, await forms.fields(request)
     caller, ask = await _linked(request, token)
     try:
-        await blocking(relay.resolve, caller, ask.id, owners_answer(ask.fields, form))
+        await blocking(give_answer, relay, caller, ask.id, form)
     except AlreadySettled:
         return await _page(request, token, 409, typed=form)
     except Invalid as error:
         return await _page(request, token, 422, typed=form, problem=str(error))
-    return redirect(request, f"/owner/{token}")
+    return redirect(request, f"/owner/{token}?sent")
+
+
+def give_answer(relay: Relay, caller: Caller, ask_id: str, form: Mapping[str, str]) -> None:
+    """A form that is sent twice is taken once, and refused neither time."""
+    given = owners_answer(listing.state(relay.db, caller, ask_id).fields, form)
+    try:
+        relay.resolve(caller, ask_id, given)
+    except AlreadySettled:
+        ask = listing.state(relay.db, caller, ask_id)
+        held = ask.revised_result or ask.result
+        if not (held and held.owner) or (held.answer, held.owner.note) != (given.answer, given.note):
+            raise
 
 
 def owners_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
@@ -67,6 +80,7 @@ async def _page(request: Request, token: str, status: int = 200, **form: object)
         # The link travels through a chat service, so the page shows no more than the message.
         "shown": _masked(ask.fields),
         "tally": verdict(ask.fields, ask.responses).tally,
+        "sent": "sent" in request.query_params and request.method == "GET",
         "typed": {},
         "problem": None,
     }

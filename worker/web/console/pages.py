@@ -2,19 +2,22 @@
 
 import secrets
 import time
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
-from askrelay.models import UNSETTLED, Ask
+from askrelay.models import UNSETTLED, Ask, AskPage
 from askrelay.outlook import held_up
 from worker.asks.verdict import verdict
 from worker.callers.keys import KEYLESS, Caller
+from worker.errors import NoSuchRecord
 from worker.memory import last_day, listing
 from worker.ops import health, overview
 from worker.owner import for_owner, outbox
 from worker.relay import Relay
-from worker.web.asks import Id
+from worker.web.asks import NO_NUL, Id
 from worker.web.console.arrivals import Arrivals
 from worker.web.console.ask_form import LABELS
 from worker.web.console.paths import Here, Place, redirect
@@ -31,8 +34,21 @@ FOR_OWNER_LISTED = 10
 
 
 @router.get("/")
-async def home(request: Request, caller: Viewer, place: Here) -> Response:
-    return await overview_page(request, caller, place)
+async def home(
+    request: Request, caller: Viewer, place: Here, row: Annotated[str, Query(pattern=NO_NUL)] = ""
+) -> Response:
+    if not row:
+        return await overview_page(request, caller, place)
+    cursor = await blocking(_cursor_showing, context(request).relay, caller, place, row)
+    return redirect(request, f"{place.list_path(cursor=cursor)}#row-{quote(row)}")
+
+
+@router.get("/newer")
+async def newer(request: Request, caller: Viewer, place: Here) -> Response:
+    """Found at the click, since asks may have arrived since the link was drawn."""
+    db, which = context(request).db, place.model_dump()
+    cursor = await blocking(lambda: listing.newer_cursor(db, caller, limit=PAGE_SIZE, **which))
+    return redirect(request, f"{place.list_path(cursor=cursor)}#asks")
 
 
 @router.get("/asks")
@@ -63,6 +79,8 @@ async def overview_page(
     relay = context(request).relay
     values = await blocking(_overview, relay, caller)
     values |= await blocking(_listing, relay, caller, place)
+    shown = [ask.id for ask in (*values["for_owner"], *values["page"].asks)]
+    values["askers"] = await blocking(listing.askers, relay.db, caller, shown)
     values |= {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
     return render(request, "home.html", status, place=place, labels=LABELS, **values | form)
 
@@ -82,28 +100,42 @@ def may_answer(caller: Caller) -> bool:
 
 def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
     figures = Figures.of(relay, caller)
-    urgent = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED + 1)
+    urgent = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
     return {
         "figures": figures,
         "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
         "held_up": _held_up(relay, caller),
-        "for_owner": urgent[:FOR_OWNER_LISTED],
-        "more_for_owner": len(urgent) > FOR_OWNER_LISTED,
+        "for_owner": urgent,
+        "for_owner_total": for_owner.count(relay.db, caller),
         "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
         "day": last_day.endings(relay.db, caller, time.time()),
     }
 
 
-def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
-    page = listing.page(
+def _page(relay: Relay, caller: Caller, place: Place) -> AskPage:
+    return listing.page(
         relay.db,
         caller,
         relay.limits,
         limit=PAGE_SIZE,
         status=place.status,
         search=place.search,
-        before=place.cursor[-1] if place.cursor else None,
+        for_owner=place.for_owner,
+        before=place.cursor,
     )
+
+
+def _cursor_showing(relay: Relay, caller: Caller, place: Place, ask_id: str) -> int | None:
+    """The reader's own, unless newer asks have pushed this one off that page."""
+    with suppress(NoSuchRecord):
+        at_the_top = listing.cursor_at(relay.db, caller, ask_id)
+        if at_the_top <= int(_page(relay, caller, place).next_cursor or 0):
+            return at_the_top
+    return place.cursor
+
+
+def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
+    page = _page(relay, caller, place)
     return {
         "page": page,
         "matches": listing.count_matching(relay.db, caller, place.search) if place.search else None,
@@ -133,6 +165,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "events": told,
         "arrivals": Arrivals.of(state, told),
         "message": outbox.states(relay.db, [ask_id]).get(ask_id),
+        "askers": listing.askers(relay.db, caller, [ask_id]),
         "may_answer": may_answer(caller),
     }
 

@@ -1,6 +1,5 @@
 """The console's own addresses. Each goes to the browser with `root` before it."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
@@ -11,8 +10,6 @@ from askrelay.models import Model, Status
 from askrelay.request import Folded
 from worker.web.asks import NO_NUL
 from worker.web.context import context
-
-Cursor = Annotated[int, Query(ge=0, lt=10**18)]
 
 
 def root(request: Request) -> str:
@@ -29,26 +26,27 @@ class Place(Model):
 
     status: Status | None = None
     search: str = ""
-    cursor: Sequence[int] = ()
-    """That of each page after the first, up to this one, so that "Newer" can step back."""
+    for_owner: bool = False
+    cursor: int | None = None
 
     def list_path(self, **changes: Any) -> str:
-        return f"/{self.model_copy(update=changes).query()}"
+        return f"/{self.query(**changes)}"
 
     def ask_path(self, ask_id: str, action: str = "") -> str:
         return f"/asks/{quote(ask_id, safe='')}{action and f'/{action}'}{self.query()}"
 
-    def query(self) -> str:
-        query = urlencode({name: value for name, value in self if value}, doseq=True)
+    def query(self, **changes: Any) -> str:
+        query = urlencode({name: value for name, value in (dict(self) | changes).items() if value})
         return query and f"?{query}"
 
 
 async def _place(
     status: Annotated[Status | None, Folded, Query()] = None,
     search: Annotated[str, Query(max_length=200, pattern=NO_NUL)] = "",
-    cursor: Annotated[list[Cursor] | None, Query()] = None,
+    for_owner: bool = False,
+    cursor: Annotated[int | None, Query(ge=0, lt=10**18)] = None,
 ) -> Place:
-    return Place(status=status, search=search.strip(), cursor=cursor or [])
+    return Place(status=status, search=search.strip(), for_owner=for_owner, cursor=cursor)
 
 
 Here = Annotated[Place, Depends(_place)]

@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from worker.errors import Refusal, SetupError, Unauthenticated
 from worker.web.console import forms, sessions
-from worker.web.console.filters import FILTERS
+from worker.web.console.filters import FILTERS, is_past
 from worker.web.console.paths import root
 from worker.web.context import context
 from worker.webhooks.addresses import is_loopback
@@ -51,7 +51,8 @@ def render(request: Request, template: str, status_code: int = 200, **values: ob
 
 
 def sign_in_page(request: Request, next_path: str, problem: str | None = None) -> Response:
-    page = render(request, "sign_in.html", 401, next=next_path, problem=problem)
+    lost = request.method == "POST" and not problem
+    page = render(request, "sign_in.html", 401, next=next_path, problem=problem, lost=lost)
     page.headers["WWW-Authenticate"] = "Bearer"
     return page
 
@@ -71,7 +72,8 @@ class PageRoute(APIRoute):
                 return await handle(request)
             except Unauthenticated:
                 here = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
-                return sign_in_page(request, here if request.method == "GET" else "/")
+                # A GET of a form's address leads to the form's page, but an event has no page.
+                return sign_in_page(request, "/" if here.startswith("/events") else here)
             except Refusal as refusal:
                 status, message = refusal.status, str(refusal)
             except SetupError as error:
@@ -92,4 +94,5 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= FILTERS
+_templates.tests["past"] = is_past
 _templates.globals["static"] = lambda name: f"/static/{name}?{int((STATIC / name).stat().st_mtime)}"

@@ -4,6 +4,7 @@ import time
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
+from starlette.requests import cookie_parser
 
 from worker.callers import sessions
 from worker.callers.keys import Caller
@@ -38,7 +39,10 @@ async def end(request: Request, response: Response) -> None:
 
 
 def cookie(request: Request, kind: str) -> str:
-    return request.cookies.get(_name(request, kind), "")
+    # A relay that has moved under a path is also sent its old cookie. Browsers put the one with
+    # the longer path first, and the parser keeps the last.
+    sent = ";".join(request.headers.getlist("cookie")).split(";")
+    return cookie_parser(";".join(reversed(sent))).get(_name(request, kind), "")
 
 
 def set_cookie(request: Request, response: Response, kind: str, value: str) -> None:

@@ -1,11 +1,12 @@
-// Keeps a reader's place from page to page: the row they opened, and the ask they are drafting.
+// Keeps a reader's place from page to page: the row they opened, and what they are typing.
 
-const draft = document.getElementById("draft");
+const draft = document.querySelector("[data-draft]");
+const { viewer } = document.body.dataset;
 
 // The row goes into the list's address, so that Back finds it as the "Asks" link does.
 addEventListener("click", (event) => {
   const row = event.target.closest("#listing li");
-  if (row) history.replaceState(null, "", `#${row.id}`);
+  if (row) history.replaceState(null, "", row.dataset.back);
 });
 
 // The row may have left the list, as an open ask does when it settles.
@@ -19,33 +20,40 @@ function focusRow() {
 // Going Back to a page that answered a form would ask to send the form again. This makes it a GET.
 if (document.querySelector("[data-refresh]")) history.replaceState(null, "", location.href);
 
+// Drafts outlast a session, but not a change of viewer.
+if (viewer && viewer !== sessionStorage.getItem("viewer")) {
+  sessionStorage.clear();
+  sessionStorage.setItem("viewer", viewer);
+}
+
+// A draft is dropped only when the server, having taken it, names it in the address.
+const sent = new URLSearchParams(location.hash.slice(1)).get("sent");
+if (sent) {
+  sessionStorage.removeItem(sent);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
 // The nonce is kept with the draft, so a draft that is sent twice makes one ask.
 function saveDraft() {
   const { csrf, ...typed } = Object.fromEntries(new FormData(draft));
-  sessionStorage.setItem("draft", JSON.stringify(typed));
+  sessionStorage.setItem(draft.dataset.draft, JSON.stringify(typed));
 }
 
 function restoreDraft() {
-  for (const [name, value] of Object.entries(JSON.parse(sessionStorage.getItem("draft")) ?? {})) {
-    const field = draft.elements[name];
-    field.value = value;
-    if (value) field.closest("details")?.setAttribute("open", "");
+  const typed = JSON.parse(sessionStorage.getItem(draft.dataset.draft)) ?? {};
+  for (const [name, value] of Object.entries(typed)) {
+    draft.elements[name].value = value;
+    if (value) draft.querySelector(`[name=${name}]`).closest("details")?.setAttribute("open", "");
   }
 }
 
-// A draft is dropped only once sending it has led to an ask's page.
 addEventListener("pageshow", (event) => {
-  if (sessionStorage.getItem("sent") && document.getElementById("ask-page")) sessionStorage.removeItem("draft");
-  sessionStorage.removeItem("sent");
   if (event.persisted) draft?.reset();
   if (draft) restoreDraft();
   focusRow();
 });
 draft?.addEventListener("input", saveDraft);
-draft?.addEventListener("submit", () => {
-  saveDraft();
-  sessionStorage.setItem("sent", "true");
-});
+draft?.addEventListener("submit", saveDraft);
 document.getElementById("sign-out")?.addEventListener("submit", () => sessionStorage.clear());
 
 addEventListener("keydown", (event) => {
