@@ -65,6 +65,7 @@ def test_from_the_form_to_a_redelivered_verdict(relay, page, receiver):
     page.locator(".alert", has_text="1 delivery failed for good").get_by_role("link").click()
     page.get_by_role("button", name="Redeliver", exact=True).click()
     expect(page.locator("#deliveries .pill")).to_have_text("delivered")
+    expect(page.locator("#deliveries")).to_be_in_viewport()
     first, second = receiver.events()
     assert first["id"] == second["id"]
     assert first["data"]["options"] == ["Apologise", "Just state it"]

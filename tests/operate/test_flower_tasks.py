@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.durability.helpers import AGREED, fields, send_task
 from tests.harness import After, Hold, Receiver, Redis, Relay, eventually
@@ -120,3 +121,17 @@ def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service
         f"{last_named} and 49 more",
         "waiting for its turn",
     )
+
+
+def test_a_row_leads_to_its_task_with_a_line_for_each_ask(relay, service, receiver, flower, page):
+    batch = [fields(service, *AGREED, callback_url=receiver.url) for _ in range(2)]
+    ids = [
+        ask["id"] for ask in relay.http.post("/v1/asks/batch", json={"asks": batch}).json()["asks"]
+    ]
+    once_delivered(flower, set(ids))
+    page.goto(str(flower.base_url.join("/tasks")))
+    page.get_by_role("searchbox").fill(ids[0])
+    row = page.get_by_role("row").filter(has_text=f"{ids[0]} and 1 more").first
+    row.get_by_role("link").click()
+    for ask_id in ids:
+        expect(page.get_by_role("row", name=re.compile("^Result"))).to_contain_text(ask_id)

@@ -3,6 +3,7 @@
 import html
 import re
 import time
+from contextlib import contextmanager
 
 from sqlalchemy import select
 
@@ -36,6 +37,16 @@ def read(api, ask_id, *answers):
     move(api, ask_id, lambda ask: lifecycle.after_read(ask, seen, now, now, timing), now)
 
 
+def waiting(api, headers=None, votes=(0, 1), **fields):
+    """An ask that the crowd has left to the owner, and its link."""
+    usual = {"options": ["Keep", "Drop"], "fallback": "Keep", "min_responses": len(votes)}
+    ask_id = posted(api, headers, ask_owner_seconds=600, **usual | fields)
+    read(api, ask_id, *votes)
+    tokens = select(tables.owner_messages.c.token).order_by(tables.owner_messages.c.ask.desc())
+    with api.db.read() as connection:
+        return ask_id, f"/owner/{connection.scalar(tokens)}"
+
+
 def submit(api, action, headers=None, **fields):
     token = re.search(r'name="csrf" value="(\w+)"', api.get("/", headers=headers).text)[1]
     return api.post(action, data={"csrf": token, **fields}, headers=headers)
@@ -50,3 +61,24 @@ def text(reply, section=None):
 
 def result_and_row(api, ask_id):
     return text(api.get(f"/asks/{ask_id}"), "result"), text(api.get("/"), f"row-{ask_id}")
+
+
+def visit(page, api, path="/"):
+    page.goto(str(api.base_url.join(path)))
+
+
+def question(page):
+    return page.get_by_label("Question", exact=True)
+
+
+@contextmanager
+def next_page(page):
+    """Act once this page has run its scripts, and then wait until the next one has."""
+    page.wait_for_load_state()
+    with page.expect_event("load"):
+        yield
+
+
+def press(page, button):
+    with next_page(page):
+        page.get_by_role("button", name=button, exact=True).click()

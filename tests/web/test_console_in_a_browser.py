@@ -1,37 +1,15 @@
 """The console's scripts and layout in a real browser, served from this process with no worker."""
 
 import re
-from contextlib import contextmanager
 from itertools import combinations
 
 from playwright.sync_api import expect
 
 from tests.harness.browser import MARKUP, PHONE, fits, hurry
-from tests.web.console_helpers import posted, read
+from tests.web.console_helpers import next_page, posted, press, question, read, visit
 from worker.callers import keys
 
 LAPTOP = {"width": 1366, "height": 600}
-
-
-def visit(page, api, path="/"):
-    page.goto(str(api.base_url.join(path)))
-
-
-def question(page):
-    return page.get_by_label("Question", exact=True)
-
-
-@contextmanager
-def next_page(page):
-    """Act once this page has run its scripts, and then wait until the next one has."""
-    page.wait_for_load_state()
-    with page.expect_event("load"):
-        yield
-
-
-def press(page, button):
-    with next_page(page):
-        page.get_by_role("button", name=button, exact=True).click()
 
 
 def boxes(page, selector):

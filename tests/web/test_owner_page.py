@@ -2,23 +2,10 @@
 
 import time
 
-from sqlalchemy import select
-
-from tests.web.console_helpers import move, posted, read, submit, text
+from tests.web.console_helpers import move, submit, text, waiting
 from worker.asks import lifecycle
-from worker.db import tables
 
 CARD = "4242 4242 4242 4242"
-
-
-def waiting(api, headers=None, votes=(0, 1), **fields):
-    """An ask that the crowd has left to the owner, and its link."""
-    usual = {"options": ["Keep", "Drop"], "fallback": "Keep", "min_responses": len(votes)}
-    ask_id = posted(api, headers, ask_owner_seconds=600, **usual | fields)
-    read(api, ask_id, *votes)
-    tokens = select(tables.owner_messages.c.token).order_by(tables.owner_messages.c.ask.desc())
-    with api.db.read() as connection:
-        return ask_id, f"/owner/{connection.scalar(tokens)}"
 
 
 def test_the_link_needs_no_key_and_answers_only_its_own_ask_once(api):
@@ -35,7 +22,8 @@ def test_the_link_needs_no_key_and_answers_only_its_own_ask_once(api):
     assert "Your answer is recorded" in text(first)
     second = api.post(link, data={"option": 0, "note": "On second thoughts"})
     assert second.status_code == 409
-    assert "not taken.Your note was: On second thoughts" in text(second)
+    assert "What you just sent was not taken" in text(second)
+    assert "On second thoughts</textarea>" in second.text
     result = api.get(f"/v1/asks/{ask_id}", headers=ann).json()["result"]
     assert (result["answer"], result["owner"]["note"]) == ("Drop", "Too <old>")
     assert api.get(f"/v1/asks/{other}", headers=ann).json()["status"] == "open"
@@ -51,7 +39,7 @@ def test_a_link_says_when_it_is_too_late(api):
         for page in (api.get(link), api.post(link, data={"option": 1})):
             assert "Too late" in text(page)
             assert why in text(page)
-            assert "<form" not in page.text
+            assert "Send answer" not in page.text
 
 
 def test_a_refused_answer_keeps_the_note(api):
@@ -82,7 +70,8 @@ def test_in_the_console_only_an_admin_answers_and_nobody_sees_the_link(api):
         assert ("Send answer" in page.text) == (who is root)
         assert link[-32:] not in home.text + page.text
 
-    replies = [submit(api, f"{path}/resolve", who, answer="Reed") for who in (ann, root, root)]
+    sent = [(ann, "Reed"), (root, "Reed"), (root, "Rush")]
+    replies = [submit(api, f"{path}/resolve", who, answer=answer) for who, answer in sent]
     assert [reply.status_code for reply in replies] == [403, 303, 409]
     assert "Reed From the owner" in text(replies[2], "result")
     home = api.get("/", headers=root)

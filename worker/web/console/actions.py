@@ -65,7 +65,7 @@ async def resolve(
         raise Forbidden("only an admin's key can answer as the owner")
     try:
         await blocking(give_answer, context(request).relay, caller, ask_id, form)
-        return redirect(request, f"{place.ask_path(ask_id)}#sent={quote(ask_id)}")
+        return redirect(request, f"{place.ask_path(ask_id)}#sent=answer-{quote(ask_id)}")
     except AlreadySettled:
         status, problem = 409, "it had already settled, so your answer was not taken"
     except Invalid as error:

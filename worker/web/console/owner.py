@@ -53,7 +53,8 @@ def give_answer(relay: Relay, caller: Caller, ask_id: str, form: Mapping[str, st
     except AlreadySettled:
         ask = listing.state(relay.db, caller, ask_id)
         held = ask.revised_result or ask.result
-        if not (held and held.owner) or (held.answer, held.owner.note) != (given.answer, given.note):
+        taken = held and held.owner and (held.answer, held.owner.note)
+        if taken != (given.answer, given.note):
             raise
 
 

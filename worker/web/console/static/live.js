@@ -26,7 +26,7 @@ function showLocalTimes(page) {
   const local = (moment, format) => new Date(moment).toLocaleString("en-GB", format);
   for (const time of page.querySelectorAll("time")) {
     if (time.title) time.title = local(time.dateTime, { ...CLOCK, year: "numeric" });
-    else time.textContent = local(time.dateTime, CLOCK);
+    else if (Date.parse(time.dateTime)) time.textContent = local(time.dateTime, CLOCK);
   }
   for (const label of page.querySelectorAll("[data-hour]")) {
     label.textContent = label.textContent.replace(/.* UTC/, local(label.dataset.hour, HOUR));
