@@ -14,6 +14,7 @@ from worker.errors import Invalid
 from worker.limits.order import urgency
 from worker.ops.logs import log_changes
 from worker.owner.tries import for_the_owner
+from worker.privacy.masking import screen
 from worker.settings import Settings
 from worker.steps import endings, intake
 from worker.steps.intake import Accepted, NewAsks
@@ -28,7 +29,9 @@ class Relay:
         self.settings, self.db, self.sender = settings, db, sender
         self.default_agent = default_agent
         self.timing, self.limits = settings.timing, settings.limits
-        self._terms = intake.Terms(self.timing, settings.max_queued, settings.reuse_seconds)
+        self._terms = intake.Terms(
+            self.timing, settings.max_queued, settings.reuse_seconds, settings.personal_data
+        )
 
     def callback_refusal(self, ask: AskFields, local: bool) -> str | None:
         allow = self.settings.callback_allow.for_ask(local)
@@ -41,6 +44,14 @@ class Relay:
             for index, ask in enumerate(given.asks)
             if (refusal := self.callback_refusal(ask, given.local))
         ]:
+            raise Invalid.of(refused)
+        if self.settings.personal_data == "refuse" and (
+            refused := [
+                Problem(field=given.path(index, problem.field), message=problem.message)
+                for index, ask in enumerate(given.asks)
+                for problem in screen(ask, "refuse").problems
+            ]
+        ):
             raise Invalid.of(refused)
         agent = caller.agent or self.default_agent
         accepted = intake.enqueue(self.db, caller, agent, given, self._terms, time.time())
