@@ -132,6 +132,6 @@ def test_a_row_leads_to_its_task_with_a_line_for_each_ask(relay, service, receiv
     page.goto(str(flower.base_url.join("/tasks")))
     page.get_by_role("searchbox").fill(ids[0])
     row = page.get_by_role("row").filter(has_text=f"{ids[0]} and 1 more").first
-    row.get_by_role("link").click()
+    row.locator("a[href^='/task/']").click()
     for ask_id in ids:
         expect(page.get_by_role("row", name=re.compile("^Result"))).to_contain_text(ask_id)

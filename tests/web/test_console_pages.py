@@ -23,7 +23,7 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
         ({"min_responses": "2.5"}, "“Answers wanted” must be a whole number."),
         ({"min_responses": "0"}, "“Answers wanted” must be at least 1."),
         ({"min_responses": "100%"}, "“Answers wanted” must be a whole number."),
-        ({"min_probability": "very"}, "“How sure” must be a number, such as 0.9 or 90%."),
+        ({"min_probability": "very"}, "“How sure” must be a number, such as 90%."),
         ({"options": "A\nB", "min_probability": ".99"}, "it takes “Answers wanted” 6."),
         ({"ask_owner_seconds": "9", "decide_within_seconds": "9"}, "less than “Decide within”"),
         ({"fallback": "x" * 5001}, "“Fallback” must have at most 5000 characters."),

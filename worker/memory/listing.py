@@ -65,28 +65,16 @@ def page(
 
 
 def newer_cursor(
-    db: Database,
-    caller: Caller,
-    *,
-    limit: int,
-    status: Status | None,
-    search: str,
-    for_owner: bool,
-    cursor: int | None,
+    db: Database, caller: Caller, size: int, row: str, cursor: int | None, search: str, **only: Any
 ) -> int | None:
-    """That of the page that ends where the page at `cursor` begins. None is the newest page's."""
-    query = _listed(caller, status, for_owner).where(asks.c.number >= (cursor or 0))
+    """That of the page that ends with the ask `row`, or else just above the page at `cursor`."""
+    last = select(asks.c.number).where(asks.c.id == row).correlate(None).scalar_subquery()
+    query = _listed(caller, **only).where(asks.c.number >= (last if row else cursor or 0))
     if search:
-        query = _matching(query, search, cursor and cursor - 1)
+        query = _matching(query, search, None)
     numbers = query.with_only_columns(asks.c.number).order_by(asks.c.number)
     with db.read() as connection:
-        return connection.scalars(numbers.offset(limit).limit(1)).first()
-
-
-def cursor_at(db: Database, caller: Caller, ask_id: str) -> int:
-    """That of the page that begins with this ask."""
-    with db.read() as connection:
-        return int(visible_row(connection, caller, ask_id).number) + 1
+        return connection.scalars(numbers.offset(size).limit(1)).first()
 
 
 def askers(db: Database, caller: Caller, ask_ids: Collection[str]) -> dict[str, str]:

@@ -11,14 +11,10 @@ from worker.db.tables import asks
 WAITING = asks.c.owner_until.is_not(None)
 
 
-def count(db: Database, caller: Caller) -> int:
-    query = select(func.count()).where(WAITING, caller.sees_among_few(asks))
-    with db.read() as connection:
-        return connection.execute(query).scalar_one()
-
-
-def most_urgent(db: Database, caller: Caller, limit: int) -> list[AskState]:
-    query = select(asks).where(WAITING, caller.sees_among_few(asks))
+def most_urgent(db: Database, caller: Caller, limit: int) -> tuple[list[AskState], int]:
+    """With how many wait in all."""
+    total = func.count().over().label("total")
+    query = select(asks, total).where(WAITING, caller.sees_among_few(asks))
     with db.read() as connection:
         rows = connection.execute(query.order_by(asks.c.owner_until).limit(limit)).all()
-    return [ask for _, ask in readable(rows)]
+    return [ask for _, ask in readable(rows)], rows[0].total if rows else 0

@@ -26,7 +26,7 @@ LABELS = {
     "callback_url": "Callback URL",
 }
 AFTER_A_LABEL = {
-    "float_type": "must be a number, such as 0.9 or 90%",
+    "float_type": "must be a number, such as 90%",
     "greater_than": "must be more than {gt}",
     "greater_than_equal": "must be at least {ge}",
     "int_type": "must be a whole number",

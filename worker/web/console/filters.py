@@ -26,10 +26,6 @@ def _relative(moment: datetime | float) -> str:
     return f"in {words.span(ahead)}" if ahead > 0 else f"{words.span(-ahead)} ago"
 
 
-def is_past(moment: float) -> bool:
-    return moment <= time.time()
-
-
 def _soon(moment: datetime) -> str:
     ahead = moment.timestamp() - time.time()
     if ahead < -MOMENT_SECONDS:

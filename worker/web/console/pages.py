@@ -2,17 +2,14 @@
 
 import secrets
 import time
-from contextlib import suppress
 from typing import Annotated, Any
-from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 
-from askrelay.models import UNSETTLED, Ask, AskPage
+from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
 from worker.asks.verdict import verdict
 from worker.callers.keys import KEYLESS, Caller
-from worker.errors import NoSuchRecord
 from worker.memory import last_day, listing
 from worker.ops import health, overview
 from worker.owner import for_owner, outbox
@@ -34,21 +31,18 @@ FOR_OWNER_LISTED = 10
 
 
 @router.get("/")
-async def home(
-    request: Request, caller: Viewer, place: Here, row: Annotated[str, Query(pattern=NO_NUL)] = ""
-) -> Response:
-    if not row:
-        return await overview_page(request, caller, place)
-    cursor = await blocking(_cursor_showing, context(request).relay, caller, place, row)
-    return redirect(request, f"{place.list_path(cursor=cursor)}#row-{quote(row)}")
+async def home(request: Request, caller: Viewer, place: Here) -> Response:
+    return await overview_page(request, caller, place)
 
 
 @router.get("/newer")
-async def newer(request: Request, caller: Viewer, place: Here) -> Response:
-    """Found at the click, since asks may have arrived since the link was drawn."""
+async def newer(
+    request: Request, caller: Viewer, place: Here, row: Annotated[str, Query(pattern=NO_NUL)] = ""
+) -> Response:
+    """The page is found at the click, since asks may have arrived since the link was drawn."""
     db, which = context(request).db, place.model_dump()
-    cursor = await blocking(lambda: listing.newer_cursor(db, caller, limit=PAGE_SIZE, **which))
-    return redirect(request, f"{place.list_path(cursor=cursor)}#asks")
+    cursor = await blocking(lambda: listing.newer_cursor(db, caller, PAGE_SIZE, row, **which))
+    return redirect(request, place.list_path(cursor=cursor))
 
 
 @router.get("/asks")
@@ -100,20 +94,20 @@ def may_answer(caller: Caller) -> bool:
 
 def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
     figures = Figures.of(relay, caller)
-    urgent = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
+    urgent, total = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
     return {
         "figures": figures,
         "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
         "held_up": _held_up(relay, caller),
         "for_owner": urgent,
-        "for_owner_total": for_owner.count(relay.db, caller),
+        "for_owner_total": total,
         "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
         "day": last_day.endings(relay.db, caller, time.time()),
     }
 
 
-def _page(relay: Relay, caller: Caller, place: Place) -> AskPage:
-    return listing.page(
+def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
+    page = listing.page(
         relay.db,
         caller,
         relay.limits,
@@ -123,19 +117,6 @@ def _page(relay: Relay, caller: Caller, place: Place) -> AskPage:
         for_owner=place.for_owner,
         before=place.cursor,
     )
-
-
-def _cursor_showing(relay: Relay, caller: Caller, place: Place, ask_id: str) -> int | None:
-    """The reader's own, unless newer asks have pushed this one off that page."""
-    with suppress(NoSuchRecord):
-        at_the_top = listing.cursor_at(relay.db, caller, ask_id)
-        if at_the_top <= int(_page(relay, caller, place).next_cursor or 0):
-            return at_the_top
-    return place.cursor
-
-
-def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
-    page = _page(relay, caller, place)
     return {
         "page": page,
         "matches": listing.count_matching(relay.db, caller, place.search) if place.search else None,
@@ -155,10 +136,8 @@ def _held_up(relay: Relay, caller: Caller) -> list[Ask]:
 def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
     ask = listing.get(relay.db, caller, ask_id, relay.limits)
     state, told = listing.state(relay.db, caller, ask_id), events.of_ask(relay.db, caller, ask_id)
-    now = time.time()
     return {
-        "now": now,
-        "stalled": [] if ask.settled else _stalled(relay, caller, ask, now),
+        "stalled": [] if ask.settled else _stalled(relay, caller, ask, time.time()),
         "ask": ask,
         "state": state,
         "so_far": verdict(ask, ask.responses),

@@ -32,6 +32,11 @@ class Place(Model):
     def list_path(self, **changes: Any) -> str:
         return f"/{self.query(**changes)}"
 
+    def row_path(self, ask_id: str) -> str:
+        """New asks push rows off the newest page, and off no other."""
+        page = self.list_path() if self.cursor else f"/newer{self.query(row=ask_id)}"
+        return f"{page}#row-{quote(ask_id)}"
+
     def ask_path(self, ask_id: str, action: str = "") -> str:
         return f"/asks/{quote(ask_id, safe='')}{action and f'/{action}'}{self.query()}"
 

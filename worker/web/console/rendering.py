@@ -1,5 +1,6 @@
 """From a template to a page, with the headers and the error pages that the whole console shares."""
 
+import time
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from worker.errors import Refusal, SetupError, Unauthenticated
 from worker.web.console import forms, sessions
-from worker.web.console.filters import FILTERS, is_past
+from worker.web.console.filters import FILTERS
 from worker.web.console.paths import root
 from worker.web.context import context
 from worker.webhooks.addresses import is_loopback
@@ -37,6 +38,7 @@ def render(request: Request, template: str, status_code: int = 200, **values: ob
     html = _templates.get_template(template).render(
         caller=getattr(request.state, "caller", None),
         csrf=token,
+        now=time.time(),
         root=root(request),
         simulated=relay.db.simulated,
         sandbox_url=relay.db.simulated
@@ -94,5 +96,4 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= FILTERS
-_templates.tests["past"] = is_past
 _templates.globals["static"] = lambda name: f"/static/{name}?{int((STATIC / name).stat().st_mtime)}"

@@ -70,10 +70,7 @@ async function refresh() {
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (performance.now() < sendingUntil) return "";
   const { viewer } = page.body.dataset;
-  if (viewer && viewer !== document.body.dataset.viewer) {
-    location.reload();
-    return "Someone else has signed in.";
-  }
+  if (viewer && viewer !== document.body.dataset.viewer) return location.reload();
   if (!reply.ok) return page.querySelector("[role=alert]")?.textContent ?? NO_ANSWER;
   showLocalTimes(page);
   for (const region of document.querySelectorAll("[data-live]")) {

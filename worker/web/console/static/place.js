@@ -6,7 +6,9 @@ const { viewer } = document.body.dataset;
 // The row goes into the list's address, so that Back finds it as the "Asks" link does.
 addEventListener("click", (event) => {
   const row = event.target.closest("#listing li");
-  if (row) history.replaceState(null, "", row.dataset.back);
+  if (!row) return;
+  history.replaceState(null, "", row.dataset.back);
+  history.scrollRestoration = "manual";
 });
 
 // The row may have left the list, as an open ask does when it settles.
