@@ -134,4 +134,4 @@ def test_a_row_leads_to_its_task_with_a_line_for_each_ask(relay, service, receiv
     row = page.get_by_role("row").filter(has_text=f"{ids[0]} and 1 more").first
     row.locator("a[href^='/task/']").click()
     for ask_id in ids:
-        expect(page.get_by_role("row", name=re.compile("^Result"))).to_contain_text(ask_id)
+        expect(page.get_by_role("region", name="Task details")).to_contain_text(f"{ask_id}: ")

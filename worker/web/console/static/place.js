@@ -6,14 +6,13 @@ const { viewer } = document.body.dataset;
 // The row goes into the list's address, so that Back finds it as the "Asks" link does.
 addEventListener("click", (event) => {
   const row = event.target.closest("#listing li");
-  if (!row) return;
-  history.replaceState(null, "", row.dataset.back);
-  history.scrollRestoration = "manual";
+  if (row) history.replaceState(null, "", row.dataset.back);
 });
 
 // The row may have left the list, as an open ask does when it settles.
 function focusRow() {
   if (!location.hash.startsWith("#row-")) return;
+  history.scrollRestoration = "manual";
   const row = document.getElementById(location.hash.slice(1));
   if (row) row.querySelector("a").focus();
   else document.getElementById("asks")?.scrollIntoView();
