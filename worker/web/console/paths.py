@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from askrelay.models import Model, Status
 from askrelay.request import Folded
-from worker.web.asks import NO_NUL
+from worker.web.asks import NO_NUL, Topic
 from worker.web.context import context
 
 
@@ -26,6 +26,7 @@ class Place(Model):
 
     status: Status | None = None
     search: str = ""
+    topic: str = ""
     for_owner: bool = False
     cursor: int | None = None
 
@@ -48,10 +49,12 @@ class Place(Model):
 async def _place(
     status: Annotated[Status | None, Folded, Query()] = None,
     search: Annotated[str, Query(max_length=200, pattern=NO_NUL)] = "",
+    topic: Topic = None,
     for_owner: bool = False,
     cursor: Annotated[int | None, Query(ge=0, lt=10**18)] = None,
 ) -> Place:
-    return Place(status=status, search=search.strip(), for_owner=for_owner, cursor=cursor)
+    search, topic = search.strip(), (topic or "").strip()
+    return Place(status=status, search=search, topic=topic, for_owner=for_owner, cursor=cursor)
 
 
 Here = Annotated[Place, Depends(_place)]
