@@ -91,9 +91,14 @@ def _metadata(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
+def parsed(url: str) -> httpx.URL:
+    """Release 0.1 made this name public."""
+    return httpx.URL(url)
+
+
 def _callback_url(text: str) -> str:
     try:
-        url = httpx.URL(text)
+        url = parsed(text)
         valid = url.scheme in ("http", "https") and url.host and "%" not in url.host
     except (httpx.InvalidURL, ValueError):
         valid = False

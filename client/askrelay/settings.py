@@ -16,7 +16,7 @@ Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 
 def http_client(kind: type[Http], url: str | None, api_key: str | None, transport: Any) -> Http:
-    base, headers = _relay_url(url), _key_header(api_key)
+    base, headers = relay_url(url), key_header(api_key)
     if base.userinfo and headers:
         raise InvalidRequest(
             "the relay's URL (ASKRELAY_URL) holds a login, which would replace the key"
@@ -24,7 +24,7 @@ def http_client(kind: type[Http], url: str | None, api_key: str | None, transpor
         )
     try:
         # Given a transport, httpx ignores the proxy variables. No proxy can reach our loopback.
-        if transport is None and _on_this_machine(base):
+        if transport is None and on_this_machine(base):
             direct = httpx.HTTPTransport if kind is httpx.Client else httpx.AsyncHTTPTransport
             transport = direct()
         return kind(base_url=base, headers=headers, transport=transport)
@@ -43,7 +43,7 @@ def http_client(kind: type[Http], url: str | None, api_key: str | None, transpor
         ) from None
 
 
-def _relay_url(given: str | None) -> httpx.URL:
+def relay_url(given: str | None) -> httpx.URL:
     with suppress(httpx.InvalidURL, ValueError):
         url = httpx.URL((given or os.environ.get("ASKRELAY_URL") or DEFAULT_URL).strip())
         host = url.raw_host.decode().encode("idna")
@@ -55,7 +55,7 @@ def _relay_url(given: str | None) -> httpx.URL:
     )
 
 
-def _key_header(given: str | None) -> dict[str, str]:
+def key_header(given: str | None) -> dict[str, str]:
     """An empty string means no key, whatever the environment holds."""
     key = (os.environ.get("ASKRELAY_API_KEY", "") if given is None else given).strip()
     if not re.fullmatch(r"[!-~]*", key):
@@ -63,7 +63,7 @@ def _key_header(given: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def _on_this_machine(url: httpx.URL) -> bool:
+def on_this_machine(url: httpx.URL) -> bool:
     try:
         address = ipaddress.ip_address(url.host)
     except ValueError:
