@@ -2,7 +2,7 @@ FROM python:3.13-slim AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/askrelay \
-    && /opt/askrelay/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/askrelay/bin/pip install --no-cache-dir --constraint constraints.txt '.[meaning]'
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --home-dir /data askrelay && install -d -o askrelay -g askrelay /data

@@ -23,6 +23,7 @@ SECTIONS = {
     "enqueue": "asks accepted per second over HTTP, and how quickly",
     "growth": "memory and query times from a thousand stored asks to a million",
     "recall": "recall and search among 100,000 asks",
+    "meaning": "recall by words beside recall by words and meaning, on model-written queries",
     "idle": "CPU with nothing to do",
     "waiters": "waking a thousand waiting callers",
     "memory": "peak memory under the largest batches, exports and stalled uploads",

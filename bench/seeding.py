@@ -59,21 +59,21 @@ def add_queued(db: Database, count: int) -> None:
         _copy(connection, ask_texts.c.ask, last, count, {"ask": number})
 
 
-def add_answered(db: Database, prompts: Sequence[str]) -> None:
-    """Copies of the first settled ask with these prompts, indexed as the relay would, no events."""
+def add_answered(db: Database, changes: Sequence[dict]) -> None:
+    """Copies of the first settled ask with these fields, indexed as the relay would, no events."""
     with db.read() as connection:
         settled = select(asks).where(asks.c.result.is_not(None)).order_by(asks.c.number)
         row = connection.execute(settled.limit(1)).one()
         last = connection.scalar(select(func.max(asks.c.number)))
     original, columns = decode(row), dict(zip(asks.c.keys(), row, strict=True))
-    for start in range(0, len(prompts), 1000):
+    for start in range(0, len(changes), 1000):
         copies = {
             number: replace(
                 original,
                 id=f"ask_{number:024x}",
-                fields=original.fields.model_copy(update={"prompt": prompt}),
+                fields=original.fields.model_copy(update=fields),
             )
-            for number, prompt in enumerate(prompts[start : start + 1000], last + 1 + start)
+            for number, fields in enumerate(changes[start : start + 1000], last + 1 + start)
         }
         rows = [
             columns

@@ -200,6 +200,7 @@ class Settings(BaseSettings):
     max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
     reuse_seconds: Annotated[int, Field(ge=0, le=YEAR)] = _setting("ASKRELAY_REUSE_SECONDS", 0)
     personal_data: Annotated[PersonalData, Lower] = _setting("ASKRELAY_PERSONAL_DATA", "warn")
+    recall_model: str | None = _setting("ASKRELAY_RECALL_MODEL")
 
     webhook_secrets: Annotated[tuple[str, ...], NoDecode, PlainValidator(_secrets)] = _setting(
         "ASKRELAY_WEBHOOK_SECRET", ""

@@ -31,13 +31,13 @@ def run(lab: Lab) -> Iterator[Row]:
         "one template": [writer.templated() for _ in range(size * 3 // 10)],
         "Chinese": [writer.chinese() for _ in range(size // 10)],
     }
-    prompts = [text.prompt for texts in kinds.values() for text in texts]
-    writer.chance.shuffle(prompts)
+    past = [{"prompt": text.prompt} for texts in kinds.values() for text in texts]
+    writer.chance.shuffle(past)
     for database, workers in [("Postgres", 1), ("SQLite", None)]:
         with lab.relay(workers, **growth.SETTINGS) as relay, closing(growth.database(relay)) as db:
             growth.write_originals(lab, relay)
             relay.stop()
-            seeding.add_answered(db, prompts)
+            seeding.add_answered(db, past)
             seeding.finish(db)
             relay.start()
             title = f"{database}, {size:,} asks"
@@ -47,7 +47,7 @@ def run(lab: Lab) -> Iterator[Row]:
 
 
 def _recall(measure: str, relay: Relay, texts: list[Text]) -> Row:
-    replies = [_timed(relay, "/v1/recall", q=text.reworded) for text in texts]
+    replies = [timed(relay, "/v1/recall", q=text.reworded) for text in texts]
     seconds = [took for took, _ in replies]
     hits = sum(text.prompt in found for text, (_, found) in zip(texts, replies, strict=True))
     figure = f"{latencies(seconds)}; {hits} found among the first 5"
@@ -60,13 +60,13 @@ def _searches(title: str, relay: Relay, texts: list[Text]) -> Iterator[Row]:
         "a word that no ask has": lambda _: "xylophone",
         "a word that most asks have": lambda _: "should",
     }
-    search = partial(_timed, relay, "/v1/asks", limit=20)
+    search = partial(timed, relay, "/v1/asks", limit=20)
     for name, words in searches.items():
         seconds = [search(search=words(text.prompt))[0] for text in texts]
         yield Row(f"{title}: search, {name}", latencies(seconds))
 
 
-def _timed(relay: Relay, path: str, **query: object) -> tuple[float, list[str]]:
+def timed(relay: Relay, path: str, **query: object) -> tuple[float, list[str]]:
     began = time.perf_counter()
     reply = relay.http.get(path, params=query).raise_for_status()
     return time.perf_counter() - began, [ask["prompt"] for ask in reply.json()["asks"]]

@@ -99,10 +99,12 @@ def _api(relay: Relay, sock: socket.socket) -> Iterator[None]:
             log.info("answers are simulated, by the sandbox at %s", relay.settings.service_url)
         else:
             log.info("asks go to real people, at %s", urlsplit(relay.settings.service_url).hostname)
+        context.meaning.start()
         try:
             yield
         finally:
             context.waiters.close()
+            context.meaning.close()
 
 
 @contextmanager

@@ -72,6 +72,15 @@ def ranked(candidates: Iterable[AskState], weights: Mapping[str, float]) -> list
     return [ask for _, ask in scored]
 
 
+def merged(*rankings: list[AskState]) -> list[AskState]:
+    """One ranking, with each question once. It is by the sum of 1/place, so agreement counts."""
+    scores: dict[str, tuple[float, AskState]] = {}
+    for place, ask in (each for ranking in rankings for each in enumerate(ranking, 1)):
+        score, first = scores.get(answered_with(ask), (0, ask))
+        scores[answered_with(ask)] = score + 1 / place, first
+    return [ask for _, ask in sorted(scores.values(), key=lambda pair: -pair[0])]
+
+
 def _similarity(ask: AskState, weights: Mapping[str, float]) -> float:
     """Zero if unrelated. One word is too little, unless it is the topic or most of the query."""
     shared = weights.keys() & set(ask_terms(ask.fields))

@@ -1,23 +1,13 @@
 """Finding a caller's answered asks that are like a query, with a bound on the rows read.
 
 The query's rarest terms choose a few candidates, which `worker.memory.likeness` then ranks.
+With a sentence model, those whose vectors are closest to the query's join that ranking.
 """
 
 import json
 from collections.abc import Sequence
 
-from sqlalchemy import (
-    Column,
-    ColumnElement,
-    Connection,
-    Select,
-    func,
-    literal,
-    or_,
-    select,
-    text,
-    union_all,
-)
+from sqlalchemy import Connection, Select, func, literal, or_, select, text, union_all
 
 from askrelay.models import Ask
 from worker.asks.ask import AskState
@@ -27,9 +17,11 @@ from worker.db.rows import readable
 from worker.db.tables import ask_terms, asks, memories
 from worker.memory import likeness
 from worker.memory.indexing import terms_table
-from worker.memory.listing import under
+from worker.memory.listing import number_under, under
+from worker.memory.sentences import SentenceModel
 from worker.memory.terms import hashed
 
+NEWEST_BY_MEANING = 10_000
 MOST_COUNTED = 120_000
 """Index rows read to learn how common the query's terms are, shared between them."""
 SPARE_CANDIDATES = 40
@@ -41,7 +33,12 @@ _COUNTS = (
 
 
 def similar(
-    db: Database, caller: Caller, query: str, limit: int, topic: str | None = None
+    db: Database,
+    caller: Caller,
+    query: str,
+    limit: int,
+    topic: str | None = None,
+    model: SentenceModel | None = None,
 ) -> list[Ask]:
     """The most similar first or, with only a topic, the newest. An admin too recalls its own."""
     with db.read() as connection:
@@ -52,6 +49,9 @@ def similar(
             found = _load(connection, chosen.limit(limit))
         else:
             found = _by_words(connection, caller, query, limit, topic)
+        if model and model.knows(query):
+            meant = _by_meaning(connection, model, query, _memories(caller, topic), limit)
+            found = likeness.merged(found, meant)
         return [db.view(_best_informed(connection, ask, topic)) for ask in found[:limit]]
 
 
@@ -66,18 +66,23 @@ def _by_words(
     return likeness.ranked(_load(connection, chosen), weights)
 
 
+def _by_meaning(
+    connection: Connection, model: SentenceModel, query: str, among: Select[int, int], limit: int
+) -> list[AskState]:
+    indexed = among.add_columns(memories.c.vector).where(memories.c.model == model.digest)
+    rows = connection.execute(indexed.limit(NEWEST_BY_MEANING)).all()
+    latest = {question: (ask, vector) for ask, question, vector in reversed(rows)}
+    closest = model.closest(query, dict(latest.values()))[:limit]
+    return [ask for number in closest for ask in _load(connection, [number])]
+
+
 def _memories(caller: Caller, topic: str | None) -> Select[int, int]:
     """The caller's answered asks, newest first."""
     query = select(memories.c.ask, memories.c.question).where(memories.c.caller == caller.number)
-    return query.where(*_within(memories.c.ask, caller, topic)).order_by(memories.c.ask.desc())
+    return query.where(*number_under(memories.c.ask, caller, topic)).order_by(memories.c.ask.desc())
 
 
-def _within(ask: Column[int], caller: Caller, topic: str | None) -> list[ColumnElement[bool]]:
-    own = select(asks.c.number).where(asks.c.caller == caller.number)
-    return [ask.in_(own.where(condition)) for condition in under(topic)]
-
-
-def _load(connection: Connection, numbers: Select[int]) -> list[AskState]:
+def _load(connection: Connection, numbers: Select[int] | list[int]) -> list[AskState]:
     newest_first = select(asks).where(asks.c.number.in_(numbers)).order_by(asks.c.number.desc())
     return [ask for _, ask in readable(connection.execute(newest_first).all())]
 
@@ -112,7 +117,7 @@ def _candidates(caller: Caller, counts: dict[str, int], topic: str | None) -> Se
         having_it = (
             select(ask_terms.c.ask, ask_terms.c.question, ask_terms.c.size, weight)
             .where(ask_terms.c.caller == caller.number, ask_terms.c.term == hashed(term))
-            .where(*_within(ask_terms.c.ask, caller, topic))
+            .where(*number_under(ask_terms.c.ask, caller, topic))
             .order_by(ask_terms.c.ask.desc())
         )
         by_term.append(having_it.limit(newest).subquery().select())

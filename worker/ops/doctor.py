@@ -11,6 +11,7 @@ from worker.db import schema
 from worker.db.database import Database
 from worker.db.faults import CannotWrite, Unsuitable
 from worker.errors import SetupError
+from worker.memory import meaning, sentences
 from worker.ops import health, startup, upkeep
 from worker.ops.health import Finding
 from worker.ops.overview import overview
@@ -45,6 +46,12 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
     if settings.owner_notify and not settings.public_url:
         message = "The owner's link names this machine's own address, which a phone cannot open."
         yield Finding("owner", "warning", message, "Set ASKRELAY_PUBLIC_URL.")
+    if settings.recall_model:
+        try:
+            sentences.SentenceModel(settings.recall_model)
+            yield Finding("recall", "ok", f"It goes by meaning too, with {settings.recall_model}.")
+        except Exception as error:
+            yield Finding("recall", "warning", meaning.TROUBLE.format(error), meaning.FIX)
     try:
         yield _redis(settings)
     except SetupError as error:

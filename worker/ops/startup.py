@@ -1,6 +1,7 @@
 """Which service and which database the settings mean, with the checks that stop a bad start."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from worker.callers import keys
 from worker.db import schema
@@ -17,6 +18,8 @@ SANDBOX_PORT = 8751
 def server_settings(settings: Settings) -> Settings:
     """Settle whether asks are real or simulated, and under which agent id."""
     check_targets(settings.owner_notify)
+    if settings.recall_model and not find_spec("fastembed"):
+        raise SetupError("ASKRELAY_RECALL_MODEL needs an extra: pip install 'askrelay[meaning]'")
     live = settings.service_url == LIVE_SERVICE
     if settings.sandbox or (not live and is_sandbox(settings.service_url)):
         return settings.but(

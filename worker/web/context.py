@@ -14,6 +14,7 @@ from worker.callers import keys
 from worker.callers.keys import Caller
 from worker.db.abandoning import run_unless_abandoned
 from worker.errors import DatabaseDown
+from worker.memory.meaning import Meaning
 from worker.relay import Relay
 from worker.steps.intake import Accepted, NewAsks
 from worker.web.shares import Room, Turns
@@ -40,6 +41,7 @@ class Context:
         self.relay, self.db = relay, relay.db
         self.on_loopback = on_loopback
         self.waiters = Waiters(relay.db, relay.settings.max_waiting)
+        self.meaning = Meaning(relay.db, relay.settings.recall_model)
         self.uploads = Room(UPLOAD_BYTES, "too much is being uploaded at once: try again shortly")
         self._batch_turns = Turns(1, "your earlier batches are still being stored: try again")
         self._one_batch = asyncio.Lock()

@@ -30,4 +30,4 @@ async def recall(
     if not q and not (topic or "").strip():
         raise Invalid.of([Problem(field="q", message="is required, unless there is a topic")])
     ctx, most = context(request), limit or (5 if q else 20)
-    return AskBatch(asks=await blocking(similar, ctx.db, caller, q, most, topic))
+    return AskBatch(asks=await blocking(similar, ctx.db, caller, q, most, topic, ctx.meaning.model))

@@ -43,7 +43,8 @@ async def said_before(request: Request, caller: Viewer, form: Form, place: Here)
     prompt = form.get("prompt", "")[:LONGEST_TEXT]
     # With a question typed, what was said under other topics is worth seeing too.
     topic = None if prompt.strip() else UNSTORABLE.sub("", form.get("topic", ""))
-    recalled = await blocking(recall.similar, context(request).db, caller, prompt, RECALLED, topic)
+    db, model = context(request).db, context(request).meaning.model
+    recalled = await blocking(recall.similar, db, caller, prompt, RECALLED, topic, model)
     return await overview_page(request, caller, place, typed=form, recalled=recalled)
 
 

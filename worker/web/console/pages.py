@@ -10,7 +10,7 @@ from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
 from worker.asks.verdict import verdict
 from worker.callers.keys import KEYLESS, Caller
-from worker.memory import last_day, listing
+from worker.memory import last_day, listing, meaning
 from worker.ops import health, overview
 from worker.owner import for_owner, outbox
 from worker.relay import Relay
@@ -62,6 +62,8 @@ async def overview_page(
     """`form` is what a sent form brings back: its `typed`, and its `problems` or `recalled`."""
     relay = context(request).relay
     values = await blocking(_overview, relay, caller)
+    if trouble := context(request).meaning.trouble:
+        values["troubles"].append(health.Finding("recall", "warning", trouble, meaning.FIX))
     values |= await blocking(_listing, relay, caller, place)
     values |= {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
     return render(request, "home.html", status, place=place, labels=LABELS, **values | form)

@@ -1,0 +1,84 @@
+"""Recall by words beside recall by words and meaning: what each finds, its time and its memory."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+from sqlalchemy import func, select
+
+from bench import seeding
+from bench.lab import Lab
+from bench.report import Row, expect, latencies, percentile
+from bench.sections import growth
+from bench.sections.recall import Writer, timed
+from tests.harness import Relay, eventually
+from tests.harness.model import model_folder
+from worker.db.database import Database
+from worker.db.tables import memories
+from worker.memory.recall import NEWEST_BY_MEANING
+
+WRITTEN = (Path(__file__).parents[1] / "rewordings.txt").read_text()
+PAST = [line.split(" | ") for line in WRITTEN.partition("\n[tune]\n")[2].split("\n") if "|" in line]
+SCORED = [line.split(" | ") for line in WRITTEN.partition("\n[score]\n")[2].splitlines()]
+REWORDED = {line[2]: line[0] for line in SCORED if len(line) > 1}
+UNRELATED = [line[0] for line in SCORED if len(line) == 1]
+
+
+def run(lab: Lab) -> Iterator[Row]:
+    size, writer = lab.size(100_000, 1000), Writer()
+    written = [{"prompt": prompt, "options": options.split(" / ")} for prompt, options, _ in PAST]
+    filler = [{"prompt": writer.prose().prompt} for _ in range(size - len(written))]
+    yield from _among(lab, f"{len(written)} asks", None, written)
+    for database, workers in [("Postgres", 1), ("SQLite", None)]:
+        yield from _among(lab, f"{database}, {size:,} asks", workers, filler + written)
+
+
+def _among(lab: Lab, title: str, workers: int | None, past: list[dict]) -> Iterator[Row]:
+    with lab.relay(workers, **growth.SETTINGS) as relay, closing(growth.database(relay)) as db:
+        growth.write_originals(lab, relay)
+        relay.stop()
+        seeding.add_answered(db, past)
+        seeding.finish(db)
+        relay.start()
+        yield from _scores(f"{title}, words", relay, judged=False)
+        without = _megabytes(relay)
+        relay.stop()
+        relay.env["ASKRELAY_RECALL_MODEL"] = str(model_folder())
+        relay.start()
+        began, searched = time.monotonic(), min(len(past), NEWEST_BY_MEANING + 100)
+        eventually(lambda: _indexed(db) >= searched or time.sleep(1), 900)
+        seconds = time.monotonic() - began
+        yield Row(f"{title}: the newest {searched:,} indexed", f"{seconds:.0f} s")
+        yield from _scores(f"{title}, words and meaning", relay, judged=True)
+        yield Row(f"{title}: memory", f"{without:.0f} MB, {_megabytes(relay):.0f} with the model")
+        expect(not relay.server.logged("goes by words"), "the model could not be used")
+
+
+def _scores(title: str, relay: Relay, *, judged: bool) -> Iterator[Row]:
+    replies = {query: timed(relay, "/v1/recall", q=query) for query in [*REWORDED, *UNRELATED]}
+    right = sum(prompt in replies[query][1] for query, prompt in REWORDED.items())
+    stray = sum(bool(replies[query][1]) for query in UNRELATED)
+    seconds = [took for took, _ in replies.values()]
+    figures = {
+        "rewordings found in the first 5": f"{right} of {len(REWORDED)}",
+        "unrelated queries that found any": f"{stray} of {len(UNRELATED)}",
+        "time": latencies(seconds),
+    }
+    targets = [
+        ("at least 75%", right >= 0.75 * len(REWORDED)),
+        ("at most 10%", stray <= 0.1 * len(UNRELATED)),
+        ("p99 under 200 ms", percentile(seconds, 0.99) < 0.2),
+    ]
+    for (measure, figure), target in zip(figures.items(), targets, strict=True):
+        yield Row(f"{title}: {measure}", figure, *(target if judged else ()))
+
+
+def _indexed(db: Database) -> int:
+    with db.read() as connection:
+        return connection.scalar(select(func.count()).where(memories.c.model > ""))
+
+
+def _megabytes(relay: Relay) -> float:
+    return psutil.Process(relay.server.pid).memory_info().rss / 1e6

@@ -1,0 +1,61 @@
+"""The sentence model. Its libraries are large and optional, so they are imported on first use."""
+
+import hashlib
+import os
+from pathlib import Path
+
+LEAST_COSINE = 0.36
+LEAST_KNOWN = 0.45
+
+
+class SentenceModel:
+    def __init__(self, name: str) -> None:
+        # Both report on their use, unless told not to before they are imported.
+        os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+        from fastembed.common import model_description as kinds
+        from fastembed.text.custom_text_embedding import CustomTextEmbedding
+
+        _fetch(name, "tokenizer.json")
+        folder = str(_fetch(name, "tokenizer_config.json").parent)
+        file = str(_fetch(name, "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx"))
+        self.digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()[:16]
+        about = kinds.DenseModelDescription(file, kinds.ModelSource(name), file, "", "", 0, dim=0)
+        CustomTextEmbedding.add_model(about, kinds.PoolingType.MEAN, normalization=True)
+        self._onnx = CustomTextEmbedding(file, folder, threads=1, specific_model_path=folder)
+        self._size = len(self.vector("a trial"))
+
+    def vector(self, text: str) -> bytes:
+        [found] = self._onnx.embed(text[:1000])
+        return (found * 127).round().astype("int8").tobytes()
+
+    def knows(self, text: str) -> bool:
+        """Ids, and languages that it has not learnt, break into tiny pieces and all look alike."""
+        tokenizer = self._onnx.tokenizer
+        assert tokenizer
+        pieces = [tokenizer.decode([each]).strip("# ") for each in tokenizer.encode(text).ids]
+        known = sum(size for piece in pieces if (size := len(piece.encode())) > 3)
+        return known > LEAST_KNOWN * len("".join(text.split()).encode())
+
+    def closest(self, text: str, vectors: dict[int, bytes]) -> list[int]:
+        """The keys of the vectors that are related to the text, the closest first."""
+        import numpy as np
+
+        own = np.frombuffer(self.vector(text), "int8") / np.float32(127**2)
+        cosines = np.frombuffer(b"".join(vectors.values()), "int8").reshape(-1, self._size) @ own
+        scored = sorted(zip(cosines.tolist(), vectors, strict=True), reverse=True)
+        return [key for cosine, key in scored if cosine >= LEAST_COSINE]
+
+
+def _fetch(name: str, *choices: str) -> Path:
+    """The first of these files that the model has, in its folder or on the hub."""
+    from huggingface_hub import errors, hf_hub_download
+
+    folder, why = Path(name).expanduser().absolute(), "it is not in that folder"
+    for file in choices:
+        try:
+            path = folder / file if folder.is_dir() else Path(hf_hub_download(name, file))
+            if path.exists():
+                return path
+        except errors.EntryNotFoundError as error:
+            why = str(error)
+    raise FileNotFoundError(f"cannot get {' or '.join(choices)}: {why}")
