@@ -1,0 +1,80 @@
+# ruff: noqa: RUF001
+"""Recall by meaning, with the real model, on both databases."""
+
+import shutil
+
+import pytest
+from sqlalchemy import update
+
+from tests.harness.model import MODEL, model_folder
+from tests.store.actions import new_caller
+from tests.store.test_finding import answered
+from worker.callers.keys import KEYLESS
+from worker.db.tables import asks
+from worker.memory import recall
+from worker.memory.meaning import index_some
+from worker.memory.sentences import SentenceModel
+
+CARD = "A shop has just declined your card. Should it say sorry?"
+REWORDED = "apologising when a credit payment is refused"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return SentenceModel(MODEL)
+
+
+def recalled(db, model, query, topic=None, limit=5):
+    return [ask.id for ask in recall.similar(db, KEYLESS, query, limit, topic, model)]
+
+
+def test_other_words_find_an_ask_once_it_is_indexed_and_its_own_meanwhile(db, model):
+    card = answered(db, CARD, count=3, reuse_within_seconds=60, topic="tone")
+    answered(db, CARD, caller=new_caller(db, "other"))
+    answered(db, "Which colour suits a law firm's logo?", topic="brand")
+    assert recalled(db, model, REWORDED) == []
+    assert recalled(db, model, "declined card") == [card]
+
+    assert index_some(db, model) and not index_some(db, model)
+    assert recalled(db, None, REWORDED) == []
+    for query in (REWORDED, "declined card"):
+        assert recalled(db, model, query) == recalled(db, model, query, "Tone") == [card]
+    assert recalled(db, model, REWORDED, "brand") == []
+    assert recalled(db, model, "How deep should tulip bulbs be planted?") == []
+
+
+def test_the_ask_with_the_words_comes_before_those_that_only_mean_the_same(db, model):
+    exact = answered(db, "Ticket 4412 is about the colour of a law firm's logo. Is navy right?")
+    alike = answered(db, "Support ticket 4413?")
+    index_some(db, model)
+    assert recalled(db, model, "ticket 4412") == [exact, alike]
+    assert recalled(db, model, "ticket 4412", limit=1) == [exact]
+
+
+def test_ids_and_languages_that_the_model_has_not_learnt_go_by_words_alone(db, model):
+    cases = [
+        ("我们应该把按钮改成红色吗？", "红色按钮", "今天晚饭吃什么比较好"),
+        ("Стоит ли извиняться за отклонённую карту?", "извиняться карта", "Когда сажать тюльпаны"),
+        ("ควรขอโทษเมื่อบัตรถูกปฏิเสธไหม", "บัตรถูกปฏิเสธ", "ปลูกดอกไม้"),
+        ("¿Debemos disculparnos por una tarjeta?", "tarjeta", "¿Cuándo plantar tulipanes?"),
+        ("SKU-48213?", "sku-48213", "PKU-99107"),
+    ]
+    ids = [answered(db, prompt) for prompt, _, _ in cases]
+    index_some(db, model)
+    for ask_id, (_, related, unrelated) in zip(ids, cases, strict=True):
+        assert (recalled(db, model, related), recalled(db, model, unrelated)) == ([ask_id], [])
+
+
+def test_another_model_indexes_the_history_again_past_a_damaged_row(db, model, tmp_path):
+    card, damaged = answered(db, CARD), answered(db, "Damaged?")
+    with db.write() as connection:
+        connection.execute(update(asks).where(asks.c.id == damaged).values(fields="{"))
+    shutil.copytree(model_folder(), tmp_path / "other", ignore=shutil.ignore_patterns("onnx"))
+    weights = (model_folder() / "onnx/model_quantized.onnx").read_bytes()
+    # Protobuf takes a field at the end, and this one is the model's description.
+    (tmp_path / "other/model.onnx").write_bytes(weights + b"\x32\x05other")
+
+    for each in (model, SentenceModel(str(tmp_path / "other")), model):
+        assert recalled(db, each, REWORDED) == []
+        assert index_some(db, each) and not index_some(db, each)
+        assert recalled(db, each, REWORDED) == [card]
