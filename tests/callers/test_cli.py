@@ -56,7 +56,7 @@ def test_resolve_and_delete(cli, prompt):
     ask_id = cli("ask", prompt, *AB, "--json").json["id"]
     assert cli("delete", ask_id).code == cli("resolve", ask_id, "C").code == 1
     resolved = cli("resolve", ask_id, "b", "--note", "Safer.").out
-    assert "Answer: B (the owner's answer; " in resolved
+    assert "Answer: B\nThe owner chose B" in resolved
     assert "The owner's note: Safer." in resolved
     assert cli("resolve", ask_id, "A").code == 1
     assert cli("delete", ask_id, "--json").json == {"deleted": ask_id}
@@ -92,7 +92,8 @@ def test_a_piped_wait_is_plain(cli, service, prompt):
         prompt,
         "  1  A",
         "  3  B",
-        "Answer: B (the crowd, strong: 75% agree, probability 81%, against your guess)",
+        "Answer: B",
+        "The crowd chose B over your fallback: it led 3-1, at 81%",
     ]
     assert "0 of 5 responses" in ran.err
     assert "\x1b" not in ran.out + ran.err
