@@ -96,7 +96,7 @@ class Wire(BaseHTTPRequestHandler):
             Request(time.time(), self.command, self.path, headers, body), self
         )
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def send(self, data):
         self.wfile.write(data)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 LEAST_COSINE = 0.36
+AS_GOOD_AS_THE_BEST = 0.1
 LEAST_KNOWN = 0.45
 
 
@@ -43,7 +44,10 @@ class SentenceModel:
         own = np.frombuffer(self.vector(text), "int8") / np.float32(127**2)
         cosines = np.frombuffer(b"".join(vectors.values()), "int8").reshape(-1, self._size) @ own
         scored = sorted(zip(cosines.tolist(), vectors, strict=True), reverse=True)
-        return [key for cosine, key in scored if cosine >= LEAST_COSINE]
+        if not scored or scored[0][0] < LEAST_COSINE:
+            return []
+        least = min(LEAST_COSINE, scored[0][0] - AS_GOOD_AS_THE_BEST)
+        return [key for cosine, key in scored if cosine >= least]
 
 
 def _fetch(name: str, *choices: str) -> Path:
