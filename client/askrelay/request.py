@@ -92,9 +92,14 @@ def _metadata(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
+def parsed(url: str) -> httpx.URL:
+    """Release 0.1 made this name public."""
+    return httpx.URL(url)
+
+
 def _callback_url(text: str) -> str:
     try:
-        url = httpx.URL(text)
+        url = parsed(text)
         valid = url.scheme in ("http", "https") and url.host and "%" not in url.host
     except (httpx.InvalidURL, ValueError):
         valid = False
@@ -189,7 +194,7 @@ class AskRequest(AskFields):
         "weak", description="The least strength that overrides the fallback."
     )
     callback_url: Annotated[str, Field(max_length=2000), AfterValidator(_callback_url)] | None = (
-        None
+        Field(None, description="A local or private address needs `ASKRELAY_CALLBACK_ALLOW`.")
     )
     metadata: Annotated[dict[str, Any], AfterValidator(_metadata)] | None = Field(
         None, description="Echoed back to you, and never sent to the service."

@@ -2,19 +2,19 @@
 
 import secrets
 import time
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from askrelay.latest import tally
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
 from worker.callers.keys import KEYLESS, Caller
-from worker.memory import last_day, listing
+from worker.memory import last_day, listing, meaning
 from worker.ops import health, overview
 from worker.owner import for_owner, outbox
 from worker.relay import Relay
-from worker.web.asks import Id
+from worker.web.asks import NO_NUL, Id
 from worker.web.console.arrivals import Arrivals
 from worker.web.console.ask_form import LABELS
 from worker.web.console.paths import Here, Place, redirect
@@ -33,6 +33,16 @@ FOR_OWNER_LISTED = 10
 @router.get("/")
 async def home(request: Request, caller: Viewer, place: Here) -> Response:
     return await overview_page(request, caller, place)
+
+
+@router.get("/newer")
+async def newer(
+    request: Request, caller: Viewer, place: Here, row: Annotated[str, Query(pattern=NO_NUL)] = ""
+) -> Response:
+    """The page is found at the click, since asks may have arrived since the link was drawn."""
+    db, which = context(request).db, place.model_dump()
+    cursor = await blocking(lambda: listing.newer_cursor(db, caller, PAGE_SIZE, row, **which))
+    return redirect(request, place.list_path(cursor=cursor))
 
 
 @router.get("/asks")
@@ -62,7 +72,11 @@ async def overview_page(
     """`form` is what a sent form brings back: its `typed`, and its `problems` or `recalled`."""
     relay = context(request).relay
     values = await blocking(_overview, relay, caller)
+    if trouble := context(request).meaning.trouble:
+        values["troubles"].append(health.Finding("recall", "warning", trouble, meaning.FIX))
     values |= await blocking(_listing, relay, caller, place)
+    shown = [ask.id for ask in (*values["for_owner"], *values["page"].asks)]
+    values["askers"] = await blocking(listing.askers, relay.db, caller, shown)
     values |= {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
     return render(request, "home.html", status, place=place, labels=LABELS, **values | form)
 
@@ -82,13 +96,13 @@ def may_answer(caller: Caller) -> bool:
 
 def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
     figures = Figures.of(relay, caller)
-    urgent = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED + 1)
+    urgent, total = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
     return {
         "figures": figures,
         "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
         "held_up": _held_up(relay, caller),
-        "for_owner": urgent[:FOR_OWNER_LISTED],
-        "more_for_owner": len(urgent) > FOR_OWNER_LISTED,
+        "for_owner": urgent,
+        "for_owner_total": total,
         "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
         "day": last_day.endings(relay.db, caller, time.time()),
     }
@@ -103,7 +117,8 @@ def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
         status=place.status,
         search=place.search,
         topic=place.topic,
-        before=place.cursor[-1] if place.cursor else None,
+        for_owner=place.for_owner,
+        before=place.cursor,
     )
     sought = place.search, place.topic
     return {
@@ -125,16 +140,15 @@ def _held_up(relay: Relay, caller: Caller) -> list[Ask]:
 def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
     ask = listing.get(relay.db, caller, ask_id, relay.limits)
     state, told = listing.state(relay.db, caller, ask_id), events.of_ask(relay.db, caller, ask_id)
-    now = time.time()
     return {
-        "now": now,
-        "stalled": [] if ask.settled else _stalled(relay, caller, ask, now),
+        "stalled": [] if ask.settled else _stalled(relay, caller, ask, time.time()),
         "ask": ask,
         "state": state,
         "tally": tally(ask, ask.responses),
         "events": told,
         "arrivals": Arrivals.of(state, told),
         "message": outbox.states(relay.db, [ask_id]).get(ask_id),
+        "askers": listing.askers(relay.db, caller, [ask_id]),
         "may_answer": may_answer(caller),
     }
 
