@@ -1,5 +1,6 @@
 """The line of unposted questions: joining it, and the snapshot that `plan` decides on."""
 
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -22,7 +23,7 @@ from worker.errors import LimitReached
 from worker.limits.agents import Agent, count_and_first_call, from_row
 from worker.limits.allowance import Limits, Usage, submit_room
 from worker.limits.plan import Plan, Snapshot, plan
-from worker.limits.window import NEAR, Ticket
+from worker.limits.window import NEAR, Ticket, urgency
 
 DEPTH = 50
 """How far down the line the plan looks. Callers take turns in it, so each one's first is near."""
@@ -81,6 +82,7 @@ _LEAST_TRIED = _tickets(POSTABLE).order_by(
     questions.c.uncertain_submits, questions.c.failed_submits
 )
 _FIRST = _with_places(_URGENT, _tickets(POSTABLE))
+_OTHERS_URGENT = _URGENT.where(questions.c.caller.not_in(bindparam("callers"))).limit(DEPTH)
 _FIRST_TO_PROBE = _with_places(_URGENT, _LEAST_TRIED)
 
 _OWN = select(questions.c.turn).where(questions.c.caller == bindparam("caller"), IN_LINE)
@@ -139,4 +141,8 @@ def _snapshot(
     rows = connection.execute(query, terms).all()
     places = [Ticket(*columns) for has_place, *columns in rows if has_place]
     line = {Ticket(*columns) for has_place, *columns in rows if not has_place}
+    if len(urgent := [it.caller for it in line if urgency(it.decide_by, now) < math.inf]) >= DEPTH:
+        # Urgent questions take no turns, so one caller's burst could hide another's lone one.
+        rows = connection.execute(_OTHERS_URGENT, terms | {"callers": list(set(urgent))}).all()
+        line |= {Ticket(*columns) for _, *columns in rows}
     return Snapshot(agent.allowance, usage, places, list(line))

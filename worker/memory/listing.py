@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, func, select
 
 from askrelay.models import Ask, AskPage, Status, Wait
 from worker.asks.ask import AskState
@@ -12,11 +12,12 @@ from worker.callers.keys import Caller, visible_row
 from worker.db.database import Database
 from worker.db.pages import read_page
 from worker.db.rows import ASKS, STATUS, AnyRow, decode, readable
-from worker.db.tables import ask_texts, asks
+from worker.db.tables import ask_texts, asks, callers
 from worker.errors import NoSuchRecord
 from worker.limits.allowance import Limits
 from worker.limits.waits import with_waits
 from worker.memory.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
+from worker.owner.for_owner import WAITING
 
 SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
@@ -46,13 +47,11 @@ def page(
     status: Status | None = None,
     search: str | None = None,
     topic: str | None = None,
+    for_owner: bool = False,
     before: int | None = None,
 ) -> AskPage:
     """Newest first. `worker.memory.search` says what a search finds."""
-    query = ASKS.where(caller.sees(asks), *under(topic)).order_by(asks.c.number.desc())
-    if status:
-        states = [status, "with_owner"] if status == "open" else [status]
-        query = query.where(asks.c.state.in_(states))
+    query = _listed(caller, status, topic, for_owner).order_by(asks.c.number.desc())
     if before is not None:
         query = query.where(asks.c.number < before)
     with db.read() as connection:
@@ -66,9 +65,37 @@ def page(
     return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
 
 
+def newer_cursor(
+    db: Database, caller: Caller, size: int, row: str, cursor: int | None, search: str, **only: Any
+) -> int | None:
+    """That of the page that ends with the ask `row`, or else just above the page at `cursor`."""
+    last = select(asks.c.number).where(asks.c.id == row).correlate(None).scalar_subquery()
+    query = _listed(caller, **only).where(asks.c.number >= (last if row else cursor or 0))
+    if search:
+        query = _matching(query, search, None)
+    numbers = query.with_only_columns(asks.c.number).order_by(asks.c.number)
+    with db.read() as connection:
+        return connection.scalars(numbers.offset(size).limit(1)).first()
+
+
+def askers(db: Database, caller: Caller, ask_ids: Collection[str]) -> dict[str, str]:
+    """For an admin, the name of each ask's caller."""
+    if not caller.admin:
+        return {}
+    names = select(asks.c.id, callers.c.name).join(callers, callers.c.number == asks.c.caller)
+    with db.read() as connection:
+        return {row.id: row.name for row in connection.execute(names.where(asks.c.id.in_(ask_ids)))}
+
+
 def under(topic: str | None) -> list[ColumnElement[bool]]:
     """The condition for asks with this topic, or none if it is blank."""
     return [asks.c.topic == name] if (name := folded(topic or "")) else []
+
+
+def number_under(ask: Column[int], caller: Caller, topic: str | None) -> list[ColumnElement[bool]]:
+    """As `under`, for another table's column of the caller's ask numbers."""
+    own = select(asks.c.number).where(asks.c.caller == caller.number)
+    return [ask.in_(own.where(condition)) for condition in under(topic)]
 
 
 def count_matching(
@@ -97,6 +124,14 @@ def with_reasons(
     with db.read() as connection:
         rows = connection.execute(ASKS.where(asks.c.id.in_(ask_ids))).all()
         return with_waits(connection, rows, limits, db.clock())
+
+
+def _listed(caller: Caller, status: Status | None, topic: str | None, for_owner: bool) -> AnySelect:
+    query = ASKS.where(caller.sees(asks), *under(topic))
+    if status:
+        states = [status, "with_owner"] if status == "open" else [status]
+        query = query.where(asks.c.state.in_(states))
+    return query.where(WAITING) if for_owner else query
 
 
 def _search_floor(connection: Connection, newest_first: AnySelect) -> int | None:

@@ -1,6 +1,7 @@
 """How the templates word times, numbers and addresses."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -12,6 +13,8 @@ from askrelay import latest, verdicts, words
 from askrelay.outlook import outlook
 from worker.asks.ask import utc
 from worker.privacy.masking import masked
+
+MOMENT_SECONDS = 10
 
 
 def _seconds(moment: datetime | float) -> float:
@@ -25,6 +28,8 @@ def _relative(moment: datetime | float) -> str:
 
 def _soon(moment: datetime) -> str:
     ahead = moment.timestamp() - time.time()
+    if ahead < -MOMENT_SECONDS:
+        return f"overdue by {words.span(-ahead)}"
     return f"in {words.span(ahead)}" if ahead >= 1 else "any moment now"
 
 
@@ -62,6 +67,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sentence": lambda text: f"{text[:1].upper()}{text[1:].removesuffix('.')}.",
     "soon": _soon,
     "span": words.span,
+    "split_at_times": re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)").split,
     "utc": lambda moment: utc(_seconds(moment)),
     "without_login": _without_login,
 }

@@ -1,5 +1,6 @@
 """From a template to a page, with the headers and the error pages that the whole console shares."""
 
+import time
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ def render(request: Request, template: str, status_code: int = 200, **values: ob
     html = _templates.get_template(template).render(
         caller=getattr(request.state, "caller", None),
         csrf=token,
+        now=time.time(),
         root=root(request),
         simulated=relay.db.simulated,
         sandbox_url=relay.db.simulated
@@ -51,7 +53,8 @@ def render(request: Request, template: str, status_code: int = 200, **values: ob
 
 
 def sign_in_page(request: Request, next_path: str, problem: str | None = None) -> Response:
-    page = render(request, "sign_in.html", 401, next=next_path, problem=problem)
+    lost = request.method == "POST" and not problem
+    page = render(request, "sign_in.html", 401, next=next_path, problem=problem, lost=lost)
     page.headers["WWW-Authenticate"] = "Bearer"
     return page
 
@@ -71,7 +74,8 @@ class PageRoute(APIRoute):
                 return await handle(request)
             except Unauthenticated:
                 here = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
-                return sign_in_page(request, here if request.method == "GET" else "/")
+                # A GET of a form's address leads to the form's page, but an event has no page.
+                return sign_in_page(request, "/" if here.startswith("/events") else here)
             except Refusal as refusal:
                 status, message = refusal.status, str(refusal)
             except SetupError as error:
