@@ -77,7 +77,7 @@ def cancelled(ask: AskState, now: float) -> AskState:
 
 
 def answered(ask: AskState, answer: str, note: str | None, now: float) -> AskState:
-    """The owner's answer settles an ask, or corrects one. For a choice, it is one of the options."""
+    """The owner's answer settles an ask, or corrects one. For a choice, it is an option."""
     was = ask.latest_result
     if was and was.owner and (was.answer, was.owner.note) == (answer, note):
         return ask
