@@ -115,7 +115,7 @@ owner_messages.claim(db, [ids["split"]], TIMING, now)
 submit(ask("refused for the owner", ask_owner_seconds=3600), REFUSED)
 
 # Out of time.
-share(read(submit(ask("watched", decide_within_seconds=5)), 1), decide_within_seconds=2)
+share(read(submit(ask("watched", decide_within_seconds=5)), 1), decide_within_seconds=5)
 submit(ask("unanswered", decide_within_seconds=3605, ask_owner_seconds=3600))
 share("unanswered", called="outlasts unanswered")
 ask("never posted", decide_within_seconds=3605, ask_owner_seconds=3600)

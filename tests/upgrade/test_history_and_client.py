@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from tests.durability.helpers import AGREED, OPTIONS, fields
-from tests.harness import MissingProgram, Relay, Reply, Service
-from tests.harness.programs import ROOT
+from tests.harness import Relay, Reply, Service
 from tests.harness.relay import SECRET
-from tests.upgrade.restoring import new_database, restore
+from tests.upgrade.releases import unpack
+from tests.upgrade.restoring import holds, new_database, restore
 from worker.db.database import Database
 
 LINES = Path(__file__).with_name("history_0001.jsonl").read_text(encoding="utf-8").splitlines()
@@ -45,15 +45,6 @@ def upgraded(request, tmp_path_factory):
         yield relay, service
 
 
-def holds(now, then):
-    """Everything that was shown then is still there."""
-    if isinstance(then, dict):
-        return all(holds(now[name], value) for name, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
-
-
 @pytest.mark.parametrize("prompt", SHOWN)
 def test_a_settled_ask_is_whole_and_keeps_its_key(upgraded, prompt):
     relay, then = upgraded[0], SHOWN[prompt]
@@ -79,10 +70,7 @@ def test_an_old_verdict_is_recalled_and_reused(upgraded):
 
 def test_the_released_client_reads_asks_with_every_new_feature(upgraded, receiver, tmp_path):
     relay, service = upgraded
-    archive = subprocess.run(["git", "archive", "6c9ed0d:client"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        raise MissingProgram("the project's git history")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
+    released = {"PYTHONPATH": unpack("0.1", tmp_path)}
 
     def ask(*votes, get=(), **more):
         hook = {"callback_url": receiver.url, "callback_headers": {"Authorization": "Bearer t"}}
@@ -104,6 +92,7 @@ def test_the_released_client_reads_asks_with_every_new_feature(upgraded, receive
     read = subprocess.run(
         [sys.executable, "-c", READ_ALL, tmp_path, relay.url, SECRET],
         cwd=tmp_path,
+        env=released,
         input=json.dumps(hooks),
         capture_output=True,
         text=True,

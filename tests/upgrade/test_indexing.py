@@ -11,8 +11,9 @@ from tests.upgrade.restoring import new_database, restore
 from tests.upgrade.test_from_0001 import released_rows
 from worker.asks.sharing import question_key
 from worker.callers.keys import KEYLESS
-from worker.db import schema, tables
+from worker.db import schema
 from worker.db.database import Database
+from worker.db.tables import questions
 from worker.memory import listing, recall
 
 
@@ -45,6 +46,10 @@ def test_stored_asks_are_indexed_keyed_and_warned_of_past_a_damaged_row(db, capl
     warned = {ask.idempotency_key: [each.code for each in ask.warnings] for ask in found}
     assert warned == {"queued": ["MASKED"], "open": []}
     with db.read() as connection:
-        keys = dict(connection.execute(select(tables.asks.c.id, tables.asks.c.question_key)).all())
-    assert [ask_id for ask_id, key in sorted(keys.items()) if not key] == ["ask_100", "ask_101"]
+        keys = dict(connection.execute(select(questions.c.asked_by, questions.c.key)).all())
+    unshared = {"ask_100", "ask_101", stored["queued"]["id"]}
+    assert {ask_id for ask_id, key in keys.items() if not key} == unshared
+    assert (
+        listing.state(db, KEYLESS, stored["queued"]["id"]).question.body.prompt == "Card [removed]?"
+    )
     assert keys["ask_349"] == question_key(0, listing.state(db, KEYLESS, "ask_349").fields)
