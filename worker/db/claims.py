@@ -1,18 +1,28 @@
 """Claims: how a worker takes a row that is due a call, be it a question, a webhook or a message.
 
 It takes a lease on the row, renews that while the call is out, and then records the reply. If the
-lease runs out, another worker may take the row. A late reply then adds its facts and decides nothing.
+lease runs out, another worker may take the row, and a late reply then adds only its facts.
 """
 
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Double, Table, Update, bindparam, select, tuple_, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Double,
+    Table,
+    Update,
+    bindparam,
+    select,
+    tuple_,
+    update,
+)
 
 from worker.db.database import Database
 from worker.errors import DatabaseDown
@@ -28,7 +38,7 @@ class Claim:
     column: ClassVar[Column[Any]]
     """Names the claimed row. No new row may ever get the value of a deleted one."""
 
-    key: int | str
+    key: int | str = field(repr=False)
     count: int
     ask_id: str
 
@@ -43,7 +53,9 @@ def free(table: Table) -> ColumnElement[bool]:
 
 def take(table: Table) -> Update:
     """Claims rows up to the parameter `until`."""
-    return update(table).values(claim_count=table.c.claim_count + 1, leased_until=bindparam("until"))
+    return update(table).values(
+        claim_count=table.c.claim_count + 1, leased_until=bindparam("until")
+    )
 
 
 def renew(db: Database, claims: Iterable[Claim], lease: float) -> None:
@@ -65,8 +77,11 @@ def renew(db: Database, claims: Iterable[Claim], lease: float) -> None:
             )
 
 
-Where, Outcome, Recorded = TypeVar("Where"), TypeVar("Outcome"), TypeVar("Recorded")
-Claimed, Rest = TypeVar("Claimed", bound=Claim), ParamSpec("Rest")
+Where = TypeVar("Where")
+Claimed = TypeVar("Claimed", bound=Claim)
+Outcome = TypeVar("Outcome")
+Rest = ParamSpec("Rest")
+Recorded = TypeVar("Recorded")
 Record = Callable[Concatenate[Where, Mapping[Claimed, Outcome], Rest], list[Recorded]]
 
 
