@@ -8,7 +8,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 # More than the cores of a small machine, since many tests wait on a lease or a deadline.
 JOBS ?= 4
 PYTEST = $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile
-SLOW := tests/chaos tests/packaging tests/durability
+SLOW := tests/chaos tests/packaging tests/durability tests/upgrade/test_left_running.py
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: help demo test test-slow lint chaos bench lock

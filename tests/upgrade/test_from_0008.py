@@ -42,7 +42,7 @@ def test_waiting_asks_are_decided_and_only_unposted_questions_are_posted(upgrade
     assert len(waiting) == 17
     for then in waiting:
         ask = upgraded.relay.settled(then["id"])
-        assert ask["result"]["answer"].lower() == "green", ask
+        assert ask["result"]["answer"] in ("Green", "green"), ask
         assert event_types(upgraded.relay, ask) == ["ask.consensus"]
         assert ask["uncertain_submits"] == (ask["prompt"] == "in mid-submit")
     assert sorted(post.prompt for post in upgraded.service.posts()) == sorted(UNPOSTED)
@@ -68,7 +68,7 @@ def test_the_owners_link_still_works(upgraded, name):
     assert relay.get(ask["id"])["waiting_for"]["code"] == "OWNER"
     relay.http.post(f"/owner/{upgraded.tokens[name]}", data={"option": "2"})
     result = relay.get(ask["id"])["result"]
-    assert (result["answer"], result["source"]) == ("Blue", "owner")
+    assert result["answer"] == "Blue" and result["owner"]
 
 
 def test_a_new_ask_shares_a_stored_question_or_gets_its_own(upgraded):

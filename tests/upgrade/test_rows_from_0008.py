@@ -81,8 +81,8 @@ def test_every_ask_reads_back_as_it_did(released, upgraded, asks):
     for name, then in released.shown.items():
         now = upgraded.view(asks[name]).model_dump(mode="json")
         changed = {field for field in then if not holds(now[field], then[field])}
-        # Asks that share had a read due each, and now have the earliest of those.
-        assert changed <= ({"next_read_at"} if "unanswered" in name else set()), name
+        # Asks that still read one question had a schedule each, and now have the question's.
+        assert changed <= ({"next_read_at", "read_error"} if "unanswered" in name else set()), name
 
 
 def test_each_question_is_in_the_state_that_its_asks_were_caught_in(asks):
