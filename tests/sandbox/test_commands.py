@@ -33,7 +33,8 @@ def event():
     result |= {"answer": NASTY, "source": "crowd", "strength": "strong", "agreement": 1}
     ask = dict.fromkeys(["question_id", "revised_result", "error", "submitted_at", "expires_at"])
     ask |= AskRequest(prompt="Well?").model_dump()
-    ask |= {"id": "ask_1", "status": "consensus", "responses": [], "watching": False}
+    ask |= {"id": "ask_1", "status": "consensus", "watching": False}
+    ask |= {"responses": [{"answer": NASTY}] * 3}
     ask |= {"simulated": True, "uncertain_submits": 0, "created_at": at, "settled_at": at}
     ask |= {"result": result | {"tally": [{"answer": NASTY, "votes": 3}]}, "added_later": 1}
     return {"id": "evt_1", "type": "ask.consensus", "timestamp": at, "sequence": 1, "data": ask}
@@ -72,7 +73,8 @@ def test_listen_prints_verified_events_as_text_and_rejects_the_rest(command):
     assert process.stop(signal.SIGINT) == 0
     started, printed, *rejected = process.log.splitlines()
     assert "the secret from --secret" in started
-    assert printed.endswith(f"ask.consensus  ask_1  {NASTY!r} (crowd)  strong, 3 votes  simulated")
+    summary = "The crowd chose a stranger's answer: it led 3-0"
+    assert printed.endswith(f'ask.consensus  ask_1  {NASTY!r}  "{summary}"  simulated')
     assert rejected == [
         "Rejected a request: No matching signature found."
         " Pass the sender's secret as --secret, or --sandbox for the sandbox's.",
@@ -96,7 +98,7 @@ def test_listen_verifies_a_sandbox_relays_webhook_with_its_stored_secret(command
     listener.wait_until(lambda: listener.logged("the sandbox database's keyless secret"))
     ask = relay.ask(callback_url=f"http://127.0.0.1:{port}")
     listener.wait_until(lambda: listener.logged(ask["id"]))
-    assert listener.log.endswith("(crowd)  strong, 5 votes  simulated\n")
+    assert listener.log.endswith('it led 5-0"  simulated\n')
 
 
 @pytest.mark.parametrize(

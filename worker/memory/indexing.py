@@ -22,6 +22,10 @@ _WRITE_TERMS = (
     " SELECT caller, CAST(value AS BIGINT), number, :question, :size FROM asks, {terms}"
     " WHERE asks.id = :id ON CONFLICT DO NOTHING"
 )
+_REMEMBER = text(
+    "INSERT INTO memories (ask, caller, question) SELECT number, caller, :question FROM asks"
+    " WHERE id = :id ON CONFLICT DO NOTHING"
+)
 
 
 def add(connection: Connection, new: Sequence[AskState]) -> None:
@@ -72,3 +76,4 @@ def _write_terms(connection: Connection, asks: Sequence[AskState]) -> None:
         )
     if rows:
         connection.execute(text(_WRITE_TERMS.format(terms=terms_table(connection))), rows)
+        connection.execute(_REMEMBER, rows)

@@ -6,9 +6,9 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from askrelay.latest import tally
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
-from worker.asks.verdict import verdict
 from worker.callers.keys import KEYLESS, Caller
 from worker.memory import last_day, listing
 from worker.ops import health, overview
@@ -102,11 +102,13 @@ def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
         limit=PAGE_SIZE,
         status=place.status,
         search=place.search,
+        topic=place.topic,
         before=place.cursor[-1] if place.cursor else None,
     )
+    sought = place.search, place.topic
     return {
         "page": page,
-        "matches": listing.count_matching(relay.db, caller, place.search) if place.search else None,
+        "matches": listing.count_matching(relay.db, caller, *sought) if any(sought) else None,
         "deliveries": overview.delivery_statuses(relay.db, [ask.id for ask in page.asks]),
     }
 
@@ -129,7 +131,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "stalled": [] if ask.settled else _stalled(relay, caller, ask, now),
         "ask": ask,
         "state": state,
-        "so_far": verdict(ask, ask.responses),
+        "tally": tally(ask, ask.responses),
         "events": told,
         "arrivals": Arrivals.of(state, told),
         "message": outbox.states(relay.db, [ask_id]).get(ask_id),
