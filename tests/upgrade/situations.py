@@ -1,7 +1,7 @@
 """Run on the code of release 0.2.0: store an ask in every situation, and print how each is shown.
 
 An ask's idempotency key is its name. Its prompt is that of the ask that it shares with, or else
-its name too, and so is its question's id.
+its name too, and its question's id is made from that.
 """
 
 import json
@@ -62,7 +62,8 @@ def begin_submit(name):
 
 
 def submit(name, outcome=None):
-    submits.record(db, {begin_submit(name): outcome or Created(name, None)}, UNLIMITED, TIMING, now)
+    outcome = outcome or Created(name.replace(" ", "_"), None)
+    submits.record(db, {begin_submit(name): outcome}, UNLIMITED, TIMING, now)
     return name
 
 

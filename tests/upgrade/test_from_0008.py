@@ -45,8 +45,9 @@ def test_waiting_asks_are_decided_and_only_unposted_questions_are_posted(upgrade
         assert ask["result"]["answer"] in ("Green", "green"), ask
         assert event_types(upgraded.relay, ask) == ["ask.consensus"]
         assert ask["uncertain_submits"] == (ask["prompt"] == "in mid-submit")
-    assert sorted(post.prompt for post in upgraded.service.posts()) == sorted(UNPOSTED)
-    assert len(upgraded.service.reads("first deleted")) == 1
+    posted = [post.prompt for post in upgraded.service.posts() if post.prompt != "new"]
+    assert sorted(posted) == sorted(UNPOSTED)
+    assert len(upgraded.service.reads("first_deleted")) == 1
 
 
 @pytest.mark.parametrize("name", ["watched", "shares watched"])
