@@ -9,9 +9,6 @@ import sys
 import time
 
 from sqlalchemy import select
-
-from askrelay.models import Reason
-from askrelay.request import AskRequest, ResolveRequest
 from worker.rules.delivery import Room
 from worker.rules.limits import Limits
 from worker.rules.outcomes import Created, Failed, NoSuchQuestion, Refused, Seen
@@ -32,6 +29,9 @@ from worker.store import (
 )
 from worker.store.callers import KEYLESS
 from worker.store.database import Database
+
+from askrelay.models import Reason
+from askrelay.request import AskRequest, ResolveRequest
 
 TIMING = Timing(poll=(1,), late=(1,) * 50)
 UNLIMITED, WINDOW = Limits(None, None, 0), Limits(None, None, 0, max_undecided=1)
