@@ -21,6 +21,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 @pytest.mark.parametrize("release", ["0.1", "0.2.0"])
 def test_it_posts_settles_and_accepts_nothing(release, kind, request, service, start, tmp_path):
