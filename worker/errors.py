@@ -72,6 +72,10 @@ class NotSettled(Refusal):
     status, code = 409, "NOT_SETTLED"
 
 
+class NothingToVoteOn(Refusal):
+    status, code = 409, "NOTHING_TO_VOTE_ON"
+
+
 class NoCallback(Refusal):
     status, code = 409, "NO_CALLBACK"
 

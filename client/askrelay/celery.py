@@ -1,18 +1,18 @@
-"""A task for your own Celery app, whose result is the settled ask. It only speaks HTTP.
+"""Tasks for your own Celery app, whose result is the settled ask. They only speak HTTP.
 
-It is not `askrelay.ask`, which runs in the relay's worker and ends once the ask is stored.
+`ask` is not `askrelay.ask`, which runs in the relay's worker and ends once the ask is stored.
 """
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from celery import Task, shared_task
 from celery.exceptions import Reject
 from celery.utils.saferepr import saferepr
 
-from askrelay import Ask, AskRelayError, Client, InvalidRequest, TooMany, Unavailable
+from askrelay import Ask, AskRelayError, Client, Conflict, InvalidRequest, TooMany, Unavailable
 from askrelay.operations import SETTLES_WITHIN
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 15
@@ -34,25 +34,48 @@ class RemoteAskTask(Task):  # type: ignore[type-arg]
         return super().apply_async(args, kwargs, *rest, **options)
 
 
-@shared_task(
-    name="askrelay.celery.ask",
-    base=RemoteAskTask,
-    bind=True,
-    max_retries=None,
-    acks_late=True,
-    reject_on_worker_lost=True,
-)
-def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fields: Any) -> Any:
-    """`ask.s(prompt, options, **fields)` yields the settled ask as a dict.
+_OPTIONS: dict[str, Any] = {
+    "base": RemoteAskTask,
+    "max_retries": None,
+    "acks_late": True,
+    "reject_on_worker_lost": True,
+}
 
-    Each run looks once. Until the ask settles it retries, so no worker waits.
-    """
+
+@shared_task(name="askrelay.celery.ask", bind=True, **_OPTIONS)
+def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fields: Any) -> Any:
+    """`ask.s(prompt, options, **fields)` yields the settled ask as a dict."""
+    return _settled(task, ask_id, lambda relay: _store(relay, args, fields, task.request.id))
+
+
+@shared_task(name="askrelay.celery.runoff", bind=True, **_OPTIONS)
+def runoff(
+    task: "Task[Any, Any]", first: Any, /, *, ask_id: str | None = None, **fields: Any
+) -> Any:
+    """`ask.s(...) | runoff.s(**fields)` yields the settled runoff, or with no vote, that ask."""
+    first_id = first.get("id") if isinstance(first, Mapping) else first
+    if not isinstance(first_id, str):
+        raise InvalidRequest("the task takes a settled text ask, or its id")
+
+    def store(relay: Client) -> Ask:
+        try:
+            return relay.runoff(first_id, **fields)
+        except Conflict as error:
+            if error.code != "NOTHING_TO_VOTE_ON":
+                raise
+            return relay.get(first_id)
+
+    return _settled(task, ask_id, store)
+
+
+def _settled(task: "Task[Any, Any]", ask_id: str | None, store: Callable[[Client], Ask]) -> Any:
+    """Each run looks once. Until the ask settles it retries, so no worker waits."""
     # With no broker, a retry would run at once, and one level deeper each time.
     in_place = task.request.called_directly or task.request.is_eager
     seen = None
     with Client(timeout=REPLY_TIMEOUT, retry_for=0) as relay:
         try:
-            seen = relay.get(ask_id) if ask_id else _store(relay, args, fields, task.request.id)
+            seen = relay.get(ask_id) if ask_id else store(relay)
             ask_id = seen.id
             if (relay.wait(seen) if in_place else seen).settled:
                 # As in its settling event: a chord counts a redelivered task's result once only
@@ -63,7 +86,8 @@ def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fiel
                 raise
             log.warning("%s; trying again", error)
     try:
-        raise task.retry(args, fields | {"ask_id": ask_id}, countdown=_pause(task, seen))
+        kwargs = {**(task.request.kwargs or {}), "ask_id": ask_id}
+        raise task.retry(kwargs=kwargs, countdown=_pause(task, seen))
     except Reject as unsent:
         # Celery drops a task whose retry it could not publish.
         raise Reject(unsent, requeue=True) from None

@@ -35,7 +35,7 @@ from askrelay.models import (
     Status,
     TrackedEvent,
 )
-from askrelay.request import ResolveRequest
+from askrelay.request import ResolveRequest, RunoffRequest
 
 WAIT_SLICE = 25
 """Shorter than the 30 s after which many proxies give up on a quiet request."""
@@ -238,6 +238,21 @@ class Operations:
         """
         found = await self._relay.get(AskBatch, "/v1/recall", q=text, topic=topic, limit=limit)
         return found.asks
+
+    async def runoff(
+        self,
+        ask: Ask | str,
+        *,
+        without: Sequence[str] | None = None,
+        prompt: str | None = None,
+        **fields: Unpack[outgoing.AskOptions],
+    ) -> Ask:
+        """Put a settled text ask's responses to a vote. A repeat gives the same new ask."""
+        given = outgoing.checked(RunoffRequest, {"without": without, "prompt": prompt, **fields})
+        body = given.model_dump_json(exclude_unset=True).encode()
+        made = await self._relay.post(Ask, f"{_path(ask)}/runoff", body)
+        _expect(made.runoff_of == _id(ask).strip())
+        return made
 
     async def resolve(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
         """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""

@@ -44,6 +44,8 @@ class AskOptions(DecideOptions, total=False):
 
 
 def checked(kind: type[M], given: object) -> M:
+    if isinstance(given, Mapping):
+        given = {name: list(v) if isinstance(v, tuple) else v for name, v in given.items()}
     try:
         return kind.model_validate(given)
     except ValidationError as error:
@@ -52,10 +54,7 @@ def checked(kind: type[M], given: object) -> M:
 
 def encode(ask: AskLike) -> bytes:
     """The ask as JSON, always with an idempotency key: that is what makes a retry safe."""
-    given: object = ask
-    if isinstance(ask, Mapping):
-        given = {name: list(v) if isinstance(v, tuple) else v for name, v in ask.items()}
-    request = checked(AskRequest, given)
+    request = checked(AskRequest, ask)
     keyed = request.model_copy(
         update={"idempotency_key": request.idempotency_key or str(uuid.uuid4())}
     )

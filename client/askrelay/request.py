@@ -279,6 +279,28 @@ class AskRequest(AskFields):
         return headers
 
 
+class RunoffRequest(AskRequest):
+    """A vote among a text ask's responses.
+
+    The prompt, fallback, audience, topic, metadata, `mask` and callback default to that ask's.
+    """
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"without": ["No idea"]}]})
+
+    prompt: Line | None = None  # type: ignore[assignment]
+    options: SkipJsonSchema[None] = None
+    type: SkipJsonSchema[None] = None  # type: ignore[assignment]
+    fallback: Line | None = None
+    without: list[Annotated[str, Field(max_length=5000)]] = Field(
+        [], max_length=100, description="Responses to leave out."
+    )
+
+    @classmethod
+    def _within_reach(cls, wanted: float, info: ValidationInfo) -> float:
+        """That is checked once the options are known."""
+        return wanted
+
+
 class ResolveRequest(Model):
     """The owner's answer to an ask."""
 

@@ -16,9 +16,10 @@ import pytest
 from tests.harness import ASKRELAY, ROOT, Process, clean_env, require
 
 STORY = [
-    "signed webhook ask.consensus: Just state it (3 of 4 agree)",
-    "signed webhook ask.expired: On Monday (your fallback)",
-    "signed webhook ask.revised: Now (3 of 3 agree)",
+    "signed webhook ask.consensus: Just state it (The crowd chose Just state it over your",
+    "signed webhook ask.expired: On Monday (Your fallback stands: no votes are in)",
+    "signed webhook ask.revised: Now (The crowd chose Now over your fallback: it led 3-0",
+    "signed webhook ask.consensus: Save for later (The crowd chose a stranger's answer",
 ]
 
 

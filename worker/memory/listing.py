@@ -1,8 +1,9 @@
 """Reading asks back, as the caller that is allowed to see them."""
 
+import json
 import time
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
@@ -13,7 +14,7 @@ from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.pages import read_page
 from worker.db.rows import AnyRow, decode, readable
-from worker.db.tables import ask_texts, asks
+from worker.db.tables import ask_texts, asks, callers
 from worker.errors import NoSuchRecord
 from worker.limits.allowance import Limits
 from worker.limits.waits import with_waits
@@ -23,6 +24,22 @@ SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
 
 AnySelect = Select[*tuple[Any, ...]]
+
+
+class Origin(NamedTuple):
+    """What is kept about who sent an ask, and never shown."""
+
+    caller: Caller
+    callback_headers: dict[str, str] | None
+    local: bool
+
+
+def origin(db: Database, caller: Caller, ask_id: str) -> Origin:
+    with db.read() as connection:
+        row = visible_row(connection, caller, ask_id)
+        who = connection.execute(select(callers).where(callers.c.number == row.caller)).one()
+    headers = json.loads(row.callback_headers or "null")
+    return Origin(Caller(who.number, who.name, who.admin, who.agent), headers, bool(row.local))
 
 
 def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:

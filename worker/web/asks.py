@@ -15,11 +15,12 @@ from askrelay.request import (
     BatchRequest,
     Folded,
     ResolveRequest,
+    RunoffRequest,
 )
 from worker.callers.keys import KEYLESS
 from worker.errors import Forbidden
 from worker.memory import listing
-from worker.web import bodies
+from worker.web import bodies, runoff
 from worker.web.access import Who, is_local
 from worker.web.context import blocking, context
 from worker.webhooks import events
@@ -124,6 +125,21 @@ async def resolve_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
     given = bodies.validated(ResolveRequest, await bodies.read_json(request))
     await blocking(context(request).relay.resolve, caller, ask_id, given)
     return await get_ask(request, caller, ask_id)
+
+
+@router.post(
+    "/{ask_id}/runoff",
+    status_code=202,
+    responses={200: {"model": Ask, "description": "The runoff that the same request made before."}},
+    openapi_extra=bodies.documented(RunoffRequest, "Idempotency-Key"),
+)
+async def start_runoff(request: Request, response: Response, caller: Who, ask_id: Id) -> Ask:
+    """Put a settled text ask's responses to a vote against its fallback, as a new ask."""
+    ctx, body = context(request), bodies.parsed(await bodies.read_bytes(request) or b"{}")
+    given = bodies.validated(RunoffRequest, bodies.keyed(body, request, "Idempotency-Key"))
+    accepted = await blocking(runoff.start, ctx.relay, caller, ask_id, given, is_local(request))
+    response.status_code = 202 if accepted.new else 200
+    return ctx.db.view(accepted.ask)
 
 
 @router.delete("/{ask_id}", status_code=204, response_class=Response)

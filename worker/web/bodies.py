@@ -60,9 +60,9 @@ def parsed(body: bytes | bytearray) -> object:
             raise TooLarge(message, limit=MAX_VALUES)
         return json.loads(text)
     except ValueError as error:
-        raise _invalid("body", f"is not valid JSON: {error}") from None
+        raise invalid("body", f"is not valid JSON: {error}") from None
     except RecursionError:
-        raise _invalid("body", "is nested too deeply") from None
+        raise invalid("body", "is nested too deeply") from None
 
 
 def validated(model: type[Body], given: object) -> Body:
@@ -73,12 +73,15 @@ def validated(model: type[Body], given: object) -> Body:
 
 
 async def read_ask(request: Request, key_header: str) -> AskRequest:
-    given = await read_json(request)
+    return validated(AskRequest, keyed(await read_json(request), request, key_header))
+
+
+def keyed(given: object, request: Request, key_header: str) -> object:
     if (key := request.headers.get(key_header)) is not None and isinstance(given, dict):
         if given.get("idempotency_key") not in (None, key):
-            raise _invalid("idempotency_key", f"differs from the {key_header} header")
+            raise invalid("idempotency_key", f"differs from the {key_header} header")
         given["idempotency_key"] = key
-    return validated(AskRequest, given)
+    return given
 
 
 def documented(model: type[BaseModel], *key_header: str) -> dict[str, Any]:
@@ -93,5 +96,5 @@ def documented(model: type[BaseModel], *key_header: str) -> dict[str, Any]:
     }
 
 
-def _invalid(field: str, message: str) -> Invalid:
+def invalid(field: str, message: str) -> Invalid:
     return Invalid.of([Problem(field=field, message=message)])

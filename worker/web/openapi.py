@@ -7,12 +7,13 @@ from fastapi import APIRouter, FastAPI, Request
 from pydantic.json_schema import models_json_schema
 
 from askrelay.models import ErrorReply
-from askrelay.request import BatchRequest, ResolveRequest
+from askrelay.request import BatchRequest, ResolveRequest, RunoffRequest
 from worker.web.access import Who
 from worker.web.events import RedeliverRequest
 
 router = APIRouter(include_in_schema=False)
 
+BODIES = BatchRequest, RedeliverRequest, ResolveRequest, RunoffRequest
 ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorReply, "description": "Refused. Nothing was stored."},
     503: {"model": ErrorReply, "description": "The database is unavailable. Try again."},
@@ -23,7 +24,7 @@ def document(app: FastAPI) -> dict[str, Any]:
     """FastAPI's own, plus the bodies that routes read for themselves."""
     spec = app.openapi()
     _, read = models_json_schema(
-        [(body, "validation") for body in (BatchRequest, RedeliverRequest, ResolveRequest)],
+        [(body, "validation") for body in BODIES],
         ref_template="#/components/schemas/{model}",
     )
     for schema in read["$defs"].values():

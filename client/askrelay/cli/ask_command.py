@@ -1,12 +1,14 @@
 """The flags of `askrelay ask`, and their help."""
 
+import inspect
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from askrelay.cli.commands import PANEL, Json, Wait
+from askrelay.cli.commands import PANEL, AskId, Json, Wait
 from askrelay.cli.errors import CommandError
 from askrelay.cli.saving import Destination
 
@@ -145,10 +147,13 @@ def ask(
         timeout_seconds=timeout_seconds,
         fallback=fallback,
         topic=topic,
-        decide_within_seconds=decide_within_seconds if within is None else within,
+        decide_within_seconds=decide_within_seconds,
+        within=within,
         min_probability=min_probability,
-        reuse_within_seconds=reuse_within_seconds if reuse_within is None else reuse_within,
-        ask_owner_seconds=ask_owner_seconds if ask_owner is None else ask_owner,
+        reuse_within_seconds=reuse_within_seconds,
+        reuse_within=reuse_within,
+        ask_owner_seconds=ask_owner_seconds,
+        ask_owner=ask_owner,
         mask=mask,
         stop=stop,
         threshold=threshold,
@@ -166,3 +171,33 @@ def ask(
         with file:  # Windows cannot replace a file that is open.
             data = file.read()
         asking_file.ask_file(data, encoding, fields, keep or (), destination, mode)
+
+
+def _with_the_flags_of_ask(command: Callable[..., None]) -> Callable[..., None]:
+    """In place of `**flags`, put the flags that set an ask's fields, but for its options."""
+    *own, _ = inspect.signature(command).parameters.values()
+    skipped = {"context", "prompt", "options", "kind", "file", "out", "keep", "encoding", "dry_run"}
+    more = [flag for name, flag in inspect.signature(ask).parameters.items() if name not in skipped]
+    vars(command)["__signature__"] = inspect.Signature([*own, *more])
+    return command
+
+
+@app.command(rich_help_panel=PANEL)
+@_with_the_flags_of_ask
+def runoff(
+    ask_id: AskId,
+    without: Annotated[
+        list[str] | None, typer.Option(help="A response to leave out; repeatable.", metavar="TEXT")
+    ] = None,
+    prompt: Annotated[str | None, typer.Option(help="The question to vote on.")] = None,
+    **flags: Any,
+) -> None:
+    """Have people vote among a settled text ask's responses and your fallback.
+
+    The prompt, fallback, audience, topic, metadata, masking and callback default to that ask's.
+    """
+    from askrelay.cli import asking
+
+    wait, as_json = flags.pop("wait"), flags.pop("as_json")
+    fields = asking.given(without=without, prompt=prompt, **flags)
+    asking.send(lambda client: client.runoff(ask_id, **fields), wait, as_json)

@@ -7,12 +7,18 @@ from typing import Any
 import typer
 from pydantic import ValidationError
 
-from askrelay import AskRequest
+from askrelay import Ask, AskRequest, Client
 from askrelay.cli import relay, terminal, waiting
 from askrelay.cli.errors import CommandError
 from askrelay.cli.sheet import cells
 from askrelay.request import problems
 from askrelay.words import counted
+
+SHORTHANDS = {
+    "within": "decide_within_seconds",
+    "reuse_within": "reuse_within_seconds",
+    "ask_owner": "ask_owner_seconds",
+}
 
 Estimator = Callable[[Sequence[AskRequest]], object]
 """How long asks will take, as JSON and as a sentence. Only the server knows the limits."""
@@ -32,6 +38,8 @@ class Mode:
 def given(**flags: Any) -> dict[str, Any]:
     """The fields that the flags set."""
     fields = {name: value for name, value in flags.items() if value is not None}
+    for short in fields.keys() & SHORTHANDS:
+        fields[SHORTHANDS[short]] = fields.pop(short)
     for name in fields.keys() & {"callback_headers", "metadata"}:
         try:
             fields[name] = cells.json_value(fields[name])
@@ -48,11 +56,15 @@ def ask_one(fields: Mapping[str, Any], mode: Mode) -> None:
     if mode.dry_run:
         dry_run([request], mode)
         return
+    send(lambda client: client.ask(**fields), mode.wait, mode.as_json)
+
+
+def send(store: Callable[[Client], Ask], wait: bool, as_json: bool) -> None:
     with relay.connected() as client:
-        ask = client.ask(**fields)
-        ask = waiting.wait_for_one(client, ask, quiet=mode.as_json) if mode.wait else ask
-    terminal.print_ask(ask, mode.as_json)
-    if mode.wait:
+        ask = store(client)
+        ask = waiting.wait_for_one(client, ask, quiet=as_json) if wait else ask
+    terminal.print_ask(ask, as_json)
+    if wait:
         raise typer.Exit(waiting.exit_code(ask))
 
 

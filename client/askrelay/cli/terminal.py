@@ -165,6 +165,8 @@ def _outcome(ask: Ask) -> Iterator[str]:
     if ask.result and ask.revised_result:
         yield plain(f"At first: {verdicts.described(ask.result)}")
     yield from _verdict(ask)
+    if ask.responses and not ask.options and ask.latest and ask.latest.by in ("fallback", "none"):
+        yield plain(f"To have people vote on these: askrelay runoff {ask.id}")
 
 
 def _verdict(ask: Ask) -> Iterator[str]:

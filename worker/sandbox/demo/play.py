@@ -21,7 +21,7 @@ class Play:
         self._client, self._sandbox, self._screen = client, sandbox, screen
         self._votes = list(scene.votes)
         self._next_vote_at = time.monotonic() + VOTE_EVERY
-        self._webhooks: dict[int, tuple[str, str | None]] = {}
+        self._webhooks: dict[tuple[bool, int], tuple[str, str | None]] = {}
         self._owner_link: str | None = None
         fields = scene.request.model_dump()
         fields["callback_url"] = receiver_url
@@ -36,7 +36,7 @@ class Play:
 
     @property
     def webhooks(self) -> tuple[tuple[str, str | None], ...]:
-        return tuple(self._webhooks[sequence] for sequence in sorted(self._webhooks))
+        return tuple(self._webhooks[place] for place in sorted(self._webhooks))
 
     @property
     def over(self) -> bool:
@@ -58,21 +58,26 @@ class Play:
             self._next_vote_at = time.monotonic() + OWNER_READS_FOR
 
     def receive(self, event: Event) -> None:
-        now = event.data.latest
-        if event.data.id != self._ask.id or event.sequence in self._webhooks or not now:
+        now, place = event.data.latest, (bool(event.data.runoff_of), event.sequence)
+        if event.data.id != self._ask.id or place in self._webhooks or not now:
             return
-        self._webhooks[event.sequence] = (event.type, now.answer)
+        self._webhooks[place] = (event.type, now.answer)
         self._screen.log_event(self.scene.name, event, now)
-        if event.sequence == 1:
+        if len(self._webhooks) == 1:
+            if (without := self.scene.runoff_without) is not None:
+                self._ask = self._client.runoff(self._ask, without=without)
+                self._screen.log(self.scene.name, f"runoff: {' | '.join(self._ask.options or ())}")
             self._votes += self.scene.late_votes
             self._next_vote_at = time.monotonic() + VOTE_EVERY
 
-    def _vote(self, option: int) -> None:
-        vote = {"question_id": self._ask.question_id, "selected_option": option}
+    def _vote(self, given: int | str) -> None:
+        options = self._ask.options or []
+        answer = given if isinstance(given, str) else options[given]
+        said = {"selected_option": options.index(answer)} if options else {"answer": answer}
+        vote = {"question_id": self._ask.question_id, **said}
         self._sandbox.post("/human/responses", json=vote).raise_for_status()
         self._next_vote_at = time.monotonic() + VOTE_EVERY
         when = " late" if self._ask.settled else ""
-        answer = (self._ask.options or [])[option]
         self._screen.log(self.scene.name, f"someone answers{when}: {answer}")
 
     def _answer_as_owner(self, link: str) -> None:

@@ -9,13 +9,16 @@ from askrelay import AskRequest
 class Scene:
     name: str
     request: AskRequest
-    votes: tuple[int, ...]
-    late_votes: tuple[int, ...]
+    votes: tuple[int | str, ...]
+    """Each is an option's index, or an answer."""
+    late_votes: tuple[int | str, ...]
     """Cast only once the ask's first webhook has arrived."""
     expected: tuple[tuple[str, str], ...]
     """The type and the answer of each webhook, in order."""
     owner_says: str | None = None
     """The answer that the owner gives, through the link in their message."""
+    runoff_without: tuple[str, ...] | None = None
+    """If set, a runoff follows the first webhook, and the late votes are cast in it."""
 
 
 SCENES = (
@@ -59,5 +62,17 @@ SCENES = (
         late_votes=(),
         expected=(("ask.completed", "Refund"),),
         owner_says="Refund",
+    ),
+    Scene(
+        "label",
+        AskRequest(
+            prompt="A button keeps an item to buy another day. What should it say?",
+            fallback="Add to list",
+            min_responses=3,
+        ),
+        votes=("Save for later", "Keep for later", "Who even cares"),
+        late_votes=("Save for later",) * 3,
+        expected=(("ask.completed", "Add to list"), ("ask.consensus", "Save for later")),
+        runoff_without=("Who even cares",),
     ),
 )

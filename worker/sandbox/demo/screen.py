@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from askrelay import Ask, Event, Latest
+from askrelay.latest import tally
 
 WIDTH = 80
 COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "revised": "magenta"}
@@ -61,8 +62,7 @@ def _panel(name: str, ask: Ask) -> Panel:
     colour = COLOURS.get(state, "blue")
     bars = Table.grid(padding=(0, 2))
     bars.add_column(min_width=14)
-    for option in ask.options or []:
-        votes = sum(response.answer == option for response in ask.responses)
+    for option, votes in ((row.answer, row.votes) for row in tally(ask, ask.responses)):
         bar = Text.assemble(("● " * votes, colour), ("· " * (ask.min_responses - votes), "dim"))
         bars.add_row(Text(option), bar)
     return Panel(

@@ -3,12 +3,14 @@
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from askrelay.request import UNSTORABLE
-from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached
+from askrelay.request import UNSTORABLE, RunoffRequest
+from worker.errors import AlreadySettled, Forbidden, Invalid, LimitReached, NothingToVoteOn
 from worker.memory import listing, recall
 from worker.privacy.masking import LONGEST_TEXT
+from worker.web import runoff
 from worker.web.access import is_local
 from worker.web.asks import Id
+from worker.web.bodies import validated
 from worker.web.console import ask_form
 from worker.web.console.forms import Form, onward
 from worker.web.console.owner import owners_answer
@@ -73,6 +75,20 @@ async def resolve(
     except Invalid as error:
         status, problem = 422, str(error)
     return await ask_page(request, caller, ask_id, place, status, problem=problem, typed=form)
+
+
+@router.post("/asks/{ask_id:path}/runoff")
+async def vote(request: Request, caller: Viewer, form: Form, ask_id: Id, place: Here) -> Response:
+    without = [text for name, text in form.items() if name.startswith("without")]
+    relay, local = context(request).relay, is_local(request)
+    try:
+        given = validated(RunoffRequest, {"fallback": form.get("fallback"), "without": without})
+        accepted = await blocking(runoff.start, relay, caller, ask_id, given, local)
+        return redirect(request, place.ask_path(accepted.ask.id))
+    except (Invalid, NothingToVoteOn, LimitReached) as error:
+        return await ask_page(
+            request, caller, ask_id, place, error.status, problem=str(error), typed=form
+        )
 
 
 @router.post("/asks/{ask_id:path}/delete")

@@ -22,6 +22,7 @@ from worker.web.console.rendering import PageRoute, render
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
 from worker.web.metrics import Figures
+from worker.web.runoff import candidates
 from worker.webhooks import events
 
 router = APIRouter(route_class=PageRoute)
@@ -132,6 +133,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "ask": ask,
         "state": state,
         "tally": tally(ask, ask.responses),
+        "candidates": [] if ask.options else candidates(ask, relay.settings.personal_data),
         "events": told,
         "arrivals": Arrivals.of(state, told),
         "message": outbox.states(relay.db, [ask_id]).get(ask_id),
