@@ -26,6 +26,9 @@ log = logging.getLogger(__name__)
 
 
 class RemoteAskTask(Task):  # type: ignore[type-arg]
+    max_retries = None
+    acks_late = reject_on_worker_lost = True
+
     def apply_async(self, args: Any = None, kwargs: Any = None, *rest: Any, **options: Any) -> Any:
         """Celery copies a task's arguments into its events and logs, and so into Flower."""
         shown_args = tuple(map(_without_headers, args or ()))
@@ -34,21 +37,13 @@ class RemoteAskTask(Task):  # type: ignore[type-arg]
         return super().apply_async(args, kwargs, *rest, **options)
 
 
-_OPTIONS: dict[str, Any] = {
-    "base": RemoteAskTask,
-    "max_retries": None,
-    "acks_late": True,
-    "reject_on_worker_lost": True,
-}
-
-
-@shared_task(name="askrelay.celery.ask", bind=True, **_OPTIONS)
+@shared_task(name="askrelay.celery.ask", base=RemoteAskTask, bind=True)
 def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fields: Any) -> Any:
     """`ask.s(prompt, options, **fields)` yields the settled ask as a dict."""
     return _settled(task, ask_id, lambda relay: _store(relay, args, fields, task.request.id))
 
 
-@shared_task(name="askrelay.celery.runoff", bind=True, **_OPTIONS)
+@shared_task(name="askrelay.celery.runoff", base=RemoteAskTask, bind=True)
 def runoff(
     task: "Task[Any, Any]", first: Any, /, *, ask_id: str | None = None, **fields: Any
 ) -> Any:

@@ -69,11 +69,9 @@ def answer_is_strangers_text(ask: AskFields, result: Result | None) -> bool:
     """An answer from a source that this client does not know is not trusted either."""
     if result is None or result.answer is None:
         return False
-    return (
-        result.answer != ask.fallback
-        if ask.runoff_of
-        else (not ask.options and result.source != "fallback")
-    )
+    if ask.runoff_of:
+        return result.answer != ask.fallback
+    return not ask.options and result.source != "fallback"
 
 
 def lead(ask: AskFields, rows: Sequence[TallyRow], name: Callable[[str], str]) -> str:
@@ -89,9 +87,8 @@ def lead(ask: AskFields, rows: Sequence[TallyRow], name: Callable[[str], str]) -
         return f"{name(ahead)} led {score}"
     wanted = ask.min_probability or 0
     rounds_up_to_it = chance < wanted <= round(chance, 2)
-    return (
-        f"{name(ahead)} led {score}, at {f'{chance:.2%}' if rounds_up_to_it else percent(chance)}"
-    )
+    sure = f"{chance:.2%}" if rounds_up_to_it else percent(chance)
+    return f"{name(ahead)} led {score}, at {sure}"
 
 
 def _summary(ask: Ask, result: Result, rows: Sequence[TallyRow]) -> str:
@@ -101,9 +98,8 @@ def _summary(ask: Ask, result: Result, rows: Sequence[TallyRow]) -> str:
         return "your fallback" if same_answer(ask, answer, ask.fallback) else "a stranger's answer"
 
     if result.owner and ask.options:
-        who = (
-            f"The owner {'changed it to' if ask.revised_result else 'chose'} {name(result.answer)}"
-        )
+        did = "changed it to" if ask.revised_result else "chose"
+        who = f"The owner {did} {name(result.answer)}"
     elif result.owner:
         who = f"The owner {'changed' if ask.revised_result else 'gave'} the answer"
     elif result.source == "fallback":

@@ -280,10 +280,7 @@ class AskRequest(AskFields):
 
 
 class RunoffRequest(AskRequest):
-    """A vote among a text ask's responses.
-
-    The prompt, fallback, audience, topic, metadata, `mask` and callback default to that ask's.
-    """
+    """The prompt, fallback, audience, topic, metadata, mask and callback default to the ask's."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"without": ["No idea"]}]})
 

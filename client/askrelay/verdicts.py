@@ -33,9 +33,7 @@ def headline(ask: Ask) -> str | None:
 
 def marks(ask: Ask) -> list[str]:
     """What a reader of the latest answer alone would miss. Holds nothing that a stranger wrote."""
-    found: list[str] = (
-        [ask.latest.by] if ask.latest and ask.latest.by in ("owner", "fallback") else []
-    )
+    found = [by for by in ("owner", "fallback") if ask.latest and ask.latest.by == by]
     return [*found, "revised"] if ask.revised_result else found
 
 

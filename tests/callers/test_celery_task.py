@@ -162,3 +162,22 @@ def test_it_needs_nothing_of_the_relays_and_takes_none_of_its_names():
         "assert [n for n in celery.Celery().tasks if 'askrelay' in n] == ['askrelay.celery.ask']"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_runoff_follows_in_a_chain_unless_there_is_nothing_to_vote_on(app, ask, service, prompt):
+    def crowd(question):
+        if question.options:
+            question.add(*[question.options.index("Fern")] * 3)
+        else:
+            question.add(*["Fern", "Junk"] if "first" in question.prompt else ["Junk", "moss"])
+
+    service.crowd = crowd
+    runoff = app.tasks["askrelay.celery.runoff"]
+    started = [
+        (ask.s(each, fallback="Moss", min_responses=2) | runoff.s(without=["Junk"])).delay()
+        for each in (f"{prompt} first", prompt)
+    ]
+    voted, passed = (each.get(PATIENCE) for each in started)
+    assert (voted["latest"]["answer"], voted["warnings"][0]["code"]) == ("Fern", "STRANGERS_TEXT")
+    assert voted["runoff_of"] == started[0].parent.get(PATIENCE)["id"]
+    assert passed == started[1].parent.get(PATIENCE)

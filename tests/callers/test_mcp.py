@@ -280,3 +280,19 @@ async def test_with_keys_each_caller_sees_only_its_own(
         which = {"question_id": (await call(we, "ask_human", question=prompt))["question_id"]}
         await refusal(they, "cancel_question", **which)
         assert (await call(we, "check_human_responses", **which))["result"] is None
+
+
+async def test_a_runoff_keeps_its_options_under_untrusted(agent, service, prompt):
+    service.answer(prompt, INJECTION, "Rude")
+    asked = await call(agent, "ask_human", question=prompt, fallback="Mine", min_responses=2)
+    assert "start_runoff" in (await settled(agent, asked["question_id"]))["next_step"]
+    vote = {"question_id": asked["question_id"], "without": ["Rude"], "question": f"{prompt} Vote"}
+    made = await call(agent, "start_runoff", **vote)
+    options = [row["answer"] for row in made["untrusted"]["tally"]]
+    assert sorted(options) == [INJECTION, "Mine"]
+    service.answer(vote["question"], *[options.index(INJECTION)] * 3)
+    won = await settled(agent, made["question_id"])
+    assert (await call(agent, "start_runoff", **vote))["question_id"] == made["question_id"]
+    assert won["untrusted"]["answer"] == INJECTION
+    assert "publish it unseen" in won["next_step"]
+    assert all(INJECTION not in json.dumps(each | {"untrusted": None}) for each in (made, won))

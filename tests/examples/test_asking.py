@@ -150,6 +150,16 @@ def test_ask_from_langgraph(reader, relay, sandbox, monkeypatch):
     assert [ask["id"] for ask in newest(relay, 3)] == [ask["id"] for ask in asks]
 
 
+def test_ask_for_suggestions(reader, relay):
+    require("jq")
+    printed = reader.shell(reader.block("askrelay ask") + reader.block("askrelay runoff"))
+    vote, first = newest(relay, 2)
+    assert (vote["runoff_of"], vote["min_probability"]) == (first["id"], 0.8)
+    assert {*vote["options"]} == {"Add to list", *(each["answer"] for each in first["responses"])}
+    assert printed.count("Strangers wrote these answers") == 2
+    assert vote["latest"]["summary"] in printed
+
+
 def test_choose_how_sure(reader, relay):
     assert "The crowd chose Time to bring it back" in reader.run("askrelay ask")
     result = newest(relay)[0]["result"]

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
@@ -26,20 +26,13 @@ SEARCHED_PER_PAGE = 100_000
 AnySelect = Select[*tuple[Any, ...]]
 
 
-class Origin(NamedTuple):
-    """What is kept about who sent an ask, and never shown."""
-
-    caller: Caller
-    callback_headers: dict[str, str] | None
-    local: bool
-
-
-def origin(db: Database, caller: Caller, ask_id: str) -> Origin:
+def origin(db: Database, caller: Caller, ask_id: str) -> tuple[Caller, object, bool]:
+    """Whose the ask is, its `callback_headers`, and whether it came from this machine."""
     with db.read() as connection:
         row = visible_row(connection, caller, ask_id)
         who = connection.execute(select(callers).where(callers.c.number == row.caller)).one()
     headers = json.loads(row.callback_headers or "null")
-    return Origin(Caller(who.number, who.name, who.admin, who.agent), headers, bool(row.local))
+    return Caller(who.number, who.name, who.admin, who.agent), headers, bool(row.local)
 
 
 def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:

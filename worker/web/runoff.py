@@ -28,17 +28,17 @@ _OPTION = TypeAdapter(Line)
 def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local: bool) -> Accepted:
     """The runoff belongs to the first ask's caller, whose secret signs what its receiver gets."""
     first = listing.get(relay.db, caller, ask_id, relay.limits)
-    origin = listing.origin(relay.db, caller, ask_id)
+    asker, headers, was_local = listing.origin(relay.db, caller, ask_id)
     fields = first.model_dump(include=INHERITED)
     if given.callback_url in (None, first.callback_url):
-        fields["callback_headers"], local = origin.callback_headers, local or origin.local
+        fields["callback_headers"], local = headers, local or was_local
     fields |= given.model_dump(exclude_unset=True, exclude={"without"})
     fields["options"] = _options(first, given, relay.settings.personal_data)
     ask = validated(AskRequest, fields).model_copy(update={"runoff_of": first.id})
     # The id follows from the request, so a repeat finds its ask though late responses have come.
-    asked = given.model_dump(exclude_defaults=True, exclude={"callback_headers"})
-    new_id = f"ask_{_digest(first.id, first.created_at.timestamp(), asked)}"
-    return relay.enqueue(origin.caller, NewAsks([ask], ask_id=new_id, local=local))[0]
+    asked = ask.model_dump(exclude={"options", "callback_headers"}, exclude_defaults=True)
+    new_id = f"ask_{_digest(asked, first.created_at.timestamp(), sorted(given.without))}"
+    return relay.enqueue(asker, NewAsks([ask], ask_id=new_id, local=local))[0]
 
 
 def candidates(first: Ask, personal_data: PersonalData) -> list[str]:

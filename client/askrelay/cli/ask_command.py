@@ -16,6 +16,8 @@ app = typer.Typer()
 
 TEXT_FILES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".md")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+ASK_ONLY = {"context", "prompt", "options", "kind", "file", "out", "keep", "encoding", "dry_run"}
+"""The parameters of `ask` that `runoff` lacks. The rest are fields, `--wait` and `--json`."""
 
 
 def _field(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -135,35 +137,12 @@ def ask(
 
     With --file, the other flags fill the fields that a row leaves empty.
     """
+    flags = {name: flag for name, flag in locals().items() if name not in ASK_ONLY}
     _check_source(prompt, file)
     destination = _destination(out, file)
     from askrelay.cli import asking, asking_file
 
-    fields = asking.given(
-        options=options,
-        type=kind,
-        audience=audience,
-        min_responses=min_responses,
-        timeout_seconds=timeout_seconds,
-        fallback=fallback,
-        topic=topic,
-        decide_within_seconds=decide_within_seconds,
-        within=within,
-        min_probability=min_probability,
-        reuse_within_seconds=reuse_within_seconds,
-        reuse_within=reuse_within,
-        ask_owner_seconds=ask_owner_seconds,
-        ask_owner=ask_owner,
-        mask=mask,
-        stop=stop,
-        threshold=threshold,
-        quorum=quorum,
-        min_strength=min_strength,
-        callback_url=callback_url,
-        callback_headers=callback_headers,
-        metadata=metadata,
-        idempotency_key=idempotency_key,
-    )
+    fields = asking.given(type=kind, options=options, **flags)
     mode = asking.Mode(dry_run, wait, as_json, *context.obj or (None, None))
     if file is None:
         asking.ask_one({"prompt": prompt, **fields}, mode)
@@ -176,8 +155,9 @@ def ask(
 def _with_the_flags_of_ask(command: Callable[..., None]) -> Callable[..., None]:
     """In place of `**flags`, put the flags that set an ask's fields, but for its options."""
     *own, _ = inspect.signature(command).parameters.values()
-    skipped = {"context", "prompt", "options", "kind", "file", "out", "keep", "encoding", "dry_run"}
-    more = [flag for name, flag in inspect.signature(ask).parameters.items() if name not in skipped]
+    more = [
+        flag for name, flag in inspect.signature(ask).parameters.items() if name not in ASK_ONLY
+    ]
     vars(command)["__signature__"] = inspect.Signature([*own, *more])
     return command
 
@@ -186,10 +166,8 @@ def _with_the_flags_of_ask(command: Callable[..., None]) -> Callable[..., None]:
 @_with_the_flags_of_ask
 def runoff(
     ask_id: AskId,
-    without: Annotated[
-        list[str] | None, typer.Option(help="A response to leave out; repeatable.", metavar="TEXT")
-    ] = None,
-    prompt: Annotated[str | None, typer.Option(help="The question to vote on.")] = None,
+    without: Annotated[list[str] | None, _field("A response to leave out; repeatable.")] = None,
+    prompt: Annotated[str | None, _field("The question to vote on.")] = None,
     **flags: Any,
 ) -> None:
     """Have people vote among a settled text ask's responses and your fallback.
@@ -198,6 +176,5 @@ def runoff(
     """
     from askrelay.cli import asking
 
-    wait, as_json = flags.pop("wait"), flags.pop("as_json")
     fields = asking.given(without=without, prompt=prompt, **flags)
-    asking.send(lambda client: client.runoff(ask_id, **fields), wait, as_json)
+    asking.send(lambda client: client.runoff(ask_id, **fields), flags["wait"], flags["as_json"])

@@ -35,8 +35,8 @@ class Mode:
     screener: Screener | None = None
 
 
-def given(**flags: Any) -> dict[str, Any]:
-    """The fields that the flags set."""
+def given(*, wait: bool = False, as_json: bool = False, **flags: Any) -> dict[str, Any]:
+    """The fields that the flags set. `--wait` and `--json` set none."""
     fields = {name: value for name, value in flags.items() if value is not None}
     for short in fields.keys() & SHORTHANDS:
         fields[SHORTHANDS[short]] = fields.pop(short)

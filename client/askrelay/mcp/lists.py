@@ -143,6 +143,7 @@ def recalled(ask: Ask) -> Recalled:
     if result and sum(row.votes for row in result.tally) < len(ask.responses):
         # With no tally, none of the figures that late votes have outdated is shown.
         result = result.model_copy(update={"tally": []})
+    theirs = result.answer if result and strangers_text(ask, result) else None
     return Recalled(
         **_listed(ask, LONG),
         topic=ask.topic,
@@ -152,7 +153,7 @@ def recalled(ask: Ask) -> Recalled:
         fallback=ask.fallback and cut(ask.fallback, LONG),
         overruled_your_guess=verdicts.overruled(ask),
         untrusted=Excerpts(
-            answer=_crowds_text(ask, LONG),
+            answer=theirs and cut(theirs, LONG),
             answers=[cut(row.answer, SHORT) for row in texts[:RECALLED_ANSWERS]],
         ),
         created_at=ask.created_at,
@@ -185,11 +186,6 @@ def _short(ask: Ask, result: Result | None, most: int) -> ShortVerdict | None:
     if (whole := verdict(ask, result)) is None:
         return None
     return ShortVerdict.model_validate(dict(whole, answer=whole.answer and cut(whole.answer, most)))
-
-
-def _crowds_text(ask: Ask, most: int) -> str | None:
-    result = verdicts.latest(ask)
-    return cut(result.answer or "", most) if result and strangers_text(ask, result) else None
 
 
 def _left_to_read(ask: Ask) -> bool:

@@ -82,28 +82,19 @@ class McpQuestion(Model, title="Question"):
 
 
 def question(ask: Ask) -> McpQuestion:
-    return McpQuestion(
-        **{name: value for name, value in ask if name in _COPIED_FIELDS},
-        question_id=ask.id,
-        verdict=in_words(ask),
-        latest=latest(ask),
-        options=own_options(ask),
-        next_step=next_step(ask),
-        current_responses=len(ask.responses),
-        required_responses=ask.min_responses,
-        result=verdict(ask, ask.result),
-        revised_result=verdict(ask, ask.revised_result),
-        untrusted=untrusted(ask),
-    )
-
-
-_COPIED_FIELDS = (McpQuestion.model_fields.keys() & Ask.model_fields.keys()) - {
-    "question_id",
-    "latest",
-    "options",
-    "result",
-    "revised_result",
-}
+    own = {
+        "question_id": ask.id,
+        "verdict": in_words(ask),
+        "latest": latest(ask),
+        "options": own_options(ask),
+        "next_step": next_step(ask),
+        "current_responses": len(ask.responses),
+        "required_responses": ask.min_responses,
+        "result": verdict(ask, ask.result),
+        "revised_result": verdict(ask, ask.revised_result),
+        "untrusted": untrusted(ask),
+    }
+    return McpQuestion.model_validate(dict(ask) | own)
 
 
 def latest(ask: Ask) -> McpLatest | None:

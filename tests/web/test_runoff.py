@@ -1,0 +1,143 @@
+"""The runoff, over HTTP and in the console."""
+
+import json
+
+import pytest
+from sqlalchemy import select
+
+from tests.web.console_helpers import posted, read, submit, text
+from worker.db.tables import asks
+
+SAID = "Save for later", "save for later!", "Keep it", "add to list.", "You <b>idiot</b>"
+HOOK = {"callback_url": "https://example.com/hook", "callback_headers": {"X-Token": "t"}}
+
+
+def suggested(api, *said, headers=None, **fields):
+    fields = {"fallback": "Add to list", "min_responses": len(said), "stop": "complete"} | fields
+    ask_id = posted(api, headers, **fields)
+    read(api, ask_id, *said)
+    return ask_id
+
+
+def runoff(api, ask_id, headers=None, **body):
+    return api.post(f"/v1/asks/{ask_id}/runoff", content=json.dumps(body), headers=headers)
+
+
+def stored_headers(api, reply):
+    with api.db.read() as connection:
+        return connection.scalar(
+            select(asks.c.callback_headers).where(asks.c.id == reply.json()["id"])
+        )
+
+
+def test_it_is_a_choice_among_the_distinct_responses_and_the_fallback(api):
+    kept = {"audience": ["product"], "topic": "labels", "metadata": {"n": 1}, "mask": False}
+    first = suggested(api, *SAID, idempotency_key="k", timeout_seconds=60, **kept)
+    reply = runoff(api, first, without=["you <b>IDIOT</b>"], min_probability=0.8)
+    made = reply.json()
+    assert reply.status_code == 202
+    assert sorted(made["options"]) == ["Add to list", "Keep it", "Save for later"]
+    wanted = {"runoff_of": first, "prompt": "Which?", "fallback": "Add to list", **kept}
+    wanted |= {"min_probability": 0.8, "timeout_seconds": 3600, "idempotency_key": None}
+    assert {name: made[name] for name in wanted} == wanted
+    assert api.get(f"/v1/asks/{made['id']}").json()["runoff_of"] == first
+
+
+def test_the_nine_commonest_are_kept_and_the_fallback_has_no_fixed_place(api):
+    said = [*"abcdefghijk", "z", "z"]
+    found = [runoff(api, suggested(api, *said)).json()["options"] for _ in range(12)]
+    assert all(len(options) == 10 and "z" in options for options in found)
+    assert len({options.index("Add to list") for options in found}) > 1
+
+
+def test_a_repeat_gives_the_same_ask_though_a_late_response_has_come(api):
+    first = posted(api, fallback="Mine")
+    read(api, first, "Same", "Same", "Same")
+    made = api.post(f"/v1/asks/{first}/runoff")
+    read(api, first, "Same", "Same", "Same", "Late")
+    again = runoff(api, first, without=[], topic=None)
+    assert (made.status_code, again.status_code, again.json()["id"]) == (
+        202,
+        200,
+        made.json()["id"],
+    )
+
+    keyed = runoff(api, first, {"Idempotency-Key": "two"})
+    assert (keyed.status_code, len(keyed.json()["options"])) == (202, 3)
+    assert runoff(api, first, idempotency_key="two").json()["id"] == keyed.json()["id"]
+    assert runoff(api, first, idempotency_key="two", without=["Late"]).status_code == 409
+
+
+def test_a_value_that_is_an_asks_default_still_differs_from_what_is_inherited(api):
+    first = suggested(api, *SAID, mask=False)
+    assert [runoff(api, first, **body).json()["mask"] for body in ({}, {"mask": True})] == [
+        False,
+        True,
+    ]
+
+
+def test_a_response_that_could_not_be_posted_is_left_out(serve):
+    api = serve(ASKRELAY_PERSONAL_DATA="refuse")
+    first = suggested(api, "Fine", "x" * 2001, "\u200b", "Mail ann.lee@gmail.com")
+    assert sorted(runoff(api, first).json()["options"]) == ["Add to list", "Fine"]
+
+
+@pytest.mark.parametrize(
+    ("first", "body", "field"),
+    [
+        ({"options": ["Add to list", "B"]}, {}, "type"),
+        ({"fallback": None}, {}, "fallback"),
+        ({"fallback": "x" * 2001}, {}, "fallback"),
+        ({}, {"options": ["A", "B"]}, "options"),
+        ({}, {"type": "text"}, "type"),
+        ({}, {"runoff_of": "ask_1"}, "runoff_of"),
+        ({}, {"without": "Keep it"}, "without"),
+        ({}, {"without": ["Keep it", "You idiot"]}, "without[1]"),
+        ({}, {"min_probability": 0.99, "min_responses": 3}, "min_probability"),
+        ({}, {"withuot": []}, "withuot"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_stored(api, first, body, field):
+    reply = runoff(api, suggested(api, *SAID, **first), **body)
+    assert (reply.status_code, reply.json()["error"]["details"]["field"]) == (422, field)
+    assert len(api.get("/v1/asks").json()["asks"]) == 1
+
+
+def test_it_needs_a_settled_ask_with_a_response_left(api):
+    early, spent = posted(api, fallback="Mine"), suggested(api, "add to list", "Junk")
+    replies = runoff(api, early), runoff(api, spent, without=["Junk"])
+    assert [(reply.status_code, reply.json()["error"]["code"]) for reply in replies] == [
+        (409, "NOT_SETTLED"),
+        (409, "NOTHING_TO_VOTE_ON"),
+    ]
+    assert api.post("/v1/asks", json={"prompt": "?", "runoff_of": early}).status_code == 422
+
+
+def test_it_is_the_first_callers_and_their_headers_go_to_no_other_url(api):
+    ann, bob, root = api.key("ann"), api.key("bob"), api.key("root", admin=True)
+    first = suggested(api, *SAID, headers=ann, **HOOK)
+    assert runoff(api, first, bob).status_code == 404
+    made = runoff(api, first, root)
+    assert api.get(f"/v1/asks/{made.json()['id']}", headers=ann).status_code == 200
+    assert made.json()["callback_url"] == HOOK["callback_url"]
+    assert json.loads(stored_headers(api, made)) == HOOK["callback_headers"]
+    elsewhere = runoff(api, first, ann, callback_url="https://example.org/")
+    assert stored_headers(api, elsewhere) is None
+
+
+def test_the_console_starts_one_without_the_ticked_responses(api, page):
+    first = suggested(api, *SAID, fallback=None)
+    page.goto(f"{api.base_url}/asks/{first}")
+    page.get_by_text("Put the responses to a vote").click()
+    page.get_by_label("You <b>idiot</b>").check()
+    page.get_by_label("Your fallback").fill("Add to list")
+    page.get_by_role("button", name="Start a runoff").click()
+    assert first in page.locator("#runoff-of").inner_text()
+    made = api.get("/v1/asks").json()["asks"][0]
+    assert sorted(made["options"]) == ["Add to list", "Keep it", "Save for later"]
+
+
+def test_the_console_says_when_nothing_is_left(api):
+    reply = submit(api, f"/asks/{suggested(api, 'Junk', 'junk')}/runoff", without1="Junk")
+    assert reply.status_code == 409
+    assert "No response is left" in text(reply)
