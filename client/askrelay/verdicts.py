@@ -33,7 +33,8 @@ def headline(ask: Ask) -> str | None:
 
 def marks(ask: Ask) -> list[str]:
     """What a reader of the latest answer alone would miss. Holds nothing that a stranger wrote."""
-    found = [by for by in ("owner", "fallback") if ask.latest and ask.latest.by == by]
+    by = str(ask.latest and ask.latest.by)
+    found = [by] if by in ("owner", "fallback") else []
     return [*found, "revised"] if ask.revised_result else found
 
 

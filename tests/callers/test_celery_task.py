@@ -159,19 +159,22 @@ def test_it_needs_nothing_of_the_relays_and_takes_none_of_its_names():
     check = (
         "import sys, celery, askrelay.celery;"
         "assert not {'worker', 'tasks'} & sys.modules.keys();"
-        "assert [n for n in celery.Celery().tasks if 'askrelay' in n] == ['askrelay.celery.ask']"
+        "ours = {name for name in celery.Celery().tasks if 'askrelay' in name};"
+        "assert ours == {'askrelay.celery.ask', 'askrelay.celery.runoff'}"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
-def test_a_runoff_follows_in_a_chain_unless_there_is_nothing_to_vote_on(app, ask, service, prompt):
+def test_a_runoff_follows_in_a_chain_unless_there_is_nothing_to_vote_on(
+    app, ask, service, prompt, monkeypatch
+):
     def crowd(question):
-        if question.options:
-            question.add(*[question.options.index("Fern")] * 3)
+        if options := question.body.get("options"):
+            question.add(*[options.index("Fern")] * 3)
         else:
             question.add(*["Fern", "Junk"] if "first" in question.prompt else ["Junk", "moss"])
 
-    service.crowd = crowd
+    monkeypatch.setattr(service, "crowd", crowd)
     runoff = app.tasks["askrelay.celery.runoff"]
     started = [
         (ask.s(each, fallback="Moss", min_responses=2) | runoff.s(without=["Junk"])).delay()

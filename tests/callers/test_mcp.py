@@ -228,6 +228,9 @@ async def test_an_empty_argument_is_an_absent_one(agent, prompt, unused):
         given = dict.fromkeys(tool.input_schema["properties"], unused)
         required = tool.input_schema.get("required", given.keys() & {"question"})
         given |= {name: needed[name] for name in required}
+        if tool.name == "start_runoff":
+            assert "fallback: is required" in await refusal(agent, tool.name, **given)
+            continue
         reply = await call(agent, tool.name, **given)
         needed.setdefault("question_id", reply.get("question_id"))
     assert (reply["status"], reply["result"]["answer"]) == ("cancelled", None)

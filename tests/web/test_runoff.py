@@ -56,11 +56,8 @@ def test_a_repeat_gives_the_same_ask_though_a_late_response_has_come(api):
     made = api.post(f"/v1/asks/{first}/runoff")
     read(api, first, "Same", "Same", "Same", "Late")
     again = runoff(api, first, without=[], topic=None)
-    assert (made.status_code, again.status_code, again.json()["id"]) == (
-        202,
-        200,
-        made.json()["id"],
-    )
+    assert (made.status_code, again.status_code) == (202, 200)
+    assert again.json()["id"] == made.json()["id"]
 
     keyed = runoff(api, first, {"Idempotency-Key": "two"})
     assert (keyed.status_code, len(keyed.json()["options"])) == (202, 3)

@@ -37,7 +37,7 @@ def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local
     ask = validated(AskRequest, fields).model_copy(update={"runoff_of": first.id})
     # The id follows from the request, so a repeat finds its ask though late responses have come.
     asked = ask.model_dump(exclude={"options", "callback_headers"}, exclude_defaults=True)
-    new_id = f"ask_{_digest(asked, first.created_at.timestamp(), sorted(given.without))}"
+    new_id = f"ask_{_digest(asked, first.created_at.timestamp(), sorted(map(gist, given.without)))}"
     return relay.enqueue(asker, NewAsks([ask], ask_id=new_id, local=local))[0]
 
 
