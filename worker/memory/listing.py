@@ -19,6 +19,7 @@ from worker.errors import NoSuchRecord
 from worker.limits.allowance import Limits
 from worker.limits.waits import with_waits
 from worker.memory.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
+from worker.owner.for_owner import WAITING
 
 SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
@@ -57,12 +58,11 @@ def page(
     status: Status | None = None,
     search: str | None = None,
     topic: str | None = None,
+    for_owner: bool = False,
     before: int | None = None,
 ) -> AskPage:
     """Newest first. `worker.memory.search` says what a search finds."""
-    query = select(asks).where(caller.sees(asks), *under(topic)).order_by(asks.c.number.desc())
-    if status:
-        query = query.where(asks.c.status == status)
+    query = _listed(caller, status, topic, for_owner).order_by(asks.c.number.desc())
     if before is not None:
         query = query.where(asks.c.number < before)
     with db.read() as connection:
@@ -74,6 +74,28 @@ def page(
         views = _views(db, connection, rows, limits)
     cursor = last or (floor and floor + 1)
     return AskPage(asks=views, next_cursor=str(cursor) if cursor else None)
+
+
+def newer_cursor(
+    db: Database, caller: Caller, size: int, row: str, cursor: int | None, search: str, **only: Any
+) -> int | None:
+    """That of the page that ends with the ask `row`, or else just above the page at `cursor`."""
+    last = select(asks.c.number).where(asks.c.id == row).correlate(None).scalar_subquery()
+    query = _listed(caller, **only).where(asks.c.number >= (last if row else cursor or 0))
+    if search:
+        query = _matching(query, search, None)
+    numbers = query.with_only_columns(asks.c.number).order_by(asks.c.number)
+    with db.read() as connection:
+        return connection.scalars(numbers.offset(size).limit(1)).first()
+
+
+def askers(db: Database, caller: Caller, ask_ids: Collection[str]) -> dict[str, str]:
+    """For an admin, the name of each ask's caller."""
+    if not caller.admin:
+        return {}
+    names = select(asks.c.id, callers.c.name).join(callers, callers.c.number == asks.c.caller)
+    with db.read() as connection:
+        return {row.id: row.name for row in connection.execute(names.where(asks.c.id.in_(ask_ids)))}
 
 
 def under(topic: str | None) -> list[ColumnElement[bool]]:
@@ -120,6 +142,13 @@ def visible_row(connection: Connection, caller: Caller, ask_id: str) -> AnyRow:
     if row is None or not (caller.admin or row.caller == caller.number):
         raise NoSuchRecord("there is no such ask")
     return row
+
+
+def _listed(caller: Caller, status: Status | None, topic: str | None, for_owner: bool) -> AnySelect:
+    query = select(asks).where(caller.sees(asks), *under(topic))
+    if status:
+        query = query.where(asks.c.status == status)
+    return query.where(WAITING) if for_owner else query
 
 
 def _search_floor(connection: Connection, newest_first: AnySelect) -> int | None:

@@ -15,6 +15,7 @@ from worker.errors import AlreadySettled, Invalid
 from worker.memory import listing
 from worker.owner import outbox
 from worker.privacy import masking
+from worker.relay import Relay
 from worker.web.asks import Id
 from worker.web.console import forms
 from worker.web.console.ask_form import AFTER_A_LABEL
@@ -37,12 +38,25 @@ async def answer(request: Request, token: Id) -> Response:
     relay, form = context(request).relay, await forms.fields(request)
     caller, ask = await _linked(request, token)
     try:
-        await blocking(relay.resolve, caller, ask.id, owners_answer(ask.fields, form))
+        await blocking(give_answer, relay, caller, ask.id, form)
     except AlreadySettled:
         return await _page(request, token, 409, typed=form)
     except Invalid as error:
         return await _page(request, token, 422, typed=form, problem=str(error))
-    return redirect(request, f"/owner/{token}")
+    return redirect(request, f"/owner/{token}?sent")
+
+
+def give_answer(relay: Relay, caller: Caller, ask_id: str, form: Mapping[str, str]) -> None:
+    """A form that is sent twice is taken once, and refused neither time."""
+    given = owners_answer(listing.state(relay.db, caller, ask_id).fields, form)
+    try:
+        relay.resolve(caller, ask_id, given)
+    except AlreadySettled:
+        ask = listing.state(relay.db, caller, ask_id)
+        held = ask.revised_result or ask.result
+        taken = held and held.owner and (held.answer, held.owner.note)
+        if taken != (given.answer, given.note):
+            raise
 
 
 def owners_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
@@ -70,7 +84,8 @@ async def _page(request: Request, token: str, status: int = 200, **form: object)
         "shown": _masked(ask.fields),
         "tally": tally,
         "lead": latest.lead(ask.fields, tally, lambda name: f"“{cut(masking.masked(name), 80)}”"),
-        "now": context(request).db.view(ask).latest,
+        "latest": context(request).db.view(ask).latest,
+        "sent": "sent" in request.query_params and request.method == "GET",
         "typed": {},
         "problem": None,
     }
