@@ -95,9 +95,8 @@ async def vote(request: Request, caller: Viewer, form: Form, ask_id: Id, place: 
         accepted = await blocking(runoff.start, relay, caller, ask_id, given, local)
         return redirect(request, place.ask_path(accepted.ask.id))
     except (Invalid, NothingToVoteOn, LimitReached) as error:
-        return await ask_page(
-            request, caller, ask_id, place, error.status, problem=str(error), typed=form
-        )
+        status, problem = error.status, str(error)
+    return await ask_page(request, caller, ask_id, place, status, problem=problem, picked=form)
 
 
 @router.post("/asks/{ask_id:path}/delete")

@@ -87,7 +87,7 @@ async def ask_page(
 ) -> Response:
     """`form` is what a refused form brings back: its `problem` and its `typed`."""
     values = await blocking(_ask, context(request).relay, caller, ask_id)
-    values |= {"typed": {}, "problem": None}
+    values |= {"typed": {}, "picked": {}, "problem": None}
     return render(request, "ask.html", status, place=place, **values | form)
 
 
