@@ -1,5 +1,6 @@
 """Reading asks back, as the caller that is allowed to see them."""
 
+import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -23,6 +24,15 @@ SEARCHED_PER_PAGE = 100_000
 """A search reads every ask's text, so a page of it stops at this many, with a cursor to go on."""
 
 AnySelect = Select[*tuple[Any, ...]]
+
+
+def origin(db: Database, caller: Caller, ask_id: str) -> tuple[Caller, object, bool]:
+    """Whose the ask is, its `callback_headers`, and whether it came from this machine."""
+    with db.read() as connection:
+        row = visible_row(connection, caller, ask_id)
+        who = connection.execute(select(callers).where(callers.c.number == row.caller)).one()
+    headers = json.loads(row.callback_headers or "null")
+    return Caller(who.number, who.name, who.admin, who.agent), headers, bool(row.local)
 
 
 def get(db: Database, caller: Caller, ask_id: str, limits: Limits) -> Ask:
