@@ -146,6 +146,7 @@ class Client:
     recall = _blocking(Operations.recall)
     runoff = _blocking(Operations.runoff)
     resolve = _blocking(Operations.resolve)
+    correct = _blocking(Operations.correct)
     delete = _blocking(Operations.delete)
     cancel = _blocking(Operations.cancel)
     redeliver = _blocking(Operations.redeliver)

@@ -97,11 +97,11 @@ def _summary(ask: Ask, result: Result, rows: Sequence[TallyRow]) -> str:
             return cut(answer or "", LONGEST_NAME)
         return "your fallback" if same_answer(ask, answer, ask.fallback) else "a stranger's answer"
 
+    changed = ask.result and not same_answer(ask, ask.result.answer, result.answer)
     if result.owner and ask.options:
-        did = "changed it to" if ask.revised_result else "chose"
-        who = f"The owner {did} {name(result.answer)}"
+        who = f"The owner {'changed it to' if changed else 'chose'} {name(result.answer)}"
     elif result.owner:
-        who = f"The owner {'changed' if ask.revised_result else 'gave'} the answer"
+        who = f"The owner {'changed' if changed else 'gave'} the answer"
     elif result.source == "fallback":
         who = "Your fallback stands"
     elif result.answer is None:
@@ -109,16 +109,20 @@ def _summary(ask: Ask, result: Result, rows: Sequence[TallyRow]) -> str:
     else:
         over = " over your fallback" if result.matches_fallback is False else ""
         who = f"The {result.source} chose {name(result.answer)}{over}"
+    if ask.owner_role != "backup" and ask.status == "expired" and not result.owner:
+        who += ", as the owner did not answer"
 
     ahead, named = leader(rows), result.owner or result.source not in ("fallback", "none")
-    if named and same_answer(ask, ahead, result.answer):
+    if ask.owner_role == "only":
+        said = who
+    elif named and same_answer(ask, ahead, result.answer):
         said = f"{who}: {lead(ask, rows, lambda _: 'it')}"
     elif named and ahead:
         other = "another answer" if name(ahead) == name(result.answer) else name(ahead)
         said = f"{who}, though {lead(ask, rows, lambda _: other)}"
     else:
         said = f"{who}: {lead(ask, rows, name)}"
-    if ahead and not result.owner:
+    if ahead and not result.owner and ask.owner_role == "backup":
         said += _shortfall(ask, rows)
     if (late := len(ask.responses) - sum(row.votes for row in result.tally)) > 0:
         said += f", counting {counted(late, 'late vote')}"

@@ -265,6 +265,11 @@ class Operations:
                 return settled
             raise
 
+    async def correct(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
+        """Change a settled ask's verdict as its owner. Needs the same key as `resolve`."""
+        given = outgoing.checked(ResolveRequest, {"answer": answer, "note": note})
+        return _same(ask, await self._relay.post(Ask, f"{_path(ask)}/correct", to_json(given)))
+
     async def delete(self, ask: Ask | str) -> None:
         """Erase a settled ask and its events. A question that was posted stays public."""
         try:

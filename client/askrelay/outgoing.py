@@ -8,7 +8,7 @@ from typing import Any, TypedDict, TypeVar
 from pydantic import ValidationError
 
 from askrelay.errors import InvalidRequest
-from askrelay.models import AskType, Audience, MinStrength, Model, Stop
+from askrelay.models import AskType, Audience, MinStrength, Model, OwnerRole, Stop
 from askrelay.request import MAX_BATCH, AskRequest, Problem, problems
 
 BATCH_BYTES = 1_000_000
@@ -34,6 +34,7 @@ class DecideOptions(TypedDict, total=False):
     min_probability: float | None
     reuse_within_seconds: int | None
     ask_owner_seconds: int | None
+    owner_role: OwnerRole | None
     mask: bool | None
     topic: str | None
     callback_headers: dict[str, str] | None

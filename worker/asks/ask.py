@@ -128,7 +128,9 @@ class AskState:
     @property
     def warnings(self) -> list[Reason]:
         unsafe = answer_is_strangers_text(self.fields, self.latest_result)
-        untold = self.owner_told is False and not self.owner_answered
+        missed = self.state == "expired" and self.fields.owner_role != "backup"
+        told = not missed if self.owner_told is None else self.owner_told
+        untold = not (told or self.owner_answered)
         derived = self._not_posted(), untold and OWNER_NOT_TOLD, unsafe and STRANGERS_TEXT
         return [*(self.text_warnings or []), *(each for each in derived if each)]
 
@@ -166,7 +168,9 @@ class AskState:
         question = self.question
         page = self.question_id and f"{app_url}/questions/{quote(self.question_id, safe='')}"
         read_at = utc_or_none(question.due_at) if self.watching else None
-        if read_at and waiting_for and waiting_for.code != "OWNER":
+        if until := utc_or_none(self.owner_until):
+            waiting_for = Wait(code="OWNER", message="it waits for the owner", until=until)
+        elif read_at and waiting_for:
             read_at = waiting_for.until
         return Ask(
             **vars(self.fields),

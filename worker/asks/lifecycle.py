@@ -120,7 +120,7 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
         ask,
         state=status,
         result=verdict(ask.fields, ask.responses, advisory=not ask.crowd_may_decide),
-        error=ask.error if status == "failed" else None,
+        error=ask.error if status in ("failed", "expired") else None,
         settled_at=now,
         settle_by=None,
         owner_until=None,

@@ -7,7 +7,8 @@ from askrelay.models import AskFields
 from worker.privacy.masking import PersonalData, screen
 
 
-def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[dict[str, object]]:
+def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[object]:
+    """An ask for the owner only has None, as nothing of it is posted."""
     screened = [screen(ask, personal_data) for ask in asks]
     if refused := [
         f"asks[{index}].{problem}" if len(asks) > 1 else str(problem)
@@ -17,5 +18,7 @@ def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[dict
         raise CommandError("\n".join(refused))
     return [
         {"prompt": ask.prompt, "options": ask.options, "warnings": warnings}
+        if ask.owner_role != "only"
+        else None
         for ask, warnings, _ in screened
     ]

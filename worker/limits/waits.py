@@ -6,7 +6,7 @@ from functools import cache
 from sqlalchemy import Connection
 
 from askrelay.models import MOST_COUNTED, Wait
-from worker.asks.ask import AskState, utc
+from worker.asks.ask import AskState
 from worker.db.rows import AnyRow, readable
 from worker.limits import line
 from worker.limits.agents import Agent
@@ -37,8 +37,6 @@ def with_waits(
         if ask.state == "queued":
             found = plan(question.agent).wait_of(question)
             return found.model_copy(update={"queued": queued(question.caller)})
-        if ask.owner_until:
-            return Wait(code="OWNER", message="it waits for the owner", until=utc(ask.owner_until))
         if ask.state == "open" and not question.leased_until and (question.due_at or now) < now:
             return wait_for_a_read(question, agent(question.agent).allowance, limits.reads, now)
         return None

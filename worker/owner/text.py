@@ -43,14 +43,24 @@ def message(ask: AskState, link: str, room: int, *, simulated: bool) -> str:
             f"Answer by {utc(ask.owner_until or 0):%d %b %H:%M} UTC at {link}",
             "",
             f"Question: {_quoted(prompt, length)}",
-            f"So far: {so_far}",
-            *(f"{count} for {_quoted(answer, length // 4)}" for answer, count in tally),
+            f"{why_asked(ask)} So far: {so_far}" if ask.question_id else why_asked(ask),
+            *(f"{n} for {_quoted(answer, length // 4)}" for answer, n in tally if ask.question_id),
             *(["and more on the page"] if len(votes) > len(tally) else []),
             f"The caller's guess: {_quoted(guess, length // 4) if guess else 'none'}",
         ]
         if len((text := "\n".join(lines)).encode()) <= room:
             return text
     return link
+
+
+def why_asked(ask: AskState) -> str:
+    if ask.fields.owner_role == "only":
+        return "It is for the owner only, so nobody else was asked."
+    if not ask.question_id:
+        return "It could not be posted, so nobody else was asked."
+    if ask.fields.owner_role == "final":
+        return "The owner decides this: the crowd's votes are only advice."
+    return "The crowd gave no clear answer."
 
 
 def _inert(text: str) -> str:

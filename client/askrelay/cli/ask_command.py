@@ -94,9 +94,13 @@ def ask(
     ] = None,
     reuse_within: Shorthand = None,
     ask_owner_seconds: Annotated[
-        int | None, _seconds("With no answer, wait this long for the owner's. Also --ask-owner.")
+        int | None, _seconds("How long to wait for the owner's answer. Also --ask-owner.")
     ] = None,
     ask_owner: Shorthand = None,
+    owner_role: Annotated[
+        str | None,
+        _field("backup (default), final (the crowd only advises) or only (nothing is posted)."),
+    ] = None,
     mask: Annotated[
         bool | None, _field("Remove credentials and card numbers (default).", "--mask/--no-mask")
     ] = None,

@@ -69,8 +69,10 @@ def send(store: Callable[[Client], Ask], wait: bool, as_json: bool) -> None:
 
 
 def dry_run(asks: Sequence[AskRequest], mode: Mode) -> None:
-    needed = mode.estimator(asks) if mode.estimator else None
+    posted = [ask for ask in asks if ask.owner_role != "only"]
+    needed = mode.estimator(posted) if mode.estimator else None
     public = mode.screener(asks) if mode.screener else None
     shown = [ask.model_dump(exclude={"callback_headers"}) for ask in asks]
     terminal.print_json({"asks": shown, "estimate": needed, "public": public})
-    terminal.note(f"{counted(len(asks), 'ask')}, not sent. {needed or ''}")
+    outlook = needed if posted else "Only the owner would be asked."
+    terminal.note(f"{counted(len(asks), 'ask')}, not sent. {outlook or ''}")

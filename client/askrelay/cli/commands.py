@@ -42,6 +42,8 @@ def _moment(text: str) -> datetime:
 
 
 AskId = Annotated[str, typer.Argument(metavar="ID", help="The ask's id.")]
+Answer = Annotated[str, typer.Argument(help="For a choice, one of the options.")]
+Note = Annotated[str | None, typer.Option(help="Why, for whoever asked.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Wait = Annotated[bool, typer.Option("--wait", "-w", help="Wait for the verdict.")]
 Status = Annotated[str | None, typer.Option(help="Only asks with this status.")]
@@ -99,17 +101,21 @@ def recall(
 
 
 @app.command(rich_help_panel=PANEL)
-def resolve(
-    ask_id: AskId,
-    answer: Annotated[str, typer.Argument(help="For a choice, one of the options.")],
-    note: Annotated[str | None, typer.Option(help="Why, for whoever asked.")] = None,
-    as_json: Json = False,
-) -> None:
+def resolve(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = False) -> None:
     """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
     from askrelay.cli import relay, terminal
 
     with relay.connected() as client:
         terminal.print_ask(client.resolve(ask_id, answer, note=note), as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def correct(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = False) -> None:
+    """Change a settled ask's verdict as its owner. Needs an admin key, if the relay has keys."""
+    from askrelay.cli import relay, terminal
+
+    with relay.connected() as client:
+        terminal.print_ask(client.correct(ask_id, answer, note=note), as_json)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -23,6 +23,7 @@ COLUMNS = (
     *("min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"),
     *("probability", "verdict", "owner", "reused_from", "read_error", "topic"),
     *("latest_answer", "latest_by", "latest_tally", "leader", "leader_probability", "runoff_of"),
+    "owner_role",
 )
 """Programs read these by position, so a new one goes at the end."""
 

@@ -75,6 +75,8 @@ def summary(ask: Ask, bars: bool = True) -> RenderableType:
 
 def progress(ask: Ask) -> str:
     sandbox = " (simulated)" if ask.simulated else ""
+    if ask.owner_role == "only":
+        return f"{ask.status}, for the owner only"
     return f"{ask.status}, {len(ask.responses)} of {ask.min_responses} responses{sandbox}"
 
 

@@ -78,7 +78,7 @@ class Recalled(Listed):
     topic: str | None
     verdict: str | None
     latest: McpLatest | None
-    result: ShortVerdict | None = Field(description="The latest, if late answers revised it.")
+    result: ShortVerdict | None = Field(description="The latest, if it was revised.")
     fallback: str | None
     overruled_your_guess: bool
     untrusted: Excerpts
@@ -189,8 +189,9 @@ def _short(ask: Ask, result: Result | None, most: int) -> ShortVerdict | None:
 
 
 def _left_to_read(ask: Ask) -> bool:
-    """People answered, and neither they nor the owner decided it."""
-    return bool(ask.responses and ask.latest and ask.latest.by in ("fallback", "none"))
+    """People answered, and neither they nor the owner decided it, which leaves it to the model."""
+    undecided = ask.latest and ask.latest.by in ("fallback", "none")
+    return bool(ask.responses and undecided and ask.owner_role == "backup")
 
 
 def _glimpse(ask: Ask) -> Untrusted:

@@ -63,9 +63,7 @@ class McpQuestion(Model, title="Question"):
     current_responses: int
     required_responses: int
     result: McpVerdict | None = Field(description="Null until settled; never changes afterwards.")
-    revised_result: McpVerdict | None = Field(
-        description="Set when late answers changed the answer."
-    )
+    revised_result: McpVerdict | None = Field(description="Set if late votes or your owner changed it.")
     untrusted: Untrusted
     expires_at: datetime | None
     answer_url: str | None = Field(

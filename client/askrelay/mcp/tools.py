@@ -30,7 +30,7 @@ from askrelay.mcp.asking import (
     end_of_wait,
     waited,
 )
-from askrelay.models import UNSETTLED, AskType, Audience, MinStrength, Stop
+from askrelay.models import UNSETTLED, AskType, Audience, MinStrength, OwnerRole, Stop
 from askrelay.request import Folded
 
 LONGEST_CALL = LONGEST_WAIT + 4
@@ -55,6 +55,7 @@ def _not_boolean(value: object) -> object:
 
 Whole = Annotated[int | None, BeforeValidator(_not_boolean)]
 QuestionId = Annotated[str, Field(description="The `question_id` that ask_human returned.")]
+Role = Annotated[OwnerRole | None, Folded, Field(description="Needs ask_owner_seconds.")]
 SELDOM_NEEDED = Field(description="Seldom needed: use min_probability.")
 Limit = Annotated[int, Field(ge=1, le=100)]
 Wait = Annotated[
@@ -96,8 +97,9 @@ class Tools:
             Field(description="How sure a choice must be: 0.8, or 0.9 with min_responses 9."),
         ] = None,
         ask_owner_seconds: Annotated[
-            Whole, Field(description="If the crowd does not decide, wait this long for your owner.")
+            Whole, Field(description="How long to wait for your owner, the person who runs you.")
         ] = None,
+        owner_role: Role = None,
         reuse_within_seconds: Annotated[
             Whole,
             Field(description="Share an equal question this recent. Default a day; 0 is off."),
@@ -115,9 +117,9 @@ class Tools:
         """Ask real people for a subjective judgment, and get a `question_id` at once.
 
         Ask when taste, tone, clarity or ethics decides the matter and people's reaction is what
-        counts. Do not ask what you can look up or test, what only your user can decide, or for
-        permission. Try recall_verdicts first, and give a `topic` to recall this by. If a call times
-        out, repeat it unchanged: it finds the same question, and people are not asked twice.
+        counts. Do not ask strangers what you can look up or test, or for permission. Try
+        recall_verdicts first, and give a `topic` to recall this by. If a call times out, repeat it
+        unchanged: it finds the same question, and people are not asked twice.
 
         The people are anonymous volunteers who see only your text. They choose from cards that
         show its first 150 characters, and line breaks collapse, so write one paragraph, with no
@@ -131,8 +133,12 @@ class Tools:
 
         Answers take minutes to hours and may never come, so always give a `fallback`. Then act
         on it and look at list_settled_questions later; or set `decide_within_seconds` and wait
-        with check_human_responses; or do other work first. When a wrong guess would be costly,
-        set `min_probability` and `ask_owner_seconds`.
+        with check_human_responses; or do other work first.
+
+        With `ask_owner_seconds`, your owner is asked too. Set `owner_role` to `final` when a wrong
+        answer is costly or cannot be undone: the crowd only advises. Use `only` for a permission or
+        a private matter: nothing is posted. By default (`backup`), three strangers may settle it,
+        and your owner hears of it only if they do not.
         """
         fields = {
             "prompt": question,
@@ -146,6 +152,7 @@ class Tools:
             "decide_within_seconds": decide_within_seconds,
             "min_probability": min_probability,
             "ask_owner_seconds": ask_owner_seconds,
+            "owner_role": owner_role,
             "reuse_within_seconds": reuse_within_seconds,
             "stop": stop,
             "min_strength": min_strength,
@@ -187,6 +194,7 @@ class Tools:
         min_probability: float | None = None,
         decide_within_seconds: Whole = None,
         ask_owner_seconds: Whole = None,
+        owner_role: Role = None,
         wait_seconds: Wait = None,
     ) -> replies.McpQuestion:
         """Have people vote among a settled text question's responses and your fallback.
@@ -208,6 +216,7 @@ class Tools:
                 min_probability=min_probability,
                 decide_within_seconds=decide_within_seconds,
                 ask_owner_seconds=ask_owner_seconds,
+                owner_role=owner_role,
                 reuse_within_seconds=DAY,
             )
             return replies.question(await waited(relay, ask, until, call))
@@ -260,7 +269,7 @@ class Tools:
         ] = None,
         limit: Limit = 20,
     ) -> lists.NewsPage:
-        """List the questions that have settled, or that late answers revised, since a cursor.
+        """List the questions that have settled, or been revised or corrected, since a cursor.
 
         Use it on coming back from other work, in place of checking each question. Oldest first:
         call again with `next_cursor` until the list is empty. `latest` says who decided, and how

@@ -28,7 +28,7 @@ class Play:
         self._ask = client.ask(**fields)
         screen.log(scene.name, f"asked: {self._ask.prompt}")
         if owners := self._ask.ask_owner_seconds:
-            screen.log(scene.name, f"if the crowd gives no answer, the owner gets {owners} s")
+            screen.log(scene.name, f"the crowd only advises, and then the owner gets {owners} s")
         elif seconds := self._ask.decide_within_seconds:
             screen.log(
                 scene.name, f"must be decided in {seconds} s; fallback: {self._ask.fallback}"

@@ -43,7 +43,7 @@ class Screen:
         self.log(who, Text.assemble("signed webhook ", (event.type, style), ": ", _verdict(now)))
 
     def log_message(self, who: str, message: str) -> None:
-        self.log(who, "no answer from the crowd, so the owner gets a message:")
+        self.log(who, "the owner gets a message:")
         for line in filter(None, message.splitlines()):
             self.log("", Text(f"| {line}", "dim"))
 

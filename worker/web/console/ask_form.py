@@ -20,6 +20,7 @@ LABELS = {
     "decide_within_seconds": "Decide within",
     "timeout_seconds": "Keep it open for",
     "ask_owner_seconds": "Wait for the owner",
+    "owner_role": "The owner is asked",
     "reuse_within_seconds": "Reuse a question from the last",
     "stop": "Settle",
     "audience": "Audience",
@@ -38,7 +39,7 @@ AFTER_A_LABEL = {
 }
 """By error type. Pydantic's own messages begin with "Input", where the form has a label."""
 
-_TEXTS = "prompt", "fallback", "stop", "callback_url"
+_TEXTS = "prompt", "fallback", "stop", "callback_url", "owner_role"
 _NUMBERS = "min_responses", *(name for name in LABELS if name.endswith("_seconds"))
 _DECIMAL = r"-?[0-9]{0,15}\.?[0-9]{1,15}"
 _FIELD_NAME = re.compile(rf"\b(stop|{'|'.join(_NUMBERS)})\b")

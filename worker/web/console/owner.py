@@ -14,6 +14,7 @@ from worker.callers.keys import Caller
 from worker.errors import AlreadySettled, Invalid
 from worker.memory import listing
 from worker.owner import outbox
+from worker.owner.text import why_asked
 from worker.privacy import masking
 from worker.relay import Relay
 from worker.web.asks import Id
@@ -38,7 +39,7 @@ async def answer(request: Request, token: Id) -> Response:
     relay, form = context(request).relay, await forms.fields(request)
     caller, ask = await _linked(request, token)
     try:
-        await blocking(give_answer, relay, caller, ask.id, form)
+        await blocking(give_answer, relay, caller, ask.id, form, _link_may_correct(ask))
     except AlreadySettled:
         return await _page(request, token, 409, typed=form)
     except Invalid as error:
@@ -46,14 +47,16 @@ async def answer(request: Request, token: Id) -> Response:
     return redirect(request, f"/owner/{token}?sent")
 
 
-def give_answer(relay: Relay, caller: Caller, ask_id: str, form: Mapping[str, str]) -> None:
+def give_answer(
+    relay: Relay, caller: Caller, ask_id: str, form: Mapping[str, str], may_correct: bool = True
+) -> None:
     """A form that is sent twice is taken once, and refused neither time."""
     given = owners_answer(listing.state(relay.db, caller, ask_id).fields, form)
+    give = relay.correct if may_correct and "correct" in form else relay.resolve
     try:
-        relay.resolve(caller, ask_id, given)
+        give(caller, ask_id, given)
     except AlreadySettled:
-        ask = listing.state(relay.db, caller, ask_id)
-        held = ask.revised_result or ask.result
+        held = listing.state(relay.db, caller, ask_id).latest_result
         taken = held and held.owner and (held.answer, held.owner.note)
         if taken != (given.answer, given.note):
             raise
@@ -67,6 +70,11 @@ def owners_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
         return ResolveRequest(answer=given, note=form.get("note") or None)
     except ValidationError as error:
         raise Invalid.of(problems(error, AFTER_A_LABEL)) from None
+
+
+def _link_may_correct(ask: AskState) -> bool:
+    """A link gives one answer, early or late. It stays in a chat, so it cannot change that one."""
+    return ask.settled and not ask.owner_answered and ask.status != "cancelled"
 
 
 async def _linked(request: Request, token: str) -> tuple[Caller, AskState]:
@@ -86,6 +94,8 @@ async def _page(request: Request, token: str, status: int = 200, **form: object)
         "lead": latest.lead(ask.fields, tally, lambda name: f"“{cut(masking.masked(name), 80)}”"),
         "latest": context(request).db.view(ask).latest,
         "sent": "sent" in request.query_params and request.method == "GET",
+        "why_asked": why_asked(ask),
+        "may_correct": _link_may_correct(ask),
         "typed": {},
         "problem": None,
     }

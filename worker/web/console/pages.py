@@ -13,6 +13,7 @@ from worker.callers.keys import KEYLESS, Caller
 from worker.memory import last_day, listing, meaning
 from worker.ops import health, overview
 from worker.owner import for_owner, outbox
+from worker.owner.text import why_asked
 from worker.relay import Relay
 from worker.web.asks import NO_NUL, Id
 from worker.web.console.arrivals import Arrivals
@@ -151,6 +152,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "arrivals": Arrivals.of(state, told),
         "message": outbox.states(relay.db, [ask_id]).get(ask_id),
         "askers": listing.askers(relay.db, caller, [ask_id]),
+        "why_asked": why_asked(state),
         "may_answer": may_answer(caller),
     }
 

@@ -34,6 +34,7 @@ def meant(heading: str) -> str | None:
         name
         for name in names
         if min(len(name), len(given)) >= SHORTEST_STEM
+        and name != "ownerrole"  # Nor is an `owner` column ours.
         and (name.startswith(given) or given.startswith(name))
     )
     found = [*get_close_matches(given, names, n=1, cutoff=NEAR), *stems]
