@@ -79,7 +79,8 @@ class Poster(Reader):
         while (planned := self._plan(now)).posts:
             for post in planned.posts:
                 self._post(self._queued[post.number], now)
-        for question in [it for it in self._line(now) if not it.started_at][: planned.holds]:
+        in_turn = [it.number for it in self._line(now) if not it.started_at][: planned.holds]
+        for question in [self._queued[number] for number in {*in_turn, *planned.urgent_holds}]:
             self._starts.append(now)
             held = schedule.held(question, now)
             self.store(steps.advanced(self.asks[held.asked_by], held, now, self.timing))

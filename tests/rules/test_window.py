@@ -130,7 +130,7 @@ def test_no_time_starts_while_the_service_may_not_be_taking_questions(arrivals, 
     }
     well, now = planned(line, places), planned(line, **{"places": places} | troubled[trouble])
     assert well.holds and not well.outage
-    assert (now.holds, now.outage) == (0, trouble != "a submit is out")
+    assert (now.holds, now.urgent_holds, now.outage) == (0, [], trouble != "a submit is out")
 
 
 def held(ask, now):

@@ -22,8 +22,10 @@ from worker.web.metrics import Figures
 
 @pytest.mark.parametrize("limit", LIMITS)
 def test_agent_ids_at_their_limit_cost_no_statements(db, limit):
+    """But for the window: only a look at the line shows whether a lone or urgent ask may go."""
     few, more = (costs(at(db, limits=LIMITS[limit]), *span) for span in [(0, 2), (2, 5)])
-    assert all(more[work][0] <= few[work][0] for work in few), (few, more)
+    each_costs = 2 if limit == "window" else 0
+    assert all(more[work][0] <= few[work][0] + 3 * each_costs for work in few), (few, more)
 
 
 def troubles(db, caller, now):

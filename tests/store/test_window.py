@@ -114,6 +114,14 @@ def test_a_timeout_starts_when_the_submit_limit_would_have_let_the_ask_out(db):
     assert [state(db, each).question.started_at for each in ids[7:]] == [later] * 3 + [None] * 2
 
 
+def test_a_burst_that_comes_after_a_batch_is_not_posted_in_its_last_minutes(db):
+    enqueue(db, 5), sweep(db, FIVE_AN_HOUR)
+    first, second, _ = enqueue(db, 3, decide_within_seconds=600)
+    assert sweep(db, FIVE_AN_HOUR) == [first, second]
+    cancel(db, first, START + 400)
+    assert sweep(db, FIVE_AN_HOUR, START + 400) == []
+
+
 def test_submits_made_with_the_window_off_count_as_started(db):
     ids = enqueue(db, 8)
     submit(db, replace(FIVE_AN_HOUR, max_undecided=0))

@@ -5,6 +5,7 @@ been posted. Questions start no faster than the submit limit, whether posted or 
 takes about as long as that limit alone would make it, even if nobody answers.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -35,6 +36,8 @@ class Plan:
     """The questions to post now, in order."""
     holds: int
     """How many of the others to hold now, in the order of the line."""
+    urgent_holds: Sequence[int]
+    """Held too, beyond that pace, or each would be posted in its last seconds as places free."""
     outage: bool
     """The service is not taking calls, so the time of held questions should stand still."""
     limit: Wait | None
@@ -88,8 +91,10 @@ def plan(snapshot: Snapshot, limits: Limits, now: float) -> Plan:
     # While a submit is out, or about to be, it is not yet known that the service would take more.
     only_the_window = room and line and not (posts or usage.submits_in_flight or outage)
     starts_left = limits.submits.count - usage.recent_starts if limits.submits else MOST_HOLDS
-    holds = min(max(starts_left, 0), MOST_HOLDS) if only_the_window else 0
-    return Plan(posts, holds, outage, limit, window)
+    if not only_the_window:
+        return Plan(posts, 0, [], outage, limit, window)
+    urgent = [t.number for t in line if not t.started_at and urgency(t.decide_by, now) < math.inf]
+    return Plan(posts, min(max(starts_left, 0), MOST_HOLDS), urgent, outage, limit, window)
 
 
 def _with_a_place(line: Sequence[Ticket], window: Window, room: int) -> list[Ticket]:

@@ -26,6 +26,7 @@ class Ticket(NamedTuple):
     decide_by: float | None = None
     turn: int | None = None
     due_at: float | None = None
+    started_at: float | None = None
     failed_submits: int = 0
     uncertain_submits: int = 0
     received: int = 0

@@ -26,17 +26,17 @@ _HELD = locked_in_order(_THEIRS, line.IN_LINE, questions.c.started_at.is_not(Non
 
 def hold(store: Store, plans: Mapping[Agent, Plan]) -> None:
     """Most sweeps find nothing to hold, and so take no lock."""
-    for agent in (agent for agent, plan in plans.items() if plan.holds):
+    for agent in (agent for agent, plan in plans.items() if plan.holds or plan.urgent_holds):
         terms = {"whose": agent.number, "now": store.db.clock(), "most": 1}
         with store.db.read() as connection:
-            if not connection.scalar(_NOT_HELD, terms):
+            if not plans[agent].urgent_holds and not connection.scalar(_NOT_HELD, terms):
                 continue
         with store.db.write() as connection:
             agents.lock(connection, [agent.number])
             now = store.db.clock()
             (plan,) = line.plans(connection, store.limits, now, [agent.number]).values()
             numbers = connection.scalars(_NOT_HELD, terms | {"most": plan.holds}).all()
-            locked = transitions.lock(connection, numbers, now).values()
+            locked = transitions.lock(connection, [*numbers, *plan.urgent_holds], now).values()
             for each in locked:
                 if each.question.state == "queued":
                     each.question = schedule.held(each.question, now)
