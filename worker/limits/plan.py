@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from askrelay.models import Wait
+from askrelay.outlook import TOO_LATE
 from worker.asks.ask import clock, utc, utc_or_none
 from worker.asks.question import Question
 from worker.limits.allowance import Allowance, Limits, Usage, submit_room
@@ -47,8 +48,7 @@ class Plan:
         if question.state == "posting":
             return Wait(code="SUBMITTING", message="it is being sent to the service")
         if question.started_at and (question.post_by or now) <= now:
-            message = "too little of its time is left to post it (ASKRELAY_MAX_UNDECIDED)"
-            return Wait(code="MAX_UNDECIDED", message=message)
+            return Wait(code="MAX_UNDECIDED", message=TOO_LATE)
         paused = self.limit and self.limit.code == "PAUSED"
         if question.submit_error and due_at > now and not paused:
             message = f"next try at {clock(due_at)}: {question.submit_error.message}"

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from askrelay.latest import tally
 from askrelay.models import UNSETTLED, Ask
-from askrelay.outlook import held_up
+from askrelay.outlook import held_up, will_expire
 from worker.callers.keys import KEYLESS, Caller
 from worker.memory import last_day, listing, meaning
 from worker.ops import health, overview
@@ -96,11 +96,13 @@ def may_answer(caller: Caller) -> bool:
 
 def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
     figures = Figures.of(relay, caller)
+    unsettled = _newest_unsettled(relay, caller)
     urgent, total = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
     return {
         "figures": figures,
         "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
-        "held_up": _held_up(relay, caller),
+        "held_up": held_up(unsettled),
+        "will_expire": sum(map(will_expire, unsettled)),
         "for_owner": urgent,
         "for_owner_total": total,
         "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
@@ -128,13 +130,13 @@ def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
     }
 
 
-def _held_up(relay: Relay, caller: Caller) -> list[Ask]:
-    """The newest unsettled asks stand for the rest, so that a refresh reads few rows."""
+def _newest_unsettled(relay: Relay, caller: Caller) -> list[Ask]:
+    """They stand for the rest, so that a refresh reads few rows."""
     pages = (
         listing.page(relay.db, caller, relay.limits, limit=PAGE_SIZE, status=status)
         for status in UNSETTLED
     )
-    return held_up(ask for page in pages for ask in page.asks)
+    return [ask for page in pages for ask in page.asks]
 
 
 def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
