@@ -311,7 +311,7 @@ def _index_questions() -> None:
         ("with_a_place", "agent place_until", "place_until IS NOT NULL"),
         ("erased", "erased_at", "erased_at IS NOT NULL"),
     ):
-        only = dict.fromkeys(["sqlite_where", "postgresql_where"], sa.text(where))
+        only: dict[str, Any] = dict.fromkeys(["sqlite_where", "postgresql_where"], sa.text(where))
         op.create_index(f"questions_{name}", "questions", columns.split(), unique=False, **only)
     op.create_index("questions_by_key", "questions", ["key", "number"])
     op.create_index("questions_by_idempotency_key", "questions", ["idempotency_key"])
