@@ -299,3 +299,13 @@ async def test_a_runoff_keeps_its_options_under_untrusted(agent, service, prompt
     assert won["untrusted"]["answer"] == INJECTION
     assert "publish it unseen" in won["next_step"]
     assert all(INJECTION not in json.dumps(each | {"untrusted": None}) for each in (made, won))
+
+
+async def test_a_model_can_ask_its_owner_alone_and_reads_their_correction(agent, client, prompt):
+    asked = {"question": prompt, "fallback": "No", "ask_owner_seconds": 600, "owner_role": "only"}
+    first, again = [await call(agent, "ask_human", **asked) for _ in range(2)]
+    assert first["question_id"] == again["question_id"]
+    assert "No message has reached them, so tell your user" in first["next_step"]
+    client.correct(client.resolve(first["question_id"], "No"), "Yes")
+    seen = await call(agent, "check_human_responses", question_id=first["question_id"])
+    assert (seen["latest"]["answer"], seen["verdict"]) == ("Yes", "The owner changed the answer")

@@ -29,6 +29,6 @@ def test_every_command_in_it_works(relay, service, client):
     assert (waited.result.answer, waited.result.source) == ("Delete forever", "crowd")
     assert guessed.id in ran.stdout
     assert deferred.status == "cancelled"
-    assert for_the_owner.ask_owner_seconds == 1800
+    assert (for_the_owner.ask_owner_seconds, for_the_owner.owner_role) == (1800, "final")
     recalled_text = re.search(r'askrelay recall "(.+?)"', script)[1]
     assert client.recall(recalled_text)[0].id == waited.id

@@ -19,6 +19,7 @@ STORY = [
     "signed webhook ask.consensus: Just state it (The crowd chose Just state it over your",
     "signed webhook ask.expired: On Monday (Your fallback stands: no votes are in)",
     "signed webhook ask.revised: Now (The crowd chose Now over your fallback: it led 3-0",
+    "signed webhook ask.completed: Refund (The owner chose Refund, though Decline led 3-0",
     "signed webhook ask.consensus: Save for later (The crowd chose a stranger's answer",
 ]
 

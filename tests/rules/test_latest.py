@@ -30,16 +30,15 @@ def ended(votes, ending="expired", late=(), owner=None, runoff=False, **fields):
         ask = replace(ask, fields=ask.fields.model_copy(update={"runoff_of": "ask_0"}))
     ask = read(ask, seen(*votes))
     if owner and not ask.settled:
-        ask = lifecycle.resolved(ask, owner, None, START + 40)
+        ask = lifecycle.answered(ask, owner, None, START + 40)
     elif ending == "cancelled":
         ask = lifecycle.cancelled(ask, START + 40)
-    ask = judged(ask, ask.settle_by or ask.settled_at)
+    while not ask.settled:
+        ask = judged(ask, ask.settle_by)
     if late and ask.watching:
         ask = read(ask, seen(*votes, *late))
     if owner and not ask.result.owner:
-        said = OwnerAnswer(note=None, answered_at="2026-01-01T00:00Z")
-        crowds = verdict(ask.fields, ask.responses)
-        ask = replace(ask, revised_result=by_owner(ask.fields, crowds, owner, said))
+        ask = lifecycle.answered(ask, owner, None, START + 9000)
     return ask.view(simulated=False)
 
 
@@ -124,6 +123,7 @@ def asks(draw):
     votes = st.lists(st.sampled_from(range(len(options)) if options else NAMES), max_size=7)
     rules = [{}, {"stop": "complete"}, {"stop": "decisive"}, {"min_strength": "strong"}]
     rules += [{"min_probability": sure} for sure in (0.8, 0.9, 0.95) if options]
+    rules += [{"owner_role": "final", "ask_owner_seconds": 10}]
     return ended(
         draw(votes),
         draw(st.sampled_from(["expired", "expired", "cancelled"])),

@@ -198,7 +198,7 @@ def test_every_history_has_exactly_one_settling_event(data, within, owner, stop)
         if move == "cancel":
             ask = judged(lifecycle.cancelled(ask, now), now)
         elif move == "resolve" and not ask.settled:
-            ask = judged(lifecycle.resolved(ask, "A", None, now), now)
+            ask = judged(lifecycle.answered(ask, "A", None, now), now)
         elif ask.settle_by and ask.settle_by <= now:
             ask = judged(ask, now)
         elif move == "claim" and state == "queued":

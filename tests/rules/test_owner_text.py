@@ -24,7 +24,7 @@ def test_it_has_the_link_the_question_the_votes_and_the_guess():
         f"Answer by 12 Jan 13:56 UTC at {LINK}",
         "",
         "Question: “Which?”",
-        "So far: 3 votes",
+        "The crowd gave no clear answer. So far: 3 votes",
         "2 for “B”",
         "1 for “A”",
         "0 for “C”",

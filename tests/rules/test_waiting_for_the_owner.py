@@ -65,7 +65,7 @@ def test_a_worker_that_comes_back_too_late_asks_no_owner():
 
 @pytest.mark.parametrize("waiting", [split, unanswered, unposted, refused, queued])
 def test_the_owners_answer_completes_it(waiting):
-    ask = judged(lifecycle.resolved(waiting(), "B", "safer", START + 400), START + 400)
+    ask = judged(lifecycle.answered(waiting(), "B", "safer", START + 400), START + 400)
     result = ask.result
     assert (ask.status, ask.error, ask.question.due_at) == ("completed", None, None)
     assert (result.answer, result.selected_option, result.source) == ("B", 1, "fallback")

@@ -15,7 +15,7 @@ import pytest
 from tests.durability.helpers import AGREED, OPTIONS, fields
 from tests.harness import Relay, Reply, Service
 from tests.harness.relay import SECRET
-from tests.upgrade.releases import unpack
+from tests.upgrade.releases import COMMITS, unpack
 from tests.upgrade.restoring import holds, new_database, restore
 from worker.db.database import Database
 
@@ -68,9 +68,10 @@ def test_an_old_verdict_is_recalled_and_reused(upgraded):
     assert service.posts(old["prompt"]) == []
 
 
-def test_the_released_client_reads_asks_with_every_new_feature(upgraded, receiver, tmp_path):
+@pytest.mark.parametrize("release", COMMITS)
+def test_a_released_client_reads_every_new_feature(upgraded, receiver, tmp_path, release):
     relay, service = upgraded
-    released = {"PYTHONPATH": unpack("0.1", tmp_path)}
+    released = {"PYTHONPATH": unpack(release, tmp_path)}
 
     def ask(*votes, get=(), **more):
         hook = {"callback_url": receiver.url, "callback_headers": {"Authorization": "Bearer t"}}
@@ -81,11 +82,14 @@ def test_the_released_client_reads_asks_with_every_new_feature(upgraded, receive
     unread = ask(get=[Reply(500)], decide_within_seconds=1)
     waiting, answered = (ask(0, 1, 9, ask_owner_seconds=3600) for _ in range(2))
     masked = ask(prompt="Mail ann@example.com about card 4111 1111 1111 1111?")
+    final = ask(*AGREED, ask_owner_seconds=1, owner_role="final", fallback=OPTIONS[0])
+    only = ask(ask_owner_seconds=3600, owner_role="only")
+    relay.http.post(f"/v1/asks/{sure['id']}/correct", json={"answer": OPTIONS[0]}).raise_for_status()
     for each in (waiting, answered):
         relay.until(each["id"], lambda ask: (ask["waiting_for"] or {}).get("code") == "OWNER")
     relay.http.post(f"/v1/asks/{answered['id']}/resolve", json={"answer": OPTIONS[0]})
     relay.opened(masked["id"])
-    for each in (sure, shared, unread, answered):
+    for each in (sure, shared, unread, answered, final):
         receiver.event(each["id"])
 
     hooks = [(each.body.decode(), dict(each.headers)) for each in receiver.received]
@@ -99,6 +103,7 @@ def test_the_released_client_reads_asks_with_every_new_feature(upgraded, receive
     )
     assert read.returncode == 0, read.stderr
     seen = json.loads(read.stdout)
+    assert (seen[final["id"]], seen[only["id"]]) == (["expired", OPTIONS[0]], ["open", None])
     assert [seen[each["id"]] for each in (shared, unread, waiting, answered, masked)] == [
         ["consensus", OPTIONS[1]],
         ["expired", None],

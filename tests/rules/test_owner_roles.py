@@ -1,0 +1,109 @@
+"""An owner who has the last word: the roles `final` and `only`, and corrections."""
+
+from dataclasses import replace
+
+import pytest
+from pydantic import ValidationError
+
+from askrelay.mcp.advice import next_step
+from askrelay.models import Reason
+from tests.rules.builders import START, fields, judged, opened, queued, read, seen, submit
+from worker.asks import lifecycle
+from worker.asks.outcomes import Refused
+from worker.owner.text import message
+
+FINAL = {"fallback": "C", "ask_owner_seconds": 600, "owner_role": "final"}
+ONLY = FINAL | {"owner_role": "only"}
+REFUSAL = Reason(code="VALIDATION_ERROR", message="no")
+
+
+def shown(ask):
+    return ask.view(simulated=False)
+
+
+def codes(ask):
+    return [warning.code for warning in ask.warnings]
+
+
+def unanswered(ask):
+    return judged(replace(ask, owner_told=True), ask.settle_by)
+
+
+@pytest.mark.parametrize(
+    ("ask", "votes"),
+    [
+        (read(opened(**FINAL), seen(0, 0, 0)), ": A led 3-0, at 89%"),
+        (read(opened(**FINAL), seen(0, 0, 1, 1, 2)), ": a tie, 2-2-1"),
+        (read(opened(**FINAL), seen(0, expired=True)), ": A led 1-0, at 61%"),
+        (judged(queued(**FINAL, decide_within_seconds=900), START + 300), ": no votes are in"),
+        (submit(queued(**FINAL), Refused(REFUSAL)), ": no votes are in"),
+        (queued(**ONLY), ""),
+    ],
+)
+def test_whatever_the_crowd_does_only_the_owner_decides(ask, votes):
+    assert (ask.status, shown(ask).waiting_for.code) == ("open", "OWNER")
+    answered = shown(lifecycle.answered(ask, "B", None, START + 400))
+    assert (answered.status, answered.latest.answer) == ("completed", "B")
+
+    ended = shown(unanswered(ask))
+    assert (ended.status, ended.latest.by, ended.latest.answer) == ("expired", "fallback", "C")
+    assert ended.latest.summary == f"Your fallback stands, as the owner did not answer{votes}"
+    assert ended.error == ask.error
+    assert next_step(ended).startswith("Your owner did not answer")
+
+
+def test_advice_neither_settles_nor_revises_nor_outlives_a_cancel():
+    waiting = read(opened(**FINAL), seen(0, 0, 0))
+    assert not read(waiting, seen(0, 0, 0, 0, 0)).settled
+    assert lifecycle.cancelled(waiting, START + 40).result.answer == "C"
+    late = shown(read(unanswered(waiting), seen(0, 0, 0, 0, 0)))
+    assert (late.revised_result, late.latest.answer, late.latest.tally[0].votes) == (None, "C", 5)
+
+
+def test_an_ask_for_the_owner_only_leaves_no_text_to_post():
+    ask = queued(**ONLY, prompt="Mail ann@example.com the card 4111 1111 1111 1111?")
+    assert (ask.question.state, ask.question.body.prompt, ask.question.key) == ("dropped", "", None)
+    assert (ask.owner_until, ask.warnings, unanswered(ask).warnings) == (START + 600, [], [])
+    assert shown(lifecycle.answered(ask, "B", None, START)).latest.summary == "The owner chose B"
+
+
+def test_the_warning_is_for_an_owner_whom_nothing_reached():
+    ask = queued(**ONLY)
+    untold = replace(ask, owner_told=False)
+    never_tried = judged(ask, ask.settle_by)
+    assert codes(untold) == codes(never_tried) == ["OWNER_NOT_TOLD"]
+    assert "tell your user" in next_step(shown(untold))
+    assert codes(lifecycle.answered(untold, "A", None, START)) == []
+
+
+@pytest.mark.parametrize("role", ["final", "only"])
+def test_a_role_needs_time_for_the_owner(role):
+    with pytest.raises(ValidationError, match="needs ask_owner_seconds"):
+        fields(owner_role=role)
+
+
+def test_no_late_vote_undoes_a_correction():
+    settled = read(opened(min_responses=9, quorum=3), seen(0, 0, 0))
+    ask = read(lifecycle.answered(settled, "B", "no", START + 40), seen(0, 0, 0, *[2] * 6))
+    assert (ask.result, len(ask.responses), ask.revised_result.answer) == (settled.result, 9, "B")
+    assert lifecycle.answered(ask, "B", "no", START + 900) is ask
+
+
+def test_an_owner_who_confirms_a_verdict_has_not_changed_it():
+    ask = lifecycle.answered(read(opened(), seen(0, 0, 0)), "A", None, START + 40)
+    assert shown(ask).latest.summary == "The owner chose A: it led 3-0, at 89%"
+
+
+@pytest.mark.parametrize(
+    ("ask", "said"),
+    [
+        (read(opened(**FINAL), seen(0, 0, 0)), "only advice. So far: 3 votes\n3 for “A”"),
+        (queued(**ONLY), "so nobody else was asked.\nThe caller's guess"),
+        (
+            submit(queued(ask_owner_seconds=600), Refused(REFUSAL)),
+            "could not be posted, so nobody else was asked.\nThe caller's guess",
+        ),
+    ],
+)
+def test_the_message_says_why_the_owner_is_asked(ask, said):
+    assert said in message(ask, "link", 4000, simulated=False)
