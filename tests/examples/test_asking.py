@@ -189,6 +189,7 @@ def test_ask_the_owner(reader, relay, owner):
     result = relay.get(ask_id)["result"]
     assert result["answer"] == "Refund"
     assert result["owner"]["note"] == "They have been with us for years."
+    assert relay.get(ask_id)["latest"]["answer"] == "Decline"
 
 
 def test_keep_secrets_out(reader, relay):

@@ -12,11 +12,10 @@ from askrelay import Ask, Event
 from askrelay.cli import asking_file, exporting, listing, terminal
 from askrelay.latest import STRANGERS_TEXT
 from askrelay.mcp import lists, replies
-from askrelay.models import TOLERANT, OwnerAnswer
+from askrelay.models import TOLERANT
 from askrelay.probability import probability
 from tests.rules.builders import START, judged, opened, read, seeded, seen
 from worker.asks import lifecycle
-from worker.asks.verdict import by_owner, verdict
 from worker.web.console.rendering import _templates
 
 NAMES = ["Plain", "Jokey", "Stern"]

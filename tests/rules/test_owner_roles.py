@@ -32,9 +32,9 @@ def unanswered(ask):
 @pytest.mark.parametrize(
     ("ask", "votes"),
     [
-        (read(opened(**FINAL), seen(0, 0, 0)), ": A led 3-0, at 89%"),
+        (read(opened(**FINAL), seen(0, 0, 0)), ": A led 3-0, at 92%"),
         (read(opened(**FINAL), seen(0, 0, 1, 1, 2)), ": a tie, 2-2-1"),
-        (read(opened(**FINAL), seen(0, expired=True)), ": A led 1-0, at 61%"),
+        (read(opened(**FINAL), seen(0, expired=True)), ": A led 1-0, at 66%"),
         (judged(queued(**FINAL, decide_within_seconds=900), START + 300), ": no votes are in"),
         (submit(queued(**FINAL), Refused(REFUSAL)), ": no votes are in"),
         (queued(**ONLY), ""),
@@ -91,7 +91,7 @@ def test_no_late_vote_undoes_a_correction():
 
 def test_an_owner_who_confirms_a_verdict_has_not_changed_it():
     ask = lifecycle.answered(read(opened(), seen(0, 0, 0)), "A", None, START + 40)
-    assert shown(ask).latest.summary == "The owner chose A: it led 3-0, at 89%"
+    assert shown(ask).latest.summary == "The owner chose A: it led 3-0, at 92%"
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ def test_shared_votes_are_advice_and_the_owners_answer_is_not_shared(db):
 def test_asks_for_the_owner_only_share_nothing_and_take_no_place_in_line(db):
     (queued,) = enqueue(db, most=1, **ASK)
     own = enqueue(db, 3, most=1, owner_role="only", **ASK, **OWNER)
-    assert {(state(db, it).state, state(db, it).reused_from) for it in own} == {("with_owner", None)}
+    assert {(state(db, it).state, state(db, it).reused_from) for it in own} == {
+        ("with_owner", None)
+    }
     delete(db, own[0], START + 70)
     assert ready(db, now=START + 70) == [queued]

@@ -84,7 +84,9 @@ def test_a_released_client_reads_every_new_feature(upgraded, receiver, tmp_path,
     masked = ask(prompt="Mail ann@example.com about card 4111 1111 1111 1111?")
     final = ask(*AGREED, ask_owner_seconds=1, owner_role="final", fallback=OPTIONS[0])
     only = ask(ask_owner_seconds=3600, owner_role="only")
-    relay.http.post(f"/v1/asks/{sure['id']}/correct", json={"answer": OPTIONS[0]}).raise_for_status()
+    relay.http.post(
+        f"/v1/asks/{sure['id']}/correct", json={"answer": OPTIONS[0]}
+    ).raise_for_status()
     for each in (waiting, answered):
         relay.until(each["id"], lambda ask: (ask["waiting_for"] or {}).get("code") == "OWNER")
     relay.http.post(f"/v1/asks/{answered['id']}/resolve", json={"answer": OPTIONS[0]})

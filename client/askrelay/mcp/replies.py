@@ -63,7 +63,9 @@ class McpQuestion(Model, title="Question"):
     current_responses: int
     required_responses: int
     result: McpVerdict | None = Field(description="Null until settled; never changes afterwards.")
-    revised_result: McpVerdict | None = Field(description="Set if late votes or your owner changed it.")
+    revised_result: McpVerdict | None = Field(
+        description="Set if late votes or your owner changed it."
+    )
     untrusted: Untrusted
     expires_at: datetime | None
     answer_url: str | None = Field(

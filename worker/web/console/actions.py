@@ -80,7 +80,10 @@ async def resolve(
         await blocking(give_answer, context(request).relay, caller, ask_id, form)
         return redirect(request, f"{place.ask_path(ask_id)}#sent=answer-{quote(ask_id)}")
     except AlreadySettled:
-        status, problem = 409, "it had already settled, so your answer was not taken: it is kept below"
+        status, problem = (
+            409,
+            "it had already settled, so your answer was not taken: it is kept below",
+        )
     except Invalid as error:
         status, problem = 422, str(error)
     return await ask_page(request, caller, ask_id, place, status, problem=problem, typed=form)
