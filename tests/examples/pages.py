@@ -44,8 +44,8 @@ class Reader:
     def run(self, text):
         return self.shell(self.block(text))
 
-    def python(self, text):
-        return self._output([sys.executable, "-c", self.block(text)])
+    def python(self, text, then=""):
+        return self._output([sys.executable, "-c", self.block(text) + then])
 
     def start(self, text):
         """Run a block in a terminal of its own, until the test ends."""

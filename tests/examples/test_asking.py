@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -17,6 +19,23 @@ from tests.examples.pages import EXAMPLES, Reader
 from tests.harness import ASKRELAY, ROOT, eventually, free_port, require
 from worker.owner.notifier import check_targets
 from worker.settings import Settings
+
+OPENAI_AGENT = """
+import asyncio
+from agents import Agent, Runner, set_tracing_disabled
+from agents.testing import ScriptedModel, assistant_message, function_call
+
+async def main():
+    longer_than_the_default = {"question": "Is anybody there?", "wait_seconds": 6}
+    call = function_call("ask_human", longer_than_the_default, call_id="1")
+    model = ScriptedModel([[call], [assistant_message("Nobody yet.")]])
+    async with relay:
+        run = await Runner.run(Agent("editor", model=model, mcp_servers=[relay]), "Ask them.")
+    print(run.new_items[1].output)
+
+set_tracing_disabled(True)
+asyncio.run(main())
+"""
 
 
 def newest(relay, count=1):
@@ -55,6 +74,20 @@ def test_ask_over_http(reader):
     assert reader.run("curl") == reader.block(shown) == shown
     printed = reader.shell("sh examples/curl.sh")
     assert json.loads(printed) == {"answer": "All done!", "by": "crowd"}
+
+
+def test_typescript_with_types_from_the_schema(relay, tmp_path):
+    def run(*command):
+        subprocess.run(command, cwd=tmp_path, env=env, check=True)
+
+    npm, env = require("npm"), os.environ | {"ASKRELAY_URL": relay.url}
+    shutil.copy(EXAMPLES / "ask.mts", tmp_path)
+    packages = "openapi-fetch@0.17", "openapi-typescript@7.13", "@types/node@20"
+    run(npm, "install", "--prefix=.", "--prefer-offline", "--no-audit", *packages)
+    run(npm, "exec", "--", "openapi-typescript", f"{relay.url}/openapi.json", "-o", "askrelay.d.ts")
+    run(npm, "exec", "--", "tsc", "--strict", "--skipLibCheck", "--module", "nodenext", "ask.mts")
+    printed = subprocess.check_output([require("node"), "ask.mjs"], cwd=tmp_path, env=env)
+    assert printed == b"The Potting Shed\n"
 
 
 def test_receive_a_webhook(reader, relay):
@@ -114,18 +147,21 @@ def test_give_an_agent_the_skill(reader):
     assert saved.read_bytes() == (ROOT / "client/askrelay/SKILL.md").read_bytes()
 
 
-def test_connect_over_mcp(reader):
+def test_connect_over_mcp(reader, sandbox, monkeypatch):
     async def verdict(server):
         async with mcp.Client(server) as agent:
             reply = await agent.call_tool("ask_human", json.loads(reader.block("question")))
             return reply.structured_content["result"]["answer"]
 
     http, stdio = (
-        json.loads(reader.block(key))["mcpServers"]["askrelay"] for key in ('"url"', '"command"')
+        json.loads(reader.block(key))["mcpServers"]["askrelay"] for key in ('"type"', '"command"')
     )
     stdio["env"]["PATH"] = reader.env["PATH"]
     for server in (http["url"], mcp.StdioServerParameters(**stdio, cwd=reader.folder)):
         assert anyio.run(verdict, server) == "The Potting Shed"
+
+    monkeypatch.setattr(sandbox, "votes", 0)
+    assert '"status":"open"' in reader.python("agents", then=OPENAI_AGENT).replace(" ", "")
 
 
 def test_ask_from_langgraph(reader, relay, sandbox, monkeypatch):
