@@ -11,6 +11,8 @@ app = Celery("shop", broker=os.environ["SHOP_REDIS"], backend=os.environ["SHOP_R
 
 @app.task(name="shop.publish")
 def publish(settled: dict) -> str:
+    if any(warning["code"] == "STRANGERS_TEXT" for warning in settled["warnings"]):
+        return "A stranger wrote this answer, so it is held for a person to read"
     return f"Published {settled['latest']['answer']!r}"
 
 
