@@ -27,7 +27,6 @@ from tests.store.actions import (
 from worker.asks.outcomes import Created, Failed, Refused
 from worker.callers.keys import KEYLESS
 from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
-from worker.limits import line
 from worker.limits.allowance import Limits, Rate
 from worker.memory import recall, totals
 from worker.steps import endings, erasing, intake, reads, submits
@@ -176,15 +175,12 @@ def test_the_window_holds_them_together_and_counts_them_once(db):
     assert [state(db, each).warnings[0].code for each in ids] == ["NOT_POSTED"] * 3
 
 
-def test_the_question_keeps_its_place_and_its_count_when_its_poster_is_gone(db):
-    limits = Limits(None, None, 5, max_undecided=2)
+@pytest.mark.parametrize("limits", [Limits(None, None, 2), Limits(None, None, 0, max_undecided=2)])
+def test_a_question_keeps_its_place_and_its_count_when_its_first_ask_is_gone(db, limits):
     first, _, _ = ask(db), ask(db), ask(db)
     submit(db, limits)
     delete(db, first)
-    with db.read() as connection:
-        (usage,) = line.usages(connection, limits, START, [1]).values()
-        (plan,) = line.plans(connection, limits, START, [1]).values()
-    assert len(plan.window.places) == usage.open_questions == 1
+    assert enqueue(db, 2)[:1] == submit(db, limits)
 
 
 def test_in_an_outage_each_fails_at_its_own_timeout(db):
