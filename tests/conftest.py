@@ -1,6 +1,7 @@
 """Fixtures over the harness, and what becomes of a test whose programs are missing."""
 
 import os
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -69,6 +70,16 @@ def start():
     """
     with ExitStack() as stack:
         yield stack.enter_context
+
+
+@pytest.fixture(autouse=True)
+def empty_window():
+    """What one test leaves unanswered on a shared relay must not keep the next one's asks back."""
+    began = time.time()
+    yield
+    for relay in Relay.in_use:
+        if relay.server.alive:
+            relay.cancel_waiting(began)
 
 
 def pytest_itemcollected(item):

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import uuid
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
 
@@ -27,9 +28,9 @@ FAST = {
     # Quick at first, then slower: an ask that its test has left behind must not keep a core busy.
     "ASKRELAY_POLL_SCHEDULE": "0.2,0.2,0.2,0.4,0.4,0.8,0.8,1.5",
     "ASKRELAY_LATE_SCHEDULE": ",".join(["0.3"] * 3 + ["1.5"] * 40),
-    "ASKRELAY_SUBMIT_LIMIT": "0",
-    "ASKRELAY_READ_LIMIT": "0",
-    "ASKRELAY_MAX_OPEN": "0",
+    # Every limit is on, as for users. Only the hour is shorter.
+    "ASKRELAY_SUBMIT_LIMIT": "60/1",
+    "ASKRELAY_READ_LIMIT": "600/1",
     "ASKRELAY_WEBHOOK_SECRET": SECRET,
     "ASKRELAY_CALLBACK_ALLOW": "127.0.0.0/8",
 }
@@ -165,6 +166,14 @@ class Relay(Running):
 
     def cancel(self, ask_id):
         return _body(self.http.post(f"/v1/asks/{ask_id}/cancel"))
+
+    def cancel_waiting(self, since):
+        """Free the places in the window that asks made since then hold. With keys, it cannot."""
+        for status in ("queued", "open"):
+            listed = self.http.get("/v1/asks", params={"status": status, "limit": 200})
+            for ask in listed.json()["asks"] if listed.is_success else ():
+                if datetime.fromisoformat(ask["created_at"]).timestamp() >= since:
+                    self.cancel(ask["id"])
 
     def until(self, ask_id, check, timeout=30):
         """Wait until the ask exists and passes `check`, and return it."""
