@@ -14,7 +14,7 @@ from askrelay.latest import STRANGERS_TEXT
 from askrelay.mcp import lists, replies
 from askrelay.models import TOLERANT, OwnerAnswer
 from askrelay.probability import probability
-from tests.rules.builders import START, TIMING, opened, read, seeded, seen
+from tests.rules.builders import START, judged, opened, read, seeded, seen
 from worker.asks import lifecycle
 from worker.asks.verdict import by_owner, verdict
 from worker.web.console.rendering import _templates
@@ -33,8 +33,8 @@ def ended(votes, ending="expired", late=(), owner=None, runoff=False, **fields):
         ask = lifecycle.resolved(ask, owner, None, START + 40)
     elif ending == "cancelled":
         ask = lifecycle.cancelled(ask, START + 40)
-    ask = lifecycle.at_deadline(ask, ask.deadline, TIMING)
-    if late and ask.next_step:
+    ask = judged(ask, ask.settle_by or ask.settled_at)
+    if late and ask.watching:
         ask = read(ask, seen(*votes, *late))
     if owner and not ask.result.owner:
         said = OwnerAnswer(note=None, answered_at="2026-01-01T00:00Z")
