@@ -10,7 +10,17 @@ import time
 from functools import cache
 from pathlib import Path
 
+from tests.harness.programs import ASKRELAY
+
+PYTHON_ENV = {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"}
+
 _lock = threading.Lock()
+
+
+def can_fork(command, env):
+    """Python reads its own settings as it starts, so a fork cannot have others."""
+    for_python = {name: value for name, value in env.items() if name.startswith("PYTHON")}
+    return command[0] == str(ASKRELAY) and for_python == PYTHON_ENV
 
 
 class Forked:
@@ -53,9 +63,8 @@ def _exchange(request):
 def _server():
     # -P, since our redis.py would hide the library.
     command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
-    env = {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"}
     server = subprocess.Popen(
-        command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        command, env=PYTHON_ENV, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     )
     atexit.register(server.communicate)
     return server

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.harness.forked import Forked
-from tests.harness.programs import ASKRELAY
+from tests.harness.forked import Forked, can_fork
 from tests.harness.waiting import eventually
 
 
@@ -129,7 +128,7 @@ class Process(Running):
 
 def spawn(command, files, **options):
     """`files` are the paths of its stdin, stdout and stderr."""
-    if Process.forks and command[0] == str(ASKRELAY):
+    if Process.forks and can_fork(command, options.get("env", {})):
         return Forked(command, files=files, **options)
     stdin, stdout, stderr = map(Path, files)
     with stdin.open("rb") as given, stdout.open("ab") as out, stderr.open("ab") as err:

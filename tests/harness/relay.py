@@ -13,6 +13,7 @@ from typing import ClassVar
 
 import httpx
 
+from tests.harness.forked import PYTHON_ENV
 from tests.harness.ports import free_port
 from tests.harness.process import Process, Running, run
 from tests.harness.programs import ASKRELAY
@@ -50,8 +51,7 @@ def clean_env(home, **settings):
     env = {
         "PATH": os.pathsep.join([str(ASKRELAY.parent), *os.get_exec_path()]),
         "HOME": home,
-        "PYTHONUTF8": "1",
-        "PYTHONUNBUFFERED": "1",
+        **PYTHON_ENV,
         **settings,
     }
     return {name: str(value) for name, value in env.items() if value is not None}
