@@ -23,6 +23,7 @@ SECTIONS = {
     "enqueue": "asks accepted per second over HTTP, and how quickly",
     "growth": "memory and query times from a thousand stored asks to a million",
     "recall": "recall and search among 100,000 asks",
+    "meaning": "recall by words beside recall by words and meaning, on model-written queries",
     "idle": "CPU with nothing to do",
     "waiters": "waking a thousand waiting callers",
     "memory": "peak memory under the largest batches, exports and stalled uploads",
@@ -62,7 +63,7 @@ def positive(text: str) -> int:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """A missed target is a result. Only a section that could not be measured is a failure."""
+    """The run fails if a section could not be measured."""
     options = parse(arguments)
     rows: list[Row] = []
     failed = False
@@ -79,7 +80,7 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"{name}: took {time.monotonic() - began:.0f} s", file=sys.stderr)
     print(f"\n{table(rows)}\n\n{environment()}")
     if options.quick:
-        print("These are the --quick sizes, too small to judge the targets by.")
+        print("These are the --quick sizes, too small to show how fast it is.")
     return int(failed)
 
 

@@ -63,15 +63,15 @@ def add_queued(db: Database, count: int) -> None:
         _copy(connection, ask_texts.c.ask, last, count, {"ask": number})
 
 
-def add_answered(db: Database, prompts: Sequence[str]) -> None:
-    """Copies of the first settled ask with these prompts, indexed as the relay would, no events."""
+def add_answered(db: Database, changes: Sequence[dict]) -> None:
+    """Copies of the first settled ask with these fields, indexed as the relay would, no events."""
     with db.read() as connection:
         settled = ASKS.where(asks.c.result.is_not(None)).order_by(asks.c.number)
         original = decode(connection.execute(settled.limit(1)).one())
         last = max(connection.scalar(select(func.max(it.c.number))) for it in (asks, questions))
-    for start in range(0, len(prompts), 1000):
-        numbered = enumerate(prompts[start : start + 1000], last + 1 + start)
-        copies = [_with_prompt(original, number, prompt) for number, prompt in numbered]
+    for start in range(0, len(changes), 1000):
+        numbered = enumerate(changes[start : start + 1000], last + 1 + start)
+        copies = [_changed(original, number, change) for number, change in numbered]
         links = {"caller": original.question.caller}
         with db.write() as connection:
             rows = [encode(ask.question) | {"number": ask.number} for ask in copies]
@@ -83,8 +83,8 @@ def add_answered(db: Database, prompts: Sequence[str]) -> None:
             indexing.add(connection, copies)
 
 
-def _with_prompt(ask: AskState, number: int, prompt: str) -> AskState:
-    ask_id, fields = f"ask_{number:024x}", ask.fields.model_copy(update={"prompt": prompt})
+def _changed(ask: AskState, number: int, change: dict) -> AskState:
+    ask_id, fields = f"ask_{number:024x}", ask.fields.model_copy(update=change)
     key = question_key(ask.question.caller, fields)
     question = replace(ask.question, asked_by=ask_id, idempotency_key=ask_id, key=key)
     return replace(ask, number=number, id=ask_id, fields=fields, question=question)

@@ -1,7 +1,7 @@
 """Run on the code of release 0.2.0: store an ask in every situation, and print how each is shown.
 
 An ask's idempotency key is its name. Its prompt is that of the ask that it shares with, or else
-its name too, and so is its question's id.
+its name too, and its question's id is made from that.
 """
 
 import json
@@ -9,9 +9,6 @@ import sys
 import time
 
 from sqlalchemy import select
-
-from askrelay.models import Reason
-from askrelay.request import AskRequest, ResolveRequest
 from worker.rules.delivery import Room
 from worker.rules.limits import Limits
 from worker.rules.outcomes import Created, Failed, NoSuchQuestion, Refused, Seen
@@ -32,6 +29,9 @@ from worker.store import (
 )
 from worker.store.callers import KEYLESS
 from worker.store.database import Database
+
+from askrelay.models import Reason
+from askrelay.request import AskRequest, ResolveRequest
 
 TIMING = Timing(poll=(1,), late=(1,) * 50)
 UNLIMITED, WINDOW = Limits(None, None, 0), Limits(None, None, 0, max_undecided=1)
@@ -62,7 +62,8 @@ def begin_submit(name):
 
 
 def submit(name, outcome=None):
-    submits.record(db, {begin_submit(name): outcome or Created(name, None)}, UNLIMITED, TIMING, now)
+    outcome = outcome or Created(name.replace(" ", "_"), None)
+    submits.record(db, {begin_submit(name): outcome}, UNLIMITED, TIMING, now)
     return name
 
 
@@ -115,7 +116,7 @@ owner_messages.claim(db, [ids["split"]], TIMING, now)
 submit(ask("refused for the owner", ask_owner_seconds=3600), REFUSED)
 
 # Out of time.
-share(read(submit(ask("watched", decide_within_seconds=5)), 1), decide_within_seconds=2)
+share(read(submit(ask("watched", decide_within_seconds=5)), 1), decide_within_seconds=5)
 submit(ask("unanswered", decide_within_seconds=3605, ask_owner_seconds=3600))
 share("unanswered", called="outlasts unanswered")
 ask("never posted", decide_within_seconds=3605, ask_owner_seconds=3600)
