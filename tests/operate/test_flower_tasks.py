@@ -23,7 +23,7 @@ SETTINGS = {
     # The sweeper waits a sixteenth of this for a message, which a busy machine can be slow with.
     "ASKRELAY_LEASE_SECONDS": 64,
 }
-NO_CALL = re.compile("waiting|not due|another task|no webhook")
+NO_CALL = re.compile("waiting|not due|settled|another task|no webhook")
 
 
 @pytest.fixture(scope="module")
@@ -147,5 +147,5 @@ def test_the_ending_of_an_ask_that_was_never_posted_is_found(relay, service, flo
     def last_word(ask_id):
         return [task["outcomes"][ask_id] for task in finished_tasks(flower, ask_id)][-1:]
 
-    eventually(lambda: last_word(expired) == ["expired, not posted"])
-    eventually(lambda: last_word(cancelled) == ["cancelled, not posted"])
+    eventually(lambda: last_word(expired) == ["settled: expired, not posted"])
+    eventually(lambda: last_word(cancelled) == ["settled: cancelled, not posted"])

@@ -35,6 +35,7 @@ def test_a_worker_sends_its_polls_with_the_schedules_countdown(start, postgres, 
 def test_limits_hold_across_workers_and_a_restart(start, postgres, redis):
     service = start(Service())
     limits = {"ASKRELAY_SUBMIT_LIMIT": "4/3", "ASKRELAY_READ_LIMIT": "20/2"}
+    limits["ASKRELAY_MAX_UNDECIDED"] = 12  # Nobody answers, and only those two are to hold it up.
     relay = start(Relay.split(service, postgres, redis, workers=2, **limits))
     asks = relay.http.post("/v1/asks/batch", json={"asks": [{"prompt": "Name?"}] * 12}).json()[
         "asks"

@@ -4,25 +4,49 @@ import html
 import re
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
-from worker.asks import lifecycle
+from worker.asks import replies
 from worker.asks.outcomes import Created, Seen
+from worker.callers.keys import Caller
 from worker.db import tables
+from worker.memory import listing
 from worker.steps import transitions
 
+ADMIN = Caller(0, "admin", admin=True)
 
-def move(api, ask_id, rule, now=None):
+
+@contextmanager
+def editing(api, ask_id, now=None):
+    """The ask's question, locked. Then its asks are judged as of `now`."""
+    now, number = now or time.time(), listing.state(api.db, ADMIN, ask_id).question.number
     with api.db.write() as connection:
-        row = connection.execute(select(tables.asks).where(tables.asks.c.id == ask_id)).one()
-        transitions.apply(api.db, connection, [(row, rule)], now or time.time())
+        (locked,) = transitions.lock(connection, [number], now).values()
+        yield locked
+        transitions.save(api.context.relay.store, connection, [locked], now)
+
+
+def judge(api, ask_id, in_seconds):
+    with editing(api, ask_id, time.time() + in_seconds):
+        pass
+
+
+def set_on_ask(api, ask_id, **columns):
+    with api.db.write() as connection:
+        connection.execute(update(tables.asks).where(tables.asks.c.id == ask_id), columns)
+
+
+def set_on_question(api, ask_id, **fields):
+    with editing(api, ask_id) as locked:
+        locked.question = replace(locked.question, **fields)
 
 
 def posted(api, headers=None, **fields):
     ask_id, timing = api.ask(headers, **fields), api.context.relay.timing
-    created = Created("q_1", None)
-    move(api, ask_id, lambda ask: lifecycle.after_submit(ask, created, time.time(), timing))
+    with editing(api, ask_id, now := time.time()) as locked:
+        locked.question = replies.after_submit(locked.question, Created("q_1", None), now, timing)
     return ask_id
 
 
@@ -33,8 +57,8 @@ def read(api, ask_id, *answers):
         for each in answers
     ]
     seen = Seen(responses=responses, closed=False, expired=False)
-    now, timing = time.time(), api.context.relay.timing
-    move(api, ask_id, lambda ask: lifecycle.after_read(ask, seen, now, now, timing), now)
+    with editing(api, ask_id, now := time.time()) as locked:
+        locked.question = replies.after_read(locked.question, seen, now, now)
 
 
 def waiting(api, headers=None, votes=(0, 1), **fields):

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.harness.browser import PHONE, fits, hurry
 from tests.web.console_helpers import (
-    move,
+    judge,
     next_page,
     posted,
     press,
@@ -20,7 +20,6 @@ from tests.web.console_helpers import (
     visit,
     waiting,
 )
-from worker.asks import lifecycle
 from worker.callers import keys, sessions
 from worker.owner import outbox
 from worker.owner.tries import Notified
@@ -205,15 +204,14 @@ def test_an_admin_finds_all_that_wait_for_the_owner_and_whose_they_are(api, page
 
 def test_the_banner_for_a_failed_message_stays_only_for_an_unanswered_ask(api, page):
     (answered, link), (missed, _) = waiting(api), waiting(api)
-    now, timing = time.time(), api.context.relay.timing
-    claims = outbox.claim(api.db, [answered, missed], timing, now)
-    outbox.record(api.db, dict.fromkeys(claims, Notified(frozenset(), "it is down")), now)
+    claims = outbox.claim(api.db, [answered, missed], lease=8)
+    outbox.record(api.db, dict.fromkeys(claims, Notified(frozenset(), "it is down")))
     hurry(page)
     visit(page, api)
     banner = page.locator("[id^=trouble-owner]")
     expect(banner).to_contain_text("2 messages to the owner are being retried")
     api.post(link, data={"option": 1})
-    move(api, missed, lambda ask: lifecycle.at_deadline(ask, now + 700, timing))
+    judge(api, missed, in_seconds=700)
     expect(banner).to_contain_text("1 message to the owner failed for good")
     api.delete(f"/v1/asks/{missed}").raise_for_status()
     expect(banner).to_have_count(0)

@@ -2,12 +2,19 @@
 
 import re
 import time
-from dataclasses import replace
 
 import pytest
 
 from askrelay.models import Reason
-from tests.web.console_helpers import move, posted, read, result_and_row, submit, text
+from tests.web.console_helpers import (
+    posted,
+    read,
+    result_and_row,
+    set_on_ask,
+    set_on_question,
+    submit,
+    text,
+)
 from worker.callers import keys
 from worker.memory import last_day
 
@@ -180,7 +187,7 @@ def test_a_cancelled_ask_with_votes_is_no_verdict(api):
 
 def test_an_overdue_ask_says_why_it_waits(api):
     ask_id = api.ask(decide_within_seconds=5)
-    move(api, ask_id, lambda ask: replace(ask, created_at=time.time() - 50))
+    set_on_ask(api, ask_id, created_at=time.time() - 50)
     result, _ = result_and_row(api, ask_id)
     assert "Its time ran out" in result
     assert "No worker is running" in result
@@ -194,7 +201,7 @@ def test_a_failed_read_a_warning_and_a_shared_question_are_shown(api):
     assert f"shares the question of {first}" in result
     assert "shares a question" in row
     failure = Reason(code="SERVICE_UNAVAILABLE", message="the service answered 500")
-    move(api, first, lambda ask: replace(ask, read_error=failure))
+    set_on_question(api, first, read_error=failure)
     result, row = result_and_row(api, first)
     assert "votes may be missing. The service answered 500." in result
     assert "[removed]" in result
@@ -229,7 +236,7 @@ def test_votes_are_drawn_as_they_arrived_wherever_they_land_in_the_list(api):
     assert "agreed with your fallback" not in result
     assert "revised" in row
 
-    move(api, ask_id, lambda ask: replace(ask, response_times=None))
+    set_on_question(api, ask_id, response_times=None)
     assert tallies_drawn(api, ask_id) == since_the_verdict
     assert "stored before votes had times" in api.get(f"/asks/{ask_id}").text
 
@@ -239,7 +246,7 @@ def test_the_last_day_counts_a_callers_own_asks_by_hour(api, monkeypatch):
     for who, hours_ago in [(ann, 0), (ann, 0), (ann, 3), (ann, 25), (bob, 0)]:
         ask_id, at = api.ask(who), now - hours_ago * 3600
         api.post(f"/v1/asks/{ask_id}/cancel", headers=who)
-        move(api, ask_id, lambda ask, at=at: replace(ask, settled_at=at))
+        set_on_ask(api, ask_id, settled_at=at)
     page = api.get("/", headers=ann)
     assert re.findall(r"UTC: (\d cancelled)", page.text) == ["1 cancelled", "2 cancelled"]
     assert "The last day 3 asks settled" in text(page)

@@ -1,22 +1,18 @@
 """What the console says while a relay's limits or its service hold asks up."""
 
 import re
-import time
-from dataclasses import replace
 
 from askrelay.models import Reason
 from tests.harness import eventually
-from tests.web.console_helpers import move, posted, result_and_row, text
-from worker.asks import lifecycle
+from tests.web.console_helpers import judge, posted, result_and_row, set_on_question, text
 from worker.asks.outcomes import Created, Seen, Throttled
 from worker.steps import reads, submits
 
 
 def call(api, step, ask_id, outcome):
     """Claim a submit or a read and record its outcome, which counts against the limits."""
-    terms = api.context.relay.limits, api.context.relay.timing, time.time()
-    (claim,) = step.claim(api.db, [ask_id], *terms)
-    step.record(api.db, {claim: outcome}, *terms)
+    (claim,) = step.claim(api.context.relay.store, [ask_id])
+    step.record(api.context.relay.store, {claim: outcome})
 
 
 def test_queued_asks_are_counted_and_timed_until_they_are_gone(serve):
@@ -29,8 +25,7 @@ def test_queued_asks_are_counted_and_timed_until_they_are_gone(serve):
     assert "ASKRELAY_SUBMIT_LIMIT" in result
 
     api.post(f"/v1/asks/{first}/cancel")
-    later, timing = time.time() + 1000, api.context.relay.timing
-    move(api, second, lambda ask: lifecycle.at_deadline(ask, later, timing))
+    judge(api, second, in_seconds=1000)
     assert "the next goes" not in text(api.get("/"))
     result, row = result_and_row(api, second)
     assert "a longer decide_within_seconds helps" in result
@@ -41,8 +36,7 @@ def test_queued_asks_are_counted_and_timed_until_they_are_gone(serve):
 def test_an_open_ask_says_that_its_read_waits(serve):
     api = serve(ASKRELAY_READ_LIMIT="1/1800", ASKRELAY_POLL_SCHEDULE="0.001")
     ask_id = posted(api)
-    relay = api.context.relay
-    eventually(lambda: reads.ready(api.db, relay.limits, relay.timing, time.time()))
+    eventually(lambda: reads.ready(api.context.relay.store))
     call(api, reads, ask_id, Seen(responses=[], closed=False, expired=False))
     eventually(lambda: api.get(f"/v1/asks/{ask_id}").json()["waiting_for"])
     for shown in (*result_and_row(api, ask_id), text(api.get("/")).partition("Health")[0]):
@@ -55,7 +49,7 @@ def test_an_asks_page_advises_on_its_own_trouble_and_not_on_anothers(api):
     other, refused = posted(api), api.ask()
     call(api, submits, refused, Throttled("the service answered 401", status=401))
     failure = Reason(code="SERVICE_UNAVAILABLE", message="the service answered 500")
-    move(api, other, lambda ask: replace(ask, read_error=failure))
+    set_on_question(api, other, read_error=failure)
     result, _ = result_and_row(api, refused)
     assert "Check the agent id" in result
     assert "answered 500" not in result

@@ -1,9 +1,6 @@
 """Answering as the owner, through the link and in the console."""
 
-import time
-
-from tests.web.console_helpers import move, submit, text, waiting
-from worker.asks import lifecycle
+from tests.web.console_helpers import judge, submit, text, waiting
 
 CARD = "4242 4242 4242 4242"
 
@@ -32,8 +29,7 @@ def test_the_link_needs_no_key_and_answers_only_its_own_ask_once(api):
 
 def test_a_link_says_when_it_is_too_late(api):
     (timed_out, first), (cancelled, second) = waiting(api), waiting(api)
-    later, timing = time.time() + 700, api.context.relay.timing
-    move(api, timed_out, lambda ask: lifecycle.at_deadline(ask, later, timing))
+    judge(api, timed_out, in_seconds=700)
     api.post(f"/v1/asks/{cancelled}/cancel")
     for link, why in ((first, "the caller's own guess: Keep"), (second, "was cancelled")):
         for page in (api.get(link), api.post(link, data={"option": 1})):

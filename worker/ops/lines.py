@@ -61,7 +61,7 @@ def not_claimed(ask: AskState, step: Step, waiting_for: Reason | None, now: floa
     if has_this_step and question.leased_until:
         return "another task has it"
     if not has_this_step or (question.due_at or now) > now:
-        return standing(ask, now) if ask.settled else f"not due: {standing(ask, now)}"
+        return f"{'settled' if ask.settled else 'not due'}: {standing(ask, now)}"
     if step == "poll":
         return "waiting for the read allowance"
     code = waiting_for.code if waiting_for else "TURN"
