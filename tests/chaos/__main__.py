@@ -46,6 +46,7 @@ def figures(evidence):
         "most ordinary ones undecided": evidence.most_undecided(),
         "messages to the owner": len(world.owner.received),
         "answers from the owner": sum(bool((ask["result"] or {}).get("owner")) for ask in asks),
+        "corrections": sum(bool((ask["revised_result"] or {}).get("owner")) for ask in asks),
         "questions": len(world.service.questions),
         "asks with uncertain_submits": sum(bool(ask["uncertain_submits"]) for ask in asks),
         "asks posted more than once": len(doubled),

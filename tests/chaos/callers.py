@@ -19,11 +19,16 @@ CROWDS = {
     "is cancelled on": 5,
     "is shared": 5,
     "races the owner": 9,
+    "advises the owner": 4,
+    "is not asked": 3,
+    "is corrected": 4,
 }
+ROLES = {"races the owner": "backup", "advises the owner": "final", "is not asked": "only"}
 DECIDE_WITHIN = {
     "is silent": 3,
     "is late": 3,
-    "races the owner": 6,
+    "is corrected": 3,
+    **dict.fromkeys(ROLES, 6),
     "is shared in a hurry": 3,
     "agrees within the hour": 3000,
 }
@@ -59,7 +64,8 @@ class Order:
             "min_responses": 3,
             "timeout_seconds": 60 if self.crowd == "has a minute" else 3600,
             "decide_within_seconds": DECIDE_WITHIN.get(self.crowd),
-            "ask_owner_seconds": OWNERS_SECONDS if self.crowd == "races the owner" else None,
+            "ask_owner_seconds": OWNERS_SECONDS if self.crowd in ROLES else None,
+            "owner_role": ROLES.get(self.crowd),
             "reuse_within_seconds": 86400 if "is shared" in self.crowd else None,
             "callback_url": callback_url,
             "idempotency_key": f"{self.prompt} {self.copy}",
@@ -90,6 +96,10 @@ def _draw(rng, prompt, crowd):
             racers = rng.choice([[], ["resolve"], ["resolve"], ["resolve", "cancel"], ["cancel"]])
             at = rng.uniform(2, DECIDE_WITHIN[crowd] + 0.5)
             order.acts = {act: at + rng.uniform(0, 0.05) for act in racers}
+        case "advises the owner" | "is not asked":
+            order.acts = rng.choice([{}, {"resolve": rng.uniform(0, 6)}])
+        case "is corrected":
+            order.delay, order.acts = rng.uniform(0, 7), {"correct": rng.uniform(2, 7)}
         case "is shared":
             group = [replace(order, copy=copy, replies={}) for copy in range(SHARING)]
             group[-1].crowd = rng.choice([crowd, "is shared in a hurry"])
@@ -132,9 +142,9 @@ def place_batch(world, orders):
 def _act(world, order, act):
     time.sleep(order.acts[act])
     path = f"/v1/asks/{order.id}"
-    if act == "resolve":
+    if act in ("resolve", "correct"):
         answer = {"answer": OWNERS_ANSWER}
-        reply, tries = _until_answered(world, "POST", f"{path}/resolve", json=answer)
+        reply, tries = _until_answered(world, "POST", f"{path}/{act}", json=answer)
         assert reply.status_code in (200, 409), reply.text
         order.replies[act] = reply.status_code if reply.is_success or tries == 1 else None
         return

@@ -20,6 +20,9 @@ ENDINGS = {
     "is shared": {"consensus"},
     "is shared in a hurry": {"expired", "consensus"},
     "races the owner": {"expired", "consensus"},
+    "advises the owner": {"expired"},
+    "is not asked": {"expired"},
+    "is corrected": {"expired", "consensus"},
 }
 ENDINGS_OF_ACTS = {"cancel": "cancelled", "delete": "cancelled", "resolve": "completed"}
 LATE_BY_AT_MOST = 5
@@ -88,7 +91,7 @@ def each_ask_settles(evidence):
 
 def each_verdict_is_the_crowds(evidence):
     for ask, order in evidence.settled():
-        endings = ENDINGS[order.crowd] | {ENDINGS_OF_ACTS[act] for act in order.acts}
+        endings = ENDINGS[order.crowd] | {ENDINGS_OF_ACTS.get(act) for act in order.acts}
         if ask["status"] not in endings and not _gave_up(ask):
             yield f"{ask['id']} is {ask['status']} though the crowd {order.crowd}"
         elif ask["status"] == "consensus" and ask["result"]["answer"] != OPTIONS[order.votes[0]]:
@@ -103,6 +106,26 @@ def the_owners_answer_counts_if_it_was_taken(evidence):
         theirs = (ask["status"], result["answer"]) == ("completed", OWNERS_ANSWER)
         if reply and (reply == 200) != bool(theirs and result["owner"]):
             yield f"{ask['id']} is {ask['status']}, and the reply to its owner was {reply}"
+
+
+def strangers_never_decide_for_the_owner(evidence):
+    for ask, _ in evidence.settled():
+        if ask["owner_role"] != "backup" and ask["latest"]["by"] == "crowd":
+            yield f"{ask['id']} was decided by the crowd"
+        if ask["owner_role"] == "only" and evidence.world.service.asked(ask["prompt"]):
+            yield f"{ask['id']} was posted"
+
+
+def a_correction_is_the_last_word(evidence):
+    deciders = defaultdict(list)
+    for event in evidence.feed:
+        deciders[event["data"]["id"]].append(event["data"]["latest"]["by"])
+    for ask, order in evidence.settled():
+        by = deciders[ask["id"]]
+        stands = ask["latest"]["answer"] == OWNERS_ANSWER and by[-1:] == ["owner"]
+        reply = order.replies.get("correct")
+        if reply and (reply == 200) != (stands and by.count("owner") == 1):
+            yield f"{ask['id']} was decided by {by}, and the reply to its correction was {reply}"
 
 
 def each_deadline_is_kept(evidence):
@@ -191,6 +214,8 @@ CHECKS = [
     each_ask_settles,
     each_verdict_is_the_crowds,
     the_owners_answer_counts_if_it_was_taken,
+    strangers_never_decide_for_the_owner,
+    a_correction_is_the_last_word,
     each_deadline_is_kept,
     each_ask_has_one_settling_event,
     the_feed_skips_nothing,
@@ -223,7 +248,9 @@ def _times(ask):
 def _was_early(ask, world):
     """One whose last read was recorded after the clock went back seems to end before it began."""
     created, settled = _times(ask)
-    if not (within := ask["decide_within_seconds"]):
+    if ask["owner_role"] != "backup":
+        within = ask["ask_owner_seconds"]
+    elif not (within := ask["decide_within_seconds"]):
         # A timeout that began while the clock was back runs out when it steps forward.
         steps = (each for each in world.outages if each.part == "clock")
         within = 0 if any(it.began < settled < it.ended for it in steps) else ask["timeout_seconds"]

@@ -66,9 +66,13 @@ def waiting(api, headers=None, votes=(0, 1), **fields):
     usual = {"options": ["Keep", "Drop"], "fallback": "Keep", "min_responses": len(votes)}
     ask_id = posted(api, headers, ask_owner_seconds=600, **usual | fields)
     read(api, ask_id, *votes)
+    return ask_id, newest_link(api)
+
+
+def newest_link(api):
     tokens = select(tables.owner_messages.c.token).order_by(tables.owner_messages.c.ask.desc())
     with api.db.read() as connection:
-        return ask_id, f"/owner/{connection.scalar(tokens)}"
+        return f"/owner/{connection.scalar(tokens)}"
 
 
 def submit(api, action, headers=None, **fields):

@@ -92,7 +92,7 @@ def test_the_owners_page_says_who_was_first_and_keeps_what_came_second(api, page
 
 def test_an_answer_being_typed_outlasts_the_session_and_the_crowds_verdict(api, page, monkeypatch):
     root = api.key("root", admin=True)
-    ask_id, untouched = (posted(api, root, prompt=name, min_responses=1) for name in ("A?", "B?"))
+    ask_id = posted(api, root, min_responses=1)
     answer = page.get_by_label("Your answer")
     hurry(page)
     visit(page, api, f"/asks/{ask_id}")
@@ -107,13 +107,12 @@ def test_an_answer_being_typed_outlasts_the_session_and_the_crowds_verdict(api, 
     expect(answer).to_be_visible()
     expect(answer).to_have_value("Reed")
 
-    for each in (ask_id, untouched):
-        read(api, each, "Fern")
-    expect(page.locator("#resolve")).to_contain_text("has settled, so it did not take")
-    expect(answer).to_be_visible()
+    read(api, ask_id, "Fern")
+    expect(page.locator("#resolve")).to_contain_text("This ask has settled")
     expect(answer).to_have_value("Reed")
-    visit(page, api, f"/asks/{untouched}")
-    expect(page.locator("#resolve")).to_be_hidden()
+    press(page, "Send as a correction")
+    expect(page.locator("#result")).to_contain_text("The owner changed the answer")
+    assert api.get(f"/v1/asks/{ask_id}", headers=root).json()["latest"]["answer"] == "Reed"
 
 
 def test_the_next_person_to_sign_in_gets_no_draft_and_no_page_under_the_old_name(api, page):

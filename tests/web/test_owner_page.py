@@ -38,6 +38,31 @@ def test_a_link_says_when_it_is_too_late(api):
             assert "Send answer" not in page.text
 
 
+def test_an_answer_that_came_too_late_can_go_in_once_as_a_correction(api):
+    ask_id, link = waiting(api)
+    endings.settle_overdue(at(api.db, time.time() + 700))
+    form = {"option": 1, "note": "Mine"}
+    late = api.post(link, data=form)
+    assert (late.status_code, "Mine</textarea>" in late.text) == (409, True)
+    assert "Send as a correction" in text(late)
+    sent = [form, form, {"option": 0}]
+    replies = [api.post(link, data=each | {"correct": "yes"}) for each in sent]
+    assert [reply.status_code for reply in replies] == [303, 303, 409]
+    assert "Send as a correction" not in text(replies[2])
+    assert api.get(f"/v1/asks/{ask_id}").json()["revised_result"]["answer"] == "Drop"
+
+
+def test_the_page_says_what_part_the_crowd_had(api):
+    _, link = waiting(api, votes=(1, 1, 1), owner_role="final")
+    assert "The crowd's advice 3 of 3 wanted “Drop” led 3-0" in text(api.get(link))
+    made = submit(api, "/asks", prompt="Pay?", ask_owner_seconds=60, owner_role="only")
+    for path in (made.headers["location"], newest_link(api)):
+        page = text(api.get(path))
+        assert "so nobody else was asked" in page
+        assert "no clear answer" not in page
+        assert "Votes" not in page
+
+
 def test_a_refused_answer_keeps_the_note(api):
     _, link = waiting(api)
     for form in ({"option": 7}, {"answer": "Neither"}, {}):

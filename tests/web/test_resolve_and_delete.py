@@ -16,6 +16,9 @@ def test_an_agent_cannot_pose_as_its_owner(api):
     path = f"/v1/asks/{api.ask(agent)}/resolve"
     assert outcome(api.post(path, json={"answer": "Mine"}, headers=agent)) == (403, "FORBIDDEN")
     assert api.post(path, json={"answer": "Ours"}, headers=admin).status_code == 200
+    path = path.replace("resolve", "correct")
+    assert outcome(api.post(path, json={"answer": "Mine"}, headers=agent)) == (403, "FORBIDDEN")
+    assert api.post(path, json={"answer": "New"}, headers=admin).json()["latest"]["answer"] == "New"
 
 
 def test_only_a_settled_ask_of_ones_own_is_deleted(api):
