@@ -1,6 +1,6 @@
 """Answering as the owner, through the link and in the console."""
 
-from tests.web.console_helpers import judge, submit, text, waiting
+from tests.web.console_helpers import judge, newest_link, submit, text, waiting
 
 CARD = "4242 4242 4242 4242"
 
@@ -40,7 +40,7 @@ def test_a_link_says_when_it_is_too_late(api):
 
 def test_an_answer_that_came_too_late_can_go_in_once_as_a_correction(api):
     ask_id, link = waiting(api)
-    endings.settle_overdue(at(api.db, time.time() + 700))
+    judge(api, ask_id, 700)
     form = {"option": 1, "note": "Mine"}
     late = api.post(link, data=form)
     assert (late.status_code, "Mine</textarea>" in late.text) == (409, True)
