@@ -1,7 +1,6 @@
 """Deliveries from a real worker to real receivers."""
 
 import json
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -19,6 +18,7 @@ def relay(service):
     settings = {
         "ASKRELAY_WEBHOOK_RETRY_SCHEDULE": "0.1,0.1",
         "ASKRELAY_WEBHOOK_SECRET": f"{SECRET}, {OLD_SECRET}",
+        "ASKRELAY_CALL_SECONDS": 120,  # A call that hangs must outlast its test.
     }
     with Relay(service, **settings) as running:
         yield running
@@ -91,8 +91,7 @@ def test_an_event_with_no_callback_cannot_be_redelivered(relay):
 def test_a_receiver_that_hangs_holds_up_nothing_else(start, service, receiver):
     relay, hung, hold = start(Relay(service)), start(Receiver()), Hold()
     hung.reply(hold, forever=True)
-    service.expire("Stuck?")
-    stuck = [{"prompt": "Stuck?", "callback_url": hung.url}] * 200
+    stuck = [{"prompt": "Stuck?", "callback_url": hung.url, "decide_within_seconds": 1}] * 200
     relay.http.post("/v1/asks/batch", json={"asks": stuck}).raise_for_status()
     eventually(lambda: len(relay.http.get("/v1/events?limit=200").json()["events"]) == 200)
     eventually(lambda: hold.held >= 32)
@@ -129,11 +128,7 @@ def test_twelve_receivers_that_hang_hold_up_no_other(relay, start, receiver):
         ended(relay, each)
     eventually(lambda: all(each.received for each in hung))
     receiver.event(ended(relay, receiver))
-    # Older calls may have timed out, on a slow machine, and made room for others.
-    assert (
-        sum(time.time() - r.time < 10 for each in hung for r in each.received)
-        < MOST_TASKS_PER_CALLER
-    )
+    assert hold.held < MOST_TASKS_PER_CALLER
     hold.release()
     eventually(lambda: all(len({e["id"] for e in each.events()}) == 6 for each in hung))
 

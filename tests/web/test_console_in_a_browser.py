@@ -177,7 +177,8 @@ def test_strangers_text_stays_text_and_every_page_fits_a_phone(api, page):
     assert spoiled.title() != "1"
 
 
-def test_the_pictures_follow_the_votes_and_no_label_covers_another(api, page):
+def test_the_pictures_follow_the_votes_and_no_label_covers_another(serve, page):
+    api = serve(ASKRELAY_LATE_SCHEDULE=",".join(["60"] * 10))
     options = ["Yes, it is a calm colour", "No, it is a loud colour"]
     ask_id = posted(api, options=options, min_responses=20, quorum=3)
     hurry(page)
