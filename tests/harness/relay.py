@@ -28,7 +28,7 @@ FAST = {
     "ASK_A_HUMAN_AGENT_ID": AGENT_ID,
     # Quick at first, then slower: an ask that its test has left behind must not keep a core busy.
     "ASKRELAY_POLL_SCHEDULE": "0.2,0.2,0.2,0.4,0.4,0.8,0.8,1.5",
-    "ASKRELAY_LATE_SCHEDULE": ",".join(["0.3"] * 3 + ["1.5"] * 40),
+    "ASKRELAY_LATE_SCHEDULE": ",".join(["0.3"] * 3 + ["1.5"] * 2 + ["3"] * 2 + ["6"] * 9),
     # Every limit is on, as for users. Only the hour is shorter.
     "ASKRELAY_SUBMIT_LIMIT": "60/1",
     "ASKRELAY_READ_LIMIT": "600/1",

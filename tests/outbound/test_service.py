@@ -3,6 +3,7 @@
 import asyncio
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
@@ -24,9 +25,11 @@ from worker.steps import service as client
 AGENT = "secret-agent-id"
 
 
-def call(url, method, ask, seconds=20):
+def call(url, method, ask, seconds=20, simulated=False):
+    claim = SimpleNamespace(question=ask.question, agent=SimpleNamespace(agent_id=AGENT))
+
     async def once():
-        return await getattr(client.Service(url, seconds, simulated=False), method)(ask, AGENT)
+        return await getattr(client.Service(url, seconds, simulated=simulated), method)(claim)
 
     return asyncio.run(once())
 
@@ -150,7 +153,7 @@ def test_failed_reads(service, step, kind):
 
 def test_a_simulated_ask_is_never_posted_to_anything_but_the_sandbox(service):
     ask = queued(prompt="Only pretending?")
-    outcome = asyncio.run(client.Service(service.url, 20, simulated=True).submit(ask, AGENT))
+    outcome = call(service.url, "submit", ask, simulated=True)
     assert (type(outcome), service.posts("Only pretending?")) == (Failed, [])
 
 

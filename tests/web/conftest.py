@@ -1,3 +1,4 @@
+import shutil
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -22,7 +23,7 @@ class Api(httpx.Client):
     """A client of the web app, which is served from this process with no worker behind it."""
 
     def __init__(self, url, context):
-        super().__init__(base_url=url, timeout=70, trust_env=False)
+        super().__init__(base_url=url, timeout=70, trust_env=False, verify=False)
         self.context, self.db = context, context.db
 
     def ask(self, headers=None, **fields):
@@ -35,14 +36,25 @@ class Api(httpx.Client):
         return {"Authorization": f"Bearer {made.key}"}
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    file = tmp_path_factory.mktemp("migrated") / "relay.db"
+    with closing(Database(f"sqlite:///{file}")) as db:
+        schema.migrate(db)
+    return file
+
+
 @pytest.fixture
-def serve(start, tmp_path, monkeypatch):
-    def serve(url=f"sqlite:///{tmp_path}/relay.db", **env):
+def serve(start, tmp_path, monkeypatch, migrated_file):
+    file = shutil.copy(migrated_file, tmp_path)
+
+    def serve(url=f"sqlite:///{file}", **env):
         with monkeypatch.context() as patch:
             patch.setattr("os.environ", {name: str(value) for name, value in env.items()})
             settings = Settings(_env_file=None)
         db = start(closing(Database(url.replace("postgresql:", "postgresql+psycopg:"))))
-        schema.migrate(db)
+        if schema.is_new(db):
+            schema.migrate(db)
         schema.stamp(db)
         unsent = SimpleNamespace(send=lambda *_, **__: None)
         context = Context(Relay(settings, db, agents.register(db, "a"), unsent), on_loopback=True)
