@@ -49,7 +49,7 @@ def judged(ask: AskState, now: float) -> AskState:
     question = ask.question
     if question.expires_at and not ask.expires_at:
         state = "open" if ask.state == "queued" else ask.state
-        expires_at = min(question.expires_at, ask.timeout_at)
+        expires_at = min(max(question.expires_at, ask.created_at), ask.timeout_at)
         ask = replace(ask, state=state, expires_at=expires_at, error=None)
 
     result = verdict(ask.fields, ask.responses)
@@ -59,7 +59,8 @@ def judged(ask: AskState, now: float) -> AskState:
     if ask.complete:
         agreed = decided and result.strength == "strong"
         return _end(ask, "consensus" if agreed else "completed", decided, now)
-    if question.state == "failed" or ask.deadline > schedule.give_up_at(ask) <= now:
+    give_up_at = schedule.give_up_at(ask)
+    if question.state == "failed" or (give_up_at <= now and give_up_at < ask.deadline):
         ask = replace(ask, error=question.submit_error or question.read_error)
     if ask.error:
         return _end(ask, "failed", decided, now)

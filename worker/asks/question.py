@@ -72,6 +72,11 @@ class Question:
     responses_needed: int = 1
 
     @property
+    def awaited(self) -> bool:
+        """It is open, and an ask that has not settled waits for its responses."""
+        return self.last_read_due is not None
+
+    @property
     def at_rest(self) -> bool:
         """It was posted and is read no more, so its settled asks have nothing more to learn."""
         return self.service_id is not None and self.due_at is None

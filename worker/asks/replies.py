@@ -82,7 +82,7 @@ def after_read(question: Question, outcome: ReadOutcome, began_at: float, now: f
     question = replace(question, read_at=began_at, read_error=_read_error(outcome))
     if isinstance(outcome, Throttled):
         return question
-    is_late = question.last_read_due is None and not isinstance(outcome, Failed)
+    is_late = not question.awaited and not isinstance(outcome, Failed)
     question = replace(
         question,
         reads=question.reads + 1,

@@ -42,6 +42,6 @@ def _may_share(ask: AskState) -> bool:
         return False
     if question.state in ("queued", "posting"):
         return True
-    still_running = question.last_read_due and ask.created_at < (question.expires_at or 0)
+    still_running = question.awaited and ask.created_at < (question.expires_at or 0)
     decided = verdict(ask.fields, ask.responses).source == "crowd"
     return bool(still_running or ask.complete or decided)

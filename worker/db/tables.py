@@ -134,6 +134,8 @@ class QuestionRow(Claimable, table=True):
            |          +---------+---> failed     the service refused it, or lost it
            +------------------------> dropped    no ask waits for it to be posted
 
+    A worker that was given up for lost can still report a POST, which opens a dropped question.
+
     Most indexes are on columns that are null once their work is done, so what a worker reads does
     not grow with the history.
     """
@@ -219,7 +221,8 @@ class QuestionRow(Claimable, table=True):
     read_error: str | None = _column(Text)
     """Why the latest read failed."""
 
-    # What the asks that wait on it need. `worker.asks.schedule` works these out at every change.
+    # What the asks that wait on it need. `worker.asks.schedule` works these out at every change,
+    # and an outage moves `post_by` on.
     decide_by: float | None = _column(Double)
     """The nearest of their `decide_within_seconds`, which can make it urgent."""
     post_by: float | None = _column(Double)

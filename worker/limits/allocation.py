@@ -60,5 +60,5 @@ def worth(question: Question, now: float, timing: Timing) -> float:
     """
     unseen = max(now - (question.read_at or question.submitted_at or now), 0)
     chance, needed = chance_to_settle(question, unseen, timing), question.responses_needed
-    weight = LATE_WEIGHT if question.last_read_due is None else 1
+    weight = 1 if question.awaited else LATE_WEIGHT
     return weight * max(chance, LEAST_CHANCE) * unseen * needed / (needed + 1)

@@ -45,13 +45,12 @@ class Locked:
     """A question, with those of its asks that can still change. Its lock covers them."""
 
     stored: Question
+    question: Question
+    """As it is to be saved. It starts out as `stored`."""
     stored_asks: dict[str, AskState] = field(default_factory=dict)
     edited_asks: dict[str, AskState] = field(default_factory=dict)
     outcome: object = None
     """What a call for it came to, if it was a call that brought the change about."""
-
-    def __post_init__(self) -> None:
-        self.question = self.stored
 
 
 def lock(
@@ -62,7 +61,7 @@ def lock(
     With `few`, one settled ask stands for all that watch a question: only a read can revise them.
     """
     rows = connection.execute(_QUESTIONS, {"numbers": list(numbers)}).all()
-    locked = {each.number: Locked(each) for each in readable_questions(rows)}
+    locked = {each.number: Locked(each, each) for each in readable_questions(rows)}
     postpone(connection, {row.number for row in rows} - locked.keys(), now)
     still_read = [number for number, each in locked.items() if not each.stored.at_rest]
     terms = {"numbers": list(locked), "still_read": still_read}
