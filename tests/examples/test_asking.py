@@ -47,6 +47,7 @@ def test_the_readmes_ask(relay, sandbox, tmp_path, start, monkeypatch):
     readme = Reader(ROOT / "README.md", tmp_path, relay.env, start)
     readme.swaps[".venv/bin"] = ASKRELAY.parent
     assert readme.block("Answer:") in readme.run("--wait")
+    assert readme.block("overruled") in readme.run("recall")
 
 
 def test_the_clients_readme(relay, tmp_path, start):
