@@ -1,1 +1,1 @@
-"""The benchmark: `python -m bench --help`. docs/performance.md says how each figure is taken."""
+"""The benchmark: `python -m bench --help`. Each section's docstring says how it is measured."""

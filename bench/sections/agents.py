@@ -1,4 +1,7 @@
-"""What agent ids that are at their limit cost everybody else, in SQL statements."""
+"""What agent ids that are at their limit cost everybody else, in SQL statements.
+
+They are counted around the relay's own queries, on Postgres.
+"""
 
 import time
 from collections.abc import Callable, Iterator

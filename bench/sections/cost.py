@@ -1,4 +1,20 @@
-"""CPU per ask and asks per second: the same job, by the relay and by each peer."""
+"""CPU per ask and asks per second: the same job, by the relay and by each peer.
+
+The job for each ask is an enqueue, one submit, three reads 1 s apart, a stored result and a signed
+webhook. A contender has two worker processes, one long-lived enqueuer, and a new database on the
+same Postgres, with `fsync` on. It gets its figures only if the fakes' notes show that whole job for
+every ask, its database shows every ask finished, and no worker of ours was degraded.
+
+The relay runs as shipped, logging included, with the window off. One at a time, its other limits
+are on but too high to be reached. In batches they are off. It reports to Flower, opens a connection
+for each call, and prepares no statements. The peers, in `bench/peers`, reuse their connections and
+log nothing per job. They keep no deadlines, limits, event feed or record of attempts.
+
+CPU is the user and system time of the workers, Postgres and Redis, from before the enqueue until
+the last ask is finished. The enqueuer, which for the relay is `askrelay web`, is reported apart. So
+is what idling would have cost, which is not subtracted. Asks per second are counted from the first
+submit to the last webhook, which includes the job's own 3 s.
+"""
 
 import time
 from collections.abc import Iterator

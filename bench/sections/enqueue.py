@@ -1,4 +1,8 @@
-"""Accepting asks over HTTP. The service's limits are on, so most of them stay queued."""
+"""Accepting asks over HTTP. The service's limits are on, so most of them stay queued.
+
+Latency is that of one caller, who sends 20 ms after each reply. The rates are those of 32 callers
+without a pause, and of two with batches of 1,000. Every accepted id is then found in the database.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,13 @@
-"""How many asks of a batch the same simulated volunteers decide, and how soon."""
+"""How many asks of a batch the same simulated volunteers decide, and how soon.
+
+The relay is the real `worker/asks` and `worker/limits`, on the default limits and schedules. Calls
+take no time. A question has three options, five responses and the `consensus` rule, and 40% to 95%
+of people prefer one option.
+
+The feed is as in the service's source: 20 cards, unanswered ones first, newest first, without those
+that the person has answered. It starts empty, and nothing expires from it. People arrive at random
+and answer one to eight cards, 20 s apart. Half go from the top, and half pick at random.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,9 @@
-"""Worker memory and query times with a thousand stored asks and with a million, a tenth queued."""
+"""Worker memory and query times with a thousand stored asks and with a million, a tenth queued.
+
+Those that are not queued are SQL copies of a settled ask, with its event and delivery. Memory is
+the peak resident size of a newly started worker (on SQLite, of `askrelay up`) over 8 s of reading
+20 open questions. A time is the median of 30 calls, by turns on the small database and the large.
+"""
 
 import time
 from collections.abc import Callable, Iterator

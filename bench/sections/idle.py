@@ -1,4 +1,7 @@
-"""What a relay costs while it has nothing to do, on the default settings."""
+"""What a relay costs while it has nothing to do, on the default settings.
+
+Only the relay's own processes are counted, and not Postgres or Redis.
+"""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,18 @@
-"""How long after the deciding answer an ask settles, under each way of spending the reads."""
+"""How long after the deciding answer an ask settles, under each way of spending the reads.
+
+The deciding answer is the first after which a read would have settled the ask. If a later answer
+undoes the consensus before it is seen, the further wait counts as lag.
+
+The relay is the real `worker/asks` and `worker/limits` on the default schedules, late reads
+included, swept once a second. Calls take no time. The submit and open limits and the window are
+off, so every way faces the same questions. The guide's way keeps the poll schedule and, under the
+limit, makes the longest overdue read first. All else is the relay's own: the pacing, the reserve,
+last reads first and late reads last. At one read in 6.3 s, a round of 60 takes over six minutes.
+
+A question has three options, five responses and the `consensus` rule. A fifth are never answered.
+The others get answers at random, with a mean gap that varies by question (log-normal, with a median
+of 4 minutes), and 40% to 95% of people prefer one option.
+"""
 
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor

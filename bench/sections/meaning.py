@@ -1,4 +1,9 @@
-"""Recall by words beside recall by words and meaning: what each finds, its time and its memory."""
+"""Recall by words beside recall by words and meaning: what each finds, its time and its memory.
+
+The queries in `bench/rewordings.txt` are model-written, and a rewording avoids the words of its
+ask. The cut-off was chosen on 60 others. For the times, made-up prose fills the history, which is
+still being indexed.
+"""
 
 import time
 from collections.abc import Iterator

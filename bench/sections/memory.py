@@ -1,4 +1,7 @@
-"""The server's peak memory, and how it answers meanwhile, under the largest legal requests."""
+"""The server's peak memory, and how it answers meanwhile, under the largest legal requests.
+
+It is the resident size of a new `askrelay up`, sampled every 5 ms. That is killed at 600 MB.
+"""
 
 import json
 import socket

@@ -1,4 +1,8 @@
-"""Recall and search over HTTP, among one caller's 100,000 answered asks of made-up text."""
+"""Recall and search over HTTP, among one caller's 100,000 answered asks of made-up text.
+
+The text is prose, one template and Chinese. Each query drops a word of an ask, and changes the
+order and the endings of the rest. A search for a rare word reads all of the caller's text.
+"""
 
 import itertools
 import random

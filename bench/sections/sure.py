@@ -1,4 +1,8 @@
-"""Votes drawn from real opinion polls, through the rules. The whole poll's choice is "right"."""
+"""Votes drawn from real opinion polls, through the rules. The whole poll's choice is "right".
+
+Each line of the file is like `{"counts": [12, 30]}`. An ask is read after every vote. Calibration
+is the mean gap between `probability` and the share that was right, over ten bins of equal width.
+"""
 
 import random
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""Real crowd votes, one at a time and in the file's order, through each stop rule."""
+"""Real crowd votes, one at a time and in the file's order, through each stop rule.
+
+The answers have the columns `question` and `answer`, and the truth has `question` and `truth`. An
+ask with no answer from the crowd counts as not right.
+"""
 
 import csv
 from collections import defaultdict

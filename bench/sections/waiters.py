@@ -1,4 +1,7 @@
-"""A thousand callers, each in `GET /v1/asks/{id}?wait=`, whose asks all settle together."""
+"""A thousand callers, each in `GET /v1/asks/{id}?wait=`, whose asks all settle together.
+
+The time runs from each ask's `settled_at` to its reply.
+"""
 
 import asyncio
 import resource

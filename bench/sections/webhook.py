@@ -1,4 +1,7 @@
-"""From the read that decides to the webhook's arrival, on a relay with little else to do."""
+"""From the read that decides to the webhook's arrival, on a relay with little else to do.
+
+The time starts at the service's reply. The asks are enqueued singly, 0.13 s apart.
+"""
 
 from collections.abc import Iterator
 
