@@ -21,7 +21,7 @@ from worker.memory.listing import number_under, under
 from worker.memory.sentences import SentenceModel
 from worker.memory.terms import hashed
 
-NEWEST_BY_MEANING = 10_000
+NEWEST_BY_MEANING = 5000
 MOST_COUNTED = 120_000
 """Index rows read to learn how common the query's terms are, shared between them."""
 SPARE_CANDIDATES = 40

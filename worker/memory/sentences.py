@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from itertools import compress
 from pathlib import Path
 
 LEAST_COSINE = 0.36
@@ -41,13 +42,13 @@ class SentenceModel:
         """The keys of the vectors that are related to the text, the closest first."""
         import numpy as np
 
-        own = np.frombuffer(self.vector(text), "int8") / np.float32(127**2)
-        cosines = np.frombuffer(b"".join(vectors.values()), "int8").reshape(-1, self._size) @ own
-        scored = sorted(zip(cosines.tolist(), vectors, strict=True), reverse=True)
-        if not scored or scored[0][0] < LEAST_COSINE:
-            return []
-        least = min(LEAST_COSINE, scored[0][0] - AS_GOOD_AS_THE_BEST)
-        return [key for cosine, key in scored if cosine >= least]
+        rows = np.frombuffer(b"".join(vectors.values()), "int8").reshape(-1, self._size)
+        # `@` would copy them all as floats, and keep every core busy.
+        cosines = np.einsum("ij,j", rows, np.frombuffer(self.vector(text), "int8") / 127**2)
+        best = cosines.max(initial=0)
+        close = cosines >= min(LEAST_COSINE, best - AS_GOOD_AS_THE_BEST)
+        scored = sorted(compress(zip(cosines.tolist(), vectors, strict=True), close), reverse=True)
+        return [key for _, key in scored] if best >= LEAST_COSINE else []
 
 
 def _fetch(name: str, *choices: str) -> Path:
