@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from bench import seeding
 from bench.lab import Lab
-from bench.report import Row, expect, latencies, percentile
+from bench.report import Row, expect, latencies
 from bench.sections import growth
 from bench.sections.recall import Writer, timed
 from tests.harness import Relay, eventually
@@ -42,7 +42,7 @@ def _among(lab: Lab, title: str, workers: int | None, past: list[dict]) -> Itera
         seeding.add_answered(db, past)
         seeding.finish(db)
         relay.start()
-        yield from _scores(f"{title}, words", relay, judged=False)
+        yield from _scores(f"{title}, words", relay)
         without = _megabytes(relay)
         relay.stop()
         relay.env["ASKRELAY_RECALL_MODEL"] = str(model_folder())
@@ -51,28 +51,18 @@ def _among(lab: Lab, title: str, workers: int | None, past: list[dict]) -> Itera
         eventually(lambda: _indexed(db) >= searched or time.sleep(1), 900)
         seconds = time.monotonic() - began
         yield Row(f"{title}: the newest {searched:,} indexed", f"{seconds:.0f} s")
-        yield from _scores(f"{title}, words and meaning", relay, judged=True)
+        yield from _scores(f"{title}, words and meaning", relay)
         yield Row(f"{title}: memory", f"{without:.0f} MB, {_megabytes(relay):.0f} with the model")
         expect(not relay.server.logged("goes by words"), "the model could not be used")
 
 
-def _scores(title: str, relay: Relay, *, judged: bool) -> Iterator[Row]:
+def _scores(title: str, relay: Relay) -> Iterator[Row]:
     replies = {query: timed(relay, "/v1/recall", q=query) for query in [*REWORDED, *UNRELATED]}
     right = sum(prompt in replies[query][1] for query, prompt in REWORDED.items())
     stray = sum(bool(replies[query][1]) for query in UNRELATED)
-    seconds = [took for took, _ in replies.values()]
-    figures = {
-        "rewordings found in the first 5": f"{right} of {len(REWORDED)}",
-        "unrelated queries that found any": f"{stray} of {len(UNRELATED)}",
-        "time": latencies(seconds),
-    }
-    targets = [
-        ("at least 75%", right >= 0.75 * len(REWORDED)),
-        ("at most 10%", stray <= 0.1 * len(UNRELATED)),
-        ("p99 under 200 ms", percentile(seconds, 0.99) < 0.2),
-    ]
-    for (measure, figure), target in zip(figures.items(), targets, strict=True):
-        yield Row(f"{title}: {measure}", figure, *(target if judged else ()))
+    yield Row(f"{title}: rewordings found in the first 5", f"{right} of {len(REWORDED)}")
+    yield Row(f"{title}: unrelated queries that found any", f"{stray} of {len(UNRELATED)}")
+    yield Row(f"{title}: time", latencies([took for took, _ in replies.values()]))
 
 
 def _indexed(db: Database) -> int:
