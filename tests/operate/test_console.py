@@ -33,7 +33,7 @@ def relay(owner):
 
 
 def test_from_the_form_to_a_redelivered_verdict(relay, page, receiver):
-    receiver.reply(Reply(500, MARKUP + " and more" * 100))
+    receiver.reply(*[Reply(500, MARKUP + " and more" * 100)] * 2)
     hurry(page)
     page.goto(relay.url)
     page.get_by_label("Question", exact=True).fill("Which message is kinder?")
@@ -62,11 +62,15 @@ def test_from_the_form_to_a_redelivered_verdict(relay, page, receiver):
     page.get_by_role("link", name="Asks").click()
     expect(page.locator("#webhooks button")).to_have_text("Redeliver all failed")
     assert page.locator("#webhooks").evaluate("card => card.scrollWidth <= card.clientWidth")
+    with page.expect_event("load"):
+        page.locator("#webhooks button").click()
+    expect(page.locator("#webhooks")).to_be_in_viewport()
+    eventually(lambda: len(receiver.received) == 2)
     page.locator(".alert", has_text="1 delivery failed for good").get_by_role("link").click()
     page.get_by_role("button", name="Redeliver", exact=True).click()
     expect(page.locator("#deliveries .pill")).to_have_text("delivered")
     expect(page.locator("#deliveries")).to_be_in_viewport()
-    first, second = receiver.events()
+    first, _, second = receiver.events()
     assert first["id"] == second["id"]
     assert first["data"]["options"] == ["Apologise", "Just state it"]
 
