@@ -83,7 +83,8 @@ def empty_window():
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name in SLOW_FOLDERS:
+    """A test that drives a browser or types out a how-to is slow too."""
+    if item.path.parent.name in SLOW_FOLDERS or {"browser", "reader"} & set(item.fixturenames):
         item.add_marker("slow")
 
 

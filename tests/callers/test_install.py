@@ -9,6 +9,7 @@ import venv
 from importlib.metadata import distribution, distributions
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 
 from tests.harness import ROOT, clean_env, require
@@ -55,6 +56,7 @@ class Environment:
         return subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_the_client_installs_alone_from_a_git_url(tmp_path):
     alone = Environment(tmp_path / "environment", from_a_git_url(tmp_path / "repository"))
     assert {need.name for need in needs(alone.client)} == {"httpx", "pydantic", "standardwebhooks"}
@@ -69,6 +71,7 @@ def test_the_client_installs_alone_from_a_git_url(tmp_path):
     assert "pip install 'askrelay-client[cli]'" in line
 
 
+@pytest.mark.slow
 def test_the_extra_brings_the_callers_commands_and_no_server(tmp_path, relay):
     alone = Environment(tmp_path / "environment", ROOT / "client")
     alone.lend(alone.client, ["cli"])

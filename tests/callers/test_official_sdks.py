@@ -71,6 +71,7 @@ def test_errors_become_the_sdks_own(sdk, prompt):
         sdk.submit_question(prompt, "multiple_choice", options=["Same", "Same"])
 
 
+@pytest.mark.slow
 def test_the_npm_sdk(relay, service, prompt, tmp_path):
     node, npm = require("node"), require("npm")
     shutil.copytree(Path(__file__).with_name("npm_sdk"), tmp_path, dirs_exist_ok=True)

@@ -4,6 +4,7 @@ import re
 import subprocess
 from importlib.resources import files
 
+import pytest
 import yaml
 
 SKILL = files("askrelay").joinpath("SKILL.md").read_text(encoding="utf-8")
@@ -18,6 +19,7 @@ def test_it_is_in_the_agent_skills_format():
     assert len(body.splitlines()) < 100
 
 
+@pytest.mark.slow
 def test_every_command_in_it_works(relay, service, client):
     service.crowd = lambda question: "photo app" in question.prompt and question.add(*[1] * 5)
     script = "".join(re.findall(r"```sh\n(.*?)```", SKILL, re.DOTALL))

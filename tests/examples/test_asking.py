@@ -77,6 +77,7 @@ def test_ask_over_http(reader):
     assert json.loads(printed) == {"answer": "All done!", "by": "crowd"}
 
 
+@pytest.mark.slow
 def test_typescript_with_types_from_the_schema(relay, tmp_path):
     def run(*command):
         subprocess.run(command, cwd=tmp_path, env=env, check=True)

@@ -78,12 +78,16 @@ def test_one_ask_is_a_line_of_tasks_each_the_parent_of_the_next(relay, service, 
         assert parent["started"] + interval <= due <= parent["succeeded"] + interval * 1.1 + 0.1
 
 
+@pytest.mark.slow
 def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service, receiver, flower):
     batch = [
         fields(service, *AGREED, get=[500, None], callback_url=receiver.url) for _ in range(60)
     ]
     asks = relay.http.post("/v1/asks/batch", json={"asks": batch}).json()["asks"]
     ids = {ask["prompt"]: ask["id"] for ask in asks}
+    eventually(
+        lambda: {hook.json["data"]["id"] for hook in receiver.received} >= {*ids.values()}, 150
+    )
     once_delivered(flower, set(ids.values()))
     calls = [
         *(("askrelay.submit", ids.get(call.prompt), call.time) for call in service.posts()),

@@ -1,6 +1,8 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.harness import ASKRELAY, Relay, clean_env
 
 
@@ -10,6 +12,7 @@ def test_a_request_field_gives_its_default_in_words_only(api):
     assert fields["min_responses"]["description"].endswith("The default is 5.")
 
 
+@pytest.mark.slow
 def test_generated_requests_find_no_server_error(start, service, postgres, redis, tmp_path):
     # No worker runs, so no generated callback URL is ever called.
     relay = start(Relay.split(service, postgres, redis, workers=0))
