@@ -64,8 +64,9 @@ class Sweeper:
 
     def sweep(self) -> None:
         overdue = upkeep.overdue(self._db)
-        plans = submits.plans(self._store) if "submit" in overdue else {}
-        if plans and time.monotonic() - self._holds_checked_at > self._timing.lease / 2:
+        check_holds = time.monotonic() - self._holds_checked_at > self._timing.lease / 2
+        plans = submits.plans(self._store) if check_holds or "submit" in overdue else {}
+        if check_holds:
             holds.make_good(self._store, plans)
             self._holds_checked_at = time.monotonic()
         if "lost_submit" in overdue:

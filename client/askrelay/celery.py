@@ -47,18 +47,21 @@ def ask(task: "Task[Any, Any]", /, *args: Any, ask_id: str | None = None, **fiel
 def runoff(
     task: "Task[Any, Any]", first: Any, /, *, ask_id: str | None = None, **fields: Any
 ) -> Any:
-    """`ask.s(...) | runoff.s(**fields)` yields the settled runoff, or with no vote, that ask."""
+    """`ask.s(...) | runoff.s(**fields)` yields the settled runoff, or that ask if it needs none."""
     first_id = first.get("id") if isinstance(first, Mapping) else first
     if not isinstance(first_id, str):
         raise InvalidRequest("the task takes a settled text ask, or its id")
 
     def store(relay: Client) -> Ask:
+        first = relay.get(first_id)
+        if first.status == "cancelled" or (first.latest and first.latest.by == "owner"):
+            return first
         try:
             return relay.runoff(first_id, **fields)
         except Conflict as error:
             if error.code != "NOTHING_TO_VOTE_ON":
                 raise
-            return relay.get(first_id)
+            return first
 
     return _settled(task, ask_id, store)
 

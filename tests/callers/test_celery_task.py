@@ -184,3 +184,13 @@ def test_a_runoff_follows_in_a_chain_unless_there_is_nothing_to_vote_on(
     assert (voted["latest"]["answer"], voted["warnings"][0]["code"]) == ("Fern", "STRANGERS_TEXT")
     assert voted["runoff_of"] == started[0].parent.get(PATIENCE)["id"]
     assert passed == started[1].parent.get(PATIENCE)
+
+
+def test_a_chain_keeps_the_owners_answer_and_holds_no_vote_on_it(
+    app, relay, service, prompt, monkeypatch
+):
+    monkeypatch.setattr(service, "crowd", lambda question: question.add("Fern", "Junk"))
+    first = relay.ask(prompt=prompt, options=None, fallback="Moss", min_responses=2)["id"]
+    relay.until(first, lambda ask: ask["result"])
+    relay.http.post(f"/v1/asks/{first}/correct", json={"answer": "Ivy"}).raise_for_status()
+    assert app.tasks["askrelay.celery.runoff"].delay(first).get(PATIENCE)["id"] == first

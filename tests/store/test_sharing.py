@@ -293,3 +293,13 @@ def test_resolving_and_deleting_refuse_what_they_must(db):
     assert state(db, ask_id).result.answer == "B"
     delete(db, ask_id)
     assert events.feed(db, KEYLESS, 0, 10)[0] == []
+
+
+def test_late_votes_do_not_flip_a_sharers_verdict_while_the_question_is_open(db):
+    ask(db, min_responses=20)
+    modest = ask(db, min_responses=3)
+    submit(db)
+    votes = [0, 0, 0, 1, 1, 1, 0, 1, 0, 1]
+    for count in 3, 6, 7, 8, 9, 10:
+        assert poll(db, seen(*votes[:count]), START + 200 * count)
+    assert [event.type for event in events.of_ask(db, KEYLESS, modest)] == ["ask.consensus"]

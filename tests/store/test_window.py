@@ -169,6 +169,17 @@ def test_the_services_outage_uses_up_none_of_a_held_asks_time(db):
     assert state(db, held).deadline == START + HOUR + 100
 
 
+def test_an_ask_that_was_too_late_to_post_before_an_outage_still_expires(db):
+    first, _ = enqueue(db, 2)
+    [held] = enqueue(db, timeout_seconds=600)
+    make_good(db, START), sweep(db, TWO)
+    for seconds in range(10, 620, 10):
+        if seconds == 400:
+            assert poll(db, Failed("down"), START + seconds, only=first)
+        make_good(db, START + seconds)
+    assert settle(db, START + 610) == [held]
+
+
 def test_our_own_outage_uses_up_none_of_a_held_asks_timeout_but_a_deadline_stands(db):
     *_, held = enqueue(db, 3)
     enqueue(db, decide_within_seconds=2 * HOUR)

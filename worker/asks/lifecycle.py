@@ -130,7 +130,8 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
 
 def _revised(ask: AskState) -> AskState:
     reported, result = ask.latest_result, verdict(ask.fields, ask.responses)
-    if reported and ask.crowd_may_decide and revises(ask.fields, reported, result, ask.complete):
+    closed = ask.question.closed_at is not None
+    if reported and ask.crowd_may_decide and revises(ask.fields, reported, result, closed):
         return replace(ask, revised_result=result)
     return ask
 

@@ -8,7 +8,7 @@ from worker.privacy.sensitive import Found, without_escapes
 _LOCAL = r"[A-Za-z0-9_.+\u00c0-\u052f-]"
 _EMAIL = re.compile(
     rf"(?:(?<!{_LOCAL})(?:{_LOCAL}{{1,20}}')?{_LOCAL}++|(?<=\w))(?:@|%40)"
-    r"(?:[A-Za-z0-9\u00c0-\u024f-]+\.)+(?!png|jpe?g|webp)[A-Za-z]{2,}+(?!:\w)"
+    r"(?:[A-Za-z0-9\u00c0-\u024f-]+\.)+(?!png|jpe?g|webp)[A-Za-z]{2,}+(?!:\d|:[\w.~-]*/)"
 )
 
 _PLAIN_DIGITS = str.maketrans(
@@ -24,7 +24,7 @@ _NUMBER = re.compile(
       | (?P<chinese> 1[3-9]\d [ -]? \d{4} [ -]? \d{4} )
       | (?!\d\d[./-]\d\d[./-]\d{4}) (?P<trunk> \(?0[1-9]\d{0,3}\)? (?:[ ./-]\d{2,8}){1,4} )
       | (?P<other> \(?\d (?:[ ().-]{0,2}\d){6,11} )
-    ) (?!\w|[.-]\d)""",
+    ) (?!(?!x\d{1,5}\b)\w|[.-]\d)""",
     re.ASCII | re.VERBOSE,
 )
 _LABEL = re.compile(

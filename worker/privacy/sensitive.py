@@ -57,11 +57,13 @@ _NAMED = _pattern(r"""
     (?P<name> (?P<password> (?i:pass(?:word|wd|phrase) | secret) | 密码 )
       | (?i: token | credentials? | api_?key | sess(?:ion)?_?id | (?<=[_.?&-])key ) | KEY | 密钥
       | (?<![A-Za-z]) (?!PWD=/) (?i:pass|pwd?|auth|sig) | (?<=[a-z]) (?:Key|Pass|Pwd) )
-    (?: _(?!ID|UR[IL]|FILE|PATH|NAME|TYPE)[A-Z0-9]{1,12} | _base | \d ){0,2}
-    (?P<sign> (?:\\{0,7}["']\]?)? [ \t]{0,40} (?:=>|:=|[:=\uff1a]|%3[AD]) [ \t]{0,40}
+    (?: _(?!ID|UR[IL]|FILE|PATH|NAME|TYPE)[A-Z0-9]{1,12} | _base | \d ){0,3}
+    (?(password) (?: _(?!id|ur[il]|file|path|name|type|hash)[a-z]{1,12} )? )
+    (?P<sign> (?:\\{0,7}["']\]?|\*\*)? [ \t]{0,40} (?:=>|:=|:\*\*[ ]|[:=\uff1a]|%3[AD]) [ \t]{0,40}
       | >(?=[^<\s]{1,200}</) | [ ] (?<=[a-zA-Z][ ]) (?P<flag>) (?=[^\s-]{0,40}\d) )
     (?: (?P<quote>\\{0,7}["'`]) (?P<quoted> (?:(?!(?P=quote))(?:\\.|[^\\\n]))*+ ) (?P=quote)
-      | (?:\\{0,7}["'`])? (?P<bare> (?: (?![,;&][\w.-]{1,40}[:=]|</|\\[nr"'])[!\#-&(-~] )++ ) )
+      | (?:\\{0,7}["'`])? (?P<bare> (?(password) (?:(?![$*{])[!\#-;=-\[\]-~\u00c0-\u024f]{7})? )
+            (?: (?![,;&|][\w.-]{1,40}[:=]|</|\\[nr"'])[!\#-&(-~] )++ ) )
 """)
 _FLAG = _pattern(r"(?<!\S) --[\w-]* \Z")
 _HARMLESS_KEY = _pattern(
@@ -69,9 +71,9 @@ _HARMLESS_KEY = _pattern(
 )
 _PLACEHOLDER = r"(?: \$?\{ | (?:\$[A-Z_]++|\*++)(?![^\s@&;]) )"
 _NO_VALUE = _pattern(rf"""
-    {_PLACEHOLDER} | \$\( | <[\w -]+>$ | (?i:your)[_ -] | [A-Z]+(?:_[A-Z]+)+$
-    | [A-Za-z]*[._][\w.]*[(\[]  # code, such as base64.b64decode(
+    {_PLACEHOLDER} | \$\([a-z/_-]+(?:[ )]|$) | <[\w -]+>$ | (?i:your)[_ -]\D*$ | [A-Z]+(?:_[A-Z]+)+$
 """)
+_CODE = _pattern(r"(?=\w*[._]) (?=[\w.]{6}) [A-Za-z_][a-z0-9_]* (?:\.[a-z_]\w*)* [(\[]")
 _ONE_WORD = _pattern(r"[A-Z]?[a-z]{0,9} | [\W\d_]*")
 
 
@@ -85,7 +87,7 @@ def _named_values(text: str) -> Iterator[Found]:
         position, group = match.end(), "bare" if match["bare"] else "quoted"
         value = match["quoted"] or (match["bare"] or "").rstrip(".,;:?)]}>`\\")
         harmless = match["name"].lower() == "key" and _HARMLESS_KEY.search(before)
-        if len(value) < 8 or harmless or _NO_VALUE.match(value):
+        if len(value) < 8 or harmless or _NO_VALUE.match(value) or _CODE.match(match["bare"] or ""):
             continue
         # Elsewhere, a value with no digit is more likely a label or a variable.
         is_setting = match["name"].isupper() and match["sign"] == "="
@@ -109,6 +111,7 @@ _LOGIN = _pattern(rf"""
     :// [^\s:/?\#"\[]*+ : (?!{_PLACEHOLDER}) (?!\d{{1,5}}(?:[,;?)/]|[^ -~]))  # not a port
         ( (?:[^\s/"<>@]|/(?![/@]))++ (?:@[\w!$%*\#.-]+)* ) @ (?!sha256:)
     | [?&;] (?i:password|pwd) = (?!{_PLACEHOLDER}) ( [!\#-%(-:=?-~]+ )
+    | (?i:authorization\W{{1,7}}basic) [ ] (?=\w{{1,40}}[A-Z0-9]) ( [A-Za-z0-9+/]{{8,}} =* )
     | [ ] (?:-u|--user) [ =] ["']? [\w.@-]{{1,80}} : (?!{_PLACEHOLDER}|\d+\b) ( [!\#-&(-~]{{4,}} )
 """)
 _LABELLED = _pattern(r"""

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, select, update
 
 from askrelay.request import Problem, ResolveRequest
 from worker.asks import lifecycle, replies
@@ -53,7 +52,8 @@ def correct(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) ->
         if not ask.settled:
             raise NotSettled("this ask has not settled: answer it with resolve")
         # A new ask that shared this question would be given the votes that the owner overruled.
-        locked.question = replace(locked.question, key=None)
+        same = questions.c.idempotency_key == ask.question.idempotency_key
+        connection.execute(update(questions).where(same).values(key=None))
         return _answer(store, connection, locked, ask, given)
 
 

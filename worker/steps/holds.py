@@ -21,7 +21,10 @@ _NOT_HELD = (
     .order_by(questions.c.turn)
     .limit(bindparam("most"))
 )
-_HELD = locked_in_order(_THEIRS, line.IN_LINE, questions.c.started_at.is_not(None))
+_HELD = locked_in_order(
+    _THEIRS, line.IN_LINE, questions.c.started_at > 0, questions.c.post_by > bindparam("since")
+)
+"""Those that were still in time at the last check. One that is too late to post stays so."""
 
 
 def hold(store: Store, plans: Mapping[Agent, Plan]) -> None:
@@ -48,7 +51,8 @@ def make_good(store: Store, plans: Mapping[Agent, Plan]) -> None:
 
     This runs every few seconds while there is a line, so a long gap means that no worker was up.
     """
-    outage = {agent.number: plan.outage for agent, plan in plans.items()}
+    if not (outage := {agent.number: plan.outage for agent, plan in plans.items()}):
+        return
     theirs = tables.agents.c.number.in_(outage)
     with store.db.write() as connection:
         rows, now = connection.execute(agents.LOCKED.where(theirs)).all(), store.db.clock()
@@ -62,5 +66,5 @@ def make_good(store: Store, plans: Mapping[Agent, Plan]) -> None:
                     started_at=questions.c.started_at + lost,
                     post_by=case((post_by > deadline, deadline), else_=post_by),
                 )
-                connection.execute(moved.where(_HELD), {"whose": row.number})
+                connection.execute(moved.where(_HELD), {"whose": row.number, "since": now - gap})
         connection.execute(update(tables.agents).where(theirs).values(holds_checked_at=now))
