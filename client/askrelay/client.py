@@ -144,6 +144,7 @@ class Client:
     events_of = _blocking(Operations.events_of)
     list = _iterating(Operations.list)
     recall = _blocking(Operations.recall)
+    report = _blocking(Operations.report)
     runoff = _blocking(Operations.runoff)
     resolve = _blocking(Operations.resolve)
     correct = _blocking(Operations.correct)

@@ -226,6 +226,48 @@ class EventPage(Model):
     next_cursor: str = Field(description="Where to resume; present even when there are no events.")
 
 
+class Counts(Model):
+    """Of settled asks. Those that shared a question count once."""
+
+    asks: int
+    answered: int = Field(description="Had a vote, or the owner's answer.")
+    decided: int = Field(description="By the crowd or the owner.")
+    overruled: int = Field(description="Decided against the fallback.")
+
+    @property
+    def in_words(self) -> str:
+        people = f"{self.answered:,} answered, {self.decided:,} decided"
+        return f"{self.asks:,} asked, {people}, {self.overruled:,} against your guess"
+
+
+class TopicCounts(Counts):
+    topic: str
+
+
+class Recent(Model):
+    """The last 20 settled questions that were posted and not cancelled, whatever the topic."""
+
+    questions: int
+    answered: int
+    decided: int
+    median_seconds: float | None
+
+    @property
+    def warning(self) -> str | None:
+        if self.questions < 3 or 2 * self.answered >= self.questions:
+            return None
+        lately = f"{self.questions - self.answered} of the last {self.questions} questions"
+        return f"Nobody answered {lately}. If you can, go ahead on your guess and look again later."
+
+
+class Report(Counts):
+    median_seconds: float | None = Field(description="Until settling, where the crowd decided.")
+    topics: list[TopicCounts] = Field(description="The busiest first, up to 100.")
+    lessons: list[Ask] = Field(description="The newest 20 whose answer or leader is not the guess.")
+    recent: Recent
+    simulated: bool
+
+
 class Redelivered(Model):
     redelivered: int
 

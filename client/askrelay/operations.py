@@ -31,6 +31,7 @@ from askrelay.models import (
     AskPage,
     EventPage,
     Redelivered,
+    Report,
     Result,
     Status,
     TrackedEvent,
@@ -238,6 +239,15 @@ class Operations:
         """
         found = await self._relay.get(AskBatch, "/v1/recall", q=text, topic=topic, limit=limit)
         return found.asks
+
+    async def report(
+        self, days: int = 30, *, topic: str | None = None, within: float | None = None
+    ) -> Report:
+        """How your settled asks went. With `within`, it is tried once, for that many seconds."""
+        relay = (
+            replace(self._relay, cutoff=_deadline(within), retry_for=0) if within else self._relay
+        )
+        return await relay.get(Report, "/v1/report", days=days, topic=topic)
 
     async def runoff(
         self,

@@ -45,6 +45,10 @@ def waits_for_owner(ask: Ask) -> bool:
     return _code(ask) == "OWNER"
 
 
+def needs_voters(ask: Ask) -> bool:
+    return not (ask.settled or ask.responses or waits_for_owner(ask))
+
+
 def will_expire(ask: Ask) -> bool:
     return ask.waiting_for is not None and ask.waiting_for.message == TOO_LATE
 

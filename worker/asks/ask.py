@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import quote
 
-from askrelay.latest import STRANGERS_TEXT, answer_is_strangers_text
+from askrelay.latest import STRANGERS_TEXT, answer_is_strangers_text, leader, same_answer, tally
 from askrelay.models import Ask, AskFields, Reason, Response, Result, Status, Wait
 from askrelay.request import WEEK
 from askrelay.words import counted
@@ -64,6 +64,20 @@ class AskState:
     @property
     def owner_answered(self) -> bool:
         return bool(self.latest_result and self.latest_result.owner)
+
+    @property
+    def decided_by(self) -> str:
+        by_crowd = self.latest_result and self.latest_result.source == "crowd"
+        return "owner" if self.owner_answered else "crowd" if by_crowd else ""
+
+    @property
+    def against_guess(self) -> str:
+        if not (result := self.latest_result) or not (guess := self.fields.fallback):
+            return ""
+        if not same_answer(self.fields, result.answer, guess):
+            return "verdict"
+        ahead = leader(tally(self.fields, self.responses))
+        return "" if same_answer(self.fields, ahead or guess, guess) else "leader"
 
     @property
     def crowd_may_decide(self) -> bool:

@@ -44,13 +44,13 @@ _AS_JSON: dict[str, TypeAdapter[Any]] = {
 
 def decode(row: AnyRow, question: Question | None = None) -> AskState:
     """`row` is one of `ASKS` or, if its `question` is given, of `BARE_ASKS`."""
-    values = _parsed({name: row[position] for name, position in _OF_ASK.items()})
+    values = parsed({name: row[position] for name, position in _OF_ASK.items()})
     values["question"] = question or decode_question(row[len(_BARE) :])
     return AskState(**values)
 
 
 def decode_question(row: Sequence[Any]) -> Question:
-    return Question(**_parsed(dict(zip(_OF_QUESTION, row, strict=False))))
+    return Question(**parsed(dict(zip(_OF_QUESTION, row, strict=False))))
 
 
 def readable(rows: Iterable[AnyRow]) -> Iterator[tuple[AnyRow, AskState]]:
@@ -83,7 +83,9 @@ def log_damaged(ask_id: str) -> None:
 
 def encode(record: AskState | Question, since: AskState | Question | None = None) -> dict[str, Any]:
     """Its columns: all but the numbers that link rows, or only those that differ from `since`."""
-    names = _OF_ASK if isinstance(record, AskState) else _OF_QUESTION
+    names = (
+        [*_OF_ASK, "decided_by", "against_guess"] if isinstance(record, AskState) else _OF_QUESTION
+    )
     values = {name: getattr(record, name) for name in names if name not in _NOT_STORED}
     return columns({n: it for n, it in values.items() if not since or it != getattr(since, n)})
 
@@ -95,7 +97,7 @@ def columns(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _parsed(values: dict[str, Any]) -> dict[str, Any]:
+def parsed(values: dict[str, Any]) -> dict[str, Any]:
     for name in values.keys() & _AS_JSON.keys():
         if values[name] is not None:
             values[name] = _AS_JSON[name].validate_json(values[name])

@@ -304,6 +304,10 @@ class AskRow(SQLModel, table=True):
     settled_at: float | None = _column(Double)
     result: str | None = _column(Text)
     revised_result: str | None = _column(Text)
+    decided_by: str = _column(Text, sa_column_kwargs={"server_default": ""})
+    """Whose the latest verdict is. They sort by weight: "", "crowd", "owner"."""
+    against_guess: str = _column(Text, sa_column_kwargs={"server_default": ""})
+    """What is not the fallback: the latest "verdict", or only the votes' "leader", or ""."""
     error: str | None = _column(Text)
     """Why the crowd could not be asked."""
     sequence: int = 0

@@ -1,1 +1,1 @@
-"""Finding past asks: listing, search, recall and totals."""
+"""Finding past asks: listing, search, recall, totals and the report."""

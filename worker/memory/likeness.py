@@ -26,11 +26,6 @@ def answered_with(ask: AskState) -> str:
     return ask.id if ask.result and ask.result.owner else ask.question.asked_by
 
 
-def worth(ask: AskState) -> tuple[bool, bool]:
-    """Among asks of one question: having the owner's correction, or else the crowd's answer."""
-    return ask.owner_answered, bool(ask.latest_result and ask.latest_result.source == "crowd")
-
-
 def ask_terms(fields: AskFields) -> list[str]:
     texts = [fields.topic or "", fields.prompt, *(fields.options or ())]
     return list(dict.fromkeys(term for text in texts for term in terms(text)))[:MOST_ASK_TERMS]

@@ -95,7 +95,7 @@ def _best_informed(connection: Connection, ask: AskState, topic: str | None) -> 
     revised_first = sharing.order_by(asks.c.revised_result.is_(None), asks.c.number)
     rows = connection.execute(revised_first.limit(SPARE_CANDIDATES))
     others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
-    return max([ask, *filter(likeness.answered, others)], key=likeness.worth)
+    return max([ask, *filter(likeness.answered, others)], key=lambda it: it.decided_by)
 
 
 def _counts(connection: Connection, caller: Caller, terms: Sequence[str]) -> dict[str, int]:

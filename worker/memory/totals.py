@@ -82,12 +82,6 @@ def recent_verdicts(db: Database, caller: Caller) -> list[Verdict]:
     return verdicts
 
 
-def guesses(verdicts: list[Verdict]) -> dict[str, int]:
-    """Where the crowd had an answer and the caller a fallback: were they the same?"""
-    matches = Counter(verdict.matches_fallback for verdict in verdicts)
-    return {"agreed": matches[True], "disagreed": matches[False]}
-
-
 def _counted(connection: Connection, caller: Caller, now: float) -> _Count:
     # One statement, so that the counts and the position are of the same moment.
     position = select(relay.c.feed_position).scalar_subquery()

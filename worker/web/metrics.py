@@ -49,10 +49,6 @@ class Figures:
         )
 
     @property
-    def guesses(self) -> dict[str, int]:
-        return totals.guesses(self.verdicts)
-
-    @property
     def time_to_verdict(self) -> dict[float, float]:
         """Seconds by quantile, over the last hour. Not a number if nothing settled in it."""
         since = self.seen.now - VERDICT_WINDOW_SECONDS
@@ -78,7 +74,9 @@ class Figures:
             {str(quantile): seconds for quantile, seconds in self.time_to_verdict.items()},
             kind="summary",
         )
-        yield _by("crowd", "recent_fallbacks", "Fallbacks put to the crowd lately.", self.guesses)
+        matches = [verdict.matches_fallback for verdict in self.verdicts]
+        guesses = {"agreed": matches.count(True), "disagreed": matches.count(False)}
+        yield _by("crowd", "recent_fallbacks", "Fallbacks put to the crowd lately.", guesses)
         yield _one("workers", "Workers with a recent heartbeat.", seen.live_workers)
         yield _one(
             "degraded_workers", "Workers that bypass the broker.", len(seen.degraded_workers)

@@ -1,21 +1,24 @@
-"""`/v1/recall`."""
+"""What people said before: `/v1/recall` and `/v1/report`."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from askrelay.models import AskBatch
+from askrelay.models import AskBatch, Report
 from askrelay.request import Problem
 from worker.errors import Invalid
+from worker.memory import report as reporting
 from worker.memory.recall import similar
 from worker.web.access import Who
 from worker.web.asks import Topic
 from worker.web.context import blocking, context
 
-router = APIRouter(prefix="/v1/recall", tags=["asks"])
+router = APIRouter(prefix="/v1", tags=["asks"])
+
+Days = Annotated[int, Query(ge=0, le=36500, description="How far back. 0 gives only `recent`.")]
 
 
-@router.get("")
+@router.get("/recall")
 async def recall(
     request: Request,
     caller: Who,
@@ -31,3 +34,9 @@ async def recall(
         raise Invalid.of([Problem(field="q", message="is required, unless there is a topic")])
     ctx, most = context(request), limit or (5 if q else 20)
     return AskBatch(asks=await blocking(similar, ctx.db, caller, q, most, topic, ctx.meaning.model))
+
+
+@router.get("/report")
+async def report(request: Request, caller: Who, days: Days = 30, topic: Topic = None) -> Report:
+    """How often people answered your settled asks, and where they overruled your guess."""
+    return await blocking(reporting.report, context(request).db, caller, days, topic)

@@ -101,6 +101,20 @@ def recall(
 
 
 @app.command(rich_help_panel=PANEL)
+def report(
+    days: Annotated[int, typer.Option(min=1, help="Look this far back.")] = 30,
+    topic: Topic = None,
+    as_json: Json = False,
+) -> None:
+    """See how often people answered, and where they overruled your guess. Markdown when piped."""
+    from askrelay.cli import relay, report, terminal
+
+    with relay.connected() as client:
+        found = client.report(days, topic=topic)
+    terminal.print_json(found) if as_json else report.print_report(found, days, topic)
+
+
+@app.command(rich_help_panel=PANEL)
 def resolve(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = False) -> None:
     """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
     from askrelay.cli import relay, terminal

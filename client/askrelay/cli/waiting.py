@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import typer
 from rich.console import Console
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-from askrelay import Ask, Client, NotSettled
+from askrelay import Ask, AskRelayError, Client, NotSettled
 from askrelay.cli import news, relay, terminal
 from askrelay.cli.errors import CommandError
 from askrelay.operations import SETTLES_WITHIN
+from askrelay.outlook import needs_voters
 from askrelay.words import counted
 
 NO_ANSWER, NOT_ASKED, INTERRUPTED = 3, 4, 130
@@ -28,6 +29,7 @@ def exit_code(ask: Ask) -> int:
 def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
     console, before = Console(stderr=True, quiet=quiet), None
     try:
+        _say_if_nobody_is_there(client, [ask])
         with Live(console=console, transient=True, auto_refresh=False) as live:
             for seen in client.watch(ask, _longest_wait([ask])):
                 if console.is_interactive:
@@ -51,6 +53,7 @@ def wait_for_all(client: Client, asks: Sequence[Ask], quiet: bool) -> list[Ask]:
         bar.console.out(line, highlight=False)
 
     try:
+        _say_if_nobody_is_there(client, asks)
         with bar, nullcontext() if quiet else news.reporting(asks, say):
             settled = client.as_settled(asks, _longest_wait(asks))
             by_id = {ask.id: ask for ask in bar.track(settled, len(asks), description="Settled")}
@@ -66,6 +69,12 @@ def progress_bar() -> Progress:
     console = Console(stderr=True)
     columns = "{task.description}", BarColumn(), MofNCompleteColumn()
     return Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
+
+
+def _say_if_nobody_is_there(client: Client, asks: Sequence[Ask]) -> None:
+    with suppress(AskRelayError):  # It is only a hint, and an older relay has no report.
+        if any(map(needs_voters, asks)) and (hint := client.report(0, within=1).recent.warning):
+            terminal.note(hint)
 
 
 def _longest_wait(asks: Sequence[Ask]) -> float:

@@ -11,7 +11,7 @@ from askrelay.latest import votes_are_strangers_text
 from askrelay.mcp import replies
 from askrelay.mcp.advice import next_step
 from askrelay.mcp.replies import WARNING, McpLatest, Untrusted, in_words, strangers_text, verdict
-from askrelay.models import Ask, Event, Model, Reason, Result, TallyRow, Wait
+from askrelay.models import Ask, Event, Model, Reason, Report, Result, TallyRow, Wait
 from askrelay.words import cut
 
 SHORT, LONG = 100, 300
@@ -102,6 +102,11 @@ class NewsPage(Model):
 class RecallList(Model):
     recalled: list[Recalled]
     detail: str = DETAIL
+    about_untrusted: str = WARNING
+
+
+class Review(Report):
+    lessons: list[Recalled]  # type: ignore[assignment]
     about_untrusted: str = WARNING
 
 

@@ -1,4 +1,4 @@
-"""The two main pages: the overview, and one ask."""
+"""The main pages: the overview, the report, and one ask."""
 
 import secrets
 import time
@@ -10,7 +10,7 @@ from askrelay.latest import tally
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up, will_expire
 from worker.callers.keys import KEYLESS, Caller
-from worker.memory import last_day, listing, meaning
+from worker.memory import last_day, listing, meaning, report
 from worker.ops import health, overview
 from worker.owner import for_owner, outbox
 from worker.owner.text import why_asked
@@ -23,6 +23,7 @@ from worker.web.console.rendering import PageRoute, render
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
 from worker.web.metrics import Figures
+from worker.web.recall import Days
 from worker.web.runoff import candidates
 from worker.webhooks import events
 
@@ -35,6 +36,12 @@ FOR_OWNER_LISTED = 10
 @router.get("/")
 async def home(request: Request, caller: Viewer, place: Here) -> Response:
     return await overview_page(request, caller, place)
+
+
+@router.get("/report")
+async def report_page(request: Request, caller: Viewer, place: Here, days: Days = 30) -> Response:
+    found = await blocking(report.report, context(request).db, caller, days, place.topic)
+    return render(request, "report.html", report=found, days=days, place=place)
 
 
 @router.get("/newer")
@@ -108,6 +115,7 @@ def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
         "for_owner": urgent,
         "for_owner_total": total,
         "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
+        "recent": report.recent(relay.db, caller),
         "day": last_day.endings(relay.db, caller, time.time()),
     }
 

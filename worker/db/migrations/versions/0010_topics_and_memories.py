@@ -1,4 +1,4 @@
-"""Topics, a row for each answered ask's vector, and stored text folded as people type it."""
+"""Topics, what the report counts, answered asks' vectors, and text folded as people type it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +9,9 @@ from alembic import op
 from pydantic import ValidationError
 
 from askrelay.models import AskFields
+from worker.asks.ask import AskState
+from worker.asks.question import Question, QuestionBody
+from worker.db.rows import parsed
 from worker.memory.folding import plain
 from worker.memory.likeness import ask_terms
 from worker.memory.search import MADE_UP_KEY
@@ -18,11 +21,14 @@ revision = "0010"
 down_revision = "0009"
 
 _NEXT_BATCH = sa.text(
-    "SELECT number, asks.caller, idempotency_key, fields, text, memories.question"
-    " FROM ask_texts JOIN asks ON number = ask_texts.ask"
+    "SELECT number, asks.caller, idempotency_key, fields, text, memories.question, option_order,"
+    " result, revised_result, (SELECT responses FROM questions q WHERE q.number = asks.question)"
+    " AS responses FROM ask_texts JOIN asks ON number = ask_texts.ask"
     " LEFT JOIN memories ON memories.ask = number"
     " WHERE ask_texts.ask > :after AND number > :after ORDER BY number LIMIT 200"
 )
+_JUDGED = "fields", "option_order", "result", "revised_result", "responses"
+_JUDGE = sa.text("UPDATE asks SET decided_by = :by, against_guess = :against WHERE number = :ask")
 _SET_TEXT = sa.text("UPDATE ask_texts SET text = :text WHERE ask = :ask")
 _DROP_TERMS = sa.text("DELETE FROM ask_terms WHERE ask = :ask")
 _ADD_TERM = sa.text("INSERT INTO ask_terms VALUES (:caller, :term, :ask, :question, :size)")
@@ -30,6 +36,8 @@ _ADD_TERM = sa.text("INSERT INTO ask_terms VALUES (:caller, :term, :ask, :questi
 
 def upgrade() -> None:
     op.add_column("asks", sa.Column("topic", sa.Text()))
+    for name in ("decided_by", "against_guess"):
+        op.add_column("asks", sa.Column(name, sa.Text(), nullable=False, server_default=""))
     only = sa.text("topic IS NOT NULL")
     by_topic = ["topic", "caller", "number"]
     op.create_index("asks_by_topic", "asks", by_topic, sqlite_where=only, postgresql_where=only)
@@ -53,7 +61,17 @@ def upgrade() -> None:
     connection, after = op.get_bind(), 0
     while rows := connection.execute(_NEXT_BATCH, {"after": after}).all():
         _fold_again(connection, rows)
+        connection.execute(_JUDGE, [{"ask": row.number} | _judged(row) for row in rows])
         after = rows[-1].number
+
+
+def _judged(row: sa.Row[*tuple[Any, ...]]) -> dict[str, str]:
+    with suppress(ValidationError):
+        stored = parsed({name: getattr(row, name) for name in _JUDGED})
+        question = Question(0, 0, "", "", QuestionBody(), 0, responses=stored.pop("responses"))
+        ask = AskState("", question=question, created_at=0, **stored)
+        return {"by": ask.decided_by, "against": ask.against_guess}
+    return {"by": "", "against": ""}
 
 
 def _fold_again(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) -> None:
