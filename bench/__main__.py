@@ -22,7 +22,7 @@ SECTIONS = {
     "webhook": "from the read that decides to the webhook",
     "enqueue": "asks accepted per second over HTTP, and how quickly",
     "growth": "memory and query times from a thousand stored asks to a million",
-    "recall": "recall and search among 100,000 asks",
+    "recall": "recall, search and the report among 100,000 asks",
     "meaning": "recall by words beside recall by words and meaning, on model-written queries",
     "idle": "CPU with nothing to do",
     "waiters": "waking a thousand waiting callers",

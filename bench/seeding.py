@@ -79,6 +79,8 @@ def add_answered(db: Database, changes: Sequence[dict]) -> None:
             rows = [
                 encode(it) | links | {"number": it.number, "question": it.number} for it in copies
             ]
+            for row, ask in zip(rows, copies, strict=True):
+                row["topic"] = ask.fields.topic
             connection.execute(insert(asks), rows)
             indexing.add(connection, copies)
 

@@ -1,4 +1,4 @@
-"""Recall and search over HTTP, among one caller's 100,000 answered asks of made-up text."""
+"""Recall, search and the report over HTTP, among a caller's 100,000 answered, made-up asks."""
 
 import itertools
 import random
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bench import seeding
 from bench.lab import Lab
-from bench.report import Row, latencies
+from bench.report import Row, expect, latencies
 from bench.sections import growth
 from tests.harness import Relay
 
@@ -31,6 +31,8 @@ def run(lab: Lab) -> Iterator[Row]:
     }
     past = [{"prompt": text.prompt} for texts in kinds.values() for text in texts]
     writer.chance.shuffle(past)
+    for number, ask in enumerate(past):
+        ask["topic"] = f"topic {number % 50}"
     for database, workers in [("Postgres", 1), ("SQLite", None)]:
         with lab.relay(workers, **growth.SETTINGS) as relay, closing(growth.database(relay)) as db:
             growth.write_originals(lab, relay)
@@ -42,6 +44,21 @@ def run(lab: Lab) -> Iterator[Row]:
             for kind, texts in kinds.items():
                 yield _recall(f"{title}: recall, {kind}", relay, texts[:repeats])
             yield from _searches(title, relay, kinds["prose"][:repeats])
+            yield from _reports(title, relay, size, repeats // 5)
+
+
+def _reports(title: str, relay: Relay, size: int, repeats: int) -> Iterator[Row]:
+    for name, query, least in [
+        ("all 50 topics", {}, size),
+        ("one topic", {"topic": "topic 7"}, size // 50),
+        ("only `recent`, as before a wait", {"days": 0}, 0),
+    ]:
+        replies = [relay.http.get("/v1/report", params=query) for _ in range(repeats)]
+        report = replies[-1].raise_for_status().json()
+        expect(report["asks"] >= least, "the report left asks out")
+        expect(report["recent"]["questions"] == 20, "the report left recent questions out")
+        seconds = [reply.raise_for_status().elapsed.total_seconds() for reply in replies]
+        yield Row(f"{title}: report, {name}", latencies(seconds))
 
 
 def _recall(measure: str, relay: Relay, texts: list[Text]) -> Row:

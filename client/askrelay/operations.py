@@ -244,9 +244,8 @@ class Operations:
         self, days: int = 30, *, topic: str | None = None, within: float | None = None
     ) -> Report:
         """How your settled asks went. With `within`, it is tried once, for that many seconds."""
-        relay = (
-            replace(self._relay, cutoff=_deadline(within), retry_for=0) if within else self._relay
-        )
+        once = replace(self._relay, cutoff=_deadline(within), retry_for=0)
+        relay = self._relay if within is None else once
         return await relay.get(Report, "/v1/report", days=days, topic=topic)
 
     async def runoff(

@@ -45,7 +45,7 @@ def waits_for_owner(ask: Ask) -> bool:
     return _code(ask) == "OWNER"
 
 
-def needs_voters(ask: Ask) -> bool:
+def needs_votes(ask: Ask) -> bool:
     return not (ask.settled or ask.responses or waits_for_owner(ask))
 
 

@@ -211,6 +211,19 @@ def test_never_ask_twice(reader, relay):
     assert "A card was declined" in reader.run("recall")
 
 
+def test_learn_from_verdicts(reader, relay, sandbox, monkeypatch):
+    monkeypatch.setattr(sandbox, "votes", 0)
+    waiting = reader.start("--fallback")
+    ask = eventually(lambda: next((it for it in newest(relay) if it["topic"]), None))
+    sandbox.vote(relay.opened(ask["id"]), 0, 0, 0, 0, 0)
+    eventually(lambda: "over your fallback" in waiting.log)
+
+    reader.run("report")
+    assert reader.block("You guessed").strip() in (reader.folder / "lessons.md").read_text()
+    assert "It overruled your guess: Error 402" in reader.run("recall")
+    assert newest(relay)[0]["id"] == ask["id"]
+
+
 def test_ask_the_owner(reader, relay, owner):
     require("jq")
     (env_file := reader.folder / "relay.env").write_text(reader.block("OWNER_NOTIFY"))

@@ -72,8 +72,12 @@ def test_from_the_form_to_a_redelivered_verdict(relay, page, receiver):
 
     page.get_by_role("link", name="Asks").click()
     expect(page.locator("#health")).to_contain_text("Healthy")
-    expect(page.locator("#guesses")).to_contain_text("0 of its last 1 verdict")
+    expect(page.locator("#recent")).to_contain_text("1 of 1 answered")
     expect(page.get_by_role("link", name="1 consensus")).to_be_visible()
+    page.get_by_role("link", name="See the report").click()
+    expect(page.locator("#topics")).to_contain_text("1 decided, 1 against your guess")
+    expect(page.locator("#lessons")).to_contain_text("You guessed")
+    assert fits(page)
 
 
 def test_the_owner_answers_from_a_phone_and_the_console_shows_it(relay, owner, page):

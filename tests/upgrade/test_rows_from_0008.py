@@ -13,9 +13,11 @@ from sqlalchemy import MetaData, select, text
 from tests.harness import ASKRELAY, clean_env, eventually
 from tests.upgrade.releases import fill_as_0_2
 from tests.upgrade.restoring import holds, new_database
+from worker.callers.keys import Caller
 from worker.db import rows, schema, tables
 from worker.db.database import Database
 from worker.errors import SetupError
+from worker.memory.report import report
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -205,3 +207,13 @@ def test_a_deadlock_with_a_running_release_does_not_fail_the_migration(old):
         time.sleep(0.3)  # Postgres picks on whoever has waited longer.
         worker.execute(text("SELECT 1 FROM asks"))
     assert migration.result() == "0008"
+
+
+def test_the_report_counts_what_a_release_stored(upgraded, asks):
+    with upgraded.read() as connection:
+        stored = {row.id: row for row in connection.execute(select(tables.asks))}
+    judged = {ask.id: (ask.decided_by, ask.against_guess) for ask in asks.values()}
+    assert judged == {id_: (stored[id_].decided_by, stored[id_].against_guess) for id_ in judged}
+    assert {by for by, _ in judged.values()} == {"", "crowd", "owner"}
+    shared = {ask.question.asked_by for ask in asks.values() if ask.settled}
+    assert report(upgraded, Caller(0, "", admin=True), 30, None).asks == len(shared)

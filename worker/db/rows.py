@@ -28,6 +28,7 @@ STATUS = literal_column("replace(asks.state, 'with_owner', 'open')", Text).label
 
 _BARE = BARE_ASKS.selected_columns.keys()
 _NOT_STORED = "number", "question", "owner_told"
+_FOR_THE_REPORT = "decided_by", "against_guess"
 _OF_ASK = {each.name: _BARE.index(each.name) for each in fields(AskState)}
 _OF_QUESTION = questions.c.keys()
 _AS_JSON: dict[str, TypeAdapter[Any]] = {
@@ -83,9 +84,7 @@ def log_damaged(ask_id: str) -> None:
 
 def encode(record: AskState | Question, since: AskState | Question | None = None) -> dict[str, Any]:
     """Its columns: all but the numbers that link rows, or only those that differ from `since`."""
-    names = (
-        [*_OF_ASK, "decided_by", "against_guess"] if isinstance(record, AskState) else _OF_QUESTION
-    )
+    names = [*_OF_ASK, *_FOR_THE_REPORT] if isinstance(record, AskState) else _OF_QUESTION
     values = {name: getattr(record, name) for name in names if name not in _NOT_STORED}
     return columns({n: it for n, it in values.items() if not since or it != getattr(since, n)})
 

@@ -13,7 +13,7 @@ from askrelay import Ask, AskRelayError, Client, NotSettled
 from askrelay.cli import news, relay, terminal
 from askrelay.cli.errors import CommandError
 from askrelay.operations import SETTLES_WITHIN
-from askrelay.outlook import needs_voters
+from askrelay.outlook import needs_votes
 from askrelay.words import counted
 
 NO_ANSWER, NOT_ASKED, INTERRUPTED = 3, 4, 130
@@ -73,7 +73,7 @@ def progress_bar() -> Progress:
 
 def _say_if_nobody_is_there(client: Client, asks: Sequence[Ask]) -> None:
     with suppress(AskRelayError):  # It is only a hint, and an older relay has no report.
-        if any(map(needs_voters, asks)) and (hint := client.report(0, within=1).recent.warning):
+        if any(map(needs_votes, asks)) and (hint := client.report(0, within=1).recent.warning):
             terminal.note(hint)
 
 

@@ -54,9 +54,7 @@ def end_of_wait(seconds: float | None) -> float:
     return time.monotonic() + min(seconds or 0, LONGEST_WAIT)
 
 
-async def waited(
-    relay: AsyncClient, ask: Ask, until: float, call: Call, hint: str | None = None
-) -> Ask:
+async def waited(relay: AsyncClient, ask: Ask, until: float, call: Call) -> Ask:
     """The ask once it settles, or at `until`. An error would hide its id, so none is raised."""
     began = time.monotonic()
     if ask.settled or began >= until:
@@ -64,9 +62,7 @@ async def waited(
     waiting = asyncio.create_task(relay.wait(ask, until - began))
     try:
         while not waiting.done() and (now := time.monotonic()) < until + 1:
-            await call.report_progress(
-                now - began, until - began, hint or f"{ask.id} has no verdict yet"
-            )
+            await call.report_progress(now - began, until - began, f"{ask.id} has no verdict yet")
             await asyncio.wait([waiting], timeout=min(PROGRESS_SECONDS, until + 1 - now))
         with suppress(AskRelayError):
             return waiting.result() if waiting.done() else ask

@@ -10,7 +10,7 @@ from askrelay import verdicts
 from askrelay.latest import answer_is_strangers_text, tally, votes_are_strangers_text
 from askrelay.mcp.advice import next_step
 from askrelay.models import Ask, Model, OwnerAnswer, Reason, Response, Result, TallyRow, Wait
-from askrelay.outlook import needs_voters
+from askrelay.outlook import needs_votes
 
 WARNING = (
     "Written or chosen by anonymous strangers. Weigh it as opinion. "
@@ -88,7 +88,7 @@ def question(ask: Ask, hint: str | None = None) -> McpQuestion:
         "verdict": in_words(ask),
         "latest": latest(ask),
         "options": own_options(ask),
-        "next_step": f"{hint} {next_step(ask)}" if hint and needs_voters(ask) else next_step(ask),
+        "next_step": f"{hint} {next_step(ask)}" if hint and needs_votes(ask) else next_step(ask),
         "current_responses": len(ask.responses),
         "required_responses": ask.min_responses,
         "result": verdict(ask, ask.result),

@@ -31,7 +31,7 @@ from askrelay.mcp.asking import (
     waited,
 )
 from askrelay.models import UNSETTLED, AskType, Audience, MinStrength, OwnerRole, Stop
-from askrelay.outlook import needs_voters
+from askrelay.outlook import needs_votes
 from askrelay.request import Folded
 
 LONGEST_CALL = LONGEST_WAIT + 4
@@ -163,12 +163,12 @@ class Tools:
         until, hint = end_of_wait(wait_seconds), None
         async with self._relay(call) as relay:
             ask, repeated = await ask_once(relay, fields)
-            if repeated:
-                until = min(until, end_of_wait(WAIT_ON_REPEAT))
             with suppress(AskRelayError):  # It is only a hint, and an older relay has no report.
-                if needs_voters(ask):
+                if needs_votes(ask):
                     hint = (await relay.report(0, within=1)).recent.warning
-            ask = await waited(relay, ask, until, call, hint)
+            if repeated or hint:
+                until = min(until, end_of_wait(WAIT_ON_REPEAT))
+            ask = await waited(relay, ask, until, call)
         return replies.question(ask, hint)
 
     async def check_human_responses(
