@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from askrelay.models import Recent
 from askrelay.request import ResolveRequest
 from tests.rules.builders import START, seen
 from tests.store.actions import at, cancel, enqueue, new_caller, poll, settle, submit
@@ -53,7 +54,7 @@ def test_it_counts_each_ending_by_topic_and_gives_the_lessons(db):
     topics = [(each.topic, counts(each)) for each in found.topics]
     assert topics == [("tone", (3, 3, 2, 1)), ("names", (1, 1, 1, 0))]
     assert lessons(found) == [led, overruled]
-    assert dict(found.recent) == dict(questions=6, answered=5, decided=4, median_seconds=47.5)
+    assert found.recent == Recent(questions=6, answered=5, decided=4, median_seconds=47.5)
 
     names = reported(db, "Names ")
     assert (counts(names), lessons(names), names.recent) == ((1, 1, 1, 0), [], found.recent)
