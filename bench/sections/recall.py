@@ -1,4 +1,8 @@
-"""Recall, search and the report over HTTP, among a caller's 100,000 answered, made-up asks."""
+"""Recall, search and the report over HTTP, among a caller's 100,000 answered, made-up asks.
+
+The text is prose, one template and Chinese. Each query drops a word of an ask, and changes the
+order and the endings of the rest. A search for a rare word reads all of the caller's text.
+"""
 
 import itertools
 import random

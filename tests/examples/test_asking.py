@@ -47,6 +47,7 @@ def test_the_readmes_ask(relay, sandbox, tmp_path, start, monkeypatch):
     readme = Reader(ROOT / "README.md", tmp_path, relay.env, start)
     readme.swaps[".venv/bin"] = ASKRELAY.parent
     assert readme.block("Answer:") in readme.run("--wait")
+    assert readme.block("overruled") in readme.run("recall")
 
 
 def test_the_clients_readme(relay, tmp_path, start):
@@ -76,6 +77,7 @@ def test_ask_over_http(reader):
     assert json.loads(printed) == {"answer": "All done!", "by": "crowd"}
 
 
+@pytest.mark.slow
 def test_typescript_with_types_from_the_schema(relay, tmp_path):
     def run(*command):
         subprocess.run(command, cwd=tmp_path, env=env, check=True)

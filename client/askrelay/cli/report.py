@@ -23,8 +23,8 @@ def _lines(report: Report, days: int, topic: str | None) -> Iterator[str]:
     yield from (f"- {_code(each.topic)}: {each.in_words}" for each in report.topics[:20] if not on)
     if report.median_seconds is not None:
         yield f"\nThe crowd took a median of {span(report.median_seconds)} to decide."
-    if report.recent.warning:
-        yield f"\n{report.recent.warning}"
+    if (recent := report.recent).questions:
+        yield f"\nPeople answered {recent.answered} of the last {recent.questions} that were posted."
     if report.lessons:
         yield "\n## Lessons\n"
     if any(map(latest.votes_are_strangers_text, report.lessons)):
