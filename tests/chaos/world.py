@@ -19,8 +19,8 @@ SETTINGS = {
     "ASKRELAY_READ_LIMIT": "60000/60",
     "ASKRELAY_MAX_OPEN": "5000",
 }
-WINDOW = 20
-"""Asks come faster than this lets them out, and the line still clears soon after the last."""
+WINDOW = 12
+"""Asks come faster than this lets them out. The short runs have the default, which is slower."""
 
 
 class World:

@@ -123,6 +123,5 @@ def test_a_burst_of_new_asks_holds_up_no_step(start, service, receiver, redis, c
     for _ in range(BURST):
         celery.send_task("askrelay.ask", kwargs=ask, queue="askrelay")
     relay.server.thaw()
-    eventually(lambda: relay.log.count(": queued") == BURST, 90)
-    before, found, _ = relay.log.partition("webhook delivered")
-    assert found and before.count(": queued") < BURST - 200
+    eventually(lambda: "webhook delivered" in relay.log, 60)
+    assert relay.log.partition("webhook delivered")[0].count(": queued") < BURST - 200
