@@ -102,6 +102,19 @@ def _leaving(rng):
     return {rng.choice(["cancel", "delete"]): rng.choice([0, rng.uniform(0, 2)])}
 
 
+def fill_the_window(world):
+    """Twice as many asks as it takes, with the crowd away until the others have been held.
+
+    On a busy machine, the later asks might only ever wait for a worker.
+    """
+    prompts = (f"Which, once the crowd is back? (number {n})" for n in range(2 * world.window))
+    place_batch(world, orders := [Order(prompt, "agrees", [], 0) for prompt in prompts])
+    eventually(lambda: len(world.service.reads()) >= 4 * world.window, 120)
+    for order in orders:
+        order.votes = [0] * 3
+        world.service.answer(order.prompt, *order.votes, after=2)
+
+
 def place(world, orders, span):
     """Enqueue the orders evenly over `span` seconds, in small batches, and see to their acts."""
     began, acting, done_with = time.time(), [], 0

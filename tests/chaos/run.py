@@ -1,4 +1,4 @@
-"""One chaos run: asks and faults together, then calm, then the evidence."""
+"""One chaos run: a full window, then asks and faults together, then calm, then the evidence."""
 
 import threading
 import time
@@ -27,6 +27,7 @@ def run(world, plan, say=print):
     orders = callers.draw_orders(plan.seed, plan.asks)
     kinds = faults.EMBEDDED if world.relay.embedded else faults.SPLIT
     timetable = faults.timetable(plan.seed, kinds, plan.faults, plan.span, plan.longest_fault)
+    callers.fill_the_window(world)
     began, done = time.time(), threading.Event()
     with ThreadPoolExecutor(len(timetable) + 2) as pool:
         follower = pool.submit(callers.follow_feed, world, done)

@@ -19,7 +19,7 @@ SETTINGS = {
     "ASKRELAY_READ_LIMIT": "60000/60",
     "ASKRELAY_MAX_OPEN": "5000",
 }
-WINDOW = 12
+WINDOW = 20
 """Asks come faster than this lets them out. The short runs have the default, which is slower."""
 
 
