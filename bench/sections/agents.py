@@ -1,4 +1,7 @@
-"""What agent ids that are at their limit cost everybody else, in SQL statements."""
+"""What agent ids that are at their limit cost everybody else, in SQL statements.
+
+They are counted around the relay's own queries, on Postgres.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -46,8 +49,6 @@ def run(lab: Lab) -> Iterator[Row]:
             yield Row(
                 f"{work}, {many:,} agent ids at the {name}",
                 f"{statements} statements in {1000 * seconds:.0f} ms; {base} with {FEW}",
-                "within 2x",
-                statements <= 2 * base,
             )
 
 

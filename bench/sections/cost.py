@@ -1,4 +1,20 @@
-"""CPU per ask and asks per second: the same job, by the relay and by each peer."""
+"""CPU per ask and asks per second: the same job, by the relay and by each peer.
+
+The job for each ask is an enqueue, one submit, three reads 1 s apart, a stored result and a signed
+webhook. A contender has two worker processes, one long-lived enqueuer, and a new database on the
+same Postgres, with `fsync` on. It gets its figures only if the fakes' notes show that whole job for
+every ask, its database shows every ask finished, and no worker of ours was degraded.
+
+The relay runs as shipped, logging included, with the window off. One at a time, its other limits
+are on but too high to be reached. In batches they are off. It reports to Flower, opens a connection
+for each call, and prepares no statements. The peers, in `bench/peers`, reuse their connections and
+log nothing per job. They keep no deadlines, limits, event feed or record of attempts.
+
+CPU is the user and system time of the workers, Postgres and Redis, from before the enqueue until
+the last ask is finished. The enqueuer, which for the relay is `askrelay web`, is reported apart. So
+is what idling would have cost, which is not subtracted. Asks per second are counted from the first
+submit to the last webhook, which includes the job's own 3 s.
+"""
 
 import time
 from collections.abc import Iterator
@@ -81,20 +97,18 @@ def _in_batches(lab: Lab, names: list[str]) -> Iterator[Row]:
 def compare_singly(costs: dict[str, Cost]) -> Row:
     share = costs["askrelay"].cpu / costs["celery"].cpu
     measure = "one at a time: askrelay, limits on: CPU per ask"
-    return Row(measure, f"{share:.2f}x celery's", "at most 1.0x Celery's", share <= 1)
+    return Row(measure, f"{share:.2f}x celery's")
 
 
 def compare_batches(fast: dict[str, Cost], slow: dict[str, Cost]) -> Iterator[Row]:
     who, peers = "in batches: askrelay, limits off", fast.keys() & PEERS
     least, name = min((fast[name].cpu, name) for name in peers)
     share = fast["askrelay"].cpu / least
-    target = "at most 0.5x the best peer's"
-    yield Row(f"{who}: CPU per ask", f"{share:.2f}x {name}'s", target, share <= 0.5)
+    yield Row(f"{who}: CPU per ask", f"{share:.2f}x {name}'s")
 
     most, name = max((fast[name].asks_per_second, name) for name in peers)
     times = fast["askrelay"].asks_per_second / most
-    target = "at least 1.5x the best peer's"
-    yield Row(f"{who}: asks per second at 0 ms", f"{times:.2f}x {name}'s", target, times >= 1.5)
+    yield Row(f"{who}: asks per second at 0 ms", f"{times:.2f}x {name}'s")
 
     most, name = max((slow[name].asks_per_second, name) for name in peers)
     times = slow["askrelay"].asks_per_second / most

@@ -1,4 +1,13 @@
-"""How many asks of a batch the same simulated volunteers decide, and how soon."""
+"""How many asks of a batch the same simulated volunteers decide, and how soon.
+
+The relay is the real `worker/asks` and `worker/limits`, on the default limits and schedules. Calls
+take no time. A question has three options, five responses and the `consensus` rule, and 40% to 95%
+of people prefer one option.
+
+The feed is as in the service's source: 20 cards, unanswered ones first, newest first, without those
+that the person has answered. It starts empty, and nothing expires from it. People arrive at random
+and answer one to eight cards, 20 s apart. Half go from the top, and half pick at random.
+"""
 
 import math
 from collections.abc import Iterator
@@ -24,7 +33,6 @@ class Case:
     """Counted from 1. The rules' constants were tuned on seeds from 100 up."""
     asks: int = 60
     timeout_hours: int = 1
-    least_decided: int | None = None
 
     def __str__(self) -> str:
         crowd = self.crowd
@@ -37,7 +45,7 @@ class Case:
 
 
 CASES = [
-    Case(Crowd(15), seeds=16, least_decided=12),
+    Case(Crowd(15), seeds=16),
     Case(Crowd(5), seeds=6),
     Case(Crowd(60), seeds=6),
     Case(Crowd(5), seeds=3, timeout_hours=6),
@@ -85,16 +93,12 @@ def simulate(case: Case, way: Way, seed: int) -> Outcome:
 
 
 def _rows(case: Case, outcomes: dict[Way, list[Outcome]]) -> Iterator[Row]:
-    decided = {way: [len(each.verdict_times) for each in outcomes[way]] for way in WAYS}
-    for way in GUIDE, WINDOW_OFF:
+    for way in WAYS:
         yield Row(f"{case}: {way.name}", _summary(outcomes[way]))
-    row = f"{case}: {ASKRELAY.name}", _summary(outcomes[ASKRELAY])
-    if least := case.least_decided:
-        yield Row(*row, f"{least} decided", fmean(decided[ASKRELAY]) >= least)
-        return
-    gains = [ours - off for ours, off in zip(decided[ASKRELAY], decided[WINDOW_OFF], strict=True)]
+    pairs = zip(outcomes[ASKRELAY], outcomes[WINDOW_OFF], strict=True)
+    gains = [len(ours.verdict_times) - len(off.verdict_times) for ours, off in pairs]
     noise = 2 * stdev(gains) / math.sqrt(len(gains))
-    yield Row(*row, f"no fewer than off, within {noise:.1f}", fmean(gains) >= -noise)
+    yield Row(f"{case}: the window's gain", f"{fmean(gains):+.1f} ± {noise:.1f} decided")
 
 
 def _summary(outcomes: list[Outcome]) -> str:

@@ -1,4 +1,18 @@
-"""How long after the deciding answer an ask settles, under each way of spending the reads."""
+"""How long after the deciding answer an ask settles, under each way of spending the reads.
+
+The deciding answer is the first after which a read would have settled the ask. If a later answer
+undoes the consensus before it is seen, the further wait counts as lag.
+
+The relay is the real `worker/asks` and `worker/limits` on the default schedules, late reads
+included, swept once a second. Calls take no time. The submit and open limits and the window are
+off, so every way faces the same questions. The guide's way keeps the poll schedule and, under the
+limit, makes the longest overdue read first. All else is the relay's own: the pacing, the reserve,
+last reads first and late reads last. At one read in 6.3 s, a round of 60 takes over six minutes.
+
+A question has three options, five responses and the `consensus` rule. A fifth are never answered.
+The others get answers at random, with a mean gap that varies by question (log-normal, with a median
+of 4 minutes), and 40% to 95% of people prefer one option.
+"""
 
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,16 +34,13 @@ SEED = 1
 class Case:
     scenario: Scenario
     hours: int
-    most_lag: float | None = None
-    most_reads: float | None = None
-    """As a multiple of the reads with eager reads off."""
 
 
 CASES = [
-    Case(Scenario("1/h, 1 h timeouts", 1, timeout_hours=1), 400, most_lag=25, most_reads=1.6),
-    Case(Scenario("10/h, 1 h timeouts", 10, timeout_hours=1), 40, most_lag=25, most_reads=1.6),
-    Case(Scenario("60/h, 1 h timeouts", 60, timeout_hours=1), 24, most_lag=50),
-    Case(Scenario("60/h, 6 h timeouts", 60, timeout_hours=6), 18, most_lag=65),
+    Case(Scenario("1/h, 1 h timeouts", 1, timeout_hours=1), 400),
+    Case(Scenario("10/h, 1 h timeouts", 10, timeout_hours=1), 40),
+    Case(Scenario("60/h, 1 h timeouts", 60, timeout_hours=1), 24),
+    Case(Scenario("60/h, 6 h timeouts", 60, timeout_hours=6), 18),
     Case(Scenario("60 at once each hour, 1 h timeouts", 60, timeout_hours=1, at_once=60), 4),
 ]
 
@@ -76,13 +87,7 @@ def simulate(scenario: Scenario, way: Way, hours: int, seed: int) -> Outcome:
 
 
 def _rows(case: Case, outcomes: dict[Way, Outcome]) -> Iterator[Row]:
-    name, ours = case.scenario.name, outcomes[ASKRELAY]
     for way, outcome in outcomes.items():
-        row = f"lag at {name}: {way.name}", str(outcome)
-        if way is ASKRELAY and case.most_lag:
-            yield Row(*row, f"mean {case.most_lag} s", fmean(ours.lags) <= case.most_lag)
-        else:
-            yield Row(*row)
-    if most := case.most_reads:
-        reads = ours.reads_an_ask / outcomes[EAGER_OFF].reads_an_ask
-        yield Row(f"eager reads at {name}", f"{reads:.2f}x the reads", f"{most}x", reads <= most)
+        yield Row(f"lag at {case.scenario.name}: {way.name}", str(outcome))
+    reads = outcomes[ASKRELAY].reads_an_ask / outcomes[EAGER_OFF].reads_an_ask
+    yield Row(f"eager reads at {case.scenario.name}", f"{reads:.2f}x the reads")

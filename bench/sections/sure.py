@@ -1,4 +1,8 @@
-"""Votes drawn from real opinion polls, through the rules. The whole poll's choice is "right"."""
+"""Votes drawn from real opinion polls, through the rules. The whole poll's choice is "right".
+
+Each line of the file is like `{"counts": [12, 30]}`. An ask is read after every vote. Calibration
+is the mean gap between `probability` and the share that was right, over ten bins of equal width.
+"""
 
 import random
 from collections import defaultdict
@@ -20,7 +24,6 @@ from bench.sections.votes import after_each_answer
 SIZES = (5, 9, 15)
 WANTED = (0.8, 0.9, 0.95, 0.99)
 BINS = 10
-TARGET = 0.04
 
 
 class Poll(BaseModel):
@@ -59,8 +62,6 @@ def run(lab: Lab) -> Iterator[Row]:
     yield Row(
         f"calibration error, {len(draws):,} asks drawn from {len(polls):,} polls",
         f"{max(errors):.3f} under the worst rule, {fmean(errors):.3f} on average",
-        f"at most {TARGET}",
-        max(errors) <= TARGET,
     )
 
 

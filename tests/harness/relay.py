@@ -1,20 +1,21 @@
-"""The real `askrelay` executable, run in a folder and an environment of its own."""
+"""Real `askrelay` processes, in a folder and an environment of their own."""
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading
 import uuid
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
 
 import httpx
 
+from tests.harness.forked import PYTHON_ENV
 from tests.harness.ports import free_port
-from tests.harness.process import Process, Running
+from tests.harness.process import Process, Running, run
 from tests.harness.programs import ASKRELAY
 from tests.harness.waiting import eventually
 from worker.db import schema
@@ -28,9 +29,9 @@ FAST = {
     # Quick at first, then slower: an ask that its test has left behind must not keep a core busy.
     "ASKRELAY_POLL_SCHEDULE": "0.2,0.2,0.2,0.4,0.4,0.8,0.8,1.5",
     "ASKRELAY_LATE_SCHEDULE": ",".join(["0.3"] * 3 + ["1.5"] * 40),
-    "ASKRELAY_SUBMIT_LIMIT": "0",
-    "ASKRELAY_READ_LIMIT": "0",
-    "ASKRELAY_MAX_OPEN": "0",
+    # Every limit is on, as for users. Only the hour is shorter.
+    "ASKRELAY_SUBMIT_LIMIT": "60/1",
+    "ASKRELAY_READ_LIMIT": "600/1",
     "ASKRELAY_WEBHOOK_SECRET": SECRET,
     "ASKRELAY_CALLBACK_ALLOW": "127.0.0.0/8",
 }
@@ -50,8 +51,7 @@ def clean_env(home, **settings):
     env = {
         "PATH": os.pathsep.join([str(ASKRELAY.parent), *os.get_exec_path()]),
         "HOME": home,
-        "PYTHONUTF8": "1",
-        "PYTHONUNBUFFERED": "1",
+        **PYTHON_ENV,
         **settings,
     }
     return {name: str(value) for name, value in env.items() if value is not None}
@@ -82,7 +82,7 @@ class Relay(Running):
         }
         self.env = clean_env(self.folder, **FAST | own | settings)
         assert self.env.get("ASKRELAY_SERVICE_URL"), "that would be the live service"
-        self.http = httpx.Client(base_url=self.url, timeout=70, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=70, trust_env=False, verify=False)
         self.processes = []
         self.server = self.process("up" if self.embedded else "web", *args)
         self.workers = [self.process("worker") for _ in range(workers or 0)]
@@ -106,15 +106,8 @@ class Relay(Running):
 
     def run(self, *args, input="", timeout=90, **settings):
         """Run a command to its end. The exit code is the caller's to check."""
-        return subprocess.run(
-            [ASKRELAY, *map(str, args)],
-            cwd=self.folder,
-            env=clean_env(self.folder, **self.env | settings),
-            input=input,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=timeout,
-        )
+        env = clean_env(self.folder, **self.env | settings)
+        return run([ASKRELAY, *args], cwd=self.folder, env=env, input=input, timeout=timeout)
 
     def start(self):
         """Start whichever of the server and the workers are not running, and wait for them."""
@@ -173,6 +166,14 @@ class Relay(Running):
 
     def cancel(self, ask_id):
         return _body(self.http.post(f"/v1/asks/{ask_id}/cancel"))
+
+    def cancel_waiting(self, since):
+        """Free the places in the window that asks made since then hold. With keys, it cannot."""
+        for status in ("queued", "open"):
+            listed = self.http.get("/v1/asks", params={"status": status, "limit": 200})
+            for ask in listed.json()["asks"] if listed.is_success else ():
+                if datetime.fromisoformat(ask["created_at"]).timestamp() >= since:
+                    self.cancel(ask["id"])
 
     def until(self, ask_id, check, timeout=30):
         """Wait until the ask exists and passes `check`, and return it."""

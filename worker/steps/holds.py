@@ -26,17 +26,17 @@ _HELD = locked_in_order(_THEIRS, line.IN_LINE, questions.c.started_at.is_not(Non
 
 def hold(store: Store, plans: Mapping[Agent, Plan]) -> None:
     """Most sweeps find nothing to hold, and so take no lock."""
-    for agent in (agent for agent, plan in plans.items() if plan.holds):
+    for agent in (agent for agent, plan in plans.items() if plan.holds or plan.urgent_holds):
         terms = {"whose": agent.number, "now": store.db.clock(), "most": 1}
         with store.db.read() as connection:
-            if not connection.scalar(_NOT_HELD, terms):
+            if not plans[agent].urgent_holds and not connection.scalar(_NOT_HELD, terms):
                 continue
         with store.db.write() as connection:
             agents.lock(connection, [agent.number])
             now = store.db.clock()
             (plan,) = line.plans(connection, store.limits, now, [agent.number]).values()
             numbers = connection.scalars(_NOT_HELD, terms | {"most": plan.holds}).all()
-            locked = transitions.lock(connection, numbers, now).values()
+            locked = transitions.lock(connection, [*numbers, *plan.urgent_holds], now).values()
             for each in locked:
                 if each.question.state == "queued":
                     each.question = schedule.held(each.question, now)
@@ -57,9 +57,10 @@ def make_good(store: Store, plans: Mapping[Agent, Plan]) -> None:
             if gap > 0 and (outage[row.number] or gap > 2 * store.timing.lease):
                 held_for = now - questions.c.started_at
                 lost = case((held_for < gap, held_for), else_=gap)
-                later = {
-                    each: each + lost for each in (questions.c.started_at, questions.c.post_by)
-                }
-                moved = update(questions).where(_HELD).values(later)
-                connection.execute(moved, {"whose": row.number})
+                post_by, deadline = questions.c.post_by + lost, questions.c.decide_by
+                moved = update(questions).values(
+                    started_at=questions.c.started_at + lost,
+                    post_by=case((post_by > deadline, deadline), else_=post_by),
+                )
+                connection.execute(moved.where(_HELD), {"whose": row.number})
         connection.execute(update(tables.agents).where(theirs).values(holds_checked_at=now))

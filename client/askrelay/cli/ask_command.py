@@ -1,12 +1,14 @@
 """The flags of `askrelay ask`, and their help."""
 
+import inspect
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from askrelay.cli.commands import PANEL, Json, Wait
+from askrelay.cli.commands import PANEL, AskId, Json, Wait
 from askrelay.cli.errors import CommandError
 from askrelay.cli.saving import Destination
 
@@ -14,6 +16,8 @@ app = typer.Typer()
 
 TEXT_FILES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".md")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+ASK_ONLY = {"context", "prompt", "options", "kind", "file", "out", "keep", "encoding", "dry_run"}
+"""The parameters of `ask` that `runoff` lacks. The rest are fields, `--wait` and `--json`."""
 
 
 def _field(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -133,32 +137,12 @@ def ask(
 
     With --file, the other flags fill the fields that a row leaves empty.
     """
+    flags = {name: flag for name, flag in locals().items() if name not in ASK_ONLY}
     _check_source(prompt, file)
     destination = _destination(out, file)
     from askrelay.cli import asking, asking_file
 
-    fields = asking.given(
-        options=options,
-        type=kind,
-        audience=audience,
-        min_responses=min_responses,
-        timeout_seconds=timeout_seconds,
-        fallback=fallback,
-        topic=topic,
-        decide_within_seconds=decide_within_seconds if within is None else within,
-        min_probability=min_probability,
-        reuse_within_seconds=reuse_within_seconds if reuse_within is None else reuse_within,
-        ask_owner_seconds=ask_owner_seconds if ask_owner is None else ask_owner,
-        mask=mask,
-        stop=stop,
-        threshold=threshold,
-        quorum=quorum,
-        min_strength=min_strength,
-        callback_url=callback_url,
-        callback_headers=callback_headers,
-        metadata=metadata,
-        idempotency_key=idempotency_key,
-    )
+    fields = asking.given(type=kind, options=options, **flags)
     mode = asking.Mode(dry_run, wait, as_json, *context.obj or (None, None))
     if file is None:
         asking.ask_one({"prompt": prompt, **fields}, mode)
@@ -166,3 +150,31 @@ def ask(
         with file:  # Windows cannot replace a file that is open.
             data = file.read()
         asking_file.ask_file(data, encoding, fields, keep or (), destination, mode)
+
+
+def _with_the_flags_of_ask(command: Callable[..., None]) -> Callable[..., None]:
+    """In place of `**flags`, put the flags that set an ask's fields, but for its options."""
+    *own, _ = inspect.signature(command).parameters.values()
+    more = [
+        flag for name, flag in inspect.signature(ask).parameters.items() if name not in ASK_ONLY
+    ]
+    vars(command)["__signature__"] = inspect.Signature([*own, *more])
+    return command
+
+
+@app.command(rich_help_panel=PANEL)
+@_with_the_flags_of_ask
+def runoff(
+    ask_id: AskId,
+    without: Annotated[list[str] | None, _field("A response to leave out; repeatable.")] = None,
+    prompt: Annotated[str | None, _field("The question to vote on.")] = None,
+    **flags: Any,
+) -> None:
+    """Have people vote among a settled text ask's responses and your fallback.
+
+    The prompt, fallback, audience, topic, metadata, masking and callback default to that ask's.
+    """
+    from askrelay.cli import asking
+
+    fields = asking.given(without=without, prompt=prompt, **flags)
+    asking.send(lambda client: client.runoff(ask_id, **fields), flags["wait"], flags["as_json"])
