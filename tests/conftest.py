@@ -73,11 +73,14 @@ def start():
 
 
 @pytest.fixture(autouse=True)
-def empty_window():
-    """What one test leaves unanswered on a shared relay must not keep the next one's asks back."""
+def empty_window(request):
+    """What one test leaves unanswered on a shared relay must not keep the next one's asks back.
+
+    Beside a slow test, other tests' relays are in the middle of their faults.
+    """
     began = time.time()
     yield
-    for relay in Relay.in_use:
+    for relay in [] if request.node.get_closest_marker("slow") else Relay.in_use:
         if relay.server.alive:
             relay.cancel_waiting(began)
 

@@ -14,8 +14,7 @@ AGREED = (1, 1, 1)
 LEASE = 3
 """Shorter than the default, for tests that have to outlast one."""
 DEFAULTS = dict.fromkeys(
-    f"ASKRELAY_{name}"
-    for name in ("POLL_SCHEDULE", "LATE_SCHEDULE", "SUBMIT_LIMIT", "READ_LIMIT", "MAX_OPEN")
+    f"ASKRELAY_{name}" for name in ("POLL_SCHEDULE", "LATE_SCHEDULE", "SUBMIT_LIMIT", "READ_LIMIT")
 )
 
 

@@ -37,8 +37,6 @@ def test_the_tasks_do_the_whole_job_with_no_sweeper(start, service, receiver, re
     owner = start(Receiver())
     settings = {
         "ASKRELAY_SUBMIT_LIMIT": "100/3600",
-        "ASKRELAY_MAX_OPEN": None,
-        "ASKRELAY_MAX_UNDECIDED": None,
         "ASKRELAY_WEBHOOK_RETRY_SCHEDULE": "0.2",
         "ASKRELAY_OWNER_NOTIFY": owner.url.replace("http:", "json:"),
     }

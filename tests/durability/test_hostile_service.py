@@ -46,6 +46,7 @@ def relay(service, postgres):
     settings = {
         "ASKRELAY_LEASE_SECONDS": LEASE,
         "ASKRELAY_CALL_SECONDS": 120,  # so that a held call lasts until its test releases it
+        "ASKRELAY_MAX_UNDECIDED": 50,  # so that all the scenes' questions are out together
     }
     with Redis() as redis, Relay.split(service, postgres, redis, **settings) as running:
         yield running

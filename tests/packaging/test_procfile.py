@@ -70,7 +70,8 @@ def test_the_procfile_runs_on_a_host_with_a_small_managed_redis(service, postgre
         return any("conf" in worker for worker in workers.raise_for_status().json().values())
 
     flower.wait_until(inspected, ignoring=httpx.HTTPError)
-    for ask in [relay.ask() for _ in range(20)]:
+    service.answer("On a small Redis?", "Yes", "Yes", "Yes")
+    for ask in [relay.ask(prompt="On a small Redis?", min_responses=3) for _ in range(20)]:
         relay.opened(ask["id"])
     with redis.client() as client:
         assert len(client.client_list()) - 1 <= 20
