@@ -86,7 +86,8 @@ def empty_window(request):
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name in SLOW_FOLDERS:
+    """A test that drives a browser or types out a how-to is slow too."""
+    if item.path.parent.name in SLOW_FOLDERS or {"browser", "reader"} & set(item.fixturenames):
         item.add_marker("slow")
 
 

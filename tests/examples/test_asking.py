@@ -77,6 +77,7 @@ def test_ask_over_http(reader):
     assert json.loads(printed) == {"answer": "All done!", "by": "crowd"}
 
 
+@pytest.mark.slow
 def test_typescript_with_types_from_the_schema(relay, tmp_path):
     def run(*command):
         subprocess.run(command, cwd=tmp_path, env=env, check=True)
@@ -226,6 +227,7 @@ def test_ask_the_owner(reader, relay, owner):
     result = relay.get(ask_id)["result"]
     assert result["answer"] == "Refund"
     assert result["owner"]["note"] == "They have been with us for years."
+    assert relay.get(ask_id)["latest"]["answer"] == "Decline"
 
 
 def test_keep_secrets_out(reader, relay):

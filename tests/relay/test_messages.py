@@ -41,6 +41,14 @@ def send(sender, name="askrelay.ask", task_id=None, prompt="Private?", **options
     return sender.send_task(name, task_id=task_id or str(uuid.uuid4()), **options).id
 
 
+def test_an_ask_for_the_owner_only_is_never_posted(relay, service, receiver, redis):
+    only = {"owner_role": "only", "callback_url": receiver.url}
+    for seconds, status in ((1, "expired"), (None, "failed")):
+        given = fields(service, **only) | {"ask_owner_seconds": seconds}
+        ask = receiver.event(send_task(redis.url, given))["data"]
+        assert (ask["status"], service.posts(given["prompt"])) == (status, [])
+
+
 @pytest.mark.parametrize("kind", ["chain", "link", "chord"])
 def test_a_task_that_would_follow_fails_the_ask(kind, relay, service, receiver, redis, sender):
     given, task_id = fields(service, callback_url=receiver.url), str(uuid.uuid4())

@@ -21,7 +21,7 @@ from worker.memory.listing import number_under, under
 from worker.memory.sentences import SentenceModel
 from worker.memory.terms import hashed
 
-NEWEST_BY_MEANING = 10_000
+NEWEST_BY_MEANING = 5000
 MOST_COUNTED = 120_000
 """Index rows read to learn how common the query's terms are, shared between them."""
 SPARE_CANDIDATES = 40
@@ -92,7 +92,8 @@ def _best_informed(connection: Connection, ask: AskState, topic: str | None) -> 
     if not ask.reused_from or likeness.answered_with(ask) == ask.id:
         return ask
     sharing = ASKS.where(asks.c.question == ask.question.number, *under(topic))
-    rows = connection.execute(sharing.order_by(asks.c.number).limit(SPARE_CANDIDATES))
+    revised_first = sharing.order_by(asks.c.revised_result.is_(None), asks.c.number)
+    rows = connection.execute(revised_first.limit(SPARE_CANDIDATES))
     others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
     return max([ask, *filter(likeness.answered, others)], key=likeness.worth)
 
