@@ -11,7 +11,7 @@ from tests.chaos.faults import CLOCK_STEP
 
 ENDINGS = {
     "agrees": {"consensus"},
-    "agrees within the hour": {"consensus"},
+    "agrees in a hurry": {"consensus"},
     "has a minute": {"expired", "consensus"},
     "is split": {"completed"},
     "is silent": {"expired"},

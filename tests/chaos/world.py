@@ -20,7 +20,7 @@ SETTINGS = {
     "ASKRELAY_MAX_OPEN": "5000",
 }
 WINDOW = 20
-"""Asks come faster than this lets them out, and the line still clears soon after the last."""
+"""Asks come faster than this lets them out. The short runs have the default, which is slower."""
 
 
 class World:
