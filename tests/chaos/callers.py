@@ -30,7 +30,7 @@ DECIDE_WITHIN = {
     "is corrected": 3,
     **dict.fromkeys(ROLES, 6),
     "is shared in a hurry": 3,
-    "agrees within the hour": 3000,
+    "agrees in a hurry": 300,
 }
 OWNERS_SECONDS = 3
 OWNERS_ANSWER = OPTIONS[-1]
@@ -110,6 +110,19 @@ def _draw(rng, prompt, crowd):
 
 def _leaving(rng):
     return {rng.choice(["cancel", "delete"]): rng.choice([0, rng.uniform(0, 2)])}
+
+
+def fill_the_window(world):
+    """Twice as many asks as it takes, with the crowd away until the others have been held.
+
+    On a busy machine, the later asks might only ever wait for a worker.
+    """
+    prompts = (f"Which, once the crowd is back? (number {n})" for n in range(2 * world.window))
+    place_batch(world, orders := [Order(prompt, "agrees", [], 0) for prompt in prompts])
+    eventually(lambda: len(world.service.reads()) >= 4 * world.window, 120)
+    for order in orders:
+        order.votes = [0] * 3
+        world.service.answer(order.prompt, *order.votes, after=2)
 
 
 def place(world, orders, span):

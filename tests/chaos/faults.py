@@ -107,11 +107,14 @@ def fill_disk(world, part, seconds):
 
 
 def set_back(world, part, seconds):
-    """It stays back until a new, urgent ask has had its verdict, and then steps forward."""
+    """It stays back until a new ask has had its verdict, and then steps forward.
+
+    That ask is the most urgent, since the older ones' deadlines stay and they may fill the window.
+    """
     world.clock.set(-CLOCK_STEP)
     time.sleep(seconds)
     prompt = f"Which, with the clock set back? ({time.time()})"
-    order = callers.Order(prompt, "agrees within the hour", [0] * 3, 0)
+    order = callers.Order(prompt, "agrees in a hurry", [0] * 3, 0)
     callers.place_batch(world, [order])
     try:
         eventually(lambda: callers.insist(world, "GET", f"/v1/asks/{order.id}")["result"], 150)

@@ -37,8 +37,6 @@ def test_the_tasks_do_the_whole_job_with_no_sweeper(start, service, receiver, re
     owner = start(Receiver())
     settings = {
         "ASKRELAY_SUBMIT_LIMIT": "100/3600",
-        "ASKRELAY_MAX_OPEN": None,
-        "ASKRELAY_MAX_UNDECIDED": None,
         "ASKRELAY_WEBHOOK_RETRY_SCHEDULE": "0.2",
         "ASKRELAY_OWNER_NOTIFY": owner.url.replace("http:", "json:"),
     }
@@ -123,6 +121,5 @@ def test_a_burst_of_new_asks_holds_up_no_step(start, service, receiver, redis, c
     for _ in range(BURST):
         celery.send_task("askrelay.ask", kwargs=ask, queue="askrelay")
     relay.server.thaw()
-    eventually(lambda: relay.log.count(": queued") == BURST, 90)
-    before, found, _ = relay.log.partition("webhook delivered")
-    assert found and before.count(": queued") < BURST - 200
+    eventually(lambda: "webhook delivered" in relay.log, 60)
+    assert relay.log.partition("webhook delivered")[0].count(": queued") < BURST - 200
