@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 import time
+from unittest.mock import ANY
 
 import httpx
 import pytest
@@ -191,7 +192,7 @@ def test_values_from_a_newer_relay_are_kept_but_the_models_stay_strict(receiver)
     events = {"events": [event | {"data": done, "delivery": delivery}]}
     receiver.reply(Reply(200, paused), Reply(200, done), Reply(200, events))
     client = Client(receiver.url)
-    assert client.wait("ask_1").model_dump(mode="json") == done
+    assert client.wait("ask_1").model_dump(mode="json") == done | {"latest": ANY}
     assert client.events_of("ask_1")[0].delivery.status == "parked"
     body = json.dumps(event | {"data": done})
     assert verify_webhook(body, signed(body), SECRET).data.result.source == "panel"

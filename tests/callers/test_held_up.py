@@ -98,7 +98,7 @@ def test_a_wait_for_a_file_tells_of_its_own_asks(cli, one_at_a_time, monkeypatch
     relay = one_at_a_time
     monkeypatch.setenv("ASKRELAY_URL", relay.url)
     relay.opened(relay.ask(**UNDECIDED)["id"])
-    Path("asks.csv").write_text("prompt\nOne?\nTwo?\nThree?")
+    Path("asks.csv").write_text("prompt,options\nOne?,A|B\nTwo?,A|B\nThree?,A|B")
     ran = cli("ask", "--file", "asks.csv", *UNDECIDED_FLAGS, "--within", 10, "--wait")
     said = ran.err.splitlines()
     [link] = [line for line in said if "Anyone can answer" in line]

@@ -187,8 +187,8 @@ def test_an_asks_page_shows_a_refusal_or_a_revision(service, keys, visitor):
 
     service.answer("Revised", 0, 0, 0, 0, 0)
     revised = page_of("Revised", options="A\nB", fallback="A", min_responses="9")
-    eventually(lambda: "The crowd agreed with your fallback" in revised())
+    eventually(lambda: "Settled: consensus" in revised())
     service.override("Revised", status="CLOSED", responses=[{"selected_option": 1}] * 9)
     eventually(lambda: "Revised by late answers" in revised())
-    assert "The crowd overruled your fallback" in revised()
+    assert "overruled your fallback" in revised()
     assert "· revised" in visitor.get("/").text

@@ -9,16 +9,16 @@ from worker.limits.allowance import Allowance, Limits, Rate, Usage
 LIMITS = Limits(Rate(60, 3600), Rate(600, 3600), max_open=100)
 
 
-def room(allowance=None, usage=(0, 0, 0), now=START):
-    count, reason = allowance.submit_room(allowance or Allowance(), Usage(*usage), LIMITS, now)
+def room(state=None, usage=(0, 0, 0), now=START):
+    count, reason = allowance.submit_room(state or Allowance(), Usage(*usage), LIMITS, now)
     return count, reason.code
 
 
-def after_submits(*outcomes, first_try=True, allowance=None, now=START):
-    allowance = allowance or Allowance()
+def after_submits(*outcomes, first_try=True, state=None, now=START):
+    state = state or Allowance()
     for outcome in outcomes:
-        allowance = allowance.after_submit(allowance, outcome, first_try, now, TIMING)
-    return allowance
+        state = allowance.after_submit(state, outcome, first_try, now, TIMING)
+    return state
 
 
 @pytest.mark.parametrize(
@@ -56,9 +56,9 @@ def test_several_asks_failing_leads_to_single_probes_until_one_succeeds():
     failing = after_submits(*[Uncertain("502")] * 8)
     assert room(failing) == (0, "PAUSED")
     assert room(failing, now=START + 15) == (1, "TURN")
-    again = after_submits(Uncertain("502"), allowance=failing, now=START + 15, first_try=False)
+    again = after_submits(Uncertain("502"), state=failing, now=START + 15, first_try=False)
     assert again.submits_paused_until == START + 15 + 30
-    recovered = after_submits(Created("q", None), allowance=again, now=START + 45)
+    recovered = after_submits(Created("q", None), state=again, now=START + 45)
     assert room(recovered, now=START + 45) == (8, "TURN")
 
 
@@ -76,10 +76,10 @@ def test_a_pause_keeps_none_of_the_services_words():
 def test_an_ask_that_is_barred_again_pauses_no_others_and_fails_once_they_get_through():
     barred = Barred("403", status=403)
     ask = lifecycle.after_submit(queued(), barred, START, TIMING)
-    alone = after_submits(barred, allowance=after_submits(barred), first_try=False, now=START + 15)
+    alone = after_submits(barred, state=after_submits(barred), first_try=False, now=START + 15)
     assert room(alone, now=START + 15) == (8, "TURN")
     assert allowance.in_light_of(alone, ask, barred) == barred
-    others = after_submits(Created("q", None), allowance=alone)
+    others = after_submits(Created("q", None), state=alone)
     assert allowance.in_light_of(others, queued(), barred) == barred
     assert allowance.in_light_of(others, ask, barred).reason.code == "FORBIDDEN"
 
@@ -92,9 +92,9 @@ def test_a_503s_retry_after_holds_for_reads():
 
 
 def test_read_pauses_grow_while_throttling_lasts_and_then_start_over():
-    allowance, now, pauses = Allowance(), START, []
+    state, now, pauses = Allowance(), START, []
     for quiet in (0, 0, 0, 7200):
-        now = max(now, allowance.reads_paused_until) + quiet
-        allowance = allowance.after_read(allowance, Throttled("429"), now, TIMING)
-        pauses.append(allowance.reads_paused_until - now)
+        now = max(now, state.reads_paused_until) + quiet
+        state = allowance.after_read(state, Throttled("429"), now, TIMING)
+        pauses.append(state.reads_paused_until - now)
     assert pauses == [15, 30, 60, 15]
