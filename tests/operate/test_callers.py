@@ -191,4 +191,4 @@ def test_an_asks_page_shows_a_refusal_or_a_revision(service, keys, visitor):
     service.override("Revised", status="CLOSED", responses=[{"selected_option": 1}] * 9)
     eventually(lambda: "Revised by late answers" in revised())
     assert "overruled your fallback" in revised()
-    assert "· revised" in visitor.get("/").text
+    assert "(revised by late answers)" in visitor.get("/").text
