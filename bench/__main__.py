@@ -19,6 +19,7 @@ SECTIONS = {
     "sure": "what `probability` is worth on real opinions, and what `min_probability` buys",
     "masking": "made-up tokens that are caught, and false alarms in real prose and code",
     "cost": "CPU per ask and asks per second, beside Celery, DBOS and Procrastinate",
+    "statements": "the SQL statements that a lone ask takes",
     "webhook": "from the read that decides to the webhook",
     "enqueue": "asks accepted per second over HTTP, and how quickly",
     "growth": "memory and query times from a thousand stored asks to a million",
@@ -35,7 +36,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
-        epilog="sections:\n" + "\n".join(f"  {name:9}{what}" for name, what in SECTIONS.items()),
+        epilog="sections:\n" + "\n".join(f"  {name:11}{what}" for name, what in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     option = parser.add_argument
