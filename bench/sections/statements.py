@@ -54,8 +54,8 @@ def _one_ask(relay: Relay) -> Iterator[str]:
     [claim] = submits.claim(store, ids)
     relay.follow_up(submits.record(store, {claim: Created("q", None)}))
     yield "submit"
-    for votes in 1, 2, 3:
-        db.clock = lambda later=start + 200 * votes: later
+    for number, votes in enumerate((1, 2, 5), 1):
+        db.clock = lambda later=start + 200 * number: later
         [claim] = reads.claim(store, ids)
         relay.follow_up(reads.record(store, {claim: Seen([{"selected_option": 0}] * votes)}))
         yield "polls"

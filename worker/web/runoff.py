@@ -34,10 +34,11 @@ def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local
         fields["callback_headers"], local = headers, local or was_local
     fields |= given.model_dump(exclude_unset=True, exclude={"without"})
     fields["options"] = _options(first, given, relay.settings.personal_data)
-    ask = validated(AskRequest, fields).model_copy(update={"runoff_of": first.id})
+    ask = validated(AskRequest, fields)
     # The id follows from the request, so a repeat finds its ask though late responses have come.
     asked = ask.model_dump(exclude={"options", "callback_headers"}, exclude_defaults=True)
-    new_id = f"ask_{_digest(asked, first.created_at.timestamp(), sorted(map(gist, given.without)))}"
+    of = first.id, first.created_at.timestamp(), sorted(map(gist, given.without))
+    new_id, ask = f"ask_{_digest(asked, *of)}", ask.model_copy(update={"runoff_of": first.id})
     return relay.enqueue(asker, NewAsks([ask], ask_id=new_id, local=local))[0]
 
 
