@@ -50,7 +50,8 @@ def terms_table(connection: Connection) -> str:
 
 def _added(ask: AskState) -> object:
     """What is searched, and can change after an ask is accepted. A vote only repeats an option."""
-    return ask.question_id, ask.fields.options or ask.responses, ask.owner_answered and ask.latest_result
+    owners = ask.owner_answered and ask.latest_result
+    return ask.question_id, ask.fields.options or ask.responses, owners
 
 
 def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
