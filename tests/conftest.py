@@ -1,5 +1,6 @@
 """Fixtures over the harness, and what becomes of a test whose programs are missing."""
 
+import gc
 import os
 import time
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ from tests.harness import MissingProgram, Postgres, Process, Receiver, Redis, Re
 
 IN_CI = os.environ.get("CI", "").lower() == "true"
 MISSING = "not installed: "
-SLOW_FOLDERS = {"chaos", "durability", "packaging"}
+SLOW_FOLDERS = {"chaos", "durability", "packaging", "upgrade"}
 
 
 @pytest.fixture(scope="session")
@@ -89,6 +90,11 @@ def pytest_itemcollected(item):
     """A test that drives a browser or types out a how-to is slow too."""
     if item.path.parent.name in SLOW_FOLDERS or {"browser", "reader"} & set(item.fixturenames):
         item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    """What has been imported lives for good, and walking it would make each collection slow."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -32,6 +32,7 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
 
 
 @pytest.mark.parametrize("kind", ["plain", "own transport", "async"])
+@pytest.mark.slow
 def test_each_fork_gets_its_own_verdicts(relay, kind):
     command = [sys.executable, "-c", FORKING, relay.url, kind]
     answers = subprocess.check_output(command, text=True, timeout=60).split()

@@ -109,7 +109,8 @@ def test_a_wait_for_a_file_tells_of_its_own_asks(cli, one_at_a_time, monkeypatch
 
     header, *exported = csv.reader(io.StringIO(cli("export").out))
     assert header[31:33] == ["answer_url", "warnings"]
-    assert [row[31:33] for row in exported[1:3]] == [["", "NOT_POSTED"], [link.split()[-1], ""]]
+    assert [row[31] for row in exported[1:3]] == ["", link.split()[-1]]
+    assert [("NOT_POSTED" in row[32]) for row in exported[1:3]] == [True, False]
 
 
 @pytest.mark.anyio

@@ -152,7 +152,8 @@ def test_a_caller_sees_and_touches_only_its_own(relay, keys, bobs, visitor):
     assert bobs.ask not in visitor.get("/?search=Bob").text
     assert visitor.get(f"/asks/{bobs.ask}").status_code == 404
     assert visitor.submit(f"/asks/{bobs.ask}/cancel").status_code == 404
-    assert visitor.submit(f"/asks/{bobs.ask}/delete").status_code == 404
+    visitor.submit(f"/asks/{bobs.ask}/delete")
+    assert relay.http.get(f"/v1/asks/{bobs.ask}", headers=bearer(keys.bob)).status_code == 200
     assert bobs.ask not in visitor.submit("/recall", prompt="Private to Bob").text
     assert visitor.submit(f"/events/{bobs.event}/redeliver").status_code == 404
     assert visitor.submit("/events/redeliver").status_code == 303

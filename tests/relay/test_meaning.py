@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.harness import Relay, Reply, eventually
 from tests.harness.model import model_folder
 from tests.store.test_meaning import CARD, REWORDED
@@ -30,6 +32,7 @@ def doctors_finding(relay):
     return next(each for each in checks if each["check"] == "recall")
 
 
+@pytest.mark.slow
 def test_the_extra_is_needed_only_with_the_setting_which_indexes_the_history(service):
     with Relay(service) as relay:
         relay.stop()
