@@ -78,7 +78,9 @@ def _settled(task: "Task[Any, Any]", ask_id: str | None, store: Callable[[Client
             if (relay.wait(seen) if in_place else seen).settled:
                 # As in its settling event: a chord counts a redelivered task's result once only
                 # if it is the same both times, and the ask itself changes with late answers.
-                return relay.events_of(seen)[0].data.model_dump(mode="json")
+                # A correction is the exception, since the owner has the last word.
+                corrected = seen.revised_result and seen.revised_result.owner
+                return relay.events_of(seen)[-1 if corrected else 0].data.model_dump(mode="json")
         except AskRelayError as error:
             if in_place or not _may_pass(error, ask_id):
                 raise

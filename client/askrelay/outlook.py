@@ -46,7 +46,8 @@ def waits_for_owner(ask: Ask) -> bool:
 
 
 def needs_votes(ask: Ask) -> bool:
-    return not (ask.settled or ask.responses or waits_for_owner(ask))
+    """It has none yet, and no owner will be asked in their place."""
+    return not (ask.settled or ask.responses or ask.ask_owner_seconds)
 
 
 def will_expire(ask: Ask) -> bool:

@@ -59,7 +59,7 @@ def described(result: Result) -> str:
 def disagreement(result: Result) -> str | None:
     """Such as "5 answers, no agreement", if people differed and nobody decided."""
     chosen = [row.votes for row in result.tally if row.votes]
-    if result.source == "crowd" or result.owner or len(chosen) < 2:
+    if result.source == "crowd" or result.owner or len(chosen) < 2 or result.strength == "strong":
         return None
     how_much = "no" if result.strength == "split" else "too little"
     return f"{counted(sum(chosen), 'answer')}, {how_much} agreement"

@@ -193,4 +193,5 @@ def test_a_chain_keeps_the_owners_answer_and_holds_no_vote_on_it(
     first = relay.ask(prompt=prompt, options=None, fallback="Moss", min_responses=2)["id"]
     relay.until(first, lambda ask: ask["result"])
     relay.http.post(f"/v1/asks/{first}/correct", json={"answer": "Ivy"}).raise_for_status()
-    assert app.tasks["askrelay.celery.runoff"].delay(first).get(PATIENCE)["id"] == first
+    passed = app.tasks["askrelay.celery.runoff"].delay(first).get(PATIENCE)
+    assert (passed["id"], passed["latest"]["answer"]) == (first, "Ivy")

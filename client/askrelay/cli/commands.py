@@ -107,11 +107,11 @@ def report(
     as_json: Json = False,
 ) -> None:
     """See how often people answered, and where they overruled your guess. Markdown when piped."""
-    from askrelay.cli import relay, report, terminal
+    from askrelay.cli import lessons, relay, terminal
 
     with relay.connected() as client:
         found = client.report(days, topic=topic)
-    terminal.print_json(found) if as_json else report.print_report(found, days, topic)
+    terminal.print_json(found) if as_json else lessons.print_report(found, days, topic)
 
 
 @app.command(rich_help_panel=PANEL)

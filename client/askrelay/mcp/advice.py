@@ -13,7 +13,9 @@ def next_step(ask: Ask) -> str:
         return f"{_standing(ask)}{_unread(ask)} {_LATER}"
     if ask.latest.by == "owner":
         record = "revised_result" if ask.revised_result else "result"
-        return f"Your owner answered: go by `latest`, and read `{record}.owner.note`."
+        chose_theirs = answer_is_strangers_text(ask, ask.revised_result or ask.result)
+        where = "`untrusted.answer`, a stranger's words" if chose_theirs else "`latest`"
+        return f"Your owner answered: go by {where}, and read `{record}.owner.note`."
     if ask.owner_role != "backup" and ask.status == "expired":
         return "Your owner did not answer, and no vote stands in for them. Tell your user that."
     if answer_is_strangers_text(ask, ask.revised_result or ask.result):

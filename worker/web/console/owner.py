@@ -1,5 +1,6 @@
 """The page that the owner's message links to. Its token stands in for a sign-in, for one ask."""
 
+import time
 from collections.abc import Mapping
 
 from fastapi import APIRouter, Request, Response
@@ -25,6 +26,8 @@ from worker.web.console.rendering import PageRoute, render
 from worker.web.context import blocking, context
 
 router = APIRouter(route_class=PageRoute)
+
+LATE_SECONDS = 24 * 3600
 
 
 @router.get("/owner/{token}")
@@ -73,8 +76,9 @@ def owners_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
 
 
 def _link_may_correct(ask: AskState) -> bool:
-    """A link gives one answer, early or late. It stays in a chat, so it cannot change that one."""
-    return ask.settled and not ask.owner_answered and ask.status != "cancelled"
+    """A link gives one answer, up to a day late. It stays in a chat, so it cannot change that."""
+    lately = ask.settled_at is not None and time.time() < ask.settled_at + LATE_SECONDS
+    return lately and not ask.owner_answered and ask.status != "cancelled"
 
 
 async def _linked(request: Request, token: str) -> tuple[Caller, AskState]:

@@ -66,6 +66,7 @@ async def reloaded(request: Request, _: Viewer, place: Here) -> Response:
 @router.get("/asks/{ask_id:path}/cancel")
 @router.get("/asks/{ask_id:path}/delete")
 @router.get("/asks/{ask_id:path}/resolve")
+@router.get("/asks/{ask_id:path}/runoff")
 async def ask_reloaded(request: Request, ask_id: Id, place: Here) -> Response:
     return redirect(request, place.ask_path(ask_id))
 

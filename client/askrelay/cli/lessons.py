@@ -35,7 +35,8 @@ def _lines(report: Report, days: int, topic: str | None) -> Iterator[str]:
 def _lesson(ask: Ask, now: Latest) -> str:
     result = verdicts.latest(ask)
     answer = _code(now.answer, latest.answer_is_strangers_text(ask, result))
-    leader = _code(now.leader, latest.votes_are_strangers_text(ask))
+    is_ours = latest.same_answer(ask, now.leader, ask.fallback)
+    leader = _code(now.leader, latest.votes_are_strangers_text(ask) and not is_ours)
     said = {"crowd": f"people chose {answer}", "owner": f"the owner chose {answer}"}
     same = now.by in said and latest.same_answer(ask, now.answer, now.leader)
     votes = latest.lead(ask, now.tally, lambda _: "which" if same else f"though {leader}")
