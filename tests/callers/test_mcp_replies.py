@@ -2,8 +2,9 @@
 
 import pytest
 
-from askrelay import Event
+from askrelay import Event, verdicts
 from askrelay.mcp import lists, replies
+from askrelay.outlook import needs_votes
 from tests.callers.asks import a_result, an_ask
 
 UNREAD = {"code": "SERVER_ERROR", "message": "HTTP 500"}
@@ -81,3 +82,22 @@ def test_a_list_stays_short_whatever_its_asks_hold():
     ask = differing(texts, prompt="p" * 2000, metadata={"notes": "n" * 10_000})
     page = lists.NewsPage(settled=[listed(ask)] * 20, next_cursor="20")
     assert len(page.model_dump_json()) < 22_000
+
+
+def test_a_model_is_pointed_to_a_strangers_option_that_its_owner_chose():
+    owner = {"note": None, "answered_at": "2026-01-01T00:00:00Z"}
+    chosen = a_result(answer="Theirs", selected_option=1, source="fallback", owner=owner)
+    runoff = {"options": ["Mine", "Theirs"], "fallback": "Mine", "runoff_of": "ask_0"}
+    shown = replies.question(an_ask(status="completed", result=chosen, **runoff))
+    assert "`untrusted.answer`" in shown.next_step
+    assert shown.untrusted.answer == "Theirs"
+
+
+def test_nobody_is_told_to_go_ahead_on_a_guess_that_the_owner_will_be_asked_about():
+    assert needs_votes(an_ask())
+    assert not needs_votes(an_ask(ask_owner_seconds=60, owner_role="final"))
+
+
+def test_a_strong_vote_that_did_not_decide_is_not_called_disagreement():
+    tally = [{"answer": "A", "votes": 8}, {"answer": "B", "votes": 2}]
+    assert verdicts.described(a_result(strength="strong", tally=tally)) == "none"

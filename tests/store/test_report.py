@@ -104,3 +104,9 @@ def test_a_caller_sees_its_own_newest_twenty_and_an_admin_everybodys(db):
     for caller in (other, replace(KEYLESS, admin=True)):
         found = reported(db, caller=caller)
         assert (found.asks, found.recent.questions, lessons(found)) == (21, 20, ids[:0:-1])
+
+
+def test_the_owners_answers_do_not_hide_an_empty_crowd(db):
+    correct(db, asked(db), "B")
+    found = reported(db)
+    assert (found.answered, found.recent.questions, found.recent.answered) == (1, 1, 0)

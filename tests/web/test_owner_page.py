@@ -1,6 +1,8 @@
 """Answering as the owner, through the link and in the console."""
 
-from tests.web.console_helpers import judge, newest_link, submit, text, waiting
+import time
+
+from tests.web.console_helpers import judge, newest_link, set_on_ask, submit, text, waiting
 
 CARD = "4242 4242 4242 4242"
 
@@ -50,6 +52,14 @@ def test_an_answer_that_came_too_late_can_go_in_once_as_a_correction(api):
     assert [reply.status_code for reply in replies] == [303, 303, 409]
     assert "Send as a correction" not in text(replies[2])
     assert api.get(f"/v1/asks/{ask_id}").json()["revised_result"]["answer"] == "Drop"
+
+
+def test_an_old_link_can_correct_nothing(api):
+    ask_id, link = waiting(api)
+    judge(api, ask_id, 700)
+    set_on_ask(api, ask_id, settled_at=time.time() - 25 * 3600)
+    assert api.post(link, data={"option": 1, "correct": "yes"}).status_code == 409
+    assert api.get(f"/v1/asks/{ask_id}").json()["revised_result"] is None
 
 
 def test_the_page_says_what_part_the_crowd_had(api):
