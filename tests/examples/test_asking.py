@@ -217,7 +217,7 @@ def test_learn_from_verdicts(reader, relay, sandbox, monkeypatch):
     monkeypatch.setattr(sandbox, "votes", 0)
     waiting = reader.start("--fallback")
     ask = eventually(lambda: next((it for it in newest(relay) if it["topic"]), None))
-    sandbox.vote(relay.opened(ask["id"]), 0, 0, 0, 0, 0)
+    sandbox.vote(relay.opened(ask["id"]), 1, 1, 1, 1, 1)
     eventually(lambda: "over your fallback" in waiting.log)
 
     reader.run("report")

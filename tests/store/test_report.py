@@ -7,6 +7,7 @@ from askrelay.request import ResolveRequest
 from tests.rules.builders import START, seen
 from tests.store.actions import at, cancel, enqueue, new_caller, poll, settle, submit
 from worker.callers.keys import KEYLESS
+from worker.memory.recall import similar
 from worker.memory.report import report
 from worker.steps import endings
 
@@ -110,3 +111,10 @@ def test_the_owners_answers_do_not_hide_an_empty_crowd(db):
     correct(db, asked(db), "B")
     found = reported(db)
     assert (found.answered, found.recent.questions, found.recent.answered) == (1, 1, 0)
+
+
+def test_recall_under_a_topic_gives_a_correction_that_was_made_under_none(db):
+    first = asked(db, 1, 1, 1, reuse_within_seconds=999)
+    enqueue(db, fallback="A", reuse_within_seconds=999, topic="mascots", now=START + 110)
+    correct(db, first, "A")
+    assert [ask.latest.by for ask in similar(db, KEYLESS, "", 5, "mascots")] == ["owner"]

@@ -91,7 +91,8 @@ def _best_informed(connection: Connection, ask: AskState, topic: str | None) -> 
     """The latest ask of a shared question may have been cancelled early, or have wanted more."""
     if not ask.reused_from or likeness.answered_with(ask) == ask.id:
         return ask
-    sharing = ASKS.where(asks.c.question == ask.question.number, *under(topic))
+    relevant = (each | (asks.c.decided_by == "owner") for each in under(topic))
+    sharing = ASKS.where(asks.c.question == ask.question.number, *relevant)
     revised_first = sharing.order_by(asks.c.revised_result.is_(None), asks.c.number)
     rows = connection.execute(revised_first.limit(SPARE_CANDIDATES))
     others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)

@@ -42,7 +42,7 @@ def resolve(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) ->
     with store.db.write() as connection:
         locked, ask = _lock(store, connection, caller, ask_id)
         if ask.settled:
-            raise AlreadySettled(f"this ask has already settled as {ask.status}")
+            raise AlreadySettled(f"this ask has already settled as {ask.status}: use correct")
         return _answer(store, connection, locked, ask, given)
 
 

@@ -10,10 +10,13 @@ from askrelay.cli import terminal
 from askrelay.cli.terminal import note, plain
 from askrelay.models import Ask, Latest
 from askrelay.outlook import waits_for_owner
+from askrelay.verdicts import headline
 from askrelay.words import cut
 
 MOST_ANSWERS = 5
 ANSWER_WIDTH = 40
+WIDE = 120
+"""A narrower screen has no room for the summary."""
 
 
 def print_asks(asks: Sequence[Ask], as_json: bool) -> None:
@@ -22,7 +25,8 @@ def print_asks(asks: Sequence[Ask], as_json: bool) -> None:
     elif not asks:
         note("No asks.")
     elif sys.stdout.isatty():
-        terminal.new_console().print(_table(asks))
+        console = terminal.new_console()
+        console.print(_table(asks, wide=console.width >= WIDE))
     else:
         _print_cells(asks)
 
@@ -31,7 +35,7 @@ def _print_cells(asks: Sequence[Ask]) -> None:
     """Programs take the fourth cell for an answer, so remarks go to standard error."""
     terminal.tolerate_any_character()
     for ask in asks:
-        answer = ask.result.answer if ask.result else None
+        answer = ask.latest.answer if ask.latest else None
         cells = ask.id, ask.status, _votes(ask), answer or "-", ask.prompt
         print("\t".join(map(plain, cells)))
     sys.stdout.flush()
@@ -43,14 +47,15 @@ def _print_cells(asks: Sequence[Ask]) -> None:
             note(f"{ask.id}: {'; '.join(remarks)}")
 
 
-def _table(asks: Sequence[Ask]) -> Table:
+def _table(asks: Sequence[Ask], wide: bool) -> Table:
     table = Table(box=None, pad_edge=False, expand=True)
     for name in ("ID", "STATUS", "VOTES"):
         table.add_column(name, no_wrap=True)
     table.add_column("ANSWER", overflow="fold", ratio=1)
     table.add_column("PROMPT", no_wrap=True, ratio=1)
     for ask in asks:
-        about = "; ".join(filter(None, [_verdict(ask), *_remarks(ask)])) or "-"
+        verdict = _verdict(ask) if wide else cut(headline(ask) or "", ANSWER_WIDTH)
+        about = "; ".join(filter(None, [verdict, *_remarks(ask)])) or "-"
         cells = [Text(plain(cell)) for cell in (ask.id, ask.status, _votes(ask), about, ask.prompt)]
         cells[1].stylize(terminal.COLOURS.get(ask.status, ""))
         table.add_row(*cells)
