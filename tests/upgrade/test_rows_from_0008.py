@@ -82,6 +82,9 @@ def test_every_ask_reads_back_as_it_did(released, upgraded, asks):
     assert asks.keys() == released.shown.keys()
     for name, then in released.shown.items():
         now = upgraded.view(asks[name]).model_dump(mode="json")
+        if asks[name].owner_until:
+            assert now["waiting_for"]["code"] == "OWNER"
+            now["waiting_for"] = then["waiting_for"]
         changed = {field for field in then if not holds(now[field], then[field])}
         # Asks that still read one question had a schedule each, and now have the question's.
         assert changed <= ({"next_read_at", "read_error"} if "unanswered" in name else set()), name
