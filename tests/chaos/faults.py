@@ -22,6 +22,7 @@ SERVICE_ERRORS = [
 ]
 RECEIVER_ERRORS = [Reply(500), Reply(429), Drop(), Hold(Reply(503), seconds=3)]
 LONG_OUTAGE = 15
+RESPITE = 4
 CLOCK_STEP = 600
 
 
@@ -183,6 +184,8 @@ def inflict(world, faults, began, say):
         world.outages.append(outage := Outage(fault.part, time.time()))
         fault.kind(world, fault.part, fault.seconds)
         outage.ended = time.time()
+        # Where a start is slow, each fault would otherwise strike before any call is out.
+        time.sleep(RESPITE if fault.kind in (kill, terminate) else 0)
 
 
 def processes(world):
