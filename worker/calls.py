@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Condition, Lock, Thread
 from typing import Any, TypeVar
 
@@ -29,13 +29,14 @@ class NoSlot(Exception):
 class Slot:
     """One running task's place in the worker. The sweeper renews the leases that it holds.
 
-    A step's tasks take turns, except while they wait for replies. They want the same rows, and
-    waiting for those in the database they would take the connections that the sweeper needs.
+    A step's tasks take turns to claim, or waiting for the same rows they would take the connections
+    that the sweeper needs. They take other turns to record, so that no reply waits behind claims.
     """
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, turn: Lock) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, recording: Lock) -> None:
         self.held: Sequence[Any] = []
-        self._loop, self._turn = loop, turn
+        self.turn_to_claim = ExitStack()
+        self._loop, self._recording = loop, recording
 
     def as_they_come(
         self,
@@ -50,14 +51,12 @@ class Slot:
         out = {asyncio.run_coroutine_threadsafe(call(each), self._loop): each for each in claims}
         while out:
             self.held = list(out.values())
-            self._turn.release()
-            try:
-                wait(out, return_when=FIRST_COMPLETED)
-                wait(out, linger)
-            finally:
-                self._turn.acquire()
-            if replies := _replies({out.pop(it): it for it in list(out) if it.done()}):
-                yield replies
+            self.turn_to_claim.close()
+            wait(out, return_when=FIRST_COMPLETED)
+            wait(out, linger)
+            with self._recording:
+                if replies := _replies({out.pop(it): it for it in list(out) if it.done()}):
+                    yield replies
 
 
 class Calls:
@@ -65,7 +64,8 @@ class Calls:
 
     def __init__(self) -> None:
         self._slots: dict[Step, list[Slot]] = {step: [] for step in SLOTS}
-        self._turns = {step: Lock() for step in SLOTS}
+        self._claiming = {step: Lock() for step in SLOTS}
+        self._recording = {step: Lock() for step in SLOTS}
         self._changed = Condition()
         self._closed = False
         self._loop = uvloop.new_event_loop()
@@ -73,13 +73,14 @@ class Calls:
 
     @contextmanager
     def slot(self, step: Step) -> Iterator[Slot]:
-        slot = Slot(self._loop, self._turns[step])
+        slot = Slot(self._loop, self._recording[step])
         with self._changed:
             if not self.has_room(step):
                 raise NoSlot("the worker is stopping" if self._closed else "the worker is busy")
             self._slots[step].append(slot)
         try:
-            with self._turns[step]:
+            with slot.turn_to_claim as turn:
+                turn.enter_context(self._claiming[step])
                 if self._closed:
                     raise NoSlot("the worker is stopping")
                 yield slot

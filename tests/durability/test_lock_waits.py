@@ -6,7 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.durability.helpers import AGREED, LEASE, database, fields, in_mid_submit, outlast
+from tests.durability.helpers import (
+    AGREED,
+    LEASE,
+    database,
+    fields,
+    in_mid_read,
+    in_mid_submit,
+    outlast,
+)
 from tests.harness import Relay, eventually
 
 
@@ -35,6 +43,16 @@ def test_a_lease_is_renewed_while_many_tasks_wait(relay, service):
         assert connection.execute(lease, [ask["id"]]).fetchone()[0] > time.time()
     hold.release()
     assert relay.settled(ask["id"])["uncertain_submits"] == 0
+
+
+def test_a_reply_is_recorded_while_other_tasks_wait_to_claim(relay, service):
+    ask, hold = in_mid_read(relay, service, *AGREED)
+    relay.opened(relay.ask(**fields(service))["id"])
+    with database(relay) as connection:
+        connection.execute("SELECT FROM agents FOR NO KEY UPDATE")
+        until_waiting(relay, 1)
+        hold.release()
+        assert relay.settled(ask["id"], timeout=15)["status"] == "consensus"
 
 
 def test_an_ask_does_not_share_a_question_that_was_erased_while_it_waited(relay, service):

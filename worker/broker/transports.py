@@ -24,9 +24,10 @@ STEP_PRIORITY = -1
 
 
 # kombu logs these with a traceback. The sender gives the cause once, in one line.
-logging.getLogger("kombu.transport.redis").addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], ResponseError))
-)
+for _name in "kombu.transport.redis", "celery.worker.request":
+    logging.getLogger(_name).addFilter(
+        lambda record: not (record.exc_info and isinstance(record.exc_info[1], ResponseError))
+    )
 
 
 class _QoS(redis.QoS):
