@@ -195,3 +195,10 @@ def test_a_saved_export_is_for_a_spreadsheet_and_a_piped_one_for_a_program(shown
     assert json.loads(row["tally"])[0]["answer"] == "优惠"
     assert "优惠" in row["tally"]
     assert row["verdict"] == "There is no verdict: 3 answers, no agreement"
+
+
+def test_a_narrow_screen_gets_the_answer_without_the_summary(shown, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    _, row = shown(REVISED, "list").out.splitlines()
+    assert "B (revised)" in row

@@ -30,6 +30,7 @@ def test_a_batch_goes_out_as_its_questions_are_decided_and_an_urgent_ask_passes_
     assert 3500 < service.posts(third["prompt"])[0].json["timeout_seconds"] < 3600
 
 
+@pytest.mark.slow
 def test_sixty_asks_all_go_out_through_the_window_with_no_sweeper(start):
     service = start(Service())
     service.crowd = lambda question: question.add("yes", "yes", "yes")

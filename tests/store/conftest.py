@@ -8,12 +8,14 @@ import pytest
 from worker.db import schema
 from worker.db.database import Database
 
+DATABASES = ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)]
+
 
 def with_driver(url):
     return url.replace("postgresql:", "postgresql+psycopg:", 1)
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+@pytest.fixture(scope="session", params=DATABASES)
 def template(request, tmp_path_factory):
     if request.param == "sqlite":
         url = f"sqlite:///{tmp_path_factory.mktemp('template')}/store.db"
@@ -36,7 +38,7 @@ def url(template, request, tmp_path):
     postgres.execute(f"DROP DATABASE {copy.rpartition('/')[2]} WITH (FORCE)")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=DATABASES)
 def empty_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/store.db"

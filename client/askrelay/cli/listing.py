@@ -35,7 +35,7 @@ def _print_cells(asks: Sequence[Ask]) -> None:
     """Programs take the fourth cell for an answer, so remarks go to standard error."""
     terminal.tolerate_any_character()
     for ask in asks:
-        answer = ask.latest.answer if ask.latest else None
+        answer = ask.result.answer if ask.result else None
         cells = ask.id, ask.status, _votes(ask), answer or "-", ask.prompt
         print("\t".join(map(plain, cells)))
     sys.stdout.flush()
