@@ -99,10 +99,10 @@ def plan(snapshot: Snapshot, limits: Limits, now: float) -> Plan:
 
 def _with_a_place(line: Sequence[Ticket], window: Window, room: int) -> list[Ticket]:
     posts: list[Ticket] = []
-    while len(posts) < room:
-        if not (ready := [it for it in line if it not in posts and window.has_place(it)]):
-            break
-        posts.append(min(ready, key=window.precedence))
+    # The window only fills up, so a question that has no place now will have none later.
+    while len(posts) < room and (line := [it for it in line if window.has_place(it)]):
+        posts.append(min(line, key=window.precedence))
+        line.remove(posts[-1])
         window = replace(window, places=[*window.places, posts[-1]])
     return posts
 

@@ -5,8 +5,11 @@ leaves that page at its first vote and none reaches a verdict.
 """
 
 import math
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from worker.asks.question import Question
@@ -59,14 +62,14 @@ class Window:
         """
         if not self.size:
             return True
-        unanswered = sum(not place.received for place in self.places)
         if self._is_lone(ticket):
-            return unanswered < 2 * self.size + LONE_PLACES
-        return len(self._as_urgent_as(ticket)) < self.size and unanswered < 2 * self.size
+            return self._unanswered < 2 * self.size + LONE_PLACES
+        as_urgent = bisect_right(self._urgencies[None], urgency(ticket.decide_by, self.now))
+        return as_urgent < self.size and self._unanswered < 2 * self.size
 
     def precedence(self, ticket: Ticket) -> tuple[bool, float, int]:
         """Lone questions first, then urgent ones, then those of the caller with fewest places."""
-        own = sum(place.caller == ticket.caller for place in self.places)
+        own = len(self._urgencies[ticket.caller])
         return not self._is_lone(ticket), urgency(ticket.decide_by, self.now), own
 
     @property
@@ -77,8 +80,20 @@ class Window:
 
     def _is_lone(self, ticket: Ticket) -> bool:
         """Does its caller have nothing out that is as urgent?"""
-        return all(place.caller != ticket.caller for place in self._as_urgent_as(ticket))
+        own = self._urgencies[ticket.caller]
+        return not own or own[0] > urgency(ticket.decide_by, self.now)
 
-    def _as_urgent_as(self, ticket: Ticket) -> list[Ticket]:
-        own = urgency(ticket.decide_by, self.now)
-        return [place for place in self.places if urgency(place.decide_by, self.now) <= own]
+    @cached_property
+    def _unanswered(self) -> int:
+        return sum(not place.received for place in self.places)
+
+    @cached_property
+    def _urgencies(self) -> dict[int | None, list[float]]:
+        """Those of each caller's places, and under None everybody's, the most urgent first."""
+        found: dict[int | None, list[float]] = defaultdict(list)
+        for urgent, caller in sorted(
+            (urgency(p.decide_by, self.now), p.caller) for p in self.places
+        ):
+            found[caller].append(urgent)
+            found[None].append(urgent)
+        return found
