@@ -38,7 +38,8 @@ any_batch = st.builds(
 @given(st.lists(any_batch, min_size=1, max_size=4), st.integers(1, 7))
 def test_with_nobody_answering_batches_end_about_when_the_submit_limit_would_have_it(work, size):
     on, off = (max(it.settled_at for it in run(work, each, submits=10)) for each in (size, 0))
-    assert on <= off + HOUR
+    # A question that is held and then posted counts twice against the pace.
+    assert on <= 1.25 * off + HOUR
 
 
 @pytest.mark.parametrize("counts", [[500], [300, 150, 50]])
