@@ -69,7 +69,8 @@ class Lab(ExitStack):
 
         Limits are off and reads are 1 s apart, unless `settings` say otherwise.
         """
-        settings = {"ASKRELAY_POLL_SCHEDULE": 1, "ASKRELAY_LATE_SCHEDULE": None, **settings}
+        usual = {"ASKRELAY_POLL_SCHEDULE": 1, "ASKRELAY_LATE_SCHEDULE": None}
+        settings = dict.fromkeys(LIMITS_ON, 0) | usual | settings
         if workers is None:
             return Relay(self.fakes.url, **settings)
         self.redis.flush()
