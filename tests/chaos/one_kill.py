@@ -9,7 +9,7 @@ from tests.chaos.run import wait_for_rest
 from tests.harness import eventually
 
 ASKS = 200
-SECONDS = 30
+SECONDS = 90
 
 
 def run(world, seed, say=print):
