@@ -138,9 +138,12 @@ def with_reasons(
 
 def _listed(caller: Caller, status: Status | None, topic: str | None, for_owner: bool) -> AnySelect:
     query = ASKS.where(caller.sees(asks), *under(topic))
-    if status:
-        states = [status, "with_owner"] if status == "open" else [status]
-        query = query.where(asks.c.state.in_(states))
+    if status == "open":
+        # No index has two states in one order, and SQLite would walk the history to get it.
+        open_ones = select(asks.c.number).where(asks.c.state.in_(["open", "with_owner"]))
+        query = query.where(asks.c.number.in_(open_ones.correlate(None)))
+    elif status:
+        query = query.where(asks.c.state == status)
     return query.where(WAITING) if for_owner else query
 
 

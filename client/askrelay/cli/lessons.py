@@ -24,7 +24,8 @@ def _lines(report: Report, days: int, topic: str | None) -> Iterator[str]:
     if report.median_seconds is not None:
         yield f"\nThe crowd took a median of {span(report.median_seconds)} to decide."
     if (recent := report.recent).questions:
-        yield f"\nPeople answered {recent.answered} of the last {recent.questions} questions, on any topic."
+        lately = f"{recent.answered} of the last {recent.questions} questions"
+        yield f"\nPeople answered {lately}, on any topic."
     if report.lessons:
         yield "\n## Lessons\n"
     if any(map(latest.votes_are_strangers_text, report.lessons)):
