@@ -1,7 +1,8 @@
 """What submits and reads share: a task names asks, and claims their questions."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Update, bindparam, func, select, update
 
@@ -14,6 +15,9 @@ from worker.db.rows import readable_questions
 from worker.db.tables import asks, questions
 from worker.limits.agents import Agent
 from worker.steps import transitions
+from worker.steps.transitions import Locked
+
+Outcome = TypeVar("Outcome")
 
 CHOSEN = questions.c.number.in_(bindparam("numbers"))
 
@@ -58,6 +62,18 @@ def take(
         connection.execute(unsent.values(state="queued"), {"numbers": list(damaged)})
         transitions.postpone(connection, damaged, now)
     return [QuestionClaim(it.number, it.claim_count, it.asked_by, it, agent, now) for it in taken]
+
+
+def release(
+    locked: Mapping[int, Locked], replies: Mapping[QuestionClaim, Outcome]
+) -> Iterator[tuple[Locked, QuestionClaim, Outcome, bool]]:
+    """Give each reply with its question and whether its claim still held, and end that lease."""
+    for claim, outcome in replies.items():
+        if it := locked.get(claim.question.number):
+            if held := claim.holds(it.question):
+                it.question = replace(it.question, leased_until=None)
+            it.outcome = outcome
+            yield it, claim, outcome, held
 
 
 def ask_ids(connection: Connection, numbers: Sequence[int]) -> list[str]:

@@ -1,7 +1,6 @@
 """Claiming the questions that are due a read, best first under a limit, and recording the reads."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from sqlalchemy import Connection, Select, bindparam, func, select, union_all
 
@@ -98,14 +97,9 @@ def record(store: Store, replies: Mapping[QuestionClaim, ReadOutcome]) -> list[C
         if store.limits.reads:
             agents.note_calls(connection, "poll", claiming.charged(replies), now)
         locked = transitions.lock(connection, (claim.question.number for claim in replies), now)
-        for claim, outcome in replies.items():
-            if not (it := locked.get(claim.question.number)):
-                continue
-            if holds := claim.holds(it.question):
-                it.question = replace(it.question, leased_until=None)
-            if holds or isinstance(outcome, Seen):
+        for it, claim, outcome, held in claiming.release(locked, replies):
+            if held or isinstance(outcome, Seen):
                 it.question = after_read(it.question, outcome, claim.began_at, now)
-            it.outcome = outcome
         return transitions.save(store, connection, locked.values(), now)
 
 

@@ -56,17 +56,12 @@ def record(store: Store, replies: Mapping[QuestionClaim, SubmitOutcome]) -> list
         if store.limits.submits:
             agents.note_calls(connection, "submit", claiming.charged(replies), now)
         locked = transitions.lock(connection, (claim.question.number for claim in replies), now)
-        for claim, outcome in replies.items():
-            if not (it := locked.get(claim.question.number)):
-                continue
-            if holds := claim.holds(it.question):
-                it.question = replace(it.question, leased_until=None)
+        for it, claim, outcome, held in claiming.release(locked, replies):
             if isinstance(outcome, Created) and not it.question.service_id:
                 # The agent id may have been corrected meanwhile, but the question is this one's.
                 it.question = replace(it.question, agent=claim.agent.number)
-            if holds or isinstance(outcome, Created):
+            if held or isinstance(outcome, Created):
                 it.question = after_submit(it.question, outcome, now, store.timing)
-            it.outcome = outcome
         return transitions.save(store, connection, locked.values(), now)
 
 
