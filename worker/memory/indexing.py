@@ -54,12 +54,18 @@ def _added(ask: AskState) -> object:
     return ask.question_id, ask.fields.options or ask.responses, owners
 
 
+def _said(ask: AskState) -> list[str | None]:
+    result = ask.latest_result
+    owners = [result.answer, result.owner.note] if result and result.owner else []
+    return [*(each.answer for each in ask.responses), *owners]
+
+
 def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
     rows = [
         {
             "id": ask.id,
             "ids": search.searched_ids(ask.id, ask.question_id),
-            "text": search.searched_text(ask.fields, ask.responses, ask.latest_result),
+            "text": search.searched_text(ask.fields, _said(ask)),
         }
         for ask in asks
     ]

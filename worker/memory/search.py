@@ -1,9 +1,9 @@
 """What `search=` looks through, and what it looks for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from askrelay.models import AskFields, Response, Result
+from askrelay.models import AskFields
 from worker.memory.folding import plain
 
 SHORTEST_ID_PART = 4
@@ -18,8 +18,8 @@ def searched_ids(ask_id: str, question_id: str | None) -> str:
     return plain(f"{ask_id} {question_id or ''}")
 
 
-def searched_text(fields: AskFields, responses: Sequence[Response], result: Result | None) -> str:
-    """What the caller, the crowd and the owner wrote, without the names of our fields."""
+def searched_text(fields: AskFields, said: Iterable[str | None]) -> str:
+    """What the caller wrote and what people `said`, without the names of our fields."""
     written = [
         fields.prompt,
         fields.options,
@@ -29,8 +29,7 @@ def searched_text(fields: AskFields, responses: Sequence[Response], result: Resu
         fields.metadata,
         None if MADE_UP_KEY.fullmatch(fields.idempotency_key or "") else fields.idempotency_key,
         fields.callback_url,
-        [response.answer for response in responses],
-        [result.answer, result.owner.note] if result and result.owner else None,
+        *said,
     ]
     return plain("\n".join(dict.fromkeys(_leaves(written))))
 

@@ -7,9 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
-from askrelay.models import AskFields, Reason, Response, Result
-from worker.asks.sharing import question_key
+from worker.db.migrations.released import StoredFields, StoredResponse, StoredResult, question_key
 from worker.memory import likeness, search
 from worker.memory.terms import hashed
 from worker.privacy import masking
@@ -21,7 +21,7 @@ log = logging.getLogger("worker.db.migrations")
 
 BATCH = 200
 
-_RESPONSES, _REASONS = TypeAdapter(list[Response]), TypeAdapter(list[Reason])
+_RESPONSES = TypeAdapter(list[StoredResponse])
 _NEXT_BATCH = sa.text(
     "SELECT number, caller, id, fields, status, question_id, responses, result"
     f" FROM asks WHERE number > :after ORDER BY number LIMIT {BATCH}"
@@ -71,22 +71,23 @@ def _index(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) 
     texts, terms, filled = [], [], []
     for row in rows:
         try:
-            fields = AskFields.model_validate_json(row.fields)
+            stored = StoredFields.model_validate_json(row.fields)
             responses = _RESPONSES.validate_json(row.responses)
-            result = Result.model_validate_json(row.result) if row.result else None
+            result = StoredResult.model_validate_json(row.result) if row.result else None
         except ValidationError:
             log.error("%s: its row cannot be read, so no search will find it", row.id)
             continue
-        ask = {"ask": row.number}
+        ask, fields = {"ask": row.number}, stored.for_today()
+        said = [*(each.answer for each in responses), *(result.owners_words if result else ())]
         ids = search.searched_ids(row.id, row.question_id)
-        texts.append(ask | {"ids": ids, "text": search.searched_text(fields, responses, result)})
+        texts.append(ask | {"ids": ids, "text": search.searched_text(fields, said)})
         if result and (responses or result.owner):
             found = likeness.ask_terms(fields)
             same = ask | {"caller": row.caller, "question": hashed(row.id), "size": len(found)}
             terms += [same | {"term": hashed(term)} for term in found]
         warnings = masking.warnings(fields) if row.status == "queued" else []
-        warned = _REASONS.dump_json(warnings).decode() if warnings else None
-        filled.append(ask | {"key": question_key(row.caller, fields), "warnings": warned})
+        warned = to_json(warnings).decode() if warnings else None
+        filled.append(ask | {"key": question_key(row.caller, stored), "warnings": warned})
     for statement, values in ((_ADD_TEXT, texts), (_ADD_TERM, terms), (_FILL, filled)):
         if values:
             connection.execute(statement, values)

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from alembic import op
 from pydantic import BaseModel, Json
 
-from askrelay.models import AskFields, Reason, Response, Result
+from worker.db.migrations.released import StoredFields, StoredReason, StoredResponse, StoredResult
 from worker.privacy import masking
 
 revision = "0009"
@@ -55,15 +55,15 @@ _LINK = sa.text(
 
 
 class _JsonColumns(BaseModel):
-    fields: Json[AskFields]
-    responses: Json[list[Response]]
+    fields: Json[StoredFields]
+    responses: Json[list[StoredResponse]]
     response_times: Json[list[float]] | None
     posted_options: Json[list[str]] | None
-    text_warnings: Json[list[Reason]] | None
-    result: Json[Result] | None
-    revised_result: Json[Result] | None
-    error: Json[Reason] | None
-    read_error: Json[Reason] | None
+    text_warnings: Json[list[StoredReason]] | None
+    result: Json[StoredResult] | None
+    revised_result: Json[StoredResult] | None
+    error: Json[StoredReason] | None
+    read_error: Json[StoredReason] | None
 
 
 def upgrade() -> None:
@@ -117,7 +117,7 @@ def _read(ask: Row) -> Row:
     return ask | {"given": stored.fields, "order": order, "votes": votes}
 
 
-def _order(fields: AskFields, posted: list[str] | None) -> list[int]:
+def _order(fields: StoredFields, posted: list[str] | None) -> list[int]:
     """For each posted option, the index of the ask's own, which may differ in case or spacing."""
     own = fields.options or []
     if not posted or posted == own:
@@ -180,7 +180,7 @@ def _question(asks: list[Row]) -> Row:
 def _words(asks: list[Row], lead: Row) -> Row:
     """What is posted and what came back, with the options in the order that the service has."""
     author = next((ask for ask in asks if not ask["reused_from"]), lead)
-    given = shown = author["given"]
+    given = shown = author["given"].for_today()
     # What release 0.1 posted went out as it was.
     if not lead["question_id"] or '"MASKED"' in (author["text_warnings"] or ""):
         shown = masking.public(given)
@@ -253,7 +253,7 @@ def _state(ask: Row) -> str:
 
 def _linked(ask: Row) -> Row:
     if ask["given"] and ask["status"] == "queued":
-        warnings = [each.model_dump() for each in masking.warnings(ask["given"])]
+        warnings = [each.model_dump() for each in masking.warnings(ask["given"].for_today())]
         ask["text_warnings"] = json.dumps(warnings) if warnings else None
     return ask | {
         "state": _state(ask),

@@ -6,12 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-from pydantic import ValidationError
+from pydantic import BaseModel, Json, ValidationError
 
-from askrelay.models import AskFields
-from worker.asks.ask import AskState
-from worker.asks.question import Question, QuestionBody
-from worker.db.rows import parsed
+from worker.db.migrations.released import StoredFields, StoredResponse, StoredResult, against_guess
 from worker.memory.folding import plain
 from worker.memory.likeness import ask_terms
 from worker.memory.search import MADE_UP_KEY
@@ -27,11 +24,18 @@ _NEXT_BATCH = sa.text(
     " LEFT JOIN memories ON memories.ask = number"
     " WHERE ask_texts.ask > :after AND number > :after ORDER BY number LIMIT 200"
 )
-_JUDGED = "fields", "option_order", "result", "revised_result", "responses"
 _JUDGE = sa.text("UPDATE asks SET decided_by = :by, against_guess = :against WHERE number = :ask")
 _SET_TEXT = sa.text("UPDATE ask_texts SET text = :text WHERE ask = :ask")
 _DROP_TERMS = sa.text("DELETE FROM ask_terms WHERE ask = :ask")
 _ADD_TERM = sa.text("INSERT INTO ask_terms VALUES (:caller, :term, :ask, :question, :size)")
+
+
+class _Judged(BaseModel, from_attributes=True):
+    fields: Json[StoredFields]
+    option_order: Json[list[int]] | None
+    result: Json[StoredResult] | None
+    revised_result: Json[StoredResult] | None
+    responses: Json[list[StoredResponse]]
 
 
 def upgrade() -> None:
@@ -67,11 +71,18 @@ def upgrade() -> None:
 
 def _judged(row: sa.Row[*tuple[Any, ...]]) -> dict[str, str]:
     with suppress(ValidationError):
-        stored = parsed({name: getattr(row, name) for name in _JUDGED})
-        question = Question(0, 0, "", "", QuestionBody(), 0, responses=stored.pop("responses"))
-        ask = AskState("", question=question, created_at=0, **stored)
-        return {"by": ask.decided_by, "against": ask.against_guess}
+        ask = _Judged.model_validate(row)
+        if result := ask.revised_result or ask.result:
+            by = "owner" if result.owner else "crowd" if result.source == "crowd" else ""
+            return {"by": by, "against": against_guess(ask.fields, result, _answers(ask))}
     return {"by": "", "against": ""}
+
+
+def _answers(ask: _Judged) -> list[str]:
+    if not (options := ask.fields.options):
+        return [vote.answer for vote in ask.responses]
+    order = ask.option_order or range(len(options))
+    return [options[order[vote.selected_option or 0]] for vote in ask.responses]
 
 
 def _fold_again(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) -> None:
@@ -86,7 +97,7 @@ def _fold_again(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...
             texts.append(ask | {"text": text})
         if folded != row.text and row.question is not None:
             with suppress(ValidationError):  # A damaged row keeps the terms that it has.
-                found = ask_terms(AskFields.model_validate_json(row.fields))
+                found = ask_terms(StoredFields.model_validate_json(row.fields).for_today())
                 same = ask | {"caller": row.caller, "question": row.question, "size": len(found)}
                 stale.append(ask)
                 terms += [same | {"term": hashed(term)} for term in found]
