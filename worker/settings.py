@@ -26,7 +26,7 @@ from worker.webhooks.addresses import AllowList
 LIVE_SERVICE = "https://api.ask-a-human.com"
 LIVE_APP = "https://app.ask-a-human.com"
 
-_FOR_LIBRARIES = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|PG[A-Z_]+|FLOWER_\w+")
+_FOR_LIBRARIES = re.compile(r"(?i:(https?|all|no)_proxy)|(SSL_CERT_|PG|FLOWER_|HF_)\w+")
 
 
 def _items(text: object) -> list[str]:
@@ -278,6 +278,9 @@ def _export_for_libraries(in_file: dict[str, str | None]) -> None:
     for name, value in in_file.items():
         if value and _FOR_LIBRARIES.fullmatch(name) and name.upper() not in already_set:
             os.environ[name] = value
+    if trusted := os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        # Apprise sends with `requests`, which has its own name for these.
+        os.environ.setdefault("REQUESTS_CA_BUNDLE", trusted)
 
 
 def _misspelt(given: set[str]) -> list[str]:

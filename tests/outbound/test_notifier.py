@@ -7,7 +7,7 @@ import pytest
 from tests.harness import Drip, Receiver, Reply, free_port
 from worker.errors import SetupError
 from worker.owner.notifier import Notifier
-from worker.settings import Settings
+from worker.settings import Settings, load_settings
 
 SECRET = "hunter2hunter2"
 LINK = "https://relay.example.com/my_relay/owner/0f"
@@ -78,9 +78,11 @@ def test_a_slack_bots_refusal_is_called_one(receiver, monkeypatch):
     assert len(receiver.received) == 1
 
 
-def test_teams_gets_a_link_that_works(start, monkeypatch):
+def test_teams_is_trusted_by_ssl_cert_file_and_gets_a_link_that_works(start, monkeypatch, tmp_path):
     teams = start(Receiver(tls=True))
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(teams.ca_file))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.environ", {"SSL_CERT_FILE": str(teams.ca_file)})
+    load_settings()
     assert send_to(f"workflows://127.0.0.1:{teams.port}/flow/signature").error is None
     card = teams.received[0].json["attachments"][0]["content"]
     assert card["body"][-1]["text"] == f"Answer at [this page]({LINK})\n\nSo far: 0 votes."

@@ -85,10 +85,10 @@ def test_a_dotenv_file_as_windows_saves_it(monkeypatch, tmp_path):
 def test_dotenv_reaches_libraries_but_never_overrides_the_environment(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", {"NO_PROXY": "ours"})
-    lines = ["HTTPS_PROXY=http://proxy:3128", "no_proxy=theirs", "CELERY_CONFIG_MODULE=other"]
+    lines = ["HTTPS_PROXY=http://proxy:3128", "no_proxy=theirs", "CELERY_X=other", "HF_HOME=/hf"]
     (tmp_path / ".env").write_text("\n".join(lines))
     load_settings()
-    assert os.environ == {"HTTPS_PROXY": "http://proxy:3128", "NO_PROXY": "ours"}
+    assert os.environ == {"HTTPS_PROXY": "http://proxy:3128", "NO_PROXY": "ours", "HF_HOME": "/hf"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from sqlalchemy import update
 
+from tests.harness import Reply
 from tests.harness.model import MODEL, model_folder
 from tests.store.actions import new_caller
 from tests.store.test_finding import answered
@@ -78,3 +79,33 @@ def test_another_model_indexes_the_history_again_past_a_damaged_row(db, model, t
         assert recalled(db, each, REWORDED) == []
         assert index_some(db, each) and not index_some(db, each)
         assert recalled(db, each, REWORDED) == [card]
+
+
+@pytest.fixture
+def cached(receiver, tmp_path, monkeypatch):
+    """A cache with a model's second choice of weights, and a hub that refuses every request."""
+    repo = tmp_path / "models--some--model"
+    shutil.copytree(model_folder(), snapshot := repo / "snapshots/abc")
+    (snapshot / "onnx/model_quantized.onnx").rename(snapshot / "onnx/model.onnx")
+    (repo / "refs").mkdir()
+    (repo / "refs/main").write_text("abc")
+    receiver.reply(Reply(403), forever=True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    template = receiver.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+
+
+def test_only_the_hubs_word_rules_out_a_file_and_the_cache_comes_first(cached, receiver, model):
+    with pytest.raises(FileNotFoundError, match="did not give onnx/model_quantized"):
+        SentenceModel("some/model")
+    receiver.reply(Reply(404, headers={"X-Error-Code": "EntryNotFound", "X-Repo-Commit": "abc"}))
+    for _ in range(2):
+        assert SentenceModel("some/model").digest == model.digest
+    assert len(receiver.received) == 2
+
+
+def test_a_folder_that_is_missing_or_empty_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=f"no folder at {tmp_path}/typo"):
+        SentenceModel(f"{tmp_path}/typo")
+    with pytest.raises(FileNotFoundError, match=f"{tmp_path} has no tokenizer"):
+        SentenceModel(str(tmp_path))

@@ -53,14 +53,27 @@ class SentenceModel:
 
 def _fetch(name: str, *choices: str) -> Path:
     """The first of these files that the model has, in its folder or on the hub."""
-    from huggingface_hub import errors, hf_hub_download
-
-    folder, why = Path(name).expanduser().absolute(), "it is not in that folder"
+    folder = Path(name).expanduser().absolute()
     for file in choices:
         try:
-            path = folder / file if folder.is_dir() else Path(hf_hub_download(name, file))
-            if path.exists():
-                return path
-        except errors.EntryNotFoundError as error:
-            why = str(error)
-    raise FileNotFoundError(f"cannot get {' or '.join(choices)}: {why}")
+            path = folder / file if folder.is_dir() else _from_hub(name, file)
+        except Exception as error:
+            why = f"there is no folder at {folder}, and Hugging Face did not give {file}"
+            raise FileNotFoundError(f"{why}: {error}") from None
+        if path and path.exists():
+            return path
+    raise FileNotFoundError(f"{name} has no {' or '.join(choices)}")
+
+
+def _from_hub(name: str, file: str) -> Path | None:
+    """None only if the hub has said that there is no such file, which its cache remembers too.
+
+    If an outage passed for that, two processes could load different files of one model.
+    """
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        found = try_to_load_from_cache(name, file) or hf_hub_download(name, file)
+    except errors.RemoteEntryNotFoundError:
+        return None
+    return Path(found) if isinstance(found, str) else None
