@@ -18,7 +18,7 @@ from worker.callers.keys import KEYLESS, Caller
 from worker.db import schema
 from worker.db.database import Database
 from worker.limits import agents
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.ops import upkeep
 from worker.ops.overview import overview
 from worker.steps import holds, intake, reads, submits

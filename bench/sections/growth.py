@@ -25,7 +25,7 @@ from worker.asks.timing import Timing
 from worker.callers.keys import KEYLESS
 from worker.db import tables
 from worker.db.database import Database
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.memory import listing as stored_asks
 from worker.ops import upkeep
 from worker.steps import reads, submits

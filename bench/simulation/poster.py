@@ -14,9 +14,9 @@ from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
 from worker.asks.question import Question
 from worker.asks.timing import Timing
-from worker.limits.allowance import Allowance, Limits, Usage
-from worker.limits.plan import Plan, Snapshot, plan
-from worker.limits.window import NEAR, Ticket
+from worker.limits.limiter import LimiterState, Limits, Usage
+from worker.limits.plan import Plan, QueueState, plan
+from worker.limits.window import NEAR, Entry
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,10 @@ class Poster(Reader):
     def _plan(self, now: float) -> Plan:
         still_open = sum(each.expires_at > now for each in self._open.values())
         submits, starts = (self._recent(times, now) for times in (self._submits, self._starts))
-        places = [Ticket.of(it) for it in self._open.values() if (it.place_until or 0) > now]
-        line = [Ticket.of(each) for each in self._line(now)]
+        places = [Entry.of(it) for it in self._open.values() if (it.place_until or 0) > now]
+        line = [Entry.of(each) for each in self._line(now)]
         usage = Usage(submits, still_open, submits_in_flight=0, recent_starts=starts)
-        return plan(Snapshot(Allowance(), usage, places, line), self.limits, now)
+        return plan(QueueState(LimiterState(), usage, places, line), self.limits, now)
 
     def _post(self, question: Question, now: float) -> None:
         ask = self.asks[question.asked_by]

@@ -11,9 +11,9 @@ from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
 from worker.asks.question import Question
 from worker.asks.timing import LAST_READ_GRACE, Timing
-from worker.limits import allowance
+from worker.limits import limiter
 from worker.limits.allocation import is_last_read
-from worker.limits.allowance import Allowance, Rate
+from worker.limits.limiter import LimiterState, Rate
 
 Policy = Callable[[Sequence[Question], int, Rate, float, Timing], list[Question]]
 
@@ -46,7 +46,7 @@ class Reader(ABC):
         self.timing, self.rate, self.policy = timing, rate, policy
         self.asks: dict[str, AskState] = {}
         self.reads: list[Read] = []
-        self._allowance = Allowance()
+        self._allowance = LimiterState()
         self._due: dict[str, AskState] = {}
         self._due_times: list[tuple[float, str]] = []
         self._deadlines: list[tuple[float, str]] = []
@@ -103,12 +103,12 @@ class Reader(ABC):
                 self._due[ask_id] = self.asks[ask_id]
         if not self.rate or not self._due:
             return list(self._due.values())
-        room = allowance.read_room(self._allowance, 0, self.rate, now)
+        room = limiter.read_capacity(self._allowance, 0, self.rate, now)
         last_read_due = self.next_deadline() - LAST_READ_GRACE <= now
         if room <= (0 if last_read_due else self.rate.reserve):
             return []
         due = [ask.question for ask in self._due.values()]
         chosen = self.policy(due, room, self.rate, now, self.timing)
         if chosen:
-            self._allowance = allowance.spend_reads(self._allowance, len(chosen), self.rate, now)
+            self._allowance = limiter.spend_reads(self._allowance, len(chosen), self.rate, now)
         return [self.asks[question.asked_by] for question in chosen]

@@ -6,7 +6,7 @@ from bench.simulation.crowd import HOUR
 from bench.simulation.reader import Policy, first_come
 from worker.asks.timing import Timing
 from worker.limits.allocation import best_reads
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.limits.window import DEFAULT_SIZE
 
 SCHEDULE = Timing(poll=(30, 45, 67, 100, 150), late=(300, 900, 3600, 10800, 28800, 43200))

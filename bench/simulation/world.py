@@ -9,7 +9,7 @@ from bench.simulation.reader import Policy, Reader
 from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
 from worker.asks.timing import Timing
-from worker.limits.allowance import Rate
+from worker.limits.limiter import Rate
 
 
 class World(Reader):

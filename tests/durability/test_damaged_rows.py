@@ -6,7 +6,7 @@ import pytest
 
 from tests.durability.helpers import AGREED, database, fields, in_mid_read, lateness
 from tests.harness import eventually
-from worker.limits.allowance import SUBMITS_AT_ONCE_UNLIMITED
+from worker.limits.limiter import SUBMITS_AT_ONCE_UNLIMITED
 from worker.steps.transitions import POSTPONE_SECONDS
 
 DAMAGE = {

@@ -7,7 +7,7 @@ import yaml
 from tests.harness import ROOT, Relay, Reply, eventually
 from tests.operate.helpers import database_of, scrape
 from worker.callers.keys import KEYLESS
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.memory import totals
 from worker.ops.overview import overview
 

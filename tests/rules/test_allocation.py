@@ -15,7 +15,7 @@ from tests.rules.builders import START
 from worker.asks.eager import interval, responses_needed
 from worker.asks.timing import JITTER, Timing
 from worker.limits.allocation import best_reads, is_last_read, worth
-from worker.limits.allowance import Rate
+from worker.limits.limiter import Rate
 
 TIMING = Timing(poll=(30, 45, 67, 100, 150), late=(300, 900, 3600))
 RATE = Rate(600, HOUR)

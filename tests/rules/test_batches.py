@@ -10,7 +10,7 @@ from bench.simulation.poster import Batch, Poster
 from tests.rules.builders import TIMING, fields, seeded
 from worker.asks.timing import Timing
 from worker.limits.allocation import best_reads
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 
 SIZE = 3
 NOBODY = Crowd(people_per_hour=0)

@@ -14,7 +14,7 @@ from tests.rules.builders import START, TIMING, altered, opened, read, seeded, s
 from worker.asks import eager
 from worker.asks.outcomes import Failed
 from worker.limits.allocation import best_reads
-from worker.limits.allowance import Rate
+from worker.limits.limiter import Rate
 
 EAGER = replace(TIMING, eager=True)
 

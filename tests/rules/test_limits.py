@@ -2,21 +2,21 @@ import pytest
 
 from tests.rules.builders import START, TIMING, queued, submit
 from worker.asks.outcomes import Barred, Created, Failed, Throttled, Uncertain
-from worker.limits import allowance
-from worker.limits.allowance import Allowance, Limits, Rate, Usage
+from worker.limits import limiter
+from worker.limits.limiter import LimiterState, Limits, Rate, Usage
 
 LIMITS = Limits(Rate(60, 3600), Rate(600, 3600), max_open=100)
 
 
 def room(state=None, usage=(0, 0, 0), now=START):
-    count, limit = allowance.submit_room(state or Allowance(), Usage(*usage), LIMITS, now)
+    count, limit = limiter.submit_capacity(state or LimiterState(), Usage(*usage), LIMITS, now)
     return limit.code if limit else count
 
 
 def after_submits(*outcomes, first_try=True, state=None, now=START):
-    state = state or Allowance()
+    state = state or LimiterState()
     for outcome in outcomes:
-        state = allowance.after_submit(state, outcome, first_try, now, TIMING)
+        state = limiter.after_submit(state, outcome, first_try, now, TIMING)
     return state
 
 
@@ -38,7 +38,7 @@ def test_the_tightest_limit_sets_the_room_and_the_reason(usage, expected):
 @pytest.mark.parametrize(("chosen", "expected"), [(None, 32), (100, 100), (1, 1)])
 def test_submits_at_once_with_no_other_limit(chosen, expected):
     unlimited = Limits(None, None, 0, chosen)
-    assert allowance.submit_room(Allowance(), Usage(0, 0, 0), unlimited, START)[0] == expected
+    assert limiter.submit_capacity(LimiterState(), Usage(0, 0, 0), unlimited, START)[0] == expected
 
 
 def test_throttling_pauses_for_as_long_as_the_service_says():
@@ -68,7 +68,7 @@ def test_one_ask_that_keeps_failing_holds_up_no_other():
 def test_a_pause_keeps_none_of_the_services_words():
     quoting = Throttled("the service answered 429: too many like 'my prompt'", status=429)
     assert after_submits(quoting).submits_paused_why == "the service answered 429"
-    paused = allowance.after_read(Allowance(), quoting, START, TIMING)
+    paused = limiter.after_read(LimiterState(), quoting, START, TIMING)
     assert paused.reads_paused_why == "the service answered 429"
 
 
@@ -77,23 +77,23 @@ def test_an_ask_that_is_barred_again_pauses_no_others_and_fails_once_they_get_th
     question = submit(queued(), barred).question
     alone = after_submits(barred, state=after_submits(barred), first_try=False, now=START + 15)
     assert room(alone, now=START + 15) == 8
-    assert allowance.refused_if_barred(alone, question, barred) == barred
+    assert limiter.refused_if_barred(alone, question, barred) == barred
     others = after_submits(Created("q", None), state=alone)
-    assert allowance.refused_if_barred(others, queued().question, barred) == barred
-    assert allowance.refused_if_barred(others, question, barred).reason.code == "FORBIDDEN"
+    assert limiter.refused_if_barred(others, queued().question, barred) == barred
+    assert limiter.refused_if_barred(others, question, barred).reason.code == "FORBIDDEN"
 
 
 def test_a_503s_retry_after_holds_for_reads():
     def paused_for(outcome):
-        return allowance.after_read(Allowance(), outcome, START, TIMING).reads_paused_until
+        return limiter.after_read(LimiterState(), outcome, START, TIMING).reads_paused_until
 
     assert (paused_for(Failed("503", 90)), paused_for(Failed("500"))) == (START + 90, 0)
 
 
 def test_read_pauses_grow_while_throttling_lasts_and_then_start_over():
-    state, now, pauses = Allowance(), START, []
+    state, now, pauses = LimiterState(), START, []
     for quiet in (0, 0, 0, 7200):
         now = max(now, state.reads_paused_until) + quiet
-        state = allowance.after_read(state, Throttled("429"), now, TIMING)
+        state = limiter.after_read(state, Throttled("429"), now, TIMING)
         pauses.append(state.reads_paused_until - now)
     assert pauses == [15, 30, 60, 15]

@@ -10,22 +10,22 @@ from tests.rules.builders import START, judged, opened, queued, read, seeded, se
 from worker.asks import schedule
 from worker.asks.outcomes import Created, Failed
 from worker.asks.replies import timeout_to_send
-from worker.limits.allowance import FAILURES_BEFORE_PROBING, Allowance, Limits, Rate, Usage
-from worker.limits.plan import Snapshot, plan
-from worker.limits.window import LONE_PLACES, NEAR, Ticket
+from worker.limits.limiter import FAILURES_TO_OPEN_CIRCUIT, LimiterState, Limits, Rate, Usage
+from worker.limits.plan import QueueState, plan
+from worker.limits.window import LONE_SLOTS, NEAR, Entry
 
 HOUR = 3600
 SIZE = 3
-WELL, UNUSED = Allowance(), Usage(0, 0, 0)
+WELL, UNUSED = LimiterState(), Usage(0, 0, 0)
 
 
 def tickets(count, caller=0, decide_by=None, first=0):
-    return [Ticket(first + n, caller, decide_by, turn=n) for n in range(count)]
+    return [Entry(first + n, caller, decide_by, turn=n) for n in range(count)]
 
 
 def planned(line, places=(), size=SIZE, hourly=60, allowance=WELL, usage=UNUSED):
     limits = Limits(Rate(hourly, HOUR), None, 0, max_undecided=size)
-    return plan(Snapshot(allowance, usage, places, line), limits, now=0)
+    return plan(QueueState(allowance, usage, places, line), limits, now=0)
 
 
 def chosen(*args, **kwargs):
@@ -86,7 +86,7 @@ def test_few_are_out_whatever_the_callers_and_deadlines(arrivals, size):
         while posts := chosen(line, places, size):
             line, places = [it for it in line if it not in posts], places + posts
         assert len(places) >= size or not line
-    assert len(places) <= 2 * size + LONE_PLACES
+    assert len(places) <= 2 * size + LONE_SLOTS
     for caller in {place.caller for place in places}:
         assert sum(it.caller == caller and (it.decide_by or 1e9) > NEAR for it in places) <= size
 
@@ -96,7 +96,7 @@ def test_few_are_out_whatever_the_callers_and_deadlines(arrivals, size):
 def test_a_lone_or_urgent_ask_does_not_wait_behind_batches(size, callers, hourly, urgent):
     line = [it for caller in range(callers) for it in tickets(30, caller, first=100 * caller)]
     places = chosen(line, size=size)
-    new = Ticket(999, 0, NEAR, turn=30) if urgent else Ticket(999, callers, turn=30)
+    new = Entry(999, 0, NEAR, turn=30) if urgent else Entry(999, callers, turn=30)
     waiting = [it for it in line if it not in places]
     assert chosen([*waiting, new], places, size, hourly)[0] == new
 
@@ -106,7 +106,7 @@ def test_a_lone_or_urgent_ask_does_not_wait_behind_batches(size, callers, hourly
 def test_a_batch_that_nobody_answers_starts_as_fast_as_the_submit_limit(
     count, size, hourly, callers
 ):
-    line, hours = [Ticket(n, n % callers, turn=n) for n in range(count)], 0
+    line, hours = [Entry(n, n % callers, turn=n) for n in range(count)], 0
     while line:
         places, hours = [], hours + 1
         usage = UNUSED
@@ -121,10 +121,10 @@ def test_a_batch_that_nobody_answers_starts_as_fast_as_the_submit_limit(
 @given(lines, st.sampled_from(["paused", "submits fail", "reads fail", "a submit is out"]))
 def test_no_time_starts_while_the_service_may_not_be_taking_questions(arrivals, trouble):
     line = tickets(5) + [it for arrived in arrivals for it in arrived]
-    places = tickets(2 * SIZE + LONE_PLACES, first=9000)
+    places = tickets(2 * SIZE + LONE_SLOTS, first=9000)
     troubled = {
-        "paused": {"allowance": Allowance(submits_paused_until=1)},
-        "submits fail": {"allowance": Allowance(submit_failures=FAILURES_BEFORE_PROBING)},
+        "paused": {"allowance": LimiterState(submits_paused_until=1)},
+        "submits fail": {"allowance": LimiterState(submit_failures=FAILURES_TO_OPEN_CIRCUIT)},
         "reads fail": {"places": [places[0]._replace(read_at=1), *places[1:]]},
         "a submit is out": {"usage": replace(UNUSED, submits_in_flight=1)},
     }

@@ -5,7 +5,7 @@ from worker.asks.outcomes import Created
 from worker.callers import keys
 from worker.callers.keys import KEYLESS
 from worker.limits import agents
-from worker.limits.allowance import Limits
+from worker.limits.limiter import Limits
 from worker.memory import listing
 from worker.steps import endings, erasing, holds, intake, reads, submits
 from worker.steps.store import Store

@@ -24,7 +24,7 @@ from worker.asks.outcomes import Created, Failed, Throttled, Uncertain
 from worker.db import claims, tables
 from worker.errors import KeyReused, LimitReached
 from worker.limits import agents
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.ops import upkeep
 from worker.steps import endings, intake, reads, submits
 

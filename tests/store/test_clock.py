@@ -22,7 +22,7 @@ from worker.asks.outcomes import Throttled
 from worker.callers.keys import KEYLESS
 from worker.db.tables import agents
 from worker.errors import DatabaseDown
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.ops import clock, upkeep
 from worker.ops.heartbeat import Heartbeat
 from worker.ops.overview import overview

@@ -12,7 +12,7 @@ from tests.store.actions import at, claim, delete, enqueue, poll, record, state,
 from worker.asks.outcomes import Created, Failed, Refused
 from worker.callers.keys import KEYLESS
 from worker.db import tables
-from worker.limits.allowance import Limits
+from worker.limits.limiter import Limits
 from worker.steps import erasing, reads
 
 ASK = {"prompt": "Name the giraffe", "options": None, "reuse_within_seconds": 3600}

@@ -27,7 +27,7 @@ from tests.store.actions import (
 from worker.asks.outcomes import Created, Failed, Refused
 from worker.callers.keys import KEYLESS
 from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.memory import recall, totals
 from worker.steps import endings, erasing, intake, reads, submits
 from worker.webhooks import events

@@ -24,8 +24,8 @@ from tests.store.actions import (
 )
 from worker.asks.outcomes import Failed, Throttled
 from worker.callers.keys import KEYLESS
-from worker.limits import line
-from worker.limits.allowance import Limits, Rate
+from worker.limits import queue
+from worker.limits.limiter import Limits, Rate
 from worker.memory import listing
 from worker.ops.overview import overview
 from worker.steps import holds, reads, submits
@@ -79,9 +79,9 @@ def test_each_agent_id_has_a_window_of_its_own(db):
 
 
 def test_lone_and_urgent_asks_are_found_behind_a_long_line(db):
-    enqueue(db, 3 * line.DEPTH)
+    enqueue(db, 3 * queue.DEPTH)
     sweep(db, TWO)
-    urgent = enqueue(db, 2 * line.DEPTH, decide_within_seconds=300)
+    urgent = enqueue(db, 2 * queue.DEPTH, decide_within_seconds=300)
     assert sweep(db, TWO) == urgent[:2]
     other = enqueue(db, 2, caller=new_caller(db, "other"))
     assert sweep(db, TWO) == other[:1]
@@ -264,9 +264,9 @@ def test_late_responses_to_a_batch_do_not_shut_out_a_lone_ask(db):
 
 def test_a_lone_urgent_ask_is_found_behind_two_long_lines(db):
     other = new_caller(db, "other")
-    enqueue(db, 2 * line.DEPTH, caller=other)
+    enqueue(db, 2 * queue.DEPTH, caller=other)
     sweep(db, TWO)
-    enqueue(db, line.DEPTH + 10, decide_within_seconds=600)
+    enqueue(db, queue.DEPTH + 10, decide_within_seconds=600)
     sweep(db, TWO)
     lone = enqueue(db, caller=other, decide_within_seconds=600, now=START + 1)
     assert sweep(db, TWO, START + 1) == lone

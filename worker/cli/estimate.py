@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from askrelay.models import AskFields, Model
 from askrelay.request import WEEK
 from askrelay.words import counted, span
-from worker.limits.allowance import Limits
+from worker.limits.limiter import Limits
 from worker.limits.window import urgency
 
 

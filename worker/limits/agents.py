@@ -10,7 +10,7 @@ from worker.asks.ask import Step
 from worker.db.database import Database
 from worker.db.rows import AnyRow, locked_in_order
 from worker.db.tables import AgentRow, RelayRow, agents, asks, callers, calls, questions
-from worker.limits.allowance import Allowance, Limits
+from worker.limits.limiter import LimiterState, Limits
 
 LOCKED = select(agents).order_by(agents.c.number).with_for_update(of=agents, key_share=True)
 OF_NAMED_ASKS = agents.c.number.in_(
@@ -33,7 +33,7 @@ _SAVE = (
 class Agent:
     number: int
     agent_id: str = field(repr=False)
-    allowance: Allowance
+    state: LimiterState
 
 
 def register(db: Database, agent_id: str) -> int:
@@ -60,21 +60,21 @@ def lock(connection: Connection, numbers: Iterable[int]) -> list[Agent]:
 
 
 def from_row(row: AnyRow) -> Agent:
-    allowance = Allowance(**{each.name: getattr(row, each.name) for each in fields(Allowance)})
-    return Agent(row.number, row.agent_id, allowance)
+    state = LimiterState(**{each.name: getattr(row, each.name) for each in fields(LimiterState)})
+    return Agent(row.number, row.agent_id, state)
 
 
 def save(
     connection: Connection,
     agent: Agent,
-    allowance: Allowance,
+    state: LimiterState,
     *,
     failed_submits: int = 0,
     failed_reads: int = 0,
 ) -> None:
-    if failed_submits or failed_reads or allowance != agent.allowance:
+    if failed_submits or failed_reads or state != agent.state:
         failed = {"failed_submits": failed_submits, "failed_reads": failed_reads}
-        connection.execute(_SAVE, {"which": agent.number, **vars(allowance), **failed})
+        connection.execute(_SAVE, {"which": agent.number, **vars(state), **failed})
 
 
 def count_and_first_call(kind: Step) -> list[Any]:

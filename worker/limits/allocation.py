@@ -8,7 +8,7 @@ from worker.asks.ask import clock, utc
 from worker.asks.eager import chance_to_settle
 from worker.asks.question import Question
 from worker.asks.timing import Timing
-from worker.limits.allowance import Allowance, Rate
+from worker.limits.limiter import LimiterState, Rate
 
 LEAST_CHANCE = 0.001
 """Keeps every read's worth growing with time, so that no question starves."""
@@ -32,7 +32,7 @@ def best_reads(
 
 
 def wait_for_a_read(
-    question: Question, allowance: Allowance, rate: Rate | None, now: float
+    question: Question, allowance: LimiterState, rate: Rate | None, now: float
 ) -> Wait | None:
     """The pause or the limit that keeps a due read from being made, if one does."""
     if (until := allowance.reads_paused_until) > now:

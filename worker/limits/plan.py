@@ -13,27 +13,27 @@ from askrelay.models import Wait
 from askrelay.outlook import TOO_LATE
 from worker.asks.ask import clock, utc, utc_or_none
 from worker.asks.question import Question
-from worker.limits.allowance import Allowance, Limits, Usage, submit_room
-from worker.limits.window import Ticket, Window, urgency
+from worker.limits.limiter import LimiterState, Limits, Usage, submit_capacity
+from worker.limits.window import Entry, Window, urgency
 
 MOST_HOLDS = 500
 """How many questions are held at a time when there is no submit limit."""
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class QueueState:
     """One agent id at one moment."""
 
-    allowance: Allowance
+    allowance: LimiterState
     usage: Usage
-    places: Sequence[Ticket] = ()
-    line: Sequence[Ticket] = ()
+    places: Sequence[Entry] = ()
+    line: Sequence[Entry] = ()
     """The first few of the questions that are due to be posted."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    posts: Sequence[Ticket]
+    posts: Sequence[Entry]
     """The questions to post now, in order."""
     holds: int
     """How many of the others to hold now, in the order of the line."""
@@ -58,12 +58,12 @@ class Plan:
             return Wait(code="RETRY", message=message, until=utc(due_at))
         if self.limit:
             return self.limit
-        if not self.window.has_place(Ticket.of(question)):
+        if not self.window.has_place(Entry.of(question)):
             return self._wait_for_a_place()
         return Wait(code="TURN", message="waiting for a worker to take it")
 
     @property
-    def holding(self) -> Wait | None:
+    def blocked_by(self) -> Wait | None:
         """What the line as a whole waits for, if anything but a worker."""
         is_full = 0 < self.window.size <= len(self.window.places)
         return self.limit or (self._wait_for_a_place() if is_full else None)
@@ -74,20 +74,20 @@ class Plan:
         return Wait(code="MAX_UNDECIDED", message=message, until=until)
 
 
-def plan(snapshot: Snapshot, limits: Limits, now: float) -> Plan:
+def plan(snapshot: QueueState, limits: Limits, now: float) -> Plan:
     allowance, usage = snapshot.allowance, snapshot.usage
-    room, limit = submit_room(allowance, usage, limits, now)
+    room, limit = submit_capacity(allowance, usage, limits, now)
     window = Window(limits.max_undecided, snapshot.places, now)
     line = sorted(snapshot.line, key=lambda it: (urgency(it.decide_by, now), it.turn, it.number))
 
-    if allowance.probing:
+    if allowance.circuit_open:
         # Probes go round the backlog, so that an outage does not use up any one question's tries.
         posts = sorted(line, key=lambda it: (it.uncertain_submits, it.failed_submits))[:room]
     else:
         posts = _with_a_place(line, window, room) if window.size else line[:room]
 
     paused = allowance.submits_paused_until > now
-    outage = paused or allowance.probing or _reads_fail(snapshot.places)
+    outage = paused or allowance.circuit_open or _reads_fail(snapshot.places)
     # While a submit is out, or about to be, it is not yet known that the service would take more.
     only_the_window = room and line and not (posts or usage.submits_in_flight or outage)
     starts_left = limits.submits.count - usage.recent_starts if limits.submits else MOST_HOLDS
@@ -97,8 +97,8 @@ def plan(snapshot: Snapshot, limits: Limits, now: float) -> Plan:
     return Plan(posts, min(max(starts_left, 0), MOST_HOLDS), urgent, outage, limit, window)
 
 
-def _with_a_place(line: Sequence[Ticket], window: Window, room: int) -> list[Ticket]:
-    posts: list[Ticket] = []
+def _with_a_place(line: Sequence[Entry], window: Window, room: int) -> list[Entry]:
+    posts: list[Entry] = []
     # The window only fills up, so a question that has no place now will have none later.
     while len(posts) < room and (line := [it for it in line if window.has_place(it)]):
         posts.append(min(line, key=window.precedence))
@@ -107,6 +107,6 @@ def _with_a_place(line: Sequence[Ticket], window: Window, room: int) -> list[Tic
     return posts
 
 
-def _reads_fail(places: Sequence[Ticket]) -> bool:
+def _reads_fail(places: Sequence[Entry]) -> bool:
     """With the window full nothing is posted, so a failed read is the only sign of an outage."""
     return any(it.read_at and all(it.read_at > (p.seen_at or 0) for p in places) for it in places)

@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 from askrelay.models import MOST_COUNTED, Wait
 from worker.asks.ask import AskState
 from worker.db.rows import AnyRow, readable
-from worker.limits import line
+from worker.limits import queue
 from worker.limits.agents import Agent
 from worker.limits.allocation import wait_for_a_read
-from worker.limits.allowance import Limits
+from worker.limits.limiter import Limits
 from worker.limits.plan import Plan
 
 
@@ -20,17 +20,17 @@ def with_waits(
 ) -> list[tuple[AskState, Wait | None]]:
     @cache
     def plan(agent: int) -> Plan:
-        (found,) = line.plans(connection, limits, now, [agent]).values()
+        (found,) = queue.plans(connection, limits, now, [agent]).values()
         return found
 
     @cache
     def agent(number: int) -> Agent:
-        (found,) = line.usages(connection, limits, now, [number])
+        (found,) = queue.usages(connection, limits, now, [number])
         return found
 
     @cache
     def queued(caller: int) -> int:
-        return line.queued(connection, caller, MOST_COUNTED)
+        return queue.queued(connection, caller, MOST_COUNTED)
 
     def wait(ask: AskState) -> Wait | None:
         question = ask.question

@@ -15,7 +15,7 @@ from worker.db.pages import read_page
 from worker.db.rows import ASKS, STATUS, AnyRow, decode, readable
 from worker.db.tables import ask_texts, asks, callers
 from worker.errors import NoSuchRecord
-from worker.limits.allowance import Limits
+from worker.limits.limiter import Limits
 from worker.limits.waits import with_waits
 from worker.memory.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
 from worker.owner.for_owner import WAITING

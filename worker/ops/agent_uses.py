@@ -13,8 +13,8 @@ from askrelay.models import Reason, Wait
 from worker.callers.keys import Caller
 from worker.db import tables
 from worker.db.tables import asks, calls, questions
-from worker.limits import line
-from worker.limits.allowance import Allowance, Limits, Rate
+from worker.limits import queue
+from worker.limits.limiter import LimiterState, Limits, Rate
 from worker.steps import reads
 
 _TAKE_UP_SECONDS = 5
@@ -27,8 +27,8 @@ _AGENTS = select(
     tables.agents.c.number,
     tables.agents.c.submit_errors,
     tables.agents.c.read_errors,
-    line.first_due("queued").label("submit"),
-    line.first_due("open").label("poll"),
+    queue.first_due("queued").label("submit"),
+    queue.first_due("open").label("poll"),
     _LAST_SUBMIT.label("last_submit"),
     reads.USED.label("reads"),
 )
@@ -84,16 +84,16 @@ def agent_uses(
     lately = now - _TAKE_UP_SECONDS
     in_line = [number for number, row in rows.items() if row.submit]
     plans = {
-        it.number: plan for it, plan in line.plans(connection, limits, lately, in_line).items()
+        it.number: plan for it, plan in queue.plans(connection, limits, lately, in_line).items()
     }
     just_freed = (connection.scalar(_LAST_SETTLED) or 0) > lately
-    submits = _failing(connection, caller, questions.c.submit_error, line.IN_LINE)
+    submits = _failing(connection, caller, questions.c.submit_error, queue.IN_QUEUE)
     being_read = (questions.c.state == "open") & questions.c.due_at.is_not(None)
     unread = _failing(connection, caller, questions.c.read_error, being_read)
 
     uses = []
-    for agent, usage in line.usages(connection, limits, now, rows).items():
-        row, allowance, plan = rows[agent.number], agent.allowance, plans.get(agent.number)
+    for agent, usage in queue.usages(connection, limits, now, rows).items():
+        row, allowance, plan = rows[agent.number], agent.state, plans.get(agent.number)
         may_post_any = plan and plan.posts and not (limits.max_undecided and just_freed)
         could_post_since = row.last_submit or 0 if may_post_any else now
         since = {
@@ -110,7 +110,7 @@ def agent_uses(
             },
             pauses={kind: each for kind, each in _pauses(allowance).items() if each.until > now},
             errors={"submits": row.submit_errors, "reads": row.read_errors},
-            holding=plan.holding if plan else None,
+            holding=plan.blocked_by if plan else None,
             overdue={step: max(now - at, 0) for step, at in since.items()},
             failing={kind: each for kind, each in failing.items() if each},
             refusal=allowance.submits_paused_status if allowance.submit_failures else None,
@@ -123,7 +123,7 @@ def _gauge(used: int, rate: Rate | None) -> Gauge:
     return Gauge(used, rate.count, rate.seconds) if rate else Gauge(None, None)
 
 
-def _pauses(of: Allowance) -> dict[str, Pause]:
+def _pauses(of: LimiterState) -> dict[str, Pause]:
     return {
         "submits": Pause(of.submits_paused_until, of.submits_paused_why, of.submits_paused_status),
         "reads": Pause(of.reads_paused_until, of.reads_paused_why, of.reads_paused_status),

@@ -10,7 +10,7 @@ from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.faults import CannotWrite
 from worker.db.tables import asks, deliveries, events, workers
-from worker.limits.allowance import Limits
+from worker.limits.limiter import Limits
 from worker.ops import upkeep
 from worker.ops.agent_uses import AgentUse, agent_uses
 from worker.owner import outbox

@@ -9,7 +9,7 @@ from sqlalchemy import ScalarSelect, delete, func, insert, select
 from worker.db.claims import free
 from worker.db.database import Database
 from worker.db.tables import agents, asks, deliveries, owner_messages, questions, workers
-from worker.limits import line
+from worker.limits import queue
 
 _ROOM_FOR_AN_ASK = " " * 65536
 _CHECK_AGAIN_AFTER = 1
@@ -21,8 +21,8 @@ def _earliest(column: Any, *where: Any) -> ScalarSelect[Any]:
 
 
 _DUE_TIMES = select(
-    select(func.min(line.first_due("queued"))).select_from(agents).label("submit"),
-    select(func.min(line.first_due("open"))).select_from(agents).label("poll"),
+    select(func.min(queue.first_due("queued"))).select_from(agents).label("submit"),
+    select(func.min(queue.first_due("open"))).select_from(agents).label("poll"),
     _earliest(deliveries.c.due_at, free(deliveries)).label("deliver"),
     _earliest(owner_messages.c.due_at, free(owner_messages)).label("notify"),
     _earliest(asks.c.settle_by).label("deadline"),

@@ -8,7 +8,7 @@ from worker.asks import schedule
 from worker.db import tables
 from worker.db.rows import locked_in_order
 from worker.db.tables import questions
-from worker.limits import agents, line
+from worker.limits import agents, queue
 from worker.limits.agents import Agent
 from worker.limits.plan import Plan
 from worker.steps import transitions
@@ -17,12 +17,12 @@ from worker.steps.store import Store
 _THEIRS = questions.c.agent == bindparam("whose")
 _NOT_HELD = (
     select(questions.c.number)
-    .where(_THEIRS, line.POSTABLE, questions.c.started_at.is_(None))
+    .where(_THEIRS, queue.POSTABLE, questions.c.started_at.is_(None))
     .order_by(questions.c.turn)
     .limit(bindparam("most"))
 )
 _HELD = locked_in_order(
-    _THEIRS, line.IN_LINE, questions.c.started_at > 0, questions.c.post_by > bindparam("since")
+    _THEIRS, queue.IN_QUEUE, questions.c.started_at > 0, questions.c.post_by > bindparam("since")
 )
 """Those that were still in time at the last check. One that is too late to post stays so."""
 
@@ -37,7 +37,7 @@ def hold(store: Store, plans: Mapping[Agent, Plan]) -> None:
         with store.db.write() as connection:
             agents.lock(connection, [agent.number])
             now = store.db.clock()
-            (plan,) = line.plans(connection, store.limits, now, [agent.number]).values()
+            (plan,) = queue.plans(connection, store.limits, now, [agent.number]).values()
             numbers = connection.scalars(_NOT_HELD, terms | {"most": plan.holds}).all()
             locked = transitions.lock(connection, [*numbers, *plan.urgent_holds], now).values()
             for each in locked:

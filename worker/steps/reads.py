@@ -11,10 +11,10 @@ from worker.db import tables
 from worker.db.claims import NOW, free, until_recorded
 from worker.db.rows import readable_questions
 from worker.db.tables import questions
-from worker.limits import agents, allowance, line
+from worker.limits import agents, limiter, queue
 from worker.limits.agents import Agent
 from worker.limits.allocation import best_reads
-from worker.limits.allowance import Rate
+from worker.limits.limiter import Rate
 from worker.steps import claiming, transitions
 from worker.steps.claiming import QuestionClaim
 from worker.steps.store import Store
@@ -29,7 +29,7 @@ USED = (
     + _OUT.where(questions.c.agent + 0 == tables.agents.c.number).scalar_subquery()
 )
 _WITH_READS_DUE = select(tables.agents, USED.label("used")).where(
-    line.first_due("open") <= bindparam("due_by")
+    queue.first_due("open") <= bindparam("due_by")
 )
 _LOCK_AGENTS = agents.LOCKED.add_columns(USED.label("used")).where(agents.OF_NAMED_ASKS)
 
@@ -83,7 +83,7 @@ def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
             now, lease = store.db.clock(), store.timing.lease
             own = claiming.take(connection, statement, agent, lease, now, ids=ids, **best)
             if own and rate:
-                spent = allowance.spend_reads(agent.allowance, len(own), rate, now)
+                spent = limiter.spend_reads(agent.state, len(own), rate, now)
                 agents.save(connection, agent, spent)
             claims += own
     return claims
@@ -110,7 +110,7 @@ def _rooms(
     now, rate = store.db.clock(), store.limits.reads
     terms |= {"now": now, "since": now - rate.seconds if rate else now}
     used = {agents.from_row(row): row.used for row in connection.execute(query, terms)}
-    rooms = {each: allowance.read_room(each.allowance, n, rate, now) for each, n in used.items()}
+    rooms = {each: limiter.read_capacity(each.allowance, n, rate, now) for each, n in used.items()}
     return {agent: room for agent, room in rooms.items() if room > 0}
 
 
@@ -132,7 +132,7 @@ def _update_allowances(
     failures = [(c.agent.number, it) for c, it in replies.items() if not isinstance(it, Seen)]
     for agent in agents.lock(connection, {n for n, _ in failures}) if failures else ():
         own = [outcome for number, outcome in failures if number == agent.number]
-        state = agent.allowance
+        state = agent.state
         for outcome in own:
-            state = allowance.after_read(state, outcome, store.db.clock(), store.timing)
+            state = limiter.after_read(state, outcome, store.db.clock(), store.timing)
         agents.save(connection, agent, state, failed_reads=len(own))

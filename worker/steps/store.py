@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from worker.asks.timing import Timing
 from worker.db.database import Database
-from worker.limits.allowance import Limits
+from worker.limits.limiter import Limits
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from worker.asks.changes import Change
 from worker.asks.outcomes import Created, SubmitOutcome
 from worker.asks.replies import after_submit
 from worker.db.claims import until_recorded
-from worker.limits import agents, allowance, line
+from worker.limits import agents, limiter, queue
 from worker.limits.agents import Agent
 from worker.limits.plan import Plan
 from worker.steps import claiming, transitions
@@ -17,13 +17,13 @@ from worker.steps.claiming import QuestionClaim
 from worker.steps.store import Store
 
 _LOCK_AGENTS = agents.LOCKED.where(agents.OF_NAMED_ASKS)
-_TAKE = claiming.taking(claiming.CHOSEN, line.POSTABLE).values(state="posting")
+_TAKE = claiming.taking(claiming.CHOSEN, queue.POSTABLE).values(state="posting")
 
 
 def plans(store: Store, whose: Collection[int] | None = None) -> dict[Agent, Plan]:
     """For these agent ids, or else for each that has a question in line."""
     with store.db.read() as connection:
-        return line.plans(connection, store.limits, store.db.clock(), whose)
+        return queue.plans(connection, store.limits, store.db.clock(), whose)
 
 
 def ready(store: Store, planned: Mapping[Agent, Plan], late_by: float = 0) -> list[str]:
@@ -42,7 +42,7 @@ def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
     with store.db.write() as connection:
         locked = connection.scalars(_LOCK_AGENTS, {"ids": ids}).all()
         now, lease = store.db.clock(), store.timing.lease
-        for agent, plan in line.plans(connection, store.limits, now, locked).items():
+        for agent, plan in queue.plans(connection, store.limits, now, locked).items():
             if go := [post.number for post in plan.posts]:
                 claims += claiming.take(connection, _TAKE, agent, lease, now, ids=ids, numbers=go)
     return claims
@@ -70,18 +70,17 @@ def _update_allowances(
 ) -> Mapping[QuestionClaim, SubmitOutcome]:
     """Returns the replies, with a 403 that bars only its own question made a refusal."""
     if all(
-        isinstance(it, Created) and not c.agent.allowance.submit_failures
-        for c, it in replies.items()
+        isinstance(it, Created) and not c.agent.state.submit_failures for c, it in replies.items()
     ):
         return replies
     judged = {}
     for agent in agents.lock(connection, {claim.agent.number for claim in replies}):
-        state, now = agent.allowance, store.db.clock()
+        state, now = agent.state, store.db.clock()
         own = [claim for claim in replies if claim.agent.number == agent.number]
         for claim in own:
-            outcome = allowance.refused_if_barred(agent.allowance, claim.question, replies[claim])
+            outcome = limiter.refused_if_barred(agent.state, claim.question, replies[claim])
             first_try = not claim.question.failed_submits
-            state = allowance.after_submit(state, outcome, first_try, now, store.timing)
+            state = limiter.after_submit(state, outcome, first_try, now, store.timing)
             judged[claim] = outcome
         failures = sum(not isinstance(replies[claim], Created) for claim in own)
         agents.save(connection, agent, state, failed_submits=failures)
