@@ -76,7 +76,7 @@ class LimiterState:
     """The time up to which paced reads have been spent; it runs ahead of the clock in a burst."""
 
     @property
-    def probing(self) -> bool:
+    def circuit_open(self) -> bool:
         return self.submit_failures >= FAILURES_TO_OPEN_CIRCUIT
 
 
@@ -149,7 +149,7 @@ def after_submit(
         case Uncertain() if state.circuit_open:
             wait = timing.long_backoff(probes)
         case _:
-            return allowance
+            return state
     until = max(state.submits_paused_until, now + wait)
     return replace(
         state,
@@ -178,9 +178,9 @@ def after_read(
     state: LimiterState, outcome: ReadOutcome, now: float, timing: Timing
 ) -> LimiterState:
     if not isinstance(outcome, Throttled | Failed):
-        return allowance
+        return state
     if isinstance(outcome, Failed) and not outcome.retry_after:
-        return allowance
+        return state
     # Reads that went through since the last pause leave no mark, so a long quiet stands for them.
     quiet = now - state.reads_paused_until > timing.long_backoff(state.throttled_reads + 2)
     count = 1 if quiet else state.throttled_reads + (state.reads_paused_until <= now)

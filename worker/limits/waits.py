@@ -38,7 +38,7 @@ def with_waits(
             found = plan(question.agent).wait_of(question)
             return found.model_copy(update={"queued": queued(question.caller)})
         if ask.state == "open" and not question.leased_until and (question.due_at or now) < now:
-            return wait_for_a_read(question, agent(question.agent).allowance, limits.reads, now)
+            return wait_for_a_read(question, agent(question.agent).state, limits.reads, now)
         return None
 
     return [(ask, wait(ask)) for _, ask in readable(rows)]

@@ -15,13 +15,13 @@ from typing import NamedTuple
 from worker.asks.question import Question
 
 DEFAULT_SIZE = 7
-LONE_PLACES = 5
+LONE_SLOTS = 5
 """Places that only lone questions can take, beyond those that urgent ones can."""
 NEAR = 3600
 """A deadline makes a question urgent in its last hour. Until then it buys nothing."""
 
 
-class Ticket(NamedTuple):
+class Entry(NamedTuple):
     """What the line and the window need to know of a question."""
 
     number: int
@@ -38,7 +38,7 @@ class Ticket(NamedTuple):
     seen_at: float | None = None
 
     @classmethod
-    def of(cls, question: Question) -> "Ticket":
+    def of(cls, question: Question) -> "Entry":
         return cls(*(getattr(question, name) for name in cls._fields))
 
 
@@ -51,11 +51,11 @@ def urgency(decide_by: float | None, now: float) -> float:
 class Window:
     size: int
     """Zero if the window is off."""
-    places: Sequence[Ticket]
+    places: Sequence[Entry]
     """The questions that are being posted, or are out and undecided."""
     now: float
 
-    def has_place(self, ticket: Ticket) -> bool:
+    def has_place(self, ticket: Entry) -> bool:
         """A question does not wait for less urgent ones, nor a lone one for any, up to a ceiling.
 
         The ceiling is on unanswered questions: late responses can give many their place back.
@@ -63,11 +63,11 @@ class Window:
         if not self.size:
             return True
         if self._is_lone(ticket):
-            return self._unanswered < 2 * self.size + LONE_PLACES
+            return self._unanswered < 2 * self.size + LONE_SLOTS
         as_urgent = bisect_right(self._urgencies[None], urgency(ticket.decide_by, self.now))
         return as_urgent < self.size and self._unanswered < 2 * self.size
 
-    def precedence(self, ticket: Ticket) -> tuple[bool, float, int]:
+    def precedence(self, ticket: Entry) -> tuple[bool, float, int]:
         """Lone questions first, then urgent ones, then those of the caller with fewest places."""
         own = len(self._urgencies[ticket.caller])
         return not self._is_lone(ticket), urgency(ticket.decide_by, self.now), own
@@ -78,7 +78,7 @@ class Window:
         lapses = sorted(place.place_until for place in self.places if place.place_until)
         return lapses[-self.size] if 0 < self.size <= len(lapses) else None
 
-    def _is_lone(self, ticket: Ticket) -> bool:
+    def _is_lone(self, ticket: Entry) -> bool:
         """Does its caller have nothing out that is as urgent?"""
         own = self._urgencies[ticket.caller]
         return not own or own[0] > urgency(ticket.decide_by, self.now)

@@ -110,7 +110,7 @@ def _rooms(
     now, rate = store.db.clock(), store.limits.reads
     terms |= {"now": now, "since": now - rate.seconds if rate else now}
     used = {agents.from_row(row): row.used for row in connection.execute(query, terms)}
-    rooms = {each: limiter.read_capacity(each.allowance, n, rate, now) for each, n in used.items()}
+    rooms = {each: limiter.read_capacity(each.state, n, rate, now) for each, n in used.items()}
     return {agent: room for agent, room in rooms.items() if room > 0}
 
 
