@@ -51,7 +51,7 @@ class Relay:
         send("poll", [each.ask.id for each in ended if each.outcome is None])
         if agents := {each.ask.question.agent for each in changes if each.makes_room}:
             with suppress(DatabaseDown):
-                send("submit", submits.ready(self.store, submits.plans(self.store, agents)))
+                send("submit", submits.ready(self.store, whose=agents))
 
     def try_again(self, step: Step, tried: Iterable[Tried]) -> None:
         for countdown, ask_ids in retries(tried, time.time()):

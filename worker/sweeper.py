@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 
 from worker.asks.ask import Step
@@ -16,14 +16,12 @@ from worker.db import claims
 from worker.db.faults import FROZEN_SECONDS, Unsuitable
 from worker.errors import DatabaseDown, SetupError
 from worker.limits import agents
-from worker.limits.agents import Agent
-from worker.limits.plan import Plan
 from worker.ops import upkeep
 from worker.ops.heartbeat import Heartbeat
 from worker.ops.logs import log_changes
 from worker.owner import outbox
 from worker.relay import Relay
-from worker.steps import endings, erasing, holds, reads, submits
+from worker.steps import endings, erasing, reads, submits
 from worker.steps.store import Store
 from worker.webhooks import deliveries
 from worker.webhooks.attempts import Room
@@ -42,7 +40,6 @@ class Sweeper:
         self.broker = BrokerWatch(math.ceil(self._timing.deaf_after / self._timing.sweep_every))
         self._heartbeat = Heartbeat(self._db, self._timing)
         self._stopping = threading.Event()
-        self._holds_checked_at = -math.inf
 
     def start(self) -> None:
         self._every(self._timing.beat_every, self.beat)
@@ -64,21 +61,15 @@ class Sweeper:
 
     def sweep(self) -> None:
         overdue = upkeep.overdue(self._db)
-        check_holds = time.monotonic() - self._holds_checked_at > self._timing.lease / 2
-        plans = submits.plans(self._store) if check_holds or "submit" in overdue else {}
-        if check_holds:
-            holds.make_good(self._store, plans)
-            self._holds_checked_at = time.monotonic()
         if "lost_submit" in overdue:
             self._end(endings.write_off_lost_submits)
         if "deadline" in overdue:
             self._end(endings.settle_overdue)
-        holds.hold(self._store, plans)
 
         # Until a step is this late, its own message is probably on its way.
         late_by = 0 if self.broker.fault else self._timing.resend_after
         late = [step for step in SLOTS if overdue.get(step, 0) > late_by]
-        ready = {s: self._ready(s, plans, late_by) for s in late if self._calls.has_room(s)}
+        ready = {s: self._ready(s, late_by) for s in late if self._calls.has_room(s)}
         self._check_broker(ready)
         for step, ask_ids in ready.items():
             if self.broker.fault:
@@ -93,11 +84,11 @@ class Sweeper:
             if len(changes) < endings.BATCH:
                 return
 
-    def _ready(self, step: Step, plans: Mapping[Agent, Plan], late_by: float) -> list[str]:
+    def _ready(self, step: Step, late_by: float) -> list[str]:
         """The asks that a task could claim now: their message was lost, or their turn has come."""
         match step:
             case "submit":
-                return submits.ready(self._store, plans, late_by)
+                return submits.ready(self._store, late_by)
             case "poll":
                 return reads.ready(self._store, late_by)
             case "deliver":

@@ -21,7 +21,7 @@ from worker.limits import agents
 from worker.limits.limiter import Limits, Rate
 from worker.ops import upkeep
 from worker.ops.overview import overview
-from worker.steps import holds, intake, reads, submits
+from worker.steps import intake, reads, submits
 from worker.steps.store import Store
 
 FEW = 10
@@ -61,19 +61,17 @@ def costs(store: Store, have: int, want: int) -> dict[str, tuple[int, float]]:
         _post(store, ids)
         db.clock = lambda: start + 40
         reads.record(store, dict.fromkeys(reads.claim(store, ids), Seen([])))
-    holds.hold(store, submits.plans(store))
     other, now = agents.register(db, f"other-{want}"), start + 90
     db.clock = lambda: now
 
     def sweep() -> None:
         upkeep.overdue(db)
-        holds.hold(store, plans := submits.plans(store))
-        ready = submits.ready(store, plans) + reads.ready(store)
-        expect(len(plans) == want and not ready, "not every agent id is at its limit")
+        ready = submits.ready(store) + reads.ready(store)
+        expect(not ready, "not every agent id is at its limit")
 
     def one_ask() -> None:
         expect(_post(store, _enqueue(store, other, 1)), "the ask was not posted")
-        submits.ready(store, submits.plans(store, [other]))
+        submits.ready(store, whose=[other])
 
     def metrics() -> None:
         overview(db, ADMIN, store.limits, now)

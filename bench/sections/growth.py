@@ -117,11 +117,11 @@ def _queries(db: Database) -> dict[str, Callable[[], object]]:
 
     def sweep() -> bool:
         at(time.time() + 3 * TIMING.poll[0])
-        return "submit" in upkeep.overdue(db) and bool(submits.ready(store, submits.plans(store)))
+        return "submit" in upkeep.overdue(db) and bool(submits.ready(store))
 
     def claim_submit() -> bool:
         at(time.time())
-        claims = submits.claim(store, submits.ready(store, submits.plans(store))[:1])
+        claims = submits.claim(store, submits.ready(store)[:1])
         return bool(submits.record(store, {it: Created(f"q_{it.key}", None) for it in claims}))
 
     def claim_read() -> bool:

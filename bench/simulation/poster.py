@@ -1,4 +1,4 @@
-"""The line, the limits and the window without their database, posting to a simulated feed."""
+"""The queue, the limits and the window without their database, posting to a simulated feed."""
 
 import math
 from collections import deque
@@ -9,13 +9,12 @@ from askrelay.models import AskFields
 from bench.simulation import steps
 from bench.simulation.feed import Card, Feed
 from bench.simulation.reader import Policy, Reader
-from worker.asks import schedule
 from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
 from worker.asks.question import Question
 from worker.asks.timing import Timing
 from worker.limits.limiter import LimiterState, Limits, Usage
-from worker.limits.plan import Plan, QueueState, plan
+from worker.limits.plan import Plan, plan
 from worker.limits.window import NEAR, Entry
 
 
@@ -37,9 +36,8 @@ class Poster(Reader):
         self._queued: dict[int, Question] = {}
         self._open: dict[int, Question] = {}
         self._submits: deque[float] = deque()
-        self._starts: deque[float] = deque()
         self._look_at = math.inf
-        """When to look at the line again: the next moment at which an ask might be let out."""
+        """When to look at the queue again: the next moment at which an ask might be let out."""
 
     def see(self, ask: AskState, now: float) -> Seen:
         return self.cards[ask.id].read()
@@ -68,7 +66,7 @@ class Poster(Reader):
         return self
 
     def _accept(self, batch: Batch, now: float) -> None:
-        head = min((each.turn for each in self._line(now)), default=0)
+        head = min((each.turn for each in self._postable(now)), default=0)
         own = (each.turn + 1 for each in self._queued.values() if each.caller == batch.caller)
         first = max([head, *own])
         for turn in range(first, first + batch.count):
@@ -79,43 +77,35 @@ class Poster(Reader):
         while (planned := self._plan(now)).posts:
             for post in planned.posts:
                 self._post(self._queued[post.number], now)
-        in_turn = [it.number for it in self._line(now) if not it.started_at][: planned.holds]
-        for question in [self._queued[number] for number in {*in_turn, *planned.urgent_holds}]:
-            self._starts.append(now)
-            held = schedule.held(question, now)
-            self.store(steps.advanced(self.asks[held.asked_by], held, now, self.timing))
         self._look_at = self._next_change(now) if self._queued else math.inf
 
     def _plan(self, now: float) -> Plan:
         still_open = sum(each.expires_at > now for each in self._open.values())
-        submits, starts = (self._recent(times, now) for times in (self._submits, self._starts))
-        places = [Entry.of(it) for it in self._open.values() if (it.place_until or 0) > now]
-        line = [Entry.of(each) for each in self._line(now)]
-        usage = Usage(submits, still_open, submits_in_flight=0, recent_starts=starts)
-        return plan(QueueState(LimiterState(), usage, places, line), self.limits, now)
+        usage = Usage(self._recent_submits(now), still_open, submits_in_flight=0)
+        slots = [Entry.of(it, now) for it in self._open.values() if (it.place_until or 0) > now]
+        queue = [Entry.of(it, now) for it in self._postable(now)]
+        return plan(queue, slots, LimiterState(), usage, self.limits, now)
 
     def _post(self, question: Question, now: float) -> None:
         ask = self.asks[question.asked_by]
         self.cards[ask.id] = self.feed.post(ask.id, now)
         self._submits.append(now)
-        if not question.started_at:
-            self._starts.append(now)
         self.store(steps.posted(ask, now, self.timing))
 
-    def _line(self, now: float) -> list[Question]:
-        in_time = (each for each in self._queued.values() if each.post_by > now)
-        return sorted(in_time, key=lambda each: (each.turn, each.number))
+    def _postable(self, now: float) -> list[Question]:
+        return [each for each in self._queued.values() if each.post_by > now]
 
-    def _recent(self, calls: deque[float], now: float) -> int:
-        while calls and self.limits.submits and calls[0] <= now - self.limits.submits.seconds:
-            calls.popleft()
-        return len(calls)
+    def _recent_submits(self, now: float) -> int:
+        rate = self.limits.submits
+        while self._submits and rate and self._submits[0] <= now - rate.seconds:
+            self._submits.popleft()
+        return len(self._submits)
 
     def _next_change(self, now: float) -> float:
         times = [at for each in self._open.values() for at in (each.expires_at, each.place_until)]
         times += [each.decide_by - NEAR for each in self._queued.values() if each.decide_by]
         if rate := self.limits.submits:
-            times += [at + rate.seconds for at in (*self._submits, *self._starts)]
+            times += [at + rate.seconds for at in self._submits]
         return min((at for at in times if at and at > now), default=math.inf)
 
 

@@ -19,7 +19,7 @@ Policy = Callable[[Sequence[Question], int, Rate, float, Timing], list[Question]
 
 
 def first_come(
-    due: Sequence[Question], room: int, rate: Rate, now: float, timing: Timing
+    due: Sequence[Question], capacity: int, rate: Rate, now: float, timing: Timing
 ) -> list[Question]:
     """The baseline at its best: the longest overdue, but last reads first and late reads last.
 
@@ -28,8 +28,8 @@ def first_come(
     ranked = sorted(
         due, key=lambda it: (not is_last_read(it, now), not it.last_read_due, it.due_at)
     )
-    last = sum(is_last_read(question, now) for question in ranked[:room])
-    return ranked[: max(last, room - rate.reserve)]
+    last = sum(is_last_read(question, now) for question in ranked[:capacity])
+    return ranked[: max(last, capacity - rate.reserve)]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Reader(ABC):
         self.timing, self.rate, self.policy = timing, rate, policy
         self.asks: dict[str, AskState] = {}
         self.reads: list[Read] = []
-        self._allowance = LimiterState()
+        self._limiter = LimiterState()
         self._due: dict[str, AskState] = {}
         self._due_times: list[tuple[float, str]] = []
         self._deadlines: list[tuple[float, str]] = []
@@ -103,12 +103,12 @@ class Reader(ABC):
                 self._due[ask_id] = self.asks[ask_id]
         if not self.rate or not self._due:
             return list(self._due.values())
-        room = limiter.read_capacity(self._allowance, 0, self.rate, now)
+        capacity = limiter.read_capacity(self._limiter, 0, self.rate, now)
         last_read_due = self.next_deadline() - LAST_READ_GRACE <= now
-        if room <= (0 if last_read_due else self.rate.reserve):
+        if capacity <= (0 if last_read_due else self.rate.reserve):
             return []
         due = [ask.question for ask in self._due.values()]
-        chosen = self.policy(due, room, self.rate, now, self.timing)
+        chosen = self.policy(due, capacity, self.rate, now, self.timing)
         if chosen:
-            self._allowance = limiter.spend_reads(self._allowance, len(chosen), self.rate, now)
+            self._limiter = limiter.spend_reads(self._limiter, len(chosen), self.rate, now)
         return [self.asks[question.asked_by] for question in chosen]

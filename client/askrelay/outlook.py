@@ -8,11 +8,9 @@ from askrelay.models import MOST_COUNTED, Ask
 When = Callable[[datetime], str]
 """Words for a moment to come, such as "at 17:43" or "in 5 min"."""
 
-TOO_LATE = "too little of its time is left, so it will expire unposted (ASKRELAY_MAX_UNDECIDED)"
-
 _READ_WAITS = ("READ_LIMIT", "PAUSED")
 _ENDED_BY_ANSWERS = ("MAX_UNDECIDED", "MAX_OPEN")
-_HOLD_THE_QUEUE = ("SUBMIT_LIMIT", "PAUSED", *_ENDED_BY_ANSWERS)
+_BLOCK_THE_QUEUE = ("SUBMIT_LIMIT", "PAUSED", *_ENDED_BY_ANSWERS)
 
 
 def outlook(ask: Ask, when: When, queued: int | None = None) -> str | None:
@@ -50,12 +48,8 @@ def needs_votes(ask: Ask) -> bool:
     return not (ask.settled or ask.responses or ask.ask_owner_seconds)
 
 
-def will_expire(ask: Ask) -> bool:
-    return ask.waiting_for is not None and ask.waiting_for.message == TOO_LATE
-
-
 def _waits_in_the_queue(ask: Ask) -> bool:
-    return ask.status == "queued" and _code(ask) in _HOLD_THE_QUEUE and not will_expire(ask)
+    return ask.status == "queued" and _code(ask) in _BLOCK_THE_QUEUE
 
 
 def _waits_to_be_read(ask: Ask) -> bool:

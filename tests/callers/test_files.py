@@ -269,18 +269,15 @@ def test_the_dry_run_works_out_what_the_limits_allow(dry_run, monkeypatch):
 
     monkeypatch.setenv("ASKRELAY_SUBMIT_LIMIT", "0")
     monkeypatch.setenv("ASKRELAY_MAX_OPEN", "50")
+    monkeypatch.setenv("ASKRELAY_MAX_UNDECIDED", "0")
     estimate = dry_run(rows, "--timeout-seconds", 600).json["estimate"]
     assert (estimate["at_least_seconds"], estimate["at_most_seconds"]) == (0, 1200)
     assert estimate["too_late"] == 0
 
 
-def test_a_dry_run_warns_of_asks_that_the_window_may_never_post(dry_run, monkeypatch):
-    rows = "prompt\n" + "".join(f"Number {n}?\n" for n in range(10))
-    assert "up to 3 asks may never be posted: a longer timeout_seconds" in dry_run(rows).err
-    monkeypatch.setenv("ASKRELAY_MAX_OPEN", "0")
-    assert "never be posted" not in dry_run(rows).err
-    monkeypatch.setenv("ASKRELAY_MAX_UNDECIDED", "4")
-    assert dry_run(rows).json["estimate"]["may_not_be_posted"] == 6
+def test_a_dry_run_says_how_long_the_window_takes_if_nobody_answers(dry_run):
+    rows = "prompt\n" + "".join(f"Number {n}?\n" for n in range(15))
+    assert "at once, or after 40" in dry_run(rows).err
 
 
 def test_a_dry_run_gives_a_far_deadline_no_priority(dry_run):

@@ -54,4 +54,4 @@ def test_a_dry_run_shows_that_nothing_would_be_posted(offline, monkeypatch):
     Path("asks.csv").write_text("\n".join(rows))
     shown = offline("ask", "-f", "asks.csv", "--ask-owner", "60", "--dry-run").json
     assert (shown["public"][0]["prompt"], shown["public"][1:]) == ("Which?", [None] * 200)
-    assert shown["estimate"]["at_most_seconds"] == shown["estimate"]["may_not_be_posted"] == 0
+    assert shown["estimate"]["at_most_seconds"] == 0

@@ -41,7 +41,7 @@ def figures(evidence):
         "webhooks taken": len(world.taken),
         "asks that shared a question": sum(bool(ask["reused_from"]) for ask in asks),
         "asks deleted": len(world.orders) - len(evidence.orders),
-        "asks held, then posted": len(evidence.held()),
+        "asks that waited for a slot": len(evidence.kept_waiting()) if evidence.world.window else 0,
         "asks never posted": sum(map(never_posted, asks)),
         "most ordinary ones undecided": evidence.most_undecided(),
         "messages to the owner": len(world.owner.received),

@@ -9,6 +9,7 @@ import httpx
 
 from tests.harness import eventually
 
+FILLER = "Which, once the crowd is back?"
 OPTIONS = ["Apologise", "Just state it", "Say nothing"]
 CROWDS = {
     "agrees": 53,
@@ -113,11 +114,11 @@ def _leaving(rng):
 
 
 def fill_the_window(world):
-    """Twice as many asks as it takes, with the crowd away until the others have been held.
+    """Twice as many asks as it takes, with the crowd away while the others wait for a slot.
 
     On a busy machine, the later asks might only ever wait for a worker.
     """
-    prompts = (f"Which, once the crowd is back? (number {n})" for n in range(2 * world.window))
+    prompts = (f"{FILLER} (number {n})" for n in range(2 * world.window))
     place_batch(world, orders := [Order(prompt, "agrees", [], 0) for prompt in prompts])
     eventually(lambda: len(world.service.reads()) >= 4 * world.window, 120)
     for order in orders:

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import accumulate
 
-from tests.chaos.callers import OPTIONS, OWNERS_ANSWER
+from tests.chaos.callers import FILLER, OPTIONS, OWNERS_ANSWER
 from tests.chaos.faults import CLOCK_STEP
 
 ENDINGS = {
@@ -59,10 +59,12 @@ class Evidence:
     def unsettled(self):
         return [ask for ask in self.asks if not ask["result"]]
 
-    def held(self):
-        """Those that the window held and then let out, which were posted with the time left."""
-        posted = ((ask, self.world.service.questions.get(ask["question_id"])) for ask in self.asks)
-        return [a for a, it in posted if it and it.body["timeout_seconds"] < a["timeout_seconds"]]
+    def kept_waiting(self):
+        """Those of the batch that filled the window that were posted after its first vote."""
+        posted = self.world.service.questions.values()
+        batch = [it for it in posted if it.body["prompt"].startswith(FILLER)]
+        voted_at = min(at for it in batch for at, _ in it.arrivals)
+        return [it for it in batch if it.created_at > voted_at]
 
     def most_undecided(self):
         """The most ordinary questions at once that were posted, and not yet read as decided."""
@@ -196,11 +198,11 @@ def what_was_never_posted_is_not_at_the_service(evidence):
             yield f"{asks[0]['id']} says that it was never posted"
 
 
-def the_window_holds_asks(evidence):
-    """The probe that ends an outage goes whether there is a place or not, hence the margin."""
+def the_window_keeps_asks_back(evidence):
+    """The probe that ends an outage goes whether there is a slot or not, hence the margin."""
     if window := evidence.world.window:
-        if not evidence.held():
-            yield "no ask was held, so the run says nothing about the window"
+        if not evidence.kept_waiting():
+            yield "no ask waited for a slot, so the run says nothing about the window"
         if (most := evidence.most_undecided()) > window + PROBES:
             yield f"{most} ordinary questions were undecided at once"
 
@@ -223,7 +225,7 @@ CHECKS = [
     each_webhook_is_signed_and_keeps_its_id,
     each_extra_question_is_declared,
     what_was_never_posted_is_not_at_the_service,
-    the_window_holds_asks,
+    the_window_keeps_asks_back,
     no_process_fails,
 ]
 

@@ -9,6 +9,7 @@ from bench.simulation.feed import Crowd, Feed
 from bench.simulation.poster import Batch, Poster
 from tests.rules.builders import TIMING, fields, seeded
 from worker.asks.timing import Timing
+from worker.cli.estimate import estimate
 from worker.limits.allocation import best_reads
 from worker.limits.limiter import Limits, Rate
 
@@ -36,39 +37,25 @@ any_batch = st.builds(
 
 @settings(seeded, max_examples=30, phases=[Phase.generate])
 @given(st.lists(any_batch, min_size=1, max_size=4), st.integers(1, 7))
-def test_with_nobody_answering_batches_end_about_when_the_submit_limit_would_have_it(work, size):
-    on, off = (max(it.settled_at for it in run(work, each, submits=10)) for each in (size, 0))
-    # A question that is held and then posted counts twice against the pace.
-    assert on <= 1.25 * off + HOUR
+def test_with_nobody_answering_every_ask_is_posted_or_meets_its_own_deadline(work, size):
+    for ask in run(work, size, submits=10):
+        assert ask.question_id or ask.settled_at == ask.decide_by
 
 
-@pytest.mark.parametrize("counts", [[500], [300, 150, 50]])
-def test_a_file_of_500_still_gets_its_nine_hours(counts):
-    work = [Batch(fields(), count, caller=caller) for caller, count in enumerate(counts)]
-    asks = run(work, size=7)
-    assert max(ask.settled_at for ask in asks) == pytest.approx(9 * HOUR, abs=10)
-    assert max(ask.question.submitted_at or 0 for ask in asks) > 8.5 * HOUR
+@pytest.mark.parametrize("counts", [[200], [120, 60, 20]])
+def test_a_batch_that_nobody_answers_is_all_posted_as_the_estimate_says(counts):
+    asks = run([Batch(fields(), count, caller=caller) for caller, count in enumerate(counts)], 7)
+    expected = estimate([fields()] * 200, Limits(Rate(60, HOUR), None, 100, max_undecided=7))
+    last = max(ask.question.submitted_at for ask in asks)
+    assert last == pytest.approx(expected.at_most_seconds, rel=0.1)
+    assert {ask.expires_at - ask.question.submitted_at for ask in asks} == {HOUR}
 
 
-def test_questions_that_everybody_skips_give_up_their_places():
+def test_questions_that_everybody_skips_give_up_their_slots():
     posted = [
         ask.question.submitted_at for ask in run([Batch(fields(), 20)], crowd=Crowd(60, skipped=1))
     ]
     assert posted[: 3 * SIZE] == [1] * SIZE + [1201] * SIZE + [2401] * SIZE
-
-
-def test_an_ask_with_too_little_time_left_is_not_posted():
-    asks = run([Batch(fields(), 60)], crowd=Crowd(30))
-    posted = [ask for ask in asks if ask.question_id]
-    assert 20 < len(posted) < 60
-    assert min(ask.expires_at - ask.question.submitted_at for ask in posted) >= 300
-
-
-@pytest.mark.parametrize("batch", [SIZE, 60], ids=["held", "past the hour's submits"])
-def test_a_burst_is_not_posted_in_a_rush_as_its_deadlines_free_the_places(batch):
-    burst = [Batch(fields(decide_within_seconds=600), at=10 + 5 * n) for n in range(30)]
-    asks = run([Batch(fields(), batch), *burst])
-    assert sum(bool(ask.question_id) for ask in asks[-30:]) == SIZE
 
 
 @pytest.mark.parametrize("size", [0, SIZE])

@@ -107,19 +107,10 @@ def test_the_late_schedule_ends():
     assert not ask.watching
 
 
-def test_an_unavailable_service_fails_the_ask_a_timeout_after_the_first_try():
-    ask = submit(queued(timeout_seconds=60), Failed("503"))
-    ask = submit(ask, Failed("503"), START + 50)
-    assert (ask.status, ask.settle_by) == ("queued", START + 60)
-    ask = judged(ask, START + 60)
-    assert (ask.status, ask.error.code) == ("failed", "SERVICE_UNAVAILABLE")
-
-
-def test_one_failed_try_and_a_long_wait_in_line_is_no_outage():
-    ask = submit(queued(timeout_seconds=60), Failed("503"))
-    assert ask.settle_by == START + WEEK
-    assert submit(ask, Created("q_1", None), START + 90).status == "open"
-    assert submit(ask, Failed("503"), START + 90).status == "failed"
+def test_an_unavailable_service_uses_up_none_of_the_timeout():
+    ask = submit(submit(queued(timeout_seconds=60), Failed("503")), Failed("503"), START + 90)
+    assert (ask.status, ask.settle_by) == ("queued", START + WEEK)
+    assert submit(ask, Created("q_1", None), START + 200).deadline == START + 260
 
 
 def test_a_throttled_late_read_is_not_put_off_for_a_whole_interval():

@@ -7,7 +7,7 @@ from worker.callers.keys import KEYLESS
 from worker.limits import agents
 from worker.limits.limiter import Limits
 from worker.memory import listing
-from worker.steps import endings, erasing, holds, intake, reads, submits
+from worker.steps import endings, erasing, intake, reads, submits
 from worker.steps.store import Store
 
 UNLIMITED = Limits(None, None, 0)
@@ -35,8 +35,7 @@ def enqueue(db, count=1, *, caller=KEYLESS, most=0, now=START, **given):
 
 
 def ready(db, limits=UNLIMITED, now=START, late_by=0):
-    store = at(db, now, limits)
-    return submits.ready(store, submits.plans(store), late_by)
+    return submits.ready(at(db, now, limits), late_by)
 
 
 def claim(db, limits=UNLIMITED, room=100, now=START):
@@ -68,18 +67,12 @@ def settle(db, now):
     return [change.ask.id for change in endings.settle_overdue(at(db, now))]
 
 
-def hold(db, limits, now):
-    store = at(db, now, limits)
-    holds.hold(store, submits.plans(store))
-
-
 def sweep(db, limits, now=START):
-    """Keep the deadlines, post what may go, and hold the rest. Returns the ids posted."""
+    """Keep the deadlines, and post what may go. Returns the ids posted."""
     settle(db, now)
     posted = []
     while more := submit(db, limits, now=now):
         posted += more
-    hold(db, limits, now)
     return posted
 
 

@@ -24,7 +24,7 @@ from tests.store.actions import (
     submit,
     sweep,
 )
-from worker.asks.outcomes import Created, Failed, Refused
+from worker.asks.outcomes import Created, Refused
 from worker.callers.keys import KEYLESS
 from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
 from worker.limits.limiter import Limits, Rate
@@ -169,10 +169,9 @@ def test_the_window_holds_them_together_and_counts_them_once(db):
     assert len(submit(db, limits)) == 1
     ask(db, prompt="Second?")
     assert len(submit(db, limits)) == 1
-    ids = enqueue(db, 3, timeout_seconds=60, reuse_within_seconds=60)
-    sweep(db, limits)
-    settle(db, START + 60)
-    assert [state(db, each).warnings[0].code for each in ids] == ["NOT_POSTED"] * 3
+    ids = enqueue(db, 3, reuse_within_seconds=60)
+    assert sweep(db, limits) == []
+    assert sweep(db, limits, START + 1200) == ids[:1]
 
 
 @pytest.mark.parametrize("limits", [Limits(None, None, 2), Limits(None, None, 0, max_undecided=2)])
@@ -181,15 +180,6 @@ def test_a_question_keeps_its_place_and_its_count_when_its_first_ask_is_gone(db,
     submit(db, limits)
     delete(db, first)
     assert enqueue(db, 2)[:1] == submit(db, limits)
-
-
-def test_in_an_outage_each_fails_at_its_own_timeout(db):
-    ids = [ask(db, timeout_seconds=seconds) for seconds in (60, 60, 60, 120)]
-    for now in range(int(START), int(START) + 130, 5):
-        record(db, claim(db, now=now), Failed("down"), now=now)
-        settle(db, now)
-    ended = [(state(db, each).error.code, state(db, each).settled_at - START) for each in ids]
-    assert ended == [("SERVICE_UNAVAILABLE", seconds) for seconds in (60, 60, 60, 120)]
 
 
 @pytest.mark.parametrize("said", [True, False], ids=["the service says so", "it does not"])

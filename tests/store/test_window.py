@@ -1,21 +1,20 @@
 """The window as the store applies it, and what asks are told meanwhile."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import select, update
 
 from tests.rules.builders import START, seen
 from tests.store.actions import (
-    UNLIMITED,
     at,
     cancel,
     claim,
     enqueue,
-    hold,
     new_caller,
     poll,
-    ready,
     record,
     settle,
     state,
@@ -24,11 +23,15 @@ from tests.store.actions import (
 )
 from worker.asks.outcomes import Failed, Throttled
 from worker.callers.keys import KEYLESS
+from worker.db.rows import decode_question
+from worker.db.tables import agents, questions
 from worker.limits import queue
-from worker.limits.limiter import Limits, Rate
+from worker.limits.limiter import FAILURES_TO_OPEN_CIRCUIT, Limits, Rate, Usage
+from worker.limits.plan import plan
+from worker.limits.window import Entry
 from worker.memory import listing
 from worker.ops.overview import overview
-from worker.steps import holds, reads, submits
+from worker.steps import reads, submits
 from worker.webhooks import events
 
 HOUR = 3600
@@ -42,16 +45,6 @@ def shown(db, ask_id, limits=TWO, now=START):
     return db.view(ask, wait)
 
 
-def make_good(db, now):
-    store = at(db, now, TWO)
-    holds.make_good(store, submits.plans(store))
-
-
-def held_at(db, ids):
-    questions = (state(db, each).question for each in ids)
-    return [None if it.started_at == it.submitted_at else it.started_at for it in questions]
-
-
 def test_racing_claims_share_the_window(db):
     ids = enqueue(db, 20)
     with ThreadPoolExecutor(6) as pool:
@@ -59,7 +52,7 @@ def test_racing_claims_share_the_window(db):
     assert [each.ask_id for own in claims for each in own] == ids[:2]
 
 
-def test_a_verdict_a_cancel_or_a_long_silence_frees_a_place(db):
+def test_a_verdict_a_cancel_or_a_long_silence_frees_a_slot(db):
     ids = enqueue(db, 8)
     assert sweep(db, TWO) == ids[:2]
     poll(db, seen(0, 0), START + 40, only=ids[0])
@@ -78,7 +71,7 @@ def test_each_agent_id_has_a_window_of_its_own(db):
     assert set(sweep(db, TWO)) == {*own[:2], *shared[:2]}
 
 
-def test_lone_and_urgent_asks_are_found_behind_a_long_line(db):
+def test_lone_and_urgent_asks_are_found_behind_a_long_queue(db):
     enqueue(db, 3 * queue.DEPTH)
     sweep(db, TWO)
     urgent = enqueue(db, 2 * queue.DEPTH, decide_within_seconds=300)
@@ -102,105 +95,42 @@ def test_a_batch_with_far_deadlines_takes_turns_with_another_caller(db):
     assert submit(db, room=4) == [far[4], other[0], far[5], other[1]]
 
 
-def test_a_timeout_starts_when_the_submit_limit_would_have_let_the_ask_out(db):
-    ids = enqueue(db, 12)
-    sweep(db, FIVE_AN_HOUR)
-    assert sweep(db, FIVE_AN_HOUR, START + 1200) == ids[2:4]
-    assert sweep(db, FIVE_AN_HOUR, START + 2400) == [ids[4]]
-    assert held_at(db, ids) == [None] * 2 + [START] * 3 + [None] * 7
-    assert shown(db, ids[5], FIVE_AN_HOUR, START + 2400).waiting_for.code != "TURN"
-    assert sweep(db, FIVE_AN_HOUR, START + HOUR + 3) == ids[5:7]
-    sweep(db, FIVE_AN_HOUR, later := START + HOUR + 1200)
-    assert [state(db, each).question.started_at for each in ids[7:]] == [later] * 3 + [None] * 2
+def test_a_timeout_runs_from_posting_however_long_the_queue_was(db):
+    ids = enqueue(db, 20, timeout_seconds=60)
+    posted = [each for turn in range(10) for each in sweep(db, TWO, START + turn * HOUR)]
+    assert posted == ids
+    assert state(db, ids[-1]).deadline == START + 9 * HOUR + 60
 
 
-def test_a_burst_that_comes_after_a_batch_is_not_posted_in_its_last_minutes(db):
-    enqueue(db, 5), sweep(db, FIVE_AN_HOUR)
-    first, second, _ = enqueue(db, 3, decide_within_seconds=600)
-    assert sweep(db, FIVE_AN_HOUR) == [first, second]
-    cancel(db, first, START + 400)
-    assert sweep(db, FIVE_AN_HOUR, START + 400) == []
+@pytest.mark.parametrize("within", [60, None])
+def test_an_ask_ends_unposted_only_at_its_deadline_or_after_a_week(db, within):
+    (ask_id,) = enqueue(db, timeout_seconds=60, decide_within_seconds=within)
+    for now in START, START + 20, START + 40:
+        record(db, claim(db, now=now), Failed("down"), now=now)
+    end = START + (within or WEEK)
+    assert (settle(db, end - 1), settle(db, end)) == ([], [ask_id])
+    (event,), _ = events.feed(db, KEYLESS, 0, 9)
+    (warning,) = event.data.warnings
+    assert (event.type, warning.code) == ("ask.expired", "NOT_POSTED")
+    assert "after 3 failed submits" in warning.message
 
 
-def test_submits_made_with_the_window_off_count_as_started(db):
-    ids = enqueue(db, 8)
-    submit(db, replace(FIVE_AN_HOUR, max_undecided=0))
-    sweep(db, FIVE_AN_HOUR, START + 60)
-    assert held_at(db, ids) == [None] * 8
-
-
-def test_held_asks_are_still_posted_once_the_window_is_turned_off(db):
-    ids = enqueue(db, 5)
-    sweep(db, TWO)
-    assert submit(db, UNLIMITED) == ids[2:]
-
-
-@pytest.mark.parametrize("trouble", [Throttled("slow down", 2 * HOUR), Failed("down")])
-def test_no_timeout_starts_during_a_pause_or_an_outage(db, trouble):
-    ids = enqueue(db, 6)
-    hold(db, TWO, START)
-    for now in range(int(START), int(START) + 600, 60):
-        claims = claim(db, TWO, now=now)
-        hold(db, TWO, now)
-        record(db, claims, trouble, TWO, now)
-        hold(db, TWO, now)
-    assert held_at(db, ids) == [None] * 6
-
-
-def test_no_timeout_starts_during_an_outage_that_began_with_the_window_full(db):
-    first, _ = enqueue(db, 2)
-    sweep(db, TWO)
-    poll(db, Failed("down"), START + 40, only=first)
-    later = enqueue(db, now=START + 50)
-    sweep(db, TWO, START + 50)
-    assert held_at(db, later) == [None]
-    poll(db, seen(), START + 100, only=first)
-    sweep(db, TWO, START + 100)
-    assert held_at(db, later) == [START + 100]
-
-
-def test_the_services_outage_uses_up_none_of_a_held_asks_time(db):
-    first, _, held = enqueue(db, 3)
-    sweep(db, TWO)
-    for seconds in range(0, 200, 10):
-        if outcome := {50: Failed("down"), 150: seen()}.get(seconds):
-            assert poll(db, outcome, START + seconds, only=first)
-        make_good(db, START + seconds)
-    assert state(db, held).deadline == START + HOUR + 100
-
-
-def test_an_ask_that_was_too_late_to_post_before_an_outage_still_expires(db):
-    first, _ = enqueue(db, 2)
-    [held] = enqueue(db, timeout_seconds=600)
-    make_good(db, START), sweep(db, TWO)
-    for seconds in range(10, 620, 10):
-        if seconds == 400:
-            assert poll(db, Failed("down"), START + seconds, only=first)
-        make_good(db, START + seconds)
-    assert settle(db, START + 610) == [held]
-
-
-def test_our_own_outage_uses_up_none_of_a_held_asks_timeout_but_a_deadline_stands(db):
-    *_, held = enqueue(db, 3)
-    enqueue(db, decide_within_seconds=2 * HOUR)
-    make_good(db, START), sweep(db, TWO)
-    make_good(db, back := START + 3 * HOUR)
-    assert ready(db, TWO, back) == [held]
-    settle(db, back)
-    assert state(db, held).deadline == back + HOUR
-
-
-def test_an_ask_whose_time_runs_out_in_line_says_so_in_its_event(db):
-    *_, last = enqueue(db, 3, timeout_seconds=60)
-    sweep(db, TWO)
-    assert sweep(db, TWO, START + 30) == []
-    too_late = shown(db, last, now=START + 30).waiting_for
-    assert "too little of its time" in too_late.message and too_late.until is None
-    sweep(db, TWO, START + 63)
-    warned = {event.data.id: event.data.warnings for event in events.feed(db, KEYLESS, 0, 9)[0]}
-    (warning,) = warned.pop(last)
-    assert warning.code == "NOT_POSTED" and "a longer timeout_seconds" in warning.message
-    assert list(warned.values()) == [[], []]
+@pytest.mark.parametrize("failures", [0, FAILURES_TO_OPEN_CIRCUIT], ids=["closed", "open circuit"])
+def test_the_query_finds_what_the_plan_would_choose_from_the_whole_queue(db, failures):
+    rng, now = random.Random(1), START + 600
+    callers = [new_caller(db, name) for name in "abc"]
+    for within in [None, 900, 2 * HOUR, 1200, None, 700]:
+        enqueue(db, queue.DEPTH + 5, caller=rng.choice(callers), decide_within_seconds=within)
+    with db.write() as connection:
+        connection.execute(update(agents).values(submit_failures=failures))
+        connection.execute(update(questions).values(failed_submits=1000 // questions.c.number))
+    limits = replace(TWO, max_undecided=3)
+    with db.read() as connection:
+        everything = [
+            Entry.of(decode_question(it), now) for it in connection.execute(select(questions))
+        ]
+        ((agent, found),) = queue.plans(connection, limits, now).items()
+    assert found.posts == plan(everything, [], agent.state, Usage(0, 0, 0), limits, now).posts != []
 
 
 def test_a_queued_ask_says_what_it_waits_for_until_when_and_with_how_many(db):
@@ -212,7 +142,7 @@ def test_a_queued_ask_says_what_it_waits_for_until_when_and_with_how_many(db):
     assert (wait.code, wait.until.timestamp()) == ("SUBMIT_LIMIT", START + HOUR)
 
 
-def test_waiting_for_the_window_is_not_overdue_work_but_an_unused_place_is(db):
+def test_waiting_for_the_window_is_not_overdue_work_but_an_unused_slot_is(db):
     enqueue(db, 5)
     sweep(db, TWO)
 
@@ -262,7 +192,7 @@ def test_late_responses_to_a_batch_do_not_shut_out_a_lone_ask(db):
     assert (len(posted), sweep(db, TWO, now)) == (10, lone)
 
 
-def test_a_lone_urgent_ask_is_found_behind_two_long_lines(db):
+def test_a_lone_urgent_ask_is_found_behind_two_long_queues(db):
     other = new_caller(db, "other")
     enqueue(db, 2 * queue.DEPTH, caller=other)
     sweep(db, TWO)
@@ -270,12 +200,3 @@ def test_a_lone_urgent_ask_is_found_behind_two_long_lines(db):
     sweep(db, TWO)
     lone = enqueue(db, caller=other, decide_within_seconds=600, now=START + 1)
     assert sweep(db, TWO, START + 1) == lone
-
-
-def test_the_warning_names_failed_submits_and_a_second_limit(db):
-    tried, *_, held = enqueue(db, 4, timeout_seconds=60, decide_within_seconds=60)
-    record(db, claim(db, TWO, room=1), Failed("down", retry_after=90), TWO)
-    sweep(db, TWO)
-    sweep(db, TWO, START + 60)
-    assert "after 1 failed submit" in shown(db, tried).warnings[0].message
-    assert "both its timeout and its deadline" in shown(db, held).warnings[0].message

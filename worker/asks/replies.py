@@ -3,7 +3,6 @@
 Each function takes the question as it is stored now, not as it was when the call began.
 """
 
-import math
 from dataclasses import replace
 
 from askrelay.models import Reason
@@ -20,25 +19,13 @@ from worker.asks.outcomes import (
     Uncertain,
 )
 from worker.asks.question import BARRED, THROTTLED, UNAVAILABLE, Question
-from worker.asks.schedule import least_time
 from worker.asks.timing import Timing
 from worker.asks.votes import first_seen, valid_votes
 
 MAX_UNCERTAIN_SUBMITS = 3
 MAX_MISSES = 3
-LEAST_TIMEOUT = 60
 CLOCK_SKEW = 60
 """How much later than we expect the service may put a question's expiry."""
-
-
-def timeout_to_send(question: Question, now: float) -> int:
-    """A held question is posted with the time that its asks have left, if the service allows."""
-    timeout = question.body.timeout_seconds
-    if question.started_at is None:
-        return timeout
-    # An ask that joined it later has until its own last call, and a little more.
-    ends_at = max(question.started_at + timeout, (question.post_by or 0) + least_time(timeout))
-    return max(math.ceil(min(ends_at - now, timeout)), LEAST_TIMEOUT)
 
 
 def after_submit(
@@ -57,10 +44,9 @@ def after_submit(
             # The agent's pause is the real wait. This one is for a gateway that bars only this.
             code = BARRED if isinstance(outcome, Barred) else UNAVAILABLE
             wait = 0 if retry_after else timing.long_backoff(question.failed_submits + 1)
-            return _retry(replace(question, failing_since=None), code, message, now + wait)
+            return _retry(question, code, message, now + wait)
         case Failed(message, retry_after):
             wait = retry_after or timing.short_backoff(question.failed_submits + 1)
-            question = replace(question, failing_since=question.failing_since or now)
             return _retry(question, UNAVAILABLE, message, now + wait)
         case Uncertain(message) if question.uncertain_submits >= MAX_UNCERTAIN_SUBMITS:
             message = f"{MAX_UNCERTAIN_SUBMITS} submits had no known outcome; the last: {message}"
@@ -106,7 +92,7 @@ def _retry(question: Question, code: str, message: str, due_at: float) -> Questi
 
 
 def _opened(question: Question, created: Created, now: float) -> Question:
-    expected = now + timeout_to_send(question, now)
+    expected = now + question.body.timeout_seconds
     return replace(
         question,
         state="open",
@@ -114,7 +100,6 @@ def _opened(question: Question, created: Created, now: float) -> Question:
         submitted_at=now,
         started_at=question.started_at or now,
         expires_at=min(created.expires_at or expected, expected + CLOCK_SKEW),
-        failing_since=None,
         submit_error=None,
     )
 

@@ -11,7 +11,6 @@ from worker.asks.ask import REVISABLE, AskState
 from worker.asks.question import THROTTLED, Question, QuestionBody
 from worker.asks.timing import LAST_READ_GRACE, Timing, after
 
-ENOUGH_TIME_LEFT = 300
 LONGEST_PATIENCE = 3600
 SAME_LAST_READ = 1
 """Asks made together have deadlines moments apart. One last read serves those this close."""
@@ -34,27 +33,17 @@ def scheduled(question: Question, asks: Sequence[AskState], now: float, timing: 
         last_read_due=None,
     )
     if question.state in ("queued", "posting", "dropped"):
-        return _in_line(question, [ask for ask in asks if ask.state == "queued"], now)
+        return _in_queue(question, [ask for ask in asks if ask.state == "queued"], now)
     if question.state == "open":
         return _being_read(replace(question, turn=None), asks, now, timing)
     return replace(question, turn=None, due_at=None)
 
 
-def held(question: Question, now: float) -> Question:
-    """Only the window keeps it from being posted, so any earlier outage is over."""
-    return replace(question, started_at=now, failing_since=None, submit_error=None)
-
-
 def give_up_at(ask: AskState) -> float:
-    """When a queued ask stops waiting for a service that is unavailable."""
-    question = ask.question
-    # One failed try shows no outage: the retry may only be waiting on a limit of ours.
-    if ask.state == question.state == "queued" and question.failed_submits > 1:
-        return ask.timeout_from(question.failing_since)
     return math.inf
 
 
-def _in_line(question: Question, queued: Sequence[AskState], now: float) -> Question:
+def _in_queue(question: Question, queued: Sequence[AskState], now: float) -> Question:
     if not queued:
         dropped = replace(question, state="dropped", turn=None, due_at=None)
         return question if question.state == "posting" else dropped
@@ -62,7 +51,7 @@ def _in_line(question: Question, queued: Sequence[AskState], now: float) -> Ques
         question,
         turn=question.turn or 0,
         due_at=question.due_at or now,
-        post_by=max(map(_last_call, queued)),
+        post_by=max(ask.deadline for ask in queued),
     )
     if question.state == "posting":
         return question
@@ -71,20 +60,6 @@ def _in_line(question: Question, queued: Sequence[AskState], now: float) -> Ques
         "timeout_seconds": max(ask.fields.timeout_seconds for ask in queued),
     }
     return replace(question, state="queued", body=question.body.model_copy(update=wanted))
-
-
-def _last_call(ask: AskState) -> float:
-    """After this, too little of a held ask's time is left for it to be worth the volunteers'."""
-    if ask.question.started_at is None:
-        return min(ask.deadline, give_up_at(ask))
-    by_timeout = ask.timeout_at - least_time(ask.fields.timeout_seconds)
-    by_deadline = ask.decide_by - least_time(ask.decide_by - ask.created_at)
-    return min(by_timeout, by_deadline, give_up_at(ask))
-
-
-def least_time(seconds: float) -> float:
-    """How much of this time must be left for a held question to be posted."""
-    return min(seconds / 2, ENOUGH_TIME_LEFT)
 
 
 def _being_read(
@@ -130,13 +105,16 @@ def _late_read_at(
 
 
 def _place_until(question: Question, waiting: Sequence[AskState]) -> float | None:
-    """A question keeps its place in the window for a third of its timeout after each response.
-
-    Silence may mean that people skip it, or that nobody is there. In the second case each place
-    given up only adds an unanswered question to the page, so this is not short.
-    """
     if not (deadlines := [ask.deadline for ask in waiting if ask.state == "open"]):
         return None
     heard_at = max([question.submitted_at or 0, *(question.response_times or [])])
-    patience = min(question.body.timeout_seconds / 3, LONGEST_PATIENCE)
-    return min(heard_at + patience, max(deadlines) + LAST_READ_GRACE)
+    return min(heard_at + patience(question.body.timeout_seconds), max(deadlines) + LAST_READ_GRACE)
+
+
+def patience(timeout_seconds: float) -> float:
+    """How long a question keeps its slot in the window with no new response.
+
+    Silence may mean that people skip it, or that nobody is there. In the second case each slot
+    given up only adds an unanswered question to the page, so this is not short.
+    """
+    return min(timeout_seconds / 3, LONGEST_PATIENCE)

@@ -4,11 +4,13 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from askrelay.models import AskFields, Model
 from askrelay.request import WEEK
 from askrelay.words import counted, span
-from worker.limits.limiter import Limits
+from worker.asks.schedule import patience
+from worker.limits.limiter import Limits, Rate
 from worker.limits.window import urgency
 
 
@@ -19,8 +21,6 @@ class Estimate(Model):
     at_most_seconds: int
     too_late: int
     """Asks whose deadline comes before their turn, even at best."""
-    may_not_be_posted: int
-    """Of the rest, those that may have to wait for a place in the window until their time is up."""
 
     def __str__(self) -> str:
         least, most = _when(self.at_least_seconds), _when(self.at_most_seconds)
@@ -30,47 +30,42 @@ class Estimate(Model):
         if self.too_late:
             text += f" {counted(self.too_late, 'ask')} would expire unsubmitted,"
             text += " since the deadline (--within) comes first."
-        if self.may_not_be_posted:
-            text += (
-                " Only a few questions are out at a time (ASKRELAY_MAX_UNDECIDED; 0 for no limit),"
-                f" so if nobody answers, up to {counted(self.may_not_be_posted, 'ask')} may never"
-                " be posted: a longer timeout_seconds helps, as it gives more people time to come."
-            )
         return text
 
 
 def estimate(asks: Sequence[AskFields], limits: Limits) -> Estimate:
-    best, worst = _starts(asks, limits, max_open=0), _starts(asks, limits, limits.max_open)
+    best = _submit_times(asks, replace(limits, max_open=0, max_undecided=0))
+    worst = _submit_times(asks, limits)
     return Estimate(
         at_least_seconds=round(max(best, default=0)),
         at_most_seconds=round(max(best + worst, default=0)),
         too_late=len(asks) - len(best),
-        may_not_be_posted=limits.max_undecided and max(len(best) - limits.max_undecided, 0),
     )
 
 
-def _starts(asks: Sequence[AskFields], limits: Limits, max_open: int) -> list[float]:
-    """When each ask that meets its deadline is submitted, if its question stays open to the end."""
-    starts: list[float] = []
-    closings: list[float] = []
+def _submit_times(asks: Sequence[AskFields], limits: Limits) -> list[float]:
+    """When each ask that meets its deadline is submitted, if nobody answers."""
+    rate = limits.submits or Rate(0, 0)
+    # Each limit is a heap of the times at which its slots are next free.
+    sizes = rate.count, limits.max_open, limits.max_undecided
+    heaps = [[0.0] * min(size, len(asks)) for size in sizes]
     in_order = deque(range(len(asks)))
     by_deadline = deque(sorted(in_order, key=lambda row: _deadline(asks[row])))
+    times: list[float] = []
     gone: set[int] = set()
     while len(gone) < len(asks):
-        start = starts[-1] if starts else 0
-        if limits.submits and len(starts) >= limits.submits.count:
-            start = max(start, starts[-limits.submits.count] + limits.submits.seconds)
-        full = 0 < max_open <= len(closings)
-        start = max(start, closings[0]) if full else start
-        urgent = urgency(_deadline(asks[by_deadline[0]]), start) < math.inf
+        now = max((heap[0] for heap in heaps if heap), default=0)
+        urgent = urgency(_deadline(asks[by_deadline[0]]), now) < math.inf
         row = (by_deadline if urgent else in_order).popleft()
-        if row in gone:
-            continue
+        if row not in gone and now < _deadline(ask := asks[row]):
+            times.append(now)
+            in_window = min(patience(ask.timeout_seconds), _deadline(ask) - now)
+            for heap, kept in zip(
+                heaps, (rate.seconds, ask.timeout_seconds, in_window), strict=True
+            ):
+                heapq.heappushpop(heap, now + kept)
         gone.add(row)
-        if start < _deadline(ask := asks[row]):
-            starts.append(start)
-            (heapq.heapreplace if full else heapq.heappush)(closings, start + ask.timeout_seconds)
-    return starts
+    return times
 
 
 def _deadline(ask: AskFields) -> int:

@@ -37,7 +37,7 @@ class Rate:
 
     @property
     def reserve(self) -> int:
-        """The part of the burst kept for last reads, which cannot wait for the next paced turn."""
+        """The part of the burst kept for last reads, which cannot wait to be paced."""
         return self.burst // 8
 
     @property
@@ -77,6 +77,7 @@ class LimiterState:
 
     @property
     def circuit_open(self) -> bool:
+        """The circuit breaker has tripped: after each pause it is half open, for one probe."""
         return self.submit_failures >= FAILURES_TO_OPEN_CIRCUIT
 
 
@@ -85,13 +86,11 @@ class Usage:
     recent_submits: int
     open_questions: int
     submits_in_flight: int
-    recent_starts: int = 0
-    """Questions posted or held within the time of the submit limit."""
     first_submit_at: float | None = None
     """The oldest of the recent submits."""
     first_expiry: float | None = None
     """The earliest among the open questions."""
-    has_line: bool = True
+    has_queue: bool = True
 
 
 def submit_capacity(

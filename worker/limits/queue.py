@@ -1,15 +1,18 @@
-"""The line of unposted questions: joining it, and the snapshot that `plan` decides on."""
+"""The queue of unposted questions: joining it, and reading what `plan` decides on."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     Connection,
+    Double,
     Executable,
     ScalarSelect,
     Select,
     bindparam,
+    case,
     func,
     literal,
     select,
@@ -22,11 +25,11 @@ from worker.db.tables import agents, questions
 from worker.errors import LimitReached
 from worker.limits.agents import Agent, count_and_first_call, from_row
 from worker.limits.limiter import Limits, Usage, submit_capacity
-from worker.limits.plan import Plan, QueueState, plan
-from worker.limits.window import NEAR, Entry, urgency
+from worker.limits.plan import Plan, order, plan
+from worker.limits.window import NEAR, Entry
 
 DEPTH = 50
-"""How far down the line the plan looks. Callers take turns in it, so each one's first is near."""
+"""How far down the queue the plan looks. Callers take turns in it, so each one's first is near."""
 
 IN_QUEUE = questions.c.turn.is_not(None)
 # "+ 0" keeps the planner on the index that is in the order asked for.
@@ -45,61 +48,72 @@ def _of_agent(figure: Any, *where: Any) -> ScalarSelect[Any]:
     return select(figure).where(questions.c.agent == agents.c.number, *where).scalar_subquery()
 
 
-# In one statement, so that a submit that lands meanwhile is counted exactly once.
 _STILL_OPEN = questions.c.expires_at > NOW, questions.c.state + "" == "open"
 _RECENT_SUBMITS, _FIRST_SUBMIT = count_and_first_call("submit")
-_HAS_LINE = _of_agent(func.min(questions.c.turn), IN_QUEUE).is_not(None)
-_USAGES = select(
+_HAS_QUEUE = _of_agent(func.min(questions.c.turn), IN_QUEUE).is_not(None)
+_SELECT_USAGES = select(
     agents,
     _RECENT_SUBMITS,
     _of_agent(func.count(), *_STILL_OPEN),
     _of_agent(func.count(), POSTING),
-    _of_agent(func.count(), questions.c.started_at > bindparam("since")),
     _FIRST_SUBMIT,
     _of_agent(func.min(questions.c.expires_at), *_STILL_OPEN),
-    _HAS_LINE,
+    _HAS_QUEUE,
 ).order_by(agents.c.number)
-_OF_NUMBERED = _USAGES.where(agents.c.number.in_(bindparam("numbers")))
-_OF_WAITING = _USAGES.where(_HAS_LINE)
+"""Each agent with its `Usage`. In one statement, a submit that lands meanwhile counts once."""
+_SELECT_USAGES_BY_NUMBER = _SELECT_USAGES.where(agents.c.number.in_(bindparam("numbers")))
+_SELECT_USAGES_WITH_A_QUEUE = _SELECT_USAGES.where(_HAS_QUEUE)
+
+_IS_URGENT = questions.c.decide_by <= NOW + NEAR
+_URGENCY = case((_IS_URGENT, questions.c.decide_by), else_=literal(math.inf, Double))
+_ENTRY = {name: _URGENCY if name == "urgency" else questions.c[name] for name in Entry._fields}
 
 
-def _tickets(*where: Any, has_place: bool = False) -> Select[Any]:
-    columns = [questions.c[name] for name in Entry._fields]
-    return select(literal(has_place), *columns).where(
-        questions.c.agent == bindparam("agent"), *where
+def _select_entries(*where: Any, in_slot: bool = False) -> Select[Any]:
+    columns = (column.label(name) for name, column in _ENTRY.items())
+    theirs = questions.c.agent == bindparam("agent")
+    return select(literal(in_slot).label("in_slot"), *columns).where(theirs, *where)
+
+
+@cache
+def _select_slots_and_head(sort_by: Sequence[str]) -> Executable:
+    """An agent's questions that have a slot in the window, and the head of its queue.
+
+    No index can hold urgency, which changes with the time, so the head is read in two parts. Urgent
+    questions take no turns, and one caller's could hide another's, so each caller gives its first.
+    """
+    key = [_ENTRY[name] for name in sort_by]
+    rank = func.row_number().over(partition_by=questions.c.caller, order_by=key)
+    urgent = _select_entries(POSTABLE, _IS_URGENT).add_columns(rank.label("rank")).subquery()
+    ordinary = (
+        _select_entries(POSTABLE, _IS_URGENT.is_not(True))
+        .order_by(*(column for column in key if column is not _URGENCY))
+        .limit(bindparam("depth"))
+    )
+    return union_all(
+        _select_entries(POSTING, in_slot=True),
+        _select_entries(questions.c.place_until > NOW, in_slot=True),
+        select(*urgent.c[:-1]).where(urgent.c.rank <= bindparam("capacity")),
+        select(ordinary.subquery()),
     )
 
 
-def _with_places(*heads: Select[Any]) -> Executable:
-    places = [_tickets(it, has_place=True) for it in (POSTING, questions.c.place_until > NOW)]
-    in_line = (head.order_by(questions.c.turn, questions.c.number) for head in heads)
-    firsts = (select(head.limit(bindparam("depth")).subquery()) for head in in_line)
-    return union_all(*places, *firsts)
-
-
-_URGENT = _tickets(POSTABLE, questions.c.decide_by <= NOW + NEAR).order_by(questions.c.decide_by)
-_LEAST_TRIED = _tickets(POSTABLE).order_by(
-    questions.c.uncertain_submits, questions.c.failed_submits
+_OWN_POSITIONS = select(questions.c.turn).where(questions.c.caller == bindparam("caller"), IN_QUEUE)
+_COUNT_QUEUED = select(func.count()).select_from(_OWN_POSITIONS.limit(bindparam("most")).subquery())
+_DUE_POSITIONS = select(questions.c.turn).where(questions.c.agent == bindparam("agent"), POSTABLE)
+_SELECT_QUEUE_ENDS = select(
+    _DUE_POSITIONS.order_by(questions.c.turn).limit(1).scalar_subquery(),
+    _OWN_POSITIONS.order_by(questions.c.turn).limit(1).scalar_subquery(),
+    _OWN_POSITIONS.order_by(questions.c.turn.desc()).limit(1).scalar_subquery(),
 )
-_FIRST = _with_places(_URGENT, _tickets(POSTABLE))
-_OTHERS_URGENT = _URGENT.where(questions.c.caller.not_in(bindparam("callers"))).limit(DEPTH)
-_FIRST_TO_PROBE = _with_places(_URGENT, _LEAST_TRIED)
-
-_OWN = select(questions.c.turn).where(questions.c.caller == bindparam("caller"), IN_QUEUE)
-_COUNT_OWN = select(func.count()).select_from(_OWN.limit(bindparam("most")).subquery())
-_HEAD = select(questions.c.turn).where(questions.c.agent == bindparam("agent"), POSTABLE)
-_TURNS = select(
-    _HEAD.order_by(questions.c.turn).limit(1).scalar_subquery(),
-    _OWN.order_by(questions.c.turn).limit(1).scalar_subquery(),
-    _OWN.order_by(questions.c.turn.desc()).limit(1).scalar_subquery(),
-)
+"""The position at the head of an agent's queue, and a caller's first and last."""
 
 
 def next_turn(connection: Connection, of: Question, wanted: int, most: int, now: float) -> int:
     """Where a caller's new questions go: behind its own, and in turn with other callers'."""
     terms = {"caller": of.caller, "agent": of.agent, "now": now}
-    head, first, last = connection.execute(_TURNS, terms).one()
-    # Counting is slow in a long line, and the turns show when there is no need.
+    head, first, last = connection.execute(_SELECT_QUEUE_ENDS, terms).one()
+    # Counting is slow in a long queue, and the positions show when there is no need.
     at_most = 0 if last is None else last - first + 1
     if 0 < most < at_most + wanted and queued(connection, of.caller, most) + wanted > most:
         raise LimitReached(f"a caller may have {most} asks queued (ASKRELAY_MAX_QUEUED)")
@@ -107,16 +121,16 @@ def next_turn(connection: Connection, of: Question, wanted: int, most: int, now:
 
 
 def queued(connection: Connection, caller: int, most: int) -> int:
-    """How many questions the caller has in line, counting up to `most`."""
-    return int(connection.execute(_COUNT_OWN, {"caller": caller, "most": most}).scalar_one())
+    """How many questions the caller has in the queue, counting up to `most`."""
+    return int(connection.execute(_COUNT_QUEUED, {"caller": caller, "most": most}).scalar_one())
 
 
 def plans(
     connection: Connection, limits: Limits, now: float, numbers: Collection[int] | None = None
 ) -> dict[Agent, Plan]:
-    """For these agent ids, or else for all that have a question in line."""
+    """For these agent ids, or else for all that have a question in the queue."""
     return {
-        agent: plan(_snapshot(connection, agent, usage, limits, now), limits, now)
+        agent: _plan(connection, agent, usage, limits, now)
         for agent, usage in usages(connection, limits, now, numbers).items()
     }
 
@@ -125,24 +139,20 @@ def usages(
     connection: Connection, limits: Limits, now: float, numbers: Collection[int] | None = None
 ) -> dict[Agent, Usage]:
     since = now - limits.submits.seconds if limits.submits else now
-    terms = {"now": now, "since": since, "numbers": list(numbers or ())}
-    rows = connection.execute(_OF_WAITING if numbers is None else _OF_NUMBERED, terms)
+    query = _SELECT_USAGES_WITH_A_QUEUE if numbers is None else _SELECT_USAGES_BY_NUMBER
+    rows = connection.execute(query, {"now": now, "since": since, "numbers": list(numbers or ())})
     return {from_row(row): Usage(*row[len(agents.c) :]) for row in rows}
 
 
-def _snapshot(
-    connection: Connection, agent: Agent, usage: Usage, limits: Limits, now: float
-) -> QueueState:
-    room, limit = submit_capacity(agent.state, usage, limits, now)
-    if limit or not usage.has_line:
-        return QueueState(agent.state, usage)
-    query = _FIRST_TO_PROBE if agent.state.circuit_open else _FIRST
-    terms = {"agent": agent.number, "now": now, "depth": max(room, DEPTH)}
-    rows = connection.execute(query, terms).all()
-    places = [Entry(*columns) for has_place, *columns in rows if has_place]
-    line = {Entry(*columns) for has_place, *columns in rows if not has_place}
-    if len(urgent := [it.caller for it in line if urgency(it.decide_by, now) < math.inf]) >= DEPTH:
-        # Urgent questions take no turns, so one caller's burst could hide another's lone one.
-        rows = connection.execute(_OTHERS_URGENT, terms | {"callers": list(set(urgent))}).all()
-        line |= {Entry(*columns) for _, *columns in rows}
-    return QueueState(agent.state, usage, places, list(line))
+def _plan(connection: Connection, agent: Agent, usage: Usage, limits: Limits, now: float) -> Plan:
+    capacity, limit = submit_capacity(agent.state, usage, limits, now)
+    head: list[Entry] = []
+    slots: list[Entry] = []
+    if usage.has_queue and not limit:
+        query = _select_slots_and_head(order(agent.state))
+        sizes = {"capacity": capacity, "depth": max(capacity, DEPTH)}
+        for in_slot, *entry in connection.execute(
+            query, {"agent": agent.number, "now": now} | sizes
+        ):
+            (slots if in_slot else head).append(Entry(*entry))
+    return plan(head, slots, agent.state, usage, limits, now)

@@ -35,7 +35,7 @@ def with_waits(
     def wait(ask: AskState) -> Wait | None:
         question = ask.question
         if ask.state == "queued":
-            found = plan(question.agent).wait_of(question)
+            found = plan(question.agent).wait_of(question, now)
             return found.model_copy(update={"queued": queued(question.caller)})
         if ask.state == "open" and not question.leased_until and (question.due_at or now) < now:
             return wait_for_a_read(question, agent(question.agent).state, limits.reads, now)

@@ -24,7 +24,6 @@ from worker.asks.outcomes import (
     Throttled,
     Uncertain,
 )
-from worker.asks.replies import timeout_to_send
 from worker.asks.votes import clean
 from worker.errors import SetupError
 from worker.outbound import Http, Reply
@@ -50,13 +49,12 @@ class Service:
         if not await self._safe_to_post():
             return Failed("the sandbox does not answer at ASKRELAY_SERVICE_URL", reached=False)
         question, agent_id = claim.question, claim.agent.agent_id
-        key, timeout = question.idempotency_key, timeout_to_send(question, time.time())
-        asked = question.body.model_dump(exclude_none=True)
+        key, asked = question.idempotency_key, question.body.model_dump(exclude_none=True)
         request = httpx.Request(
             "POST",
             httpx.URL(self._questions),
             headers={"X-Agent-ID": agent_id, "X-Idempotency-Key": quote(key)},
-            json=asked | {"timeout_seconds": timeout, "idempotency_key": key},
+            json=asked | {"idempotency_key": key},
         )
         reply = await self._call(request)
         status, body = reply.status or 0, _json_object(reply)

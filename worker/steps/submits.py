@@ -10,8 +10,6 @@ from worker.asks.outcomes import Created, SubmitOutcome
 from worker.asks.replies import after_submit
 from worker.db.claims import until_recorded
 from worker.limits import agents, limiter, queue
-from worker.limits.agents import Agent
-from worker.limits.plan import Plan
 from worker.steps import claiming, transitions
 from worker.steps.claiming import QuestionClaim
 from worker.steps.store import Store
@@ -20,20 +18,13 @@ _LOCK_AGENTS = agents.LOCKED.where(agents.OF_NAMED_ASKS)
 _TAKE = claiming.taking(claiming.CHOSEN, queue.POSTABLE).values(state="posting")
 
 
-def plans(store: Store, whose: Collection[int] | None = None) -> dict[Agent, Plan]:
-    """For these agent ids, or else for each that has a question in line."""
-    with store.db.read() as connection:
-        return queue.plans(connection, store.limits, store.db.clock(), whose)
-
-
-def ready(store: Store, planned: Mapping[Agent, Plan], late_by: float = 0) -> list[str]:
+def ready(store: Store, late_by: float = 0, whose: Collection[int] | None = None) -> list[str]:
     """The asks to name in the next submit, in order: those that may go, and are this late."""
-    due_by = store.db.clock() - late_by
-    posts = [it for plan in planned.values() for it in plan.posts if (it.due_at or 0) <= due_by]
-    if not posts:
-        return []
     with store.db.read() as connection:
-        return claiming.ask_ids(connection, [post.number for post in posts])
+        now = store.db.clock()
+        plans = queue.plans(connection, store.limits, now, whose).values()
+        late = [it for plan in plans for it in plan.posts if (it.due_at or 0) <= now - late_by]
+        return claiming.ask_ids(connection, [post.number for post in late])
 
 
 def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from askrelay.latest import tally
 from askrelay.models import UNSETTLED, Ask
-from askrelay.outlook import held_up, will_expire
+from askrelay.outlook import held_up
 from worker.callers.keys import KEYLESS, Caller
 from worker.memory import last_day, listing, meaning, report
 from worker.ops import health, overview
@@ -112,7 +112,6 @@ def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
         "figures": figures,
         "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
         "held_up": held_up(unsettled),
-        "will_expire": sum(map(will_expire, unsettled)),
         "for_owner": urgent,
         "for_owner_total": total,
         "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
