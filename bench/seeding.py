@@ -66,7 +66,7 @@ def add_queued(db: Database, count: int) -> None:
 def add_answered(db: Database, changes: Sequence[dict]) -> None:
     """Copies of the first settled ask with these fields, indexed as the relay would, no events."""
     with db.read() as connection:
-        settled = ASKS.where(asks.c.result.is_not(None)).order_by(asks.c.number)
+        settled = ASKS.where(asks.c.verdict.is_not(None)).order_by(asks.c.number)
         original = decode(connection.execute(settled.limit(1)).one())
         last = max(connection.scalar(select(func.max(it.c.number))) for it in (asks, questions))
     for start in range(0, len(changes), 1000):

@@ -88,7 +88,7 @@ def simulate(case: Case, way: Way, seed: int) -> Outcome:
     asks = poster.run([Batch(fields, case.asks)]).asks.values()
     return Outcome(
         [ask.settled_at - ask.created_at for ask in asks if ask.status != "expired"],
-        sum(ask.result.source == "crowd" for ask in asks),
+        sum(ask.decided_by == "crowd" for ask in asks),
     )
 
 

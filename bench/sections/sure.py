@@ -2,6 +2,7 @@
 
 Each line of the file is like `{"counts": [12, 30]}`. An ask is read after every vote. Calibration
 is the mean gap between `probability` and the share that was right, over ten bins of equal width.
+A wrong guess is any of the other options, with equal chances.
 """
 
 import random
@@ -23,6 +24,7 @@ from bench.sections.votes import after_each_answer
 
 SIZES = (5, 9, 15)
 WANTED = (0.8, 0.9, 0.95, 0.99)
+GUESSES_RIGHT = (0.6, 0.7, 0.8)
 BINS = 10
 
 
@@ -34,10 +36,12 @@ class Draw(NamedTuple):
     options: tuple[str, ...]
     votes: tuple[str, ...]
     right: str
+    guess: str | None = None
 
 
 class Ending(NamedTuple):
     answered: bool
+    answer_is_right: bool
     leader_is_right: bool
     probability: float | None
     waited_for: int
@@ -51,6 +55,14 @@ def run(lab: Lab) -> Iterator[Row]:
     chance = random.Random(0)
     draws = [_draw(counts, chance) for counts in polls for _ in range(lab.size(25, 1))]
     option_counts = set(map(len, polls))
+    for share in GUESSES_RIGHT:
+        guessed = [each._replace(guess=_guess(each, share, chance)) for each in draws]
+        endings = _endings(guessed, min_responses=5)
+        yield Row(
+            f"the default rule, with a guess that is right {share:.0%} of the time",
+            f"{fmean(each.answer_is_right for each in endings):.1%} right in the end, "
+            f"{fmean(each.waited_for for each in endings):.1f} answers waited for",
+        )
     errors = []
     for size in SIZES:
         reachable = [p for p in WANTED if all(votes_to_reach(p, n) <= size for n in option_counts)]
@@ -80,16 +92,24 @@ def _draw(counts: list[int], chance: random.Random) -> Draw:
     return Draw(options, tuple(votes), options[counts.index(max(counts))])
 
 
+def _guess(draw: Draw, share_right: float, chance: random.Random) -> str:
+    wrong = [option for option in draw.options if option != draw.right]
+    return draw.right if chance.random() < share_right else chance.choice(wrong)
+
+
 def _endings(draws: Sequence[Draw], min_responses: int, **rule: object) -> list[Ending]:
     @cache
-    def ending(options: tuple[str, ...], votes: tuple[str, ...], right: str) -> Ending:
-        ask = AskRequest(prompt="?", options=list(options), min_responses=min_responses, **rule)
-        result = next(each.result for each in after_each_answer(ask, votes) if each.settled)
-        leader = max(result.tally, key=lambda row: row.votes).answer
-        waited_for = sum(row.votes for row in result.tally)
-        return Ending(result.source == "crowd", leader == right, result.probability, waited_for)
+    def ending(draw: Draw) -> Ending:
+        fields = {"options": list(draw.options), "fallback": draw.guess, **rule}
+        states = after_each_answer(
+            AskRequest(prompt="?", min_responses=min_responses, **fields), draw.votes
+        )
+        ask = next(each for each in states if each.settled)
+        verdict, count = ask.verdict, ask.count
+        right = verdict.answer == draw.right, count.leader == draw.right
+        return Ending(verdict.by_vote, *right, count.probability, count.total)
 
-    return [ending(each.options, each.votes[:min_responses], each.right) for each in draws]
+    return [ending(each._replace(votes=each.votes[:min_responses])) for each in draws]
 
 
 def _summary(endings: Sequence[Ending], error: float) -> str:

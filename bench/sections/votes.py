@@ -55,8 +55,8 @@ def run(lab: Lab) -> Iterator[Row]:
 def replay(fields: AskFields, answers: list[str]) -> Replay:
     states = list(after_each_answer(fields, answers))
     ask, waited_for = states[-1], 1 + sum(not state.settled for state in states)
-    final = ask.revised_result or ask.result
-    return Replay(ask.result.answer, final.answer, waited_for, ask.revised_result is not None)
+    first = states[waited_for - 1].verdict
+    return Replay(first.answer, ask.verdict.answer, waited_for, ask.verdict != first)
 
 
 def after_each_answer(fields: AskFields, answers: Sequence[str]) -> Iterator[AskState]:

@@ -10,7 +10,7 @@ from itertools import accumulate
 from askrelay.models import AskFields
 from askrelay.request import AskRequest
 from worker.asks.outcomes import Seen
-from worker.asks.verdict import may_stop_early, verdict
+from worker.asks.verdict import Count
 from worker.asks.votes import valid_votes
 
 HOUR = 3600
@@ -46,8 +46,9 @@ class Question:
         for count, at in enumerate(self.answer_times, start=1):
             if at >= self.asked_at + self.fields.timeout_seconds:
                 break
-            result = verdict(self.fields, valid_votes(self.responses[:count], self.fields.options))
-            if count == self.fields.min_responses or may_stop_early(self.fields, result, count):
+            votes = Count.of(self.fields, valid_votes(self.responses[:count], self.fields.options))
+            to_come = self.fields.min_responses - count
+            if not to_come or votes.stops_early(to_come):
                 return at
         return None
 

@@ -79,7 +79,7 @@ def _settled(task: "Task[Any, Any]", ask_id: str | None, store: Callable[[Client
                 # As in its settling event: a chord counts a redelivered task's result once only
                 # if it is the same both times, and the ask itself changes with late answers.
                 # A correction is the exception, since the owner has the last word.
-                corrected = seen.revised_result and seen.revised_result.owner
+                corrected = seen.latest and seen.latest.by == "owner"
                 return relay.events_of(seen)[-1 if corrected else 0].data.model_dump(mode="json")
         except AskRelayError as error:
             if in_place or not _may_pass(error, ask_id):

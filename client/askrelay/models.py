@@ -1,7 +1,7 @@
-"""What the relay sends: asks, results and events. Fields added by a newer relay are ignored."""
+"""What the relay sends: asks, verdicts and events. Fields added by a newer relay are ignored."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -10,7 +10,6 @@ from pydantic import (
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
-    model_validator,
 )
 
 AskType = Literal["text", "multiple_choice"]
@@ -18,12 +17,19 @@ Audience = Literal["technical", "product", "ethics", "creative", "general"]
 Stop = Literal["consensus", "decisive", "complete"]
 MinStrength = Literal["weak", "strong"]
 OwnerRole = Literal["backup", "final", "only"]
+Voters = Literal["crowd", "team"]
+By = Literal["crowd", "team", "owner", "fallback", "none"]
 Strength = Literal["strong", "weak", "split", "insufficient"]
 Status = Literal["queued", "open", "consensus", "completed", "expired", "failed", "cancelled"]
+EventType = Literal[
+    "ask.consensus", "ask.completed", "ask.expired", "ask.failed", "ask.cancelled", "ask.revised"
+]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 UNSETTLED: tuple[Status, ...] = ("queued", "open")
 MOST_COUNTED = 1000
+SURE_ENOUGH = 0.8
+"""How sure the crowd's lead must be to replace a fallback, unless the ask says otherwise."""
 
 TOLERANT = {"unknown_values": "keep"}
 """The validation context in which a client reads: a newer relay may send values not listed here."""
@@ -66,15 +72,25 @@ class AskFields(Model):
     owner_role: Annotated[OwnerRole, MayGrow] = "backup"
     mask: bool = True
     topic: str | None = None
+    voters: Annotated[Voters, MayGrow] = "crowd"
     runoff_of: str | None = Field(None, description="The ask whose responses are its options.")
+    suggested_by: Annotated[Voters, MayGrow] | None = Field(
+        None, description="Who wrote a runoff's options."
+    )
+
+    @property
+    def sure_enough_at(self) -> float:
+        return self.min_probability or SURE_ENOUGH
 
 
 class Response(Model):
-    """One person's vote. A text answer was written by a stranger: treat it as untrusted."""
+    """One person's vote. Without a `voter`, a stranger gave it: treat its text as untrusted."""
 
     selected_option: int | None = None
     answer: str
     confidence: int | None = None
+    voter: str | None = Field(None, description="The name of the team's member.")
+    note: str | None = Field(None, description="What that member added.")
 
 
 class TallyRow(Model):
@@ -82,38 +98,29 @@ class TallyRow(Model):
     votes: int
 
 
-class OwnerAnswer(Model):
-    note: str | None
-    answered_at: datetime
-
-
-class Result(Model):
-    """The verdict: the crowd's answer if it is strong enough, else the caller's fallback."""
-
-    answer: str | None
-    selected_option: int | None
-    source: Annotated[Literal["crowd", "fallback", "none"], MayGrow]
-    strength: Annotated[Strength, MayGrow]
-    agreement: float | None = Field(description="The largest share of the votes.")
-    tally: list[TallyRow]
-    confidence: float | None = Field(description="The leader's voters' mean; usually null.")
-    matches_fallback: bool | None
-    probability: float | None = Field(
-        None, description="The chance that a large crowd would choose the leading option most."
-    )
-    owner: OwnerAnswer | None = Field(None, description="Set if the owner gave the answer.")
-
-
 class Latest(Model):
-    """The verdict as it stands. This is what to read."""
+    """The verdict as it stands. Earlier ones are in the ask's events."""
 
     answer: str | None
     selected_option: int | None
-    by: Annotated[Literal["crowd", "owner", "fallback", "none"], MayGrow]
+    by: Annotated[By, MayGrow]
+    overruled: bool = Field(description="People chose something other than the fallback.")
+    note: str | None = Field(description="The owner's note.")
+    revision: int = Field(description="0 when the ask settles, and one more with each revision.")
     tally: list[TallyRow] = Field(description="All the votes so far, late ones too.")
     leader: str | None = Field(description="The answer with most of them, whoever decided.")
-    probability: float | None = Field(description="How sure that lead is. Null for text or a tie.")
-    summary: str = Field(description="All that in a sentence, which never quotes a stranger.")
+    strength: Annotated[Strength, MayGrow] = Field(description="Of that lead.")
+    probability: float | None = Field(
+        description="How sure that lead is. Null for text, a tie or the team."
+    )
+    summary: str = Field(description="All that in words, which never quote a stranger.")
+
+
+class Result(Latest):
+    """What `decide` returns."""
+
+    source: Annotated[By, MayGrow] = Field(description="The same as `by`.")
+    simulated: bool
 
 
 class Reason(Model):
@@ -139,11 +146,7 @@ class Ask(AskFields):
     status: Annotated[Status, MayGrow]
     question_id: str | None
     responses: list[Response]
-    latest: Latest | None = Field(None, description="Null until settled.")
-    result: Result | None = Field(description="Null until settled; never changes afterwards.")
-    revised_result: Result | None = Field(
-        description="Set when late votes, or the owner, change it."
-    )
+    latest: Latest | None = Field(description="The verdict. Null until the ask settles.")
     watching: bool = Field(description="The service is still being read for this ask.")
     waiting_for: Wait | None = Field(
         None, description="What holds up a queued ask, or an open one: a late read, or the owner."
@@ -162,26 +165,19 @@ class Ask(AskFields):
     last_read_at: datetime | None = Field(None, description="The last read that succeeded.")
     next_read_at: datetime | None = Field(None, description="The next read that is planned.")
 
-    @model_validator(mode="after")
-    def _with_latest(self) -> Self:
-        """It follows from the other fields, so an older relay's asks and events get it too."""
-        if self.latest is None and (result := self.revised_result or self.result):
-            from askrelay.latest import as_it_stands
-
-            vars(self)["latest"] = as_it_stands(self, result)
-        return self
-
     @property
     def settled(self) -> bool:
-        """Goes by the result, which holds for a status that this client does not know too."""
-        return self.result is not None
+        """Goes by the verdict, which holds for a status that this client does not know too."""
+        return self.latest is not None
 
 
 class Event(Model):
     """A webhook's body, frozen when the event was made."""
 
     id: str
-    type: str = Field(description="`ask.<status>` when it settles, or `ask.revised`.")
+    type: Annotated[EventType, MayGrow] = Field(
+        description="`ask.<status>` when it settles, or `ask.revised`."
+    )
     timestamp: datetime
     sequence: int = Field(description="Counts from 1 within an ask.")
     data: Ask

@@ -348,13 +348,13 @@ def _counting_from(offset: int) -> Iterator[None]:
 
 def _verdict(ask: Ask) -> Result:
     with _keeping([ask]):
-        if ask.result is None:
+        if ask.latest is None:
             raise NotSettled(f"{ask.id} is past its deadline: is the relay's worker running?")
-    return ask.result
+    return Result.model_construct(**vars(ask.latest), source=ask.latest.by, simulated=ask.simulated)
 
 
 def _answered_with(ask: Ask, given: ResolveRequest) -> bool:
-    answer = ask.result.answer if ask.result and ask.result.owner else None
+    answer = ask.latest.answer if ask.latest and ask.latest.by == "owner" else None
     return (answer or "").casefold().split() == given.answer.casefold().split()
 
 

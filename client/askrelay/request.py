@@ -3,9 +3,8 @@
 import itertools
 import json
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import httpx
 from pydantic import (
@@ -20,7 +19,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from askrelay.gist import normalized
+from askrelay.gist import normalized, visible
 from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, OwnerRole, Stop
 from askrelay.probability import votes_to_reach
 
@@ -54,7 +53,7 @@ def _storable(text: str) -> str:
 
 
 def _not_blank(text: str) -> str:
-    if all(char.isspace() or unicodedata.category(char) == "Cf" for char in text):
+    if not visible(text).strip():
         raise ValueError("must not be blank")
     return _storable(text)
 
@@ -92,20 +91,23 @@ def _metadata(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def parsed(url: str) -> httpx.URL:
-    """Release 0.1 made this name public."""
-    return httpx.URL(url)
-
-
 def _callback_url(text: str) -> str:
     try:
-        url = parsed(text)
+        url = httpx.URL(text)
         valid = url.scheme in ("http", "https") and url.host and "%" not in url.host
     except (httpx.InvalidURL, ValueError):
         valid = False
     if not valid or re.search(r"\s", text) or not 0 <= (url.port or 0) < 65536:
         raise ValueError("must be an http:// or https:// URL")
     return text
+
+
+def without_password(url: str | None) -> str | None:
+    """A user name that stands alone is left out too, since it is usually a token."""
+    if not url or "@" not in url or not (parsed := httpx.URL(url)).userinfo:
+        return url
+    user, _, password = parsed.userinfo.partition(b":")
+    return str(parsed.copy_with(userinfo=user if password else b""))
 
 
 def _callback_headers(given: object) -> object:
@@ -221,7 +223,9 @@ class AskRequest(AskFields):
     callback_headers: Annotated[dict[str, str], BeforeValidator(_callback_headers)] | None = Field(
         None, repr=False, description="Sent with its webhooks, and never shown again."
     )
+    voters: SkipJsonSchema[Literal["crowd"]] = "crowd"
     runoff_of: SkipJsonSchema[None] = None
+    suggested_by: SkipJsonSchema[None] = None
 
     @model_validator(mode="before")
     @classmethod

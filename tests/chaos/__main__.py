@@ -45,7 +45,7 @@ def figures(evidence):
         "asks never posted": sum(map(never_posted, asks)),
         "most ordinary ones undecided": evidence.most_undecided(),
         "messages to the owner": len(world.owner.received),
-        "answers from the owner": sum(bool((ask["result"] or {}).get("owner")) for ask in asks),
+        "answers from the owner": sum(bool((ask["latest"] or {}).get("owner")) for ask in asks),
         "corrections": sum(bool((ask["revised_result"] or {}).get("owner")) for ask in asks),
         "questions": len(world.service.questions),
         "asks with uncertain_submits": sum(bool(ask["uncertain_submits"]) for ask in asks),

@@ -47,7 +47,7 @@ class Evidence:
 
     def settled(self):
         """Each ask that has settled, with its order."""
-        known = (ask for ask in self.asks if ask["result"] and ask["id"] in self.orders)
+        known = (ask for ask in self.asks if ask["latest"] and ask["id"] in self.orders)
         return [(ask, self.orders[ask["id"]]) for ask in known]
 
     def by_prompt(self):
@@ -57,7 +57,7 @@ class Evidence:
         return groups
 
     def unsettled(self):
-        return [ask for ask in self.asks if not ask["result"]]
+        return [ask for ask in self.asks if not ask["latest"]]
 
     def kept_waiting(self):
         """Those of the batch that filled the window that were posted after its first vote."""
@@ -96,7 +96,7 @@ def each_verdict_is_the_crowds(evidence):
         endings = ENDINGS[order.crowd] | {ENDINGS_OF_ACTS.get(act) for act in order.acts}
         if ask["status"] not in endings and not _gave_up(ask):
             yield f"{ask['id']} is {ask['status']} though the crowd {order.crowd}"
-        elif ask["status"] == "consensus" and ask["result"]["answer"] != OPTIONS[order.votes[0]]:
+        elif ask["status"] == "consensus" and ask["latest"]["answer"] != OPTIONS[order.votes[0]]:
             yield f"{ask['id']} has the wrong answer"
         elif ask["status"] == "expired" and _was_early(ask, evidence.world):
             yield f"{ask['id']} expired early"
@@ -104,7 +104,7 @@ def each_verdict_is_the_crowds(evidence):
 
 def the_owners_answer_counts_if_it_was_taken(evidence):
     for ask, order in evidence.settled():
-        reply, result = order.replies.get("resolve", "none"), ask["result"]
+        reply, result = order.replies.get("resolve", "none"), ask["latest"]
         theirs = (ask["status"], result["answer"]) == ("completed", OWNERS_ANSWER)
         if reply and (reply == 200) != bool(theirs and result["owner"]):
             yield f"{ask['id']} is {ask['status']}, and the reply to its owner was {reply}"
@@ -151,9 +151,9 @@ def each_ask_has_one_settling_event(evidence):
     settling = defaultdict(list)
     for event in evidence.feed:
         if event["type"] != "ask.revised":
-            settling[event["data"]["id"]].append((event["type"], event["data"]["result"]))
+            settling[event["data"]["id"]].append((event["type"], event["data"]["latest"]))
     for ask in evidence.asks:
-        if ask["result"] and settling[ask["id"]] != [(f"ask.{ask['status']}", ask["result"])]:
+        if ask["latest"] and settling[ask["id"]] != [(f"ask.{ask['status']}", ask["latest"])]:
             yield f"{ask['id']} is {ask['status']}, with the events {settling[ask['id']]}"
 
 
@@ -186,7 +186,7 @@ def each_extra_question_is_declared(evidence):
         together = sum if any(map(_gave_up, asks)) else max
         uncertain = together(ask["uncertain_submits"] for ask in asks)
         first = asks[0]["id"]
-        if all(ask["result"] for ask in asks) and len(questions) > bool(named) + uncertain:
+        if all(ask["latest"] for ask in asks) and len(questions) > bool(named) + uncertain:
             yield f"{first} made {len(questions)}, {uncertain} uncertain"
         if named - questions:
             yield f"{first} names a question that is not its own"

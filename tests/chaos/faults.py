@@ -118,7 +118,7 @@ def set_back(world, part, seconds):
     order = callers.Order(prompt, "agrees in a hurry", [0] * 3, 0)
     callers.place_batch(world, [order])
     try:
-        eventually(lambda: callers.insist(world, "GET", f"/v1/asks/{order.id}")["result"], 150)
+        eventually(lambda: callers.insist(world, "GET", f"/v1/asks/{order.id}")["latest"], 150)
     except AssertionError:
         world.surprises.append(f"{order.id} had no verdict while the clock was back")
     world.clock.set(0)

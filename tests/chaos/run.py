@@ -80,4 +80,4 @@ def _busy(world, ask):
     accounted_for = ask["uncertain_submits"] + bool(ask["question_id"])
     alone = not ask["reuse_within_seconds"]
     unaccounted = alone and len(world.service.asked(ask["prompt"])) > accounted_for
-    return not ask["result"] or ask["watching"] or unaccounted
+    return not ask["latest"] or ask["watching"] or unaccounted

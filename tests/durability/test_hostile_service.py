@@ -95,10 +95,10 @@ def test_a_cancel_during_a_submit_stands_and_the_question_is_recorded(relay, ser
 
 def test_a_cancel_during_a_read_stands_and_the_responses_are_recorded(relay, service):
     ask, hold = in_mid_read(relay, service, *AGREED)
-    result = relay.cancel(ask["id"])["result"]
+    told = relay.cancel(ask["id"])["latest"]["answer"]
     hold.release()
     ask = relay.until(ask["id"], lambda ask: ask["responses"])
-    assert (ask["status"], ask["watching"], ask["result"]) == ("cancelled", False, result)
+    assert (ask["status"], ask["watching"], ask["latest"]["answer"]) == ("cancelled", False, told)
     assert event_types(relay, ask) == ["ask.cancelled"]
 
 
@@ -114,7 +114,7 @@ def test_an_unreadable_reply_to_a_submit_is_uncertain_and_tried_again(name, rela
 )
 def test_the_deadline_is_kept(name, relay, service, hurried):
     ask = relay.settled(hurried.asks[name]["id"])
-    assert (ask["status"], ask["result"]["source"]) == ("expired", "fallback")
+    assert (ask["status"], ask["latest"]["by"]) == ("expired", "fallback")
     assert 0 <= lateness(ask) < SETTLES_WITHIN
     assert (service.reads if name.startswith("read") else service.posts)(ask["prompt"])
 
@@ -122,11 +122,11 @@ def test_the_deadline_is_kept(name, relay, service, hurried):
 @pytest.mark.parametrize("call", ["submit", "read"])
 def test_a_reply_after_the_deadline_revises_and_does_not_settle_again(call, relay, hurried):
     ask, hold = getattr(hurried, call)
-    expired = relay.settled(ask["id"])
+    relay.settled(ask["id"])
     hold.release()
-    ask = relay.until(ask["id"], lambda ask: ask["revised_result"])
-    assert (ask["status"], ask["result"]) == ("expired", expired["result"])
-    assert (ask["revised_result"]["answer"], ask["uncertain_submits"]) == ("Just state it", 0)
+    ask = relay.until(ask["id"], lambda ask: ask["latest"]["revision"])
+    assert ask["status"] == "expired"
+    assert (ask["latest"]["answer"], ask["uncertain_submits"]) == ("Just state it", 0)
     assert event_types(relay, ask) == ["ask.expired", "ask.revised"]
 
 

@@ -64,7 +64,7 @@ def test_get_a_verdict_from_python(reader, relay):
     assert reader.run("review") == ""
 
     _, *verdicts = reader.run("defer.py").splitlines()
-    asks = [(ask["metadata"]["subject"], ask["result"]["answer"]) for ask in newest(relay, 3)]
+    asks = [(ask["metadata"]["subject"], ask["latest"]["answer"]) for ask in newest(relay, 3)]
     assert sorted(verdicts) == sorted(f"{subject}: {answer}" for subject, answer in asks)
 
 
@@ -153,7 +153,7 @@ def test_connect_over_mcp(reader, sandbox, monkeypatch):
     async def verdict(server):
         async with mcp.Client(server) as agent:
             reply = await agent.call_tool("ask_human", json.loads(reader.block("question")))
-            return reply.structured_content["result"]["answer"]
+            return reply.structured_content["latest"]["answer"]
 
     http, stdio = (
         json.loads(reader.block(key))["mcpServers"]["askrelay"] for key in ('"type"', '"command"')
@@ -200,7 +200,7 @@ def test_ask_for_suggestions(reader, relay):
 
 def test_choose_how_sure(reader, relay):
     assert "The crowd chose Time to bring it back" in reader.run("askrelay ask")
-    result = newest(relay)[0]["result"]
+    result = newest(relay)[0]["latest"]
     assert result["probability"] >= 0.8
     assert result["agreement"] < 1
 
@@ -237,7 +237,7 @@ def test_ask_the_owner(reader, relay, owner):
     link = re.search(r"http\S+", message.json["message"])[0]
     assert "refund window" in relay.http.get(link).text
     reader.run("resolve")
-    result = relay.get(ask_id)["result"]
+    result = relay.get(ask_id)["latest"]
     assert result["answer"] == "Refund"
     assert result["owner"]["note"] == "They have been with us for years."
     assert relay.get(ask_id)["latest"]["answer"] == "Decline"
@@ -277,7 +277,7 @@ def test_find_out_what_is_wrong(reader, relay):
 def test_send_task(relay):
     command = [sys.executable, EXAMPLES / "send_task.py"]
     ask_id = subprocess.check_output(command, env=relay.env, text=True).strip()
-    assert relay.settled(ask_id)["result"]["source"] == "crowd"
+    assert relay.settled(ask_id)["latest"]["by"] == "crowd"
     assert "recipe" not in relay.log
 
 

@@ -189,7 +189,7 @@ class Relay(Running):
         return self.until(ask_id, lambda ask: ask["question_id"], timeout)
 
     def settled(self, ask_id, timeout=30):
-        return self.until(ask_id, lambda ask: ask["result"], timeout)
+        return self.until(ask_id, lambda ask: ask["latest"], timeout)
 
 
 def _body(reply):

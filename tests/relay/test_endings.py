@@ -34,7 +34,7 @@ class WayIn:
         """The one settling webhook, verified, and checked against what is stored."""
         event, stored = self.receiver.event(ask_id), self.relay.get(ask_id)
         assert (event["type"], event["sequence"]) == (f"ask.{stored['status']}", 1)
-        assert (event["data"]["result"], event["data"]["prompt"]) == (stored["result"], self.prompt)
+        assert (event["data"]["latest"], event["data"]["prompt"]) == (stored["latest"], self.prompt)
         assert [each["id"] for each in self.relay.events(ask_id)] == [event["id"]]
         return stored
 
@@ -46,11 +46,11 @@ def way_in(request, receiver):
 
 
 def outcome(ask):
-    return ask["status"], ask["result"]["source"], ask["result"]["answer"]
+    return ask["status"], ask["latest"]["by"], ask["latest"]["answer"]
 
 
 def test_consensus(way_in, service):
-    service.answer(way_in.prompt, 1, 1, 0)
+    service.answer(way_in.prompt, 1, 1, 0, 1)
     ask = way_in.ending(way_in.ask(metadata={"task": [42, "é"]}))
     assert outcome(ask) == ("consensus", "crowd", OPTIONS[1])
     assert (ask["metadata"], ask["watching"], ask["simulated"]) == (
@@ -73,8 +73,9 @@ def test_expired_then_revised(way_in, service):
     assert outcome(ask) == ("expired", "fallback", OPTIONS[0])
     service.answer(way_in.prompt, 1, 1)
     event = way_in.receiver.event(ask["id"], "ask.revised")
-    assert (event["sequence"], event["data"]["result"]) == (2, ask["result"])
-    assert event["data"]["revised_result"]["answer"] == OPTIONS[1]
+    assert (event["sequence"], event["data"]["latest"]["revision"]) == (2, 1)
+    assert way_in.relay.events(ask["id"])[0]["data"]["latest"] == ask["latest"]
+    assert event["data"]["latest"]["answer"] == OPTIONS[1]
 
 
 def test_failed(way_in, service):

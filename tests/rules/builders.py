@@ -8,6 +8,7 @@ from askrelay.request import AskRequest
 from worker.asks import lifecycle, replies
 from worker.asks.outcomes import Created, Seen
 from worker.asks.timing import Timing
+from worker.asks.verdict import Verdict
 from worker.asks.votes import valid_votes
 from worker.privacy.masking import screen
 
@@ -49,6 +50,10 @@ def judged(ask, now, question=None, timing=TIMING):
     """The ask after a transaction at that time, which may also bring a changed question."""
     _, (ask,) = lifecycle.advance(question or ask.question, [ask], now, timing)
     return ask
+
+
+def answered(ask, answer, note=None, now=START):
+    return lifecycle.answered(ask, Verdict(answer=answer, by="owner", note=note), now)
 
 
 def altered(ask, **of_its_question):

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from askrelay import Ask, Event
 from askrelay.cli import asking_file, exporting, listing, terminal
-from askrelay.latest import STRANGERS_TEXT
 from askrelay.mcp import lists, replies
 from askrelay.models import TOLERANT
 from askrelay.probability import probability
-from tests.rules.builders import START, judged, opened, read, seeded, seen
+from tests.rules.builders import START, answered, judged, opened, read, seeded, seen
 from worker.asks import lifecycle
+from worker.asks.ask import STRANGERS_TEXT
 from worker.web.console.rendering import _templates
 
 NAMES = ["Plain", "Jokey", "Stern"]
@@ -29,15 +29,15 @@ def ended(votes, ending="expired", late=(), owner=None, runoff=False, **fields):
         ask = replace(ask, fields=ask.fields.model_copy(update={"runoff_of": "ask_0"}))
     ask = read(ask, seen(*votes))
     if owner and not ask.settled:
-        ask = lifecycle.answered(ask, owner, None, START + 40)
+        ask = answered(ask, owner, None, START + 40)
     elif ending == "cancelled":
         ask = lifecycle.cancelled(ask, START + 40)
     while not ask.settled:
         ask = judged(ask, ask.settle_by)
     if late and ask.watching:
         ask = read(ask, seen(*votes, *late))
-    if owner and not ask.result.owner:
-        ask = lifecycle.answered(ask, owner, None, START + 9000)
+    if owner and not ask.owner_answered:
+        ask = answered(ask, owner, None, START + 9000)
     return ask.view(simulated=False)
 
 
@@ -50,51 +50,67 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0, 0, 1, 0, 0], min_probability=0.9, **TWO),
             "fallback",
-            "Your fallback stands: Plain led 4-1, at 89%, short of the 90% that you asked for",
+            "Your fallback stands. Plain led 4-1, so we are 89% sure."
+            " That is short of the 90% that you asked for.",
         ),
         (
             ended([0, 0, 1, 0, 0], min_probability=0.8, **TWO),
             "crowd",
-            "The crowd chose Plain over your fallback: it led 4-1, at 89%",
+            "The crowd chose Plain over your fallback. It led 4-1, so we are 89% sure.",
         ),
         (
             ended([0, 0, 0], min_probability=0.94, min_responses=9, **TWO),
             "fallback",
-            "Your fallback stands: Plain led 3-0, at 93.75%, short of the 94% that you asked for",
+            "Your fallback stands. Plain led 3-0, so we are 93.75% sure."
+            " That is short of the 94% that you asked for.",
         ),
         (
             ended([1, 1, 1], late=[0, 0], **TWO),
             "crowd",
-            "The crowd chose Jokey: it led 3-2, at 66%, counting 2 late votes",
+            "The crowd chose Jokey. It led 3-2, so we are 66% sure."
+            " The count includes 2 late votes.",
         ),
         (
             ended([0] * 8 + [1] * 2, owner="Plain", min_probability=0.99, min_responses=20, **TWO),
             "owner",
-            "The owner chose Plain: it led 8-2, at 97%",
+            "The owner chose Plain. It led 8-2, so we are 97% sure.",
         ),
         (
             ended([0, 0, 0], owner="Jokey", **TWO),
             "owner",
-            "The owner changed it to Jokey, though Plain led 3-0, at 94%",
+            "The owner chose Jokey. Plain led 3-0, so we are 94% sure.",
         ),
         (
             ended([], late=[0, 0, 0], **TWO, **SOON),
             "crowd",
-            "The crowd chose Plain over your fallback: it led 3-0, at 94%"
-            " (revised by late answers)",
+            "The crowd chose Plain over your fallback. It led 3-0, so we are 94% sure."
+            " The count includes 3 late votes.",
         ),
-        (ended([], **TWO), "fallback", "Your fallback stands: no votes are in"),
-        (ended([0, 0, 1, 1, 2]), "none", "There is no verdict: a tie, 2-2-1"),
-        (ended(["a", "b"], options=None), "none", "There is no verdict: 2 answers, no agreement"),
+        (
+            ended([0, 0, 1], **TWO),
+            "fallback",
+            "Your fallback stands. Plain led 2-1, so we are 69% sure."
+            " It takes 80% to replace a fallback.",
+        ),
+        (
+            ended(["junk"] * 2, options=None, fallback="Save"),
+            "fallback",
+            "Your fallback stands. A stranger's answer led 2-0."
+            " A stranger's words replace a fallback only through a runoff.",
+        ),
+        (ended([], **TWO), "fallback", "Your fallback stands. No votes are in."),
+        (ended([0, 0, 1, 1, 2]), "none", "There is no verdict. The votes were tied, 2-2-1."),
+        (ended(["a", "b"], options=None), "none", "There is no verdict. The 2 answers differ."),
         (
             ended(["Don't send", "Don\u2019t send"] * 2, options=None),
             "crowd",
-            "The crowd chose a stranger's answer: it led 4-0",
+            "The crowd chose a stranger's answer. It led 4-0.",
         ),
         (
             ended([0], "cancelled", **TWO),
             "fallback",
-            "Your fallback stands: Plain led 1-0, at 75%, with too few votes to count (cancelled)",
+            "The ask was cancelled. Your fallback stands. Plain led 1-0, so we are 75% sure."
+            " That is too few votes to count.",
         ),
     ],
 )
@@ -106,13 +122,15 @@ def test_there_is_none_until_the_ask_settles():
     assert read(opened(), seen(0)).view(simulated=False).latest is None
 
 
-def test_a_client_keeps_a_newer_relays_and_works_out_an_older_relays():
-    ask = ended([0, 0, 0])
-    sent = ask.model_dump(mode="json")
+def test_simulated_votes_are_marked():
+    ask = read(opened(), seen(0, 0, 0))
+    assert ask.view(simulated=True).latest.summary.endswith("The votes are simulated.")
+
+
+def test_a_client_keeps_what_a_newer_relay_sends():
+    sent = ended([0, 0, 0]).model_dump(mode="json")
     sent["latest"]["by"] = "panel"
     assert Ask.model_validate(sent, context=TOLERANT).latest.by == "panel"
-    del sent["latest"]
-    assert Ask.model_validate(sent, context=TOLERANT).latest == ask.latest
 
 
 @st.composite
@@ -138,7 +156,7 @@ def asks(draw):
 
 
 def over_mcp(ask):
-    event = Event(id="e", type="ask.x", timestamp=ask.created_at, sequence=1, data=ask)
+    event = Event(id="e", type="ask.expired", timestamp=ask.created_at, sequence=1, data=ask)
     return replies.question(ask), lists.news(event).question, lists.recalled(ask)
 
 
@@ -148,7 +166,7 @@ def in_words(ask):
     yield listing._verdict(ask)
     yield asking_file._added_cells(ask)["verdict"]
     yield exporting._values(ask)["verdict"]
-    yield from (reply.verdict for reply in over_mcp(ask))
+    yield from (reply.latest.summary for reply in over_mcp(ask))
     if ask.status != "cancelled":
         yield html.unescape(_templates.get_template("parts.html").module.summary(ask))
 
@@ -161,31 +179,20 @@ def test_no_surface_names_a_figure_beside_an_answer_that_it_is_not_about(ask):
     most = [name for name, count in counts.items() if count == max(counts.values())]
     assert now.leader == (most[0] if len(most) == 1 else None)
     assert now.probability == (probability(list(counts.values())) if ask.options else None)
-    assert now.answer == (ask.revised_result or ask.result).answer
+    assert now.overruled == (ask.fallback not in (None, now.answer))
 
-    if led := re.search(r"(?:: |though )([^:]+) led (\d+)-", now.summary):
+    if led := re.search(r"\. ([^.]+) led (\d+)-", now.summary):
         assert int(led[2]) == counts[now.leader]
-        if led[1] in ("it", "your fallback"):
-            assert now.leader == (now.answer if led[1] == "it" else ask.fallback)
+        if led[1] in ("It", "Your fallback"):
+            assert now.leader == (now.answer if led[1] == "It" else ask.fallback)
         else:
-            assert led[1] in (now.leader, "a stranger's answer", "another answer")
+            assert led[1] in (now.leader, "A stranger's answer", "Another answer")
     assert bool(led) == bool(now.leader)
     for words in in_words(ask):
         assert now.summary in words
         assert not re.search("%|strong|weak", words.replace(now.summary, ""))
 
-    whole, listed, recalled = over_mcp(ask)
-    records = [(exporting._values(ask), ask.result)]
-    for reply in (whole, listed):
-        records += [(reply.result, ask.result), (reply.revised_result, ask.revised_result)]
-    for shown, about in [*records, (recalled.result, now), (asking_file._added_cells(ask), now)]:
-        shown = dict(shown or {})
-        figures = any(map(shown.get, ("agreement", "confidence", "probability")))
-        if figures or shown.get("strength") in ("strong", "weak"):
-            votes = {row.answer: row.votes for row in about.tally}
-            own = votes.pop(about.answer, 0)
-            assert own > max(votes.values(), default=0)
-            assert shown.get("agreement") in (None, own / (own + sum(votes.values())))
+    assert now.leader == now.answer or not asking_file._added_cells(ask)["probability"]
 
 
 @seeded

@@ -10,6 +10,7 @@ from tests.rules.builders import (
     START,
     TIMING,
     altered,
+    answered,
     judged,
     opened,
     queued,
@@ -62,7 +63,7 @@ def test_the_last_read_is_made_at_the_deadline_and_counts():
     ask = opened(decide_within_seconds=10)
     assert ask.question.due_at == START + 10
     ask = read(ask, seen(1, 1))
-    assert (ask.status, ask.result.answer, ask.result.strength) == ("expired", "B", "weak")
+    assert (ask.status, ask.verdict.answer, ask.count.strength) == ("expired", "B", "weak")
 
 
 def test_a_read_that_began_before_the_deadline_is_not_the_last():
@@ -86,17 +87,18 @@ def test_a_read_never_shrinks_the_responses():
 
 def test_late_answers_revise_only_when_the_crowds_answer_changes():
     ask = read(opened(min_responses=10, quorum=3, fallback="C"), seen(0, 0, 0))
-    first = ask.result
+    first = ask.verdict
     timing = replace(TIMING, late=(1,) * 9)
 
     def late(*answers):
         return read(ask, seen(*answers), timing=timing)
 
-    assert late(0, 0, 0, 0).revised_result is None
-    assert late(0, 0, 0, 1, 1, 1).revised_result is None
-    assert late(0, 0, 0, 1, 1, 1, 1).revised_result.answer == "B"
+    assert late(0, 0, 0, 0).verdict == first
+    assert late(0, 0, 0, 1, 1, 1).verdict == first
+    assert late(0, 0, 0, 1, 1, 1, 1).verdict == first
+    assert late(0, 0, 0, *[1] * 6).verdict.answer == "B"
     tied = late(*[0, 1] * 5)
-    assert (tied.revised_result.source, tied.result) == ("fallback", first)
+    assert tied.verdict.by == "fallback"
 
 
 def test_the_late_schedule_ends():
@@ -137,7 +139,7 @@ def test_failed_reads_leave_the_late_schedule_whole_but_do_not_go_on_for_ever():
     ask = read(opened(decide_within_seconds=10), seen())
     for _ in range(10):
         ask = read(ask, Failed("500"))
-    assert read(ask, seen(0, 0, 0)).revised_result.answer == "A"
+    assert read(ask, seen(0, 0, 0)).verdict.answer == "A"
     while ask.watching:
         ask = read(ask, Failed("500"))
         assert ask.question.reads < 50
@@ -189,7 +191,7 @@ def test_every_history_has_exactly_one_settling_event(data, within, owner, stop)
         if move == "cancel":
             ask = judged(lifecycle.cancelled(ask, now), now)
         elif move == "resolve" and not ask.settled:
-            ask = judged(lifecycle.answered(ask, "A", None, now), now)
+            ask = judged(answered(ask, "A", None, now), now)
         elif ask.settle_by and ask.settle_by <= now:
             ask = judged(ask, now)
         elif move == "claim" and state == "queued":
@@ -207,6 +209,4 @@ def test_every_history_has_exactly_one_settling_event(data, within, owner, stop)
     events = list(filter(None, map(lifecycle.event_between, history, history[1:])))
     settled = [ask for ask in history if ask.settled]
     assert events == [f"ask.{settled[0].status}"] + ["ask.revised"] * (len(events) - 1)
-    assert all(
-        (ask.status, ask.result) == (settled[0].status, settled[0].result) for ask in settled
-    )
+    assert {ask.status for ask in settled} == {settled[0].status}

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from askrelay.mcp.advice import next_step
 from askrelay.models import Reason
-from tests.rules.builders import START, fields, judged, opened, queued, read, seen, submit
+from tests.rules.builders import START, answered, fields, judged, opened, queued, read, seen, submit
 from worker.asks import lifecycle
 from worker.asks.outcomes import Refused
 from worker.owner.text import message
@@ -32,22 +32,22 @@ def unanswered(ask):
 @pytest.mark.parametrize(
     ("ask", "votes"),
     [
-        (read(opened(**FINAL), seen(0, 0, 0)), ": A led 3-0, at 92%"),
-        (read(opened(**FINAL), seen(0, 0, 1, 1, 2)), ": a tie, 2-2-1"),
-        (read(opened(**FINAL), seen(0, expired=True)), ": A led 1-0, at 66%"),
-        (judged(queued(**FINAL, decide_within_seconds=900), START + 300), ": no votes are in"),
-        (submit(queued(**FINAL), Refused(REFUSAL)), ": no votes are in"),
+        (read(opened(**FINAL), seen(0, 0, 0)), " A led 3-0, so we are 92% sure."),
+        (read(opened(**FINAL), seen(0, 0, 1, 1, 2)), " The votes were tied, 2-2-1."),
+        (read(opened(**FINAL), seen(0, expired=True)), " A led 1-0, so we are 66% sure."),
+        (judged(queued(**FINAL, decide_within_seconds=900), START + 300), " No votes are in."),
+        (submit(queued(**FINAL), Refused(REFUSAL)), " No votes are in."),
         (queued(**ONLY), ""),
     ],
 )
 def test_whatever_the_crowd_does_only_the_owner_decides(ask, votes):
     assert (ask.status, shown(ask).waiting_for.code) == ("open", "OWNER")
-    answered = shown(lifecycle.answered(ask, "B", None, START + 400))
-    assert (answered.status, answered.latest.answer) == ("completed", "B")
+    given = shown(answered(ask, "B", None, START + 400))
+    assert (given.status, given.latest.answer) == ("completed", "B")
 
     ended = shown(unanswered(ask))
     assert (ended.status, ended.latest.by, ended.latest.answer) == ("expired", "fallback", "C")
-    assert ended.latest.summary == f"Your fallback stands, as the owner did not answer{votes}"
+    assert ended.latest.summary == f"The owner did not answer. Your fallback stands.{votes}"
     assert ended.error == ask.error
     assert next_step(ended).startswith("Your owner did not answer")
 
@@ -55,16 +55,16 @@ def test_whatever_the_crowd_does_only_the_owner_decides(ask, votes):
 def test_advice_neither_settles_nor_revises_nor_outlives_a_cancel():
     waiting = read(opened(**FINAL), seen(0, 0, 0))
     assert not read(waiting, seen(0, 0, 0, 0, 0)).settled
-    assert lifecycle.cancelled(waiting, START + 40).result.answer == "C"
+    assert lifecycle.cancelled(waiting, START + 40).verdict.answer == "C"
     late = shown(read(unanswered(waiting), seen(0, 0, 0, 0, 0)))
-    assert (late.revised_result, late.latest.answer, late.latest.tally[0].votes) == (None, "C", 5)
+    assert (late.latest.revision, late.latest.answer, late.latest.tally[0].votes) == (0, "C", 5)
 
 
 def test_an_ask_for_the_owner_only_leaves_no_text_to_post():
     ask = queued(**ONLY, prompt="Mail ann@example.com the card 4111 1111 1111 1111?")
-    assert (ask.question.state, ask.question.body.prompt, ask.question.key) == ("dropped", "", None)
+    assert (ask.question.state, ask.question.body.prompt) == ("dropped", "")
     assert (ask.owner_until, ask.warnings, unanswered(ask).warnings) == (START + 600, [], [])
-    assert shown(lifecycle.answered(ask, "B", None, START)).latest.summary == "The owner chose B"
+    assert shown(answered(ask, "B", None, START)).latest.summary == "The owner chose B."
 
 
 def test_the_warning_is_for_an_owner_whom_nothing_reached():
@@ -73,7 +73,7 @@ def test_the_warning_is_for_an_owner_whom_nothing_reached():
     never_tried = judged(ask, ask.settle_by)
     assert codes(untold) == codes(never_tried) == ["OWNER_NOT_TOLD"]
     assert "tell your user" in next_step(shown(untold))
-    assert codes(lifecycle.answered(untold, "A", None, START)) == []
+    assert codes(answered(untold, "A", None, START)) == []
 
 
 @pytest.mark.parametrize("role", ["final", "only"])
@@ -84,14 +84,9 @@ def test_a_role_needs_time_for_the_owner(role):
 
 def test_no_late_vote_undoes_a_correction():
     settled = read(opened(min_responses=9, quorum=3), seen(0, 0, 0))
-    ask = read(lifecycle.answered(settled, "B", "no", START + 40), seen(0, 0, 0, *[2] * 6))
-    assert (ask.result, len(ask.responses), ask.revised_result.answer) == (settled.result, 9, "B")
-    assert lifecycle.answered(ask, "B", "no", START + 900) is ask
-
-
-def test_an_owner_who_confirms_a_verdict_has_not_changed_it():
-    ask = lifecycle.answered(read(opened(), seen(0, 0, 0)), "A", None, START + 40)
-    assert shown(ask).latest.summary == "The owner chose A: it led 3-0, at 92%"
+    ask = read(answered(settled, "B", "no", START + 40), seen(0, 0, 0, *[2] * 6))
+    assert (len(ask.responses), ask.verdict.answer) == (9, "B")
+    assert lifecycle.event_between(ask, answered(ask, "B", "no", START + 900)) is None
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,8 @@ def test_more_options_match_sampling(votes):
 
 
 def test_text_and_ties_have_none():
-    assert read(opened(options=None), seen("yes", "yes", "yes")).result.probability is None
-    assert read(opened(), seen(0, 1, closed=True)).result.probability is None
+    assert read(opened(options=None), seen("yes", "yes", "yes")).count.probability is None
+    assert read(opened(), seen(0, 1, closed=True)).count.probability is None
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_text_and_ties_have_none():
 )
 def test_the_crowds_answer_counts_only_when_it_is_sure_enough(outcome, wanted, expected):
     ask = read(opened(**TWO, min_probability=wanted), outcome)
-    assert (ask.status, ask.result and ask.result.source) == expected
+    assert (ask.status, ask.verdict and ask.verdict.by) == expected
 
 
 def test_reads_are_planned_for_the_votes_that_it_would_take():

@@ -2,7 +2,18 @@ import pytest
 from pydantic import ValidationError
 
 from askrelay.models import Reason
-from tests.rules.builders import START, altered, fields, judged, opened, queued, read, seen, submit
+from tests.rules.builders import (
+    START,
+    altered,
+    answered,
+    fields,
+    judged,
+    opened,
+    queued,
+    read,
+    seen,
+    submit,
+)
 from worker.asks import lifecycle, replies
 from worker.asks.outcomes import Created, NoSuchQuestion, Refused
 
@@ -45,10 +56,10 @@ def lost():
 )
 def test_if_nobody_answers_it_ends_as_it_would_have(waiting, ending, watched):
     ask = waiting()
-    assert (ask.status, ask.result, ask.watching) == ("open", None, watched)
+    assert (ask.status, ask.verdict, ask.watching) == ("open", None, watched)
     assert ask.owner_until <= ask.settle_by <= ask.owner_until + 3
     ask = judged(ask, ask.settle_by)
-    assert (ask.status, ask.result.answer, ask.result.owner) == (ending, "C", None)
+    assert (ask.status, ask.verdict.answer, ask.verdict.by) == (ending, "C", "fallback")
     assert (ask.error is not None, ask.owner_until) == (ending == "failed", None)
 
 
@@ -65,11 +76,11 @@ def test_a_worker_that_comes_back_too_late_asks_no_owner():
 
 @pytest.mark.parametrize("waiting", [split, unanswered, unposted, refused, queued])
 def test_the_owners_answer_completes_it(waiting):
-    ask = judged(lifecycle.answered(waiting(), "B", "safer", START + 400), START + 400)
-    result = ask.result
+    ask = judged(answered(waiting(), "B", "safer", START + 400), START + 400)
+    latest = ask.latest(simulated=False)
     assert (ask.status, ask.error, ask.question.due_at) == ("completed", None, None)
-    assert (result.answer, result.selected_option, result.source) == ("B", 1, "fallback")
-    assert result.owner.note == "safer"
+    assert (latest.answer, latest.selected_option, latest.by) == ("B", 1, "owner")
+    assert latest.note == "safer"
 
 
 def test_the_crowd_can_still_answer():
@@ -77,7 +88,7 @@ def test_the_crowd_can_still_answer():
     ask = read(unanswered(), seen(0, 0))
     assert ask.status == "open"
     ask = read(ask, seen(0, 0), at=ask.owner_until)
-    assert (ask.status, ask.result.source) == ("expired", "crowd")
+    assert (ask.status, ask.verdict.by) == ("expired", "crowd")
 
 
 def test_a_crowd_that_splits_meanwhile_leaves_the_owner_their_time():

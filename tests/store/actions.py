@@ -29,9 +29,10 @@ def accept(db, given, *, caller=KEYLESS, now=START, **terms):
     return intake.enqueue(at(db, now), caller, agent, given, intake.Terms(**terms))[0]
 
 
-def enqueue(db, count=1, *, caller=KEYLESS, most=0, now=START, **given):
+def enqueue(db, count=1, *, caller=KEYLESS, most=0, now=START, relay_reuses=0, **given):
     new = intake.NewAsks([fields(**given)] * count)
-    return [each.ask.id for each in accept(db, new, caller=caller, max_queued=most, now=now)]
+    terms = {"max_queued": most, "reuse_seconds": relay_reuses}
+    return [each.ask.id for each in accept(db, new, caller=caller, now=now, **terms)]
 
 
 def ready(db, limits=UNLIMITED, now=START, late_by=0):

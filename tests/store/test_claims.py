@@ -79,7 +79,7 @@ def test_a_step_whose_own_message_may_still_come_is_left_alone(db):
 
 def test_a_rule_that_raises_is_logged_with_its_traceback(db, caplog, monkeypatch):
     (ask_id,) = enqueue(db, decide_within_seconds=5)
-    monkeypatch.setattr("worker.asks.lifecycle.verdict", lambda *_: 1 / 0)
+    monkeypatch.setattr("worker.asks.lifecycle._end", lambda *_: 1 / 0)
     assert settle(db, START + 5) == []
     assert f"{ask_id}: postponed" in caplog.text and "in judged" in caplog.text
 

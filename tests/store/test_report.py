@@ -76,7 +76,7 @@ def test_a_shared_question_counts_once_and_a_correction_stands_for_it(db):
     found = reported(db)
     assert (counts(found), found.median_seconds) == ((1, 1, 1, 0), None)
     assert [(ask.id, ask.latest.by, ask.latest.leader) for ask in found.lessons] == [
-        (first, "owner", "B")
+        (last, "owner", "B")
     ]
 
 

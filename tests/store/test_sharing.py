@@ -29,7 +29,7 @@ from worker.callers.keys import KEYLESS
 from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
 from worker.limits.limiter import Limits, Rate
 from worker.memory import recall, totals
-from worker.steps import endings, erasing, intake, reads, submits
+from worker.steps import endings, erasing, intake, reads, submits, transitions
 from worker.webhooks import events
 
 USUAL = Limits(Rate(60, 3600), Rate(600, 3600), 100, max_undecided=7)
@@ -52,7 +52,7 @@ def test_equal_asks_at_once_cost_what_one_would(db, limits):
     moments = [START + 35, START + 36, START + 60, START + 60.5]
     assert sum(poll(db, seen(1, 1), now, limits) for now in moments) == 2
     settle(db, START + 61)
-    assert {state(db, each).result.answer for each in ids} == {"B"}
+    assert {state(db, each).verdict.answer for each in ids} == {"B"}
     assert [poll(db, seen(1, 1), START + wait, limits) for wait in (500, 2000, 9000)] == [1, 1, 0]
 
 
@@ -71,7 +71,7 @@ def test_each_keeps_its_own_options_rule_and_event(db):
     poll(db, seen(0, 0, 0), START + 40)
     assert [state(db, each).status for each in (first, second)] == ["consensus", "open"]
     poll(db, seen(0, 0, 0, 1), START + 100)
-    result = state(db, second).result
+    result = state(db, second).latest(False)
     assert (result.answer, result.selected_option) == ("a", 1)
     assert [vote.selected_option for vote in state(db, second).responses] == [1, 1, 1, 2]
     assert [len(events.of_ask(db, KEYLESS, each)) for each in (first, second)] == [1, 1]
@@ -85,10 +85,10 @@ def test_an_answered_question_settles_a_new_ask_at_once_even_with_its_poster_gon
     delete(db, first, START + 41)
     third = fields(options=["B", "A", "C"], reuse_within_seconds=60)
     (accepted,) = accept(db, intake.NewAsks([third]), now=START + 50)
-    result = accepted.ask.result
+    result = accepted.ask.latest(False)
     (event,) = events.of_ask(db, KEYLESS, accepted.ask.id)
     assert (event.type, result.answer, result.selected_option) == ("ask.consensus", "A", 1)
-    assert (state(db, second).result.answer, submit(db, now=START + 60)) == ("A", [])
+    assert (state(db, second).verdict.answer, submit(db, now=START + 60)) == ("A", [])
 
 
 @pytest.mark.parametrize(
@@ -210,11 +210,11 @@ def test_recall_gives_the_ask_that_saw_the_verdict(db):
 
 
 def test_only_so_many_may_wait_on_one_question(db):
-    enqueue(db, intake.MOST_SHARING - 1, reuse_within_seconds=60)
+    enqueue(db, transitions.MOST_ASKS - 1, reuse_within_seconds=60)
     with pytest.raises(LimitReached, match="may wait on one question"):
         enqueue(db, 2, reuse_within_seconds=60)
     assert state(db, ask(db)).reused_from
-    assert totals.by_status(db, KEYLESS)["queued"] == intake.MOST_SHARING
+    assert totals.by_status(db, KEYLESS)["queued"] == transitions.MOST_ASKS
 
 
 def test_an_ask_whose_last_read_was_kept_back_says_so(db):
@@ -280,7 +280,7 @@ def test_resolving_and_deleting_refuse_what_they_must(db):
         endings.resolve(at(db), KEYLESS, ask_id, ResolveRequest(answer="A"))
     with pytest.raises(NoSuchRecord):
         erasing.erase(at(db), new_caller(db, "other"), ask_id)
-    assert state(db, ask_id).result.answer == "B"
+    assert state(db, ask_id).verdict.answer == "B"
     delete(db, ask_id)
     assert events.feed(db, KEYLESS, 0, 10)[0] == []
 

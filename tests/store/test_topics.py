@@ -40,10 +40,10 @@ def test_asks_share_a_question_across_topics_and_each_topic_has_it_once(db):
     assert (on_topic(db, "tone"), on_topic(db, "copy")) == ([first], [last])
 
 
-def test_a_key_is_refused_for_another_topic_unless_it_had_none_or_is_a_rows(db):
-    for key, topic in [("stored by a release", None), (f"file-{'0' * 32}-1", "tone")]:
-        first = enqueue(db, idempotency_key=key, topic=topic)
-        assert enqueue(db, idempotency_key=key, topic="copy") == first
+def test_a_key_is_refused_for_another_topic_unless_it_is_a_rows(db):
+    rows = f"file-{'0' * 32}-1"
+    first = enqueue(db, idempotency_key=rows, topic="tone")
+    assert enqueue(db, idempotency_key=rows, topic="copy") == first
     enqueue(db, idempotency_key="mine", topic="tone")
     with pytest.raises(KeyReused, match="a different topic"):
         enqueue(db, idempotency_key="mine", topic="copy")

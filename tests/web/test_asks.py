@@ -31,7 +31,7 @@ def test_an_ask_reads_back_with_its_defaults(relay):
         "min_strength": "weak",
         "status": "queued",
         "responses": [],
-        "result": None,
+        "latest": None,
     }
     assert reply.status_code == 202
     assert {name: reply.json()[name] for name in expected} == expected
@@ -193,13 +193,13 @@ def test_the_feed_always_has_a_cursor_to_resume_from(any_relay):
 
 def test_more_waiters_than_threads_or_connections_are_all_woken(any_relay, service):
     ask = any_relay.ask()
-    assert any_relay.get(ask["id"], wait=0.2)["result"] is None
+    assert any_relay.get(ask["id"], wait=0.2)["latest"] is None
     waiters = [
         http.client.HTTPConnection("127.0.0.1", any_relay.port, timeout=50) for _ in range(150)
     ]
     for waiter in waiters:
         waiter.request("GET", f"/v1/asks/{ask['id']}?wait=60")
-    assert any_relay.get(ask["id"])["result"] is None
+    assert any_relay.get(ask["id"])["latest"] is None
     service.answer(ask["prompt"], "yes", "yes", "yes")
     assert {json.load(waiter.getresponse())["status"] for waiter in waiters} == {"consensus"}
     for waiter in waiters:

@@ -23,7 +23,7 @@ def test_the_link_needs_no_key_and_answers_only_its_own_ask_once(api):
     assert second.status_code == 409
     assert "What you just sent was not taken" in text(second)
     assert "On second thoughts</textarea>" in second.text
-    result = api.get(f"/v1/asks/{ask_id}", headers=ann).json()["result"]
+    result = api.get(f"/v1/asks/{ask_id}", headers=ann).json()["latest"]
     assert (result["answer"], result["owner"]["note"]) == ("Drop", "Too <old>")
     assert api.get(f"/v1/asks/{other}", headers=ann).json()["status"] == "open"
     assert api.get(link[:-1]).status_code == 404
@@ -51,7 +51,7 @@ def test_an_answer_that_came_too_late_can_go_in_once_as_a_correction(api):
     replies = [api.post(link, data=each | {"correct": "yes"}) for each in sent]
     assert [reply.status_code for reply in replies] == [303, 303, 409]
     assert "Send as a correction" not in text(replies[2])
-    assert api.get(f"/v1/asks/{ask_id}").json()["revised_result"]["answer"] == "Drop"
+    assert api.get(f"/v1/asks/{ask_id}").json()["latest"]["answer"] == "Drop"
 
 
 def test_an_old_link_can_correct_nothing(api):
@@ -59,7 +59,7 @@ def test_an_old_link_can_correct_nothing(api):
     judge(api, ask_id, 700)
     set_on_ask(api, ask_id, settled_at=time.time() - 25 * 3600)
     assert api.post(link, data={"option": 1, "correct": "yes"}).status_code == 409
-    assert api.get(f"/v1/asks/{ask_id}").json()["revised_result"] is None
+    assert api.get(f"/v1/asks/{ask_id}").json()["latest"]["revision"] == 0
 
 
 def test_the_page_says_what_part_the_crowd_had(api):
@@ -87,7 +87,7 @@ def test_the_page_is_masked_and_a_masked_option_can_be_chosen(api):
     for page in (api.get(link), api.post(link, data={"option": 1}, follow_redirects=True)):
         assert "Charge [removed]" in page.text
         assert CARD not in page.text
-    assert api.get(f"/v1/asks/{ask_id}").json()["result"]["answer"] == options[1]
+    assert api.get(f"/v1/asks/{ask_id}").json()["latest"]["answer"] == options[1]
 
 
 def test_in_the_console_only_an_admin_answers_and_nobody_sees_the_link(api):

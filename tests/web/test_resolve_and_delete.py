@@ -6,8 +6,8 @@ def test_the_owner_answers_once(api):
     path = f"/v1/asks/{api.ask(options=['Yes', 'No'])}/resolve"
     assert outcome(api.post(path, json={"answer": "Maybe"})) == (422, "VALIDATION_ERROR")
     ask = api.post(path, json={"answer": "No", "note": "Too risky."}).raise_for_status().json()
-    assert (ask["status"], ask["result"]["answer"]) == ("completed", "No")
-    assert ask["result"]["owner"]["note"] == "Too risky."
+    assert (ask["status"], ask["latest"]["answer"]) == ("completed", "No")
+    assert ask["latest"]["note"] == "Too risky."
     assert outcome(api.post(path, json={"answer": "Yes"})) == (409, "ALREADY_SETTLED")
 
 

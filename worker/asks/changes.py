@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
+from askrelay.models import EventType
 from worker.asks.ask import AskState
 from worker.asks.lifecycle import event_between
 from worker.asks.question import QuestionState
@@ -18,7 +19,7 @@ Countdowns = list[tuple[float, list[str]]]
 class Change:
     before: AskState
     ask: AskState
-    event: str | None = None
+    event: EventType | None = None
     outcome: object = None
     """What the call came to, if it was a call that brought the change about."""
 

@@ -1,12 +1,9 @@
 """How likely a read is to settle an ask, and the shorter wait that a likely one earns."""
 
-from collections import Counter
-
-from askrelay.gist import gist
+from askrelay.counting import same_answer
 from worker.asks.ask import AskState
 from worker.asks.question import Question
 from worker.asks.timing import Timing
-from worker.asks.verdict import STRONG_NEEDS_VOTES, sure_enough
 
 WORTH_A_READ = 1 / 60
 """The expected lag that is worth a read, in first intervals: 0.5 s on the default schedule."""
@@ -45,20 +42,13 @@ def chance_to_settle(question: Question, within: float, timing: Timing) -> float
 
 
 def responses_needed(ask: AskState) -> int:
-    """The fewest new responses that could settle the ask: all of them for the leader."""
-    fields, votes = ask.fields, len(ask.responses)
+    """The fewest new responses that could settle the ask: all for the leader, or the fallback."""
+    count, fields = ask.count, ask.fields
     to_come = max(fields.min_responses - ask.question.received, 1)
-    if fields.stop == "complete":
-        return to_come
-    most, second, *rest = _counts(ask)
-    if wanted := fields.min_probability:
-        enough = (n for n in range(1, to_come) if sure_enough([most + n, second, *rest], wanted))
-        return next(enough, to_come)
+    ahead = max(count.votes, key=count.votes.__getitem__, default=fields.fallback or "")
+    guessed = [answer for answer in count.votes if same_answer(fields, answer, fields.fallback)]
     for new in range(1, to_come):
-        total = votes + new
-        strong = total >= STRONG_NEEDS_VOTES and (most + new) / total >= fields.threshold
-        decisive = most + new - second > to_come - new
-        if strong and (decisive if fields.stop == "decisive" else total >= fields.quorum):
+        if any(count.plus(it, new).stops_early(to_come - new) for it in {ahead, *guessed}):
             return new
     return to_come
 
@@ -75,10 +65,3 @@ def _chance_of(needed: int, within: float, answers: float, watched: float) -> fl
         too_few += term
         term *= p_new * (answers + count) / (count + 1)
     return 1 - too_few
-
-
-def _counts(ask: AskState) -> list[int]:
-    """The votes for each answer, most first, and for at least two."""
-    answers = [vote.answer if ask.fields.options else gist(vote.answer) for vote in ask.responses]
-    counts = sorted(Counter(answers).values(), reverse=True)
-    return counts + [0] * (len(ask.fields.options or range(2)) - len(counts))

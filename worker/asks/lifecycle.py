@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
-from askrelay.models import AskFields, OwnerAnswer, Reason, Status
+from askrelay.models import AskFields, EventType, Reason, Status
 from worker.asks import schedule
-from worker.asks.ask import REVISABLE, AskState, utc
+from worker.asks.ask import REVISABLE, AskState
 from worker.asks.question import Question, QuestionBody
 from worker.asks.sharing import question_key
 from worker.asks.timing import LAST_READ_GRACE, Timing
-from worker.asks.verdict import by_owner, may_stop_early, revises, verdict
+from worker.asks.verdict import Verdict, own_guess, revises
 from worker.privacy.masking import Screened
 
 NOT_READ = Reason(code="NOT_READ", message="no read came back at the deadline")
@@ -20,10 +21,17 @@ def accepted(
 ) -> AskState:
     """A new ask, with a question of its own. What strangers will read is settled here."""
     body = QuestionBody.model_validate(screened.public, from_attributes=True)
-    question = Question(caller, agent, ask_id, ask_id, body, now, key=question_key(caller, body))
+    question = Question(caller, agent, ask_id, ask_id, body, now, written_options=fields.options)
     if fields.owner_role == "only":
         question = replace(question, state="dropped", **schedule.NO_TEXT)
-    return AskState(ask_id, fields, question, now, text_warnings=screened.warnings or None)
+    return AskState(
+        ask_id,
+        fields,
+        replace(question, key=question_key(caller, fields)),
+        now,
+        follows_owner=fields.owner_role == "backup",
+        text_warnings=screened.warnings or None,
+    )
 
 
 def refused(ask: AskState, reason: Reason) -> AskState:
@@ -46,8 +54,11 @@ def advance(
 
 def judged(ask: AskState, now: float) -> AskState:
     """A reply that comes after a cancel or a deadline adds its facts, and leaves the ending."""
+    given_up = ask.state == "cancelled" and not ask.owner_answered
+    if ask.follows_owner and not given_up and (owners := ask.owners_verdict):
+        return answered(ask, owners, now)
     if ask.settled:
-        return _revised(ask) if ask.state in REVISABLE else ask
+        return replace(_revised(ask), settle_by=None)
     if ask.fields.owner_role == "only":
         return _end(ask, "expired", False, now)
     question = ask.question
@@ -56,12 +67,11 @@ def judged(ask: AskState, now: float) -> AskState:
         expires_at = min(max(question.expires_at, ask.created_at), ask.timeout_at)
         ask = replace(ask, state=state, expires_at=expires_at, error=None)
 
-    result = verdict(ask.fields, ask.responses)
-    decided = result.source == "crowd"
-    if may_stop_early(ask.fields, result, question.received):
+    decided = not ask.count.shortfall
+    if ask.count.stops_early(ask.fields.min_responses - question.received):
         return _end(ask, "consensus", True, now)
     if ask.complete:
-        agreed = decided and result.strength == "strong"
+        agreed = decided and ask.count.strength == "strong"
         return _end(ask, "consensus" if agreed else "completed", decided, now)
     give_up_at = schedule.give_up_at(ask)
     if question.state == "failed" or (give_up_at <= now and give_up_at < ask.deadline):
@@ -77,23 +87,16 @@ def cancelled(ask: AskState, now: float) -> AskState:
     return ask if ask.settled else _settle(ask, "cancelled", now)
 
 
-def answered(ask: AskState, answer: str, note: str | None, now: float) -> AskState:
-    """The owner's answer settles an ask, or corrects one. For a choice, it is an option."""
-    was = ask.latest_result
-    if was and was.owner and (was.answer, was.owner.note) == (answer, note):
-        return ask
-    crowds = verdict(ask.fields, ask.responses)
-    result = by_owner(ask.fields, crowds, answer, OwnerAnswer(note=note, answered_at=utc(now)))
-    if ask.settled:
-        return replace(ask, revised_result=result)
-    return replace(_settle(ask, "completed", now), result=result)
+def answered(ask: AskState, owners: Verdict, now: float) -> AskState:
+    """The owner's answer settles an ask, or corrects one."""
+    settled = ask if ask.settled else _settle(ask, "completed", now)
+    return replace(settled, verdict=owners, settle_by=None)
 
 
-def event_between(before: AskState, now: AskState) -> str | None:
-    """The type of the event that this change calls for."""
-    if now.settled and not before.settled:
-        return f"ask.{now.status}"
-    return "ask.revised" if now.revised_result != before.revised_result else None
+def event_between(before: AskState, now: AskState) -> EventType | None:
+    if now.verdict == before.verdict:
+        return None
+    return "ask.revised" if before.settled else cast(EventType, f"ask.{now.status}")
 
 
 def _settle_by(ask: AskState) -> float:
@@ -103,9 +106,9 @@ def _settle_by(ask: AskState) -> float:
 
 
 def _end(ask: AskState, status: Status, decided: bool, now: float) -> AskState:
-    """The crowd has had its chance. Without its answer, the owner gets theirs before the end."""
+    """The voters have had their chance. Without their answer, the owner is asked before the end."""
     seconds = ask.fields.ask_owner_seconds
-    if not ask.crowd_may_decide:
+    if not ask.votes_may_decide:
         status, decided = "expired", False
     if decided or not seconds:
         return _settle(ask, status, now)
@@ -120,7 +123,7 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
     return replace(
         ask,
         state=status,
-        result=verdict(ask.fields, ask.responses, advisory=not ask.crowd_may_decide),
+        verdict=ask.count.verdict if ask.votes_may_decide else own_guess(ask.fields),
         error=ask.error if status in ("failed", "expired") else None,
         settled_at=now,
         settle_by=None,
@@ -129,11 +132,10 @@ def _settle(ask: AskState, status: Status, now: float) -> AskState:
 
 
 def _revised(ask: AskState) -> AskState:
-    reported, result = ask.latest_result, verdict(ask.fields, ask.responses)
-    closed = ask.question.closed_at is not None
-    if reported and ask.crowd_may_decide and revises(ask.fields, reported, result, closed):
-        return replace(ask, revised_result=result)
-    return ask
+    if not (ask.verdict and ask.state in REVISABLE and ask.votes_may_decide):
+        return ask
+    now, closed = ask.count.verdict, ask.question.closed_at is not None
+    return replace(ask, verdict=now) if revises(ask.fields, ask.verdict, now, closed) else ask
 
 
 def _went_unread(question: Question, ask: AskState) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from askrelay.models import AskType, Audience, Reason, Response
+from worker.asks.verdict import Verdict
 
 QuestionState = Literal["queued", "posting", "open", "closed", "expired", "failed", "dropped"]
 
@@ -37,6 +38,7 @@ class Question:
     created_at: float
     number: int = 0
     key: str | None = None
+    written_options: list[str] | None = None
     erased_at: float | None = None
     state: QuestionState = "queued"
 
@@ -64,6 +66,9 @@ class Question:
     read_at: float | None = None
     seen_at: float | None = None
     read_error: Reason | None = None
+
+    owners_verdict: Verdict | None = None
+    answered_at: float | None = None
 
     decide_by: float | None = None
     post_by: float | None = None

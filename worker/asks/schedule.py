@@ -15,7 +15,8 @@ LONGEST_PATIENCE = 3600
 SAME_LAST_READ = 1
 """Asks made together have deadlines moments apart. One last read serves those this close."""
 NO_TEXT: dict[str, Any] = {"body": QuestionBody(), "responses": []}
-NO_TEXT |= dict.fromkeys(["key", "response_times", "submit_error", "read_error"])
+NO_TEXT |= dict.fromkeys(["key", "written_options", "response_times", "owners_verdict"])
+NO_TEXT |= dict.fromkeys(["submit_error", "read_error"])
 """An erased question keeps nobody's words. The service's errors can quote the prompt."""
 
 

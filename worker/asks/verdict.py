@@ -1,79 +1,125 @@
-"""From votes to a result, and whether that result is enough to stop waiting."""
+"""The one rule that says whether an ask's votes decide it, and whether they end its wait."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
-from askrelay import latest
-from askrelay.latest import same_answer
-from askrelay.models import AskFields, OwnerAnswer, Response, Result, Strength, TallyRow
-from askrelay.probability import LEAST_VOTES, probability
+from pydantic import BaseModel
 
-STRONG_NEEDS_VOTES = 3
-
-
-def verdict(ask: AskFields, votes: Sequence[Response], *, advisory: bool = False) -> Result:
-    """`advisory` votes are counted, but leave the fallback standing."""
-    camps = latest.camps(ask, votes)
-    ranked = sorted(camps, key=lambda answer: (-len(camps[answer]), answer))
-    most, second, *_ = [len(camps[answer]) for answer in ranked] + [0, 0]
-    strength = _strength(ask, most, len(votes))
-    counts = [len(camp) for camp in camps.values()]
-    from_crowd = not advisory and (
-        sure_enough(counts, ask.min_probability)
-        if ask.min_probability
-        else strength in ("strong", ask.min_strength)
-    )
-    answer = ranked[0] if from_crowd else ask.fallback
-    leaders_voters = camps[ranked[0]] if most > second else []
-    confidences = [vote.confidence for vote in leaders_voters if vote.confidence]
-    return Result(
-        answer=answer,
-        selected_option=ask.options.index(answer) if ask.options and answer else None,
-        source="crowd" if from_crowd else "fallback" if answer else "none",
-        strength=strength,
-        agreement=most / len(votes) if votes else None,
-        tally=[TallyRow(answer=each, votes=len(camps[each])) for each in ask.options or ranked],
-        confidence=fmean(confidences) if confidences else None,
-        matches_fallback=(
-            same_answer(ask, ranked[0], ask.fallback) if from_crowd and ask.fallback else None
-        ),
-        probability=probability(counts) if ask.options else None,
-    )
+from askrelay.counting import how_sure, same_answer, tally
+from askrelay.models import AskFields, By, Response, Strength
+from askrelay.probability import LEAST_VOTES
 
 
-def sure_enough(counts: Sequence[int], min_probability: float) -> bool:
-    return sum(counts) >= LEAST_VOTES and (probability(counts) or 0) >= min_probability
+class Verdict(BaseModel, frozen=True):
+    """What is stored of `latest`. The rest of that follows from the votes."""
+
+    answer: str | None
+    by: By
+    note: str | None = None
+
+    @property
+    def by_vote(self) -> bool:
+        return self.by in ("crowd", "team")
 
 
-def by_owner(ask: AskFields, crowds: Result, answer: str, owner: OwnerAnswer) -> Result:
-    """The owner's answer takes the fallback's place, beside the crowd's votes."""
-    option = ask.options.index(answer) if ask.options else None
-    given = {"answer": answer, "selected_option": option, "owner": owner}
-    return crowds.model_copy(update=given | {"source": "fallback", "matches_fallback": None})
+def own_guess(ask: AskFields) -> Verdict:
+    return Verdict(answer=ask.fallback, by="fallback" if ask.fallback else "none")
 
 
-def may_stop_early(ask: AskFields, result: Result, received: int) -> bool:
-    """Is the ask's stop rule met? `received` counts responses that were not votes too."""
-    if ask.min_probability:
-        return result.source == "crowd"
-    if result.strength != "strong" or ask.stop == "complete":
-        return False
-    counts = sorted((row.votes for row in result.tally), reverse=True)
-    if ask.stop == "consensus":
-        return sum(counts) >= ask.quorum
-    return counts[0] - max(counts[1:], default=0) > ask.min_responses - received
+@dataclass(frozen=True)
+class Count:
+    """An ask's votes, weighed by its rule."""
+
+    ask: AskFields
+    votes: Mapping[str, int]
+    """By answer. A choice has every option here."""
+
+    @classmethod
+    def of(cls, ask: AskFields, responses: Sequence[Response]) -> Self:
+        return cls(ask, {row.answer: row.votes for row in tally(ask, responses)})
+
+    def plus(self, answer: str, more: int) -> Self:
+        return replace(self, votes={**self.votes, answer: self.votes.get(answer, 0) + more})
+
+    @cached_property
+    def total(self) -> int:
+        return sum(self.votes.values())
+
+    @cached_property
+    def most(self) -> int:
+        return max(self.votes.values(), default=0)
+
+    @cached_property
+    def margin(self) -> int:
+        return self.most - sorted([0, 0, *self.votes.values()])[-2]
+
+    @property
+    def leader(self) -> str | None:
+        return max(self.votes, key=self.votes.__getitem__) if self.margin else None
+
+    @property
+    def probability(self) -> float | None:
+        return how_sure(self.ask, list(self.votes.values()))
+
+    @property
+    def strength(self) -> Strength:
+        ask, most, total = self.ask, self.most, self.total
+        if ask.voters == "team":
+            strong = most >= ask.quorum and self.margin > 0
+        else:
+            strong = total >= LEAST_VOTES and most / total >= ask.threshold
+        if strong:
+            return "strong"
+        if 2 * most > total and most >= min(2, ask.min_responses):
+            return "weak"
+        return "split" if total >= 2 else "insufficient"
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why the votes do not decide the ask, in a sentence. None if they do."""
+        ask, strength = self.ask, self.strength
+        if self.total < LEAST_VOTES if ask.min_probability else strength == "insufficient":
+            return "That is too few votes to count."
+        if ask.min_probability:
+            short = f"That is short of the {100 * ask.min_probability:g}% that you asked for."
+            return None if self._sure_enough else short
+        if strength == "split":
+            return "That is no majority."
+        if strength == "weak" and ask.min_strength == "strong":
+            return "That is short of the strong vote that you asked for."
+        if ask.voters == "team" or not ask.fallback or same_answer(ask, self.leader, ask.fallback):
+            return None
+        # A guess is right more often than not, so a thin lead against it is more often wrong.
+        if not ask.options:
+            return "A stranger's words replace a fallback only through a runoff."
+        if self._sure_enough or self.most >= ask.min_responses:
+            return None
+        return f"It takes {ask.sure_enough_at:.0%} to replace a fallback."
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.shortfall:
+            return own_guess(self.ask)
+        return Verdict(answer=self.leader, by=self.ask.voters)
+
+    def stops_early(self, to_come: int) -> bool:
+        """Is the ask's stop rule met, with this many responses still to come?"""
+        ask = self.ask
+        if not ask.min_probability:
+            by_rule = {"consensus": self.total >= ask.quorum, "decisive": self.margin > to_come}
+            if self.strength != "strong" or not by_rule.get(ask.stop):
+                return False
+        return not self.shortfall
+
+    @property
+    def _sure_enough(self) -> bool:
+        return (self.probability or 0) >= self.ask.sure_enough_at
 
 
-def revises(ask: AskFields, reported: Result, now: Result, complete: bool) -> bool:
-    """Do late answers change what the caller was last told?"""
-    if now.source != "crowd":
-        return complete and reported.source == "crowd"
-    return reported.source != "crowd" or not same_answer(ask, reported.answer, now.answer)
-
-
-def _strength(ask: AskFields, most: int, total: int) -> Strength:
-    if total >= STRONG_NEEDS_VOTES and most / total >= ask.threshold:
-        return "strong"
-    if 2 * most > total and most >= min(2, ask.min_responses):
-        return "weak"
-    return "split" if total >= 2 else "insufficient"
+def revises(ask: AskFields, told: Verdict, now: Verdict, complete: bool) -> bool:
+    """Do late responses change what the caller was told? Only all of them take an answer away."""
+    if not now.by_vote:
+        return complete and told.by_vote
+    return not told.by_vote or not same_answer(ask, told.answer, now.answer)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from askrelay.gist import normalized
+from askrelay.gist import normalized, visible
 from askrelay.models import Response
 from askrelay.request import UNSTORABLE
 
@@ -29,18 +29,22 @@ def first_seen(
     return [earlier[vote].pop(0) if earlier[vote] else now for vote in votes]
 
 
+def spaced(text: str) -> str:
+    """The text, whatever its spacing or Unicode form."""
+    return " ".join(normalized("NFC", text).split())
+
+
 def folded(text: str) -> str:
-    """The text without its letter case, spacing or Unicode form."""
-    lower = normalized("NFC", normalized("NFD", text).casefold())
-    return " ".join(lower.split())
+    """As `spaced`, and without its letter case."""
+    return spaced(normalized("NFD", text).casefold())
 
 
 def option_meant(text: str, options: list[str]) -> str | None:
     """The option that is spelled so, or else the only one that differs just in case or spacing."""
-    alike = (
-        [text] if text in options else [each for each in options if folded(each) == folded(text)]
-    )
-    return alike[0] if len(alike) == 1 else None
+    for form in (str, spaced, folded):
+        if alike := [each for each in options if form(each) == form(text)]:
+            return alike[0] if len(alike) == 1 else None
+    return None
 
 
 def _vote(response: object, options: list[str] | None) -> Response | None:
@@ -53,7 +57,7 @@ def _vote(response: object, options: list[str] | None) -> Response | None:
             return None
         return Response(selected_option=index, answer=options[index], confidence=confidence)
     answer = response.get("answer")
-    if not isinstance(answer, str) or not answer.strip():
+    if not isinstance(answer, str) or not visible(answer).strip():
         return None
     return Response(answer=clean(answer), confidence=confidence)
 

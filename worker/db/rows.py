@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Row, Text, literal_column, select
 
-from askrelay.models import AskFields, Reason, Response, Result
+from askrelay.models import AskFields, Reason, Response
 from worker.asks.ask import AskState
 from worker.asks.question import Question, QuestionBody
+from worker.asks.verdict import Verdict
 from worker.db.tables import asks, owner_messages, questions
 
 log = logging.getLogger(__name__)
@@ -36,9 +37,10 @@ _AS_JSON: dict[str, TypeAdapter[Any]] = {
     "body": TypeAdapter(QuestionBody),
     "responses": TypeAdapter(list[Response]),
     "response_times": TypeAdapter(list[float]),
+    "written_options": TypeAdapter(list[str]),
     "option_order": TypeAdapter(list[int]),
     "text_warnings": TypeAdapter(list[Reason]),
-    **dict.fromkeys(["result", "revised_result"], TypeAdapter(Result)),
+    **dict.fromkeys(["verdict", "owners_verdict"], TypeAdapter(Verdict)),
     **dict.fromkeys(["error", "submit_error", "read_error"], TypeAdapter(Reason)),
 }
 

@@ -180,9 +180,11 @@ class QuestionRow(Claimable, table=True):
     idempotency_key: str = _column(Text)
     """Sent with it, in case the service honours that."""
     key: str | None = _column(Text)
-    """The same for questions that read alike. Null if no new ask may share it."""
+    """The same for questions that were written alike. Null if no new ask may share it."""
     body: str = _column(Text)
     """What the service is sent, and so what strangers read."""
+    written_options: str | None = _column(Text)
+    """The options of `body`, as they were before masking."""
     created_at: float = _column(Double)
     erased_at: float | None = _column(Double)
     """When its last ask was deleted. The row stays a while, without text, for the limits."""
@@ -221,6 +223,11 @@ class QuestionRow(Claimable, table=True):
     read_error: str | None = _column(Text)
     """Why the latest read failed."""
 
+    owners_verdict: str | None = _column(Text)
+    """The owner's latest answer to any of its asks."""
+    answered_at: float | None = _column(Double)
+    """When they gave it."""
+
     # What the asks that wait on it need. `worker.asks.schedule` works these out at every change,
     # and an outage moves `post_by` on.
     decide_by: float | None = _column(Double)
@@ -251,12 +258,12 @@ class AskRow(SQLModel, table=True):
             name="ask_states",
         ),
         CheckConstraint(
-            "(state IN ('queued', 'open', 'with_owner')) = (result IS NULL)"
-            " AND (result IS NULL) = (settled_at IS NULL)",
-            name="settled_has_result",
+            "(state IN ('queued', 'open', 'with_owner')) = (verdict IS NULL)"
+            " AND (verdict IS NULL) = (settled_at IS NULL)",
+            name="settled_has_verdict",
         ),
         CheckConstraint(
-            "(result IS NULL) = (settle_by IS NOT NULL)", name="unsettled_is_scheduled"
+            "verdict IS NOT NULL OR settle_by IS NOT NULL", name="unsettled_is_scheduled"
         ),
         CheckConstraint(
             "(state = 'with_owner') = (owner_until IS NOT NULL)", name="owner_is_timed"
@@ -296,6 +303,8 @@ class AskRow(SQLModel, table=True):
     question: int = _column(Serial, foreign_key="questions.number")
     option_order: str | None = _column(Text)
     """For each of the question's options, the index of this ask's. Null if they are in order."""
+    follows_owner: bool = Field(sa_column_kwargs={"server_default": "1"})
+    """It takes the answer that the owner gives to any ask of its question."""
 
     state: str = _column(Text)
     expires_at: float | None = _column(Double)
@@ -303,14 +312,15 @@ class AskRow(SQLModel, table=True):
     owner_until: float | None = _column(Double)
     """When the owner's time runs out, while it waits for them."""
     settle_by: float | None = _column(Double)
-    """When the sweeper judges it, if nothing else has."""
+    """When the sweeper judges it, if nothing else has. A settled ask has this only while it has
+    yet to catch up with a change to its question."""
     settled_at: float | None = _column(Double)
-    result: str | None = _column(Text)
-    revised_result: str | None = _column(Text)
+    verdict: str | None = _column(Text)
+    """As it stands. Earlier ones are in its events."""
     decided_by: str = _column(Text, sa_column_kwargs={"server_default": ""})
-    """Whose the latest verdict is. They sort by weight: "", "crowd", "owner"."""
+    """Who gave the verdict: "crowd", "team" or "owner". Empty if nobody did."""
     against_guess: str = _column(Text, sa_column_kwargs={"server_default": ""})
-    """What is not the fallback: the latest "verdict", or only the votes' "leader", or ""."""
+    """What is not the fallback: the "verdict", or only the votes' "leader", or ""."""
     error: str | None = _column(Text)
     """Why the crowd could not be asked."""
     sequence: int = 0

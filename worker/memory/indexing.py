@@ -50,13 +50,12 @@ def terms_table(connection: Connection) -> str:
 
 def _added(ask: AskState) -> object:
     """What is searched, and can change after an ask is accepted. A vote only repeats an option."""
-    owners = ask.owner_answered and ask.latest_result
+    owners = ask.owner_answered and ask.verdict
     return ask.question_id, ask.fields.options or ask.responses, owners
 
 
 def _said(ask: AskState) -> list[str | None]:
-    result = ask.latest_result
-    owners = [result.answer, result.owner.note] if result and result.owner else []
+    owners = [ask.verdict.answer, ask.verdict.note] if ask.verdict and ask.owner_answered else []
     return [*(each.answer for each in ask.responses), *owners]
 
 

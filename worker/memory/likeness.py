@@ -23,7 +23,7 @@ def answered(ask: AskState) -> bool:
 
 def answered_with(ask: AskState) -> str:
     """The same for asks that have their answers from one shared question."""
-    return ask.id if ask.result and ask.result.owner else ask.question.asked_by
+    return ask.question.asked_by
 
 
 def ask_terms(fields: AskFields) -> list[str]:

@@ -121,7 +121,7 @@ def count_matching(
 
 
 def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:
-    query = ASKS.where(asks.c.id.in_(ask_ids), asks.c.result.is_not(None))
+    query = ASKS.where(asks.c.id.in_(ask_ids), asks.c.verdict.is_not(None))
     with db.read() as connection:
         rows = connection.execute(query).all()
     return [db.view(ask) for _, ask in readable(rows)]

@@ -93,7 +93,7 @@ def _best_informed(connection: Connection, ask: AskState, topic: str | None) -> 
         return ask
     relevant = (each | (asks.c.decided_by == "owner") for each in under(topic))
     sharing = ASKS.where(asks.c.question == ask.question.number, *relevant)
-    revised_first = sharing.order_by(asks.c.revised_result.is_(None), asks.c.number)
+    revised_first = sharing.order_by(asks.c.sequence.desc(), asks.c.number)
     rows = connection.execute(revised_first.limit(SPARE_CANDIDATES))
     others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
     return max([ask, *filter(likeness.answered, others)], key=lambda it: it.decided_by)

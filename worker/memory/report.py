@@ -50,7 +50,7 @@ def report(db: Database, caller: Caller, days: int, topic: str | None) -> Report
 
 def recent(db: Database, caller: Caller) -> Recent:
     posted = questions.c.service_id.is_not(None), asks.c.state != "cancelled"
-    found = _newest(db, RECENT_AMONG, caller.sees(asks), asks.c.result.is_not(None), *posted)
+    found = _newest(db, RECENT_AMONG, caller.sees(asks), asks.c.verdict.is_not(None), *posted)
     # This shows whether the crowd is there, so what the owner decided does not count.
     found = sorted(it._replace(decided_by="") if it.decided_by == "owner" else it for it in found)
     each = sorted(_once(found), key=lambda ask: -ask.number)[:RECENT]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from askrelay.models import AskFields
+from askrelay.request import without_password
 from worker.memory.folding import plain
 
 SHORTEST_ID_PART = 4
@@ -28,7 +29,7 @@ def searched_text(fields: AskFields, said: Iterable[str | None]) -> str:
         [tag for tag in fields.audience if tag != "general"],
         fields.metadata,
         None if MADE_UP_KEY.fullmatch(fields.idempotency_key or "") else fields.idempotency_key,
-        fields.callback_url,
+        without_password(fields.callback_url),
         *said,
     ]
     return plain("\n".join(dict.fromkeys(_leaves(written))))

@@ -4,16 +4,15 @@ The count by status is cached: counting 1,000,000 asks takes about 250 ms of CPU
 console asks every 2 s. Updating the cached count from the event feed takes 2 ms.
 """
 
+import json
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from pydantic import ValidationError
 from sqlalchemy import Connection, func, select
 
-from askrelay.models import Result, Status
+from askrelay.models import Status
 from worker.asks.ask import WAITING
 from worker.callers.keys import Caller
 from worker.db.database import Database
@@ -61,25 +60,26 @@ def by_status(db: Database, caller: Caller) -> dict[str, int]:
 def recent_verdicts(db: Database, caller: Caller) -> list[Verdict]:
     """The asks that settled last, leaving out any that failed or was cancelled."""
     latest = (
-        select(events.c.ask, events.c.sequence)
+        select(events.c.ask, events.c.type)
         .where(caller.sees(events))
         .order_by(events.c.position.desc())
         .limit(RECENT)
         .subquery()
     )
-    result = func.coalesce(asks.c.revised_result, asks.c.result)
-    query = select(
-        asks.c.state, latest.c.sequence, asks.c.created_at, asks.c.settled_at, result
-    ).join_from(latest, asks, latest.c.ask == asks.c.number)
+    query = select(asks).join_from(latest, asks, latest.c.ask == asks.c.number)
+    query = query.where(latest.c.type.not_in(["ask.revised", "ask.failed", "ask.cancelled"]))
     with db.read() as connection:
         rows = connection.execute(query).all()
-    verdicts = []
-    for status, sequence, created_at, settled_at, stored in rows:
-        if sequence == 1 and status not in ("failed", "cancelled"):
-            with suppress(ValidationError):
-                matches = Result.model_validate_json(stored).matches_fallback
-                verdicts.append(Verdict(settled_at, settled_at - created_at, matches))
-    return verdicts
+    return [
+        Verdict(
+            row.settled_at,
+            row.settled_at - row.created_at,
+            row.against_guess != "verdict"
+            if row.decided_by == "crowd" and json.loads(row.fields)["fallback"]
+            else None,
+        )
+        for row in rows
+    ]
 
 
 def _counted(connection: Connection, caller: Caller, now: float) -> _Count:

@@ -36,9 +36,7 @@ _TO_TAKE = (
 )
 _TAKE = take(messages).where(messages.c.ask.in_(bindparam("numbers"))).returning(messages)
 _LOCKED = select(messages).order_by(messages.c.ask).with_for_update()
-_VERDICT = func.coalesce(asks.c.revised_result, asks.c.result)
-# A quote inside a JSON string is escaped, so nobody's text can match these.
-_ANSWERED = _VERDICT.contains('"owner":{') | _VERDICT.contains('"source":"crowd"')
+_ANSWERED = asks.c.decided_by != ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ character that any of them would act on is replaced by its full-width twin, whic
 
 import re
 
-from askrelay import latest
+from askrelay import counting
 from askrelay.words import counted
 from worker.asks.ask import AskState, utc
 from worker.privacy.masking import masked
@@ -35,7 +35,7 @@ def message(ask: AskState, link: str, room: int, *, simulated: bool) -> str:
     """At most `room` bytes, or else the link alone. It comes first, where no cut can reach it."""
     prompt = _inert(ask.fields.prompt)
     guess = ask.fields.fallback and _inert(ask.fields.fallback)
-    votes = sorted(latest.tally(ask.fields, ask.responses), key=lambda row: -row.votes)
+    votes = sorted(counting.tally(ask.fields, ask.responses), key=lambda row: -row.votes)
     tally = [(_inert(row.answer), row.votes) for row in votes[:ANSWERS_SHOWN]]
     so_far = counted(len(ask.responses), "simulated vote" if simulated else "vote")
     for length in _LENGTHS:

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from sqlalchemy import Connection, Select, select, update
+from sqlalchemy import Connection, Executable, select, union_all
 
 from askrelay.request import Problem, ResolveRequest
 from worker.asks import lifecycle, replies
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
+from worker.asks.verdict import Verdict
 from worker.asks.votes import option_meant
 from worker.callers.keys import Caller, visible_row
 from worker.db.claims import NOW
@@ -25,8 +27,13 @@ log = logging.getLogger(__name__)
 BATCH = 50
 """Questions to a transaction. The largest take over a third of a megabyte each as they settle."""
 
-_OVERDUE = select(asks.c.question).where(asks.c.settle_by <= NOW).order_by(asks.c.settle_by)
-_LOST = select(questions.c.number).where(line.POSTING, questions.c.leased_until <= NOW)
+_DUE = select(asks.c.question).where(asks.c.settle_by <= NOW).order_by(asks.c.settle_by)
+# However many settled asks are behind, they hold up no deadline.
+_OVERDUE = union_all(
+    select(_DUE.where(asks.c.verdict.is_(None)).limit(BATCH).subquery()),
+    select(_DUE.where(asks.c.verdict.is_not(None)).limit(1).subquery()),
+)
+_LOST = select(questions.c.number).where(line.POSTING, questions.c.leased_until <= NOW).limit(BATCH)
 
 
 def cancel(store: Store, caller: Caller, ask_id: str) -> list[Change]:
@@ -34,8 +41,9 @@ def cancel(store: Store, caller: Caller, ask_id: str) -> list[Change]:
         locked, ask = _lock(store, connection, caller, ask_id)
         if ask.settled:
             return []
-        locked.edited_asks[ask_id] = lifecycle.cancelled(ask, now := store.db.clock())
-        return transitions.save(store, connection, [locked], now)
+        cancelled = lifecycle.cancelled(ask, now := store.db.clock())
+        locked[ask.question.number].edited_asks[ask_id] = cancelled
+        return transitions.save(store, connection, locked.values(), now)
 
 
 def resolve(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) -> list[Change]:
@@ -51,15 +59,12 @@ def correct(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) ->
         locked, ask = _lock(store, connection, caller, ask_id)
         if not ask.settled:
             raise NotSettled("this ask has not settled: answer it with resolve")
-        # A new ask that shared this question would be given the votes that the owner overruled.
-        same = questions.c.idempotency_key == ask.question.idempotency_key
-        connection.execute(update(questions).where(same).values(key=None))
         return _answer(store, connection, locked, ask, given)
 
 
 def settle_overdue(store: Store) -> list[Change]:
     """Judge a batch of the asks whose time is up, if no read has done so."""
-    return _change_batch(store, _OVERDUE, lambda connection, locked, now: None)
+    return _change_batch(store, _OVERDUE, transitions.catch_up)
 
 
 def write_off_lost_submits(store: Store) -> list[Change]:
@@ -73,31 +78,44 @@ def write_off_lost_submits(store: Store) -> list[Change]:
 
 def _lock(
     store: Store, connection: Connection, caller: Caller, ask_id: str
-) -> tuple[Locked, AskState]:
-    number = visible_row(connection, caller, ask_id).question
-    if not (locked := transitions.lock(connection, [number], store.db.clock()).get(number)):
+) -> tuple[dict[int, Locked], AskState]:
+    """The ask's question, with any copies that an upgrade from schema 0008 made of it."""
+    row = visible_row(connection, caller, ask_id)
+    same = questions.c.idempotency_key == row.question_idempotency_key
+    copies = connection.scalars(select(questions.c.number).where(same)).all()
+    locked = transitions.lock(connection, copies, store.db.clock())
+    if not (own := locked.get(row.question)):
         raise NoSuchRecord("this ask's row is damaged and cannot be read")
-    if ask_id not in locked.stored_asks:
-        locked.stored_asks[ask_id] = decode(visible_row(connection, caller, ask_id))
-    return locked, locked.stored_asks[ask_id]
+    if ask_id not in own.stored_asks:
+        own.stored_asks[ask_id] = decode(visible_row(connection, caller, ask_id))
+    return locked, own.stored_asks[ask_id]
 
 
 def _answer(
-    store: Store, connection: Connection, locked: Locked, ask: AskState, given: ResolveRequest
+    store: Store,
+    connection: Connection,
+    locked: dict[int, Locked],
+    ask: AskState,
+    given: ResolveRequest,
 ) -> list[Change]:
+    """The owner answers the question, and so every ask that follows their word."""
     options, now = ask.fields.options, store.db.clock()
     if not (answer := option_meant(given.answer, options) if options else given.answer):
         raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
-    locked.edited_asks[ask.id] = lifecycle.answered(ask, answer, given.note or None, now)
-    return transitions.save(store, connection, [locked], now)
+    owners = Verdict(answer=answer, by="owner", note=given.note or None)
+    for each in locked.values():
+        each.question = replace(each.question, owners_verdict=owners, answered_at=now)
+        transitions.revisit(connection, each, now)
+    locked[ask.question.number].edited_asks[ask.id] = lifecycle.answered(ask, owners, now)
+    return transitions.save(store, connection, locked.values(), now)
 
 
 Edit = Callable[[Connection, Locked, float], None]
 
 
-def _change_batch(store: Store, which: Select[int], edit: Edit) -> list[Change]:
+def _change_batch(store: Store, which: Executable, edit: Edit) -> list[Change]:
     with store.db.read() as connection:
-        numbers = connection.scalars(which.limit(BATCH), {"now": store.db.clock()}).all()
+        numbers = connection.scalars(which, {"now": store.db.clock()}).all()
     return _change(store, list(set(numbers)), edit) if numbers else []
 
 

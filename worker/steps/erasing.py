@@ -46,7 +46,7 @@ def erase(store: Store, caller: Caller, ask_id: str) -> list[Change]:
         number = visible_row(connection, caller, ask_id).question
         locked = transitions.lock(connection, [number], store.db.clock()).values()
         row, now = visible_row(connection, caller, ask_id), store.db.clock()
-        if row.result is None:
+        if row.verdict is None:
             raise NotSettled("this ask has not settled: wait for it, or cancel it first")
         _delete(connection, [row.number], [number], now)
         for each in locked:

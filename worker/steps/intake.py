@@ -2,16 +2,16 @@
 
 import json
 import secrets
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, bindparam, func, insert, select
 
 from askrelay.models import AskFields, Reason
-from askrelay.request import MAX_BATCH, AskRequest, Problem
+from askrelay.request import AskRequest, Problem
 from worker.asks import lifecycle, schedule, sharing
-from worker.asks.ask import AskState
+from worker.asks.ask import WAITING, AskState
 from worker.asks.changes import Change
 from worker.asks.question import Question
 from worker.asks.votes import folded
@@ -27,8 +27,6 @@ from worker.steps.store import Store
 
 MOST_ALIKE = 20
 """A new ask looks at this many of the questions that read like its own, the newest first."""
-MOST_SHARING = MAX_BATCH
-"""How many asks may wait on one question. Each change to it judges them all."""
 
 _LOCK_CALLER = select(callers.c.number).where(callers.c.number == bindparam("n")).with_for_update()
 _BY_ID = ASKS.where(asks.c.id == bindparam("id"))
@@ -46,6 +44,11 @@ _BY_AGE = (
 )
 _NEWEST = questions.c.number.in_(select(_BY_AGE.c.number).where(_BY_AGE.c.age <= MOST_ALIKE))
 _ALIKE = transitions.IN_LOCK_ORDER.where(_NEWEST)
+_WAITING_BY_QUESTION = (
+    select(asks.c.question, func.count())
+    .where(asks.c.question.in_(bindparam("numbers")), asks.c.state.in_(WAITING))
+    .group_by(asks.c.question)
+)
 _INSERT_QUESTIONS = insert(questions).returning(questions.c.asked_by, questions.c.number)
 
 
@@ -82,21 +85,35 @@ class Accepted:
     new: bool
 
 
+@dataclass(frozen=True)
+class _Draft:
+    """A request, as the ask that it would make."""
+
+    given: AskFields
+    ask: AskState
+    problems: Sequence[Problem]
+    """They stop a new ask, and not a repeat: the settings may have changed since the first."""
+
+
 def enqueue(
     store: Store, caller: Caller, agent: int, given: NewAsks, terms: Terms
 ) -> tuple[list[Accepted], list[Change]]:
     """Store the asks, all or none. The changes are those that sharing a question brings at once."""
     # Looking through long prompts for secrets takes time, in which no lock should be held.
-    drafts = _drafts(given, caller, agent, terms, store.db.clock())
+    now = store.db.clock()
+    drafts = [_draft(given, n, caller, agent, terms, now) for n in range(len(given.asks))]
     with store.db.write() as connection:
         # With the caller locked, nobody else can take its keys, ids, turns or questions meanwhile.
         connection.execute(_LOCK_CALLER, {"n": caller.number})
         if given.ask_id and (first := connection.execute(_BY_ID, {"id": given.ask_id}).first()):
             return [Accepted(decode(first), new=False)], []
         if given.ask_id and connection.scalar(_KEY_WAS_SENT, {"id": given.ask_id}):
-            drafts = [_with_a_fresh_key(ask) for ask in drafts]
+            drafts = [replace(each, ask=_with_a_fresh_key(each.ask)) for each in drafts]
         accepted = _new_or_repeated(connection, caller, given, drafts)
-        new = _sharing_where_allowed(connection, [each.ask for each in accepted if each.new])
+        fresh = [draft for draft, each in zip(drafts, accepted, strict=True) if each.new]
+        if problems := [problem for draft in fresh for problem in draft.problems]:
+            raise Invalid.of(problems)
+        new = _sharing_where_allowed(connection, fresh)
         stored, changes = _insert(store, connection, new, terms.max_queued, given.local)
     return [replace(each, ask=stored.get(each.ask.id, each.ask)) for each in accepted], changes
 
@@ -111,18 +128,19 @@ def store_failed(store: Store, ask: AskState, reason: Reason, *, local: bool) ->
         return changes
 
 
-def _drafts(given: NewAsks, caller: Caller, agent: int, terms: Terms, now: float) -> list[AskState]:
-    drafts, problems = [], []
-    for index, fields in enumerate(given.asks):
-        if fields.reuse_within_seconds is None:
-            fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
-        screened = screen(fields, terms.personal_data)
-        problems += [given.problem(index, each.field, each.message) for each in screened.problems]
-        ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
-        drafts.append(lifecycle.accepted(ask_id, fields, screened, caller.number, agent, now))
-    if problems:
-        raise Invalid.of(problems)
-    return drafts
+def _draft(
+    given: NewAsks, index: int, caller: Caller, agent: int, terms: Terms, now: float
+) -> _Draft:
+    fields = given.asks[index]
+    if fields.reuse_within_seconds is None:
+        fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
+    screened = screen(fields, terms.personal_data)
+    ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
+    return _Draft(
+        given.asks[index],
+        lifecycle.accepted(ask_id, fields, screened, caller.number, agent, now),
+        [given.problem(index, each.field, each.message) for each in screened.problems],
+    )
 
 
 def _with_a_fresh_key(ask: AskState) -> AskState:
@@ -132,18 +150,18 @@ def _with_a_fresh_key(ask: AskState) -> AskState:
 
 
 def _new_or_repeated(
-    connection: Connection, caller: Caller, given: NewAsks, drafts: Sequence[AskState]
+    connection: Connection, caller: Caller, given: NewAsks, drafts: Sequence[_Draft]
 ) -> list[Accepted]:
     by_key: dict[str, AskState] = {}
     if keys := [fields.idempotency_key for fields in given.asks if fields.idempotency_key]:
         rows = connection.execute(_BY_KEY, {"caller": caller.number, "keys": keys})
         by_key = {row.idempotency_key: decode(row) for row in rows}
     accepted = []
-    for index, ask in enumerate(drafts):
-        key = ask.fields.idempotency_key
+    for index, draft in enumerate(drafts):
+        ask, key = draft.ask, draft.given.idempotency_key
         first = by_key.setdefault(key, ask) if key else ask
         if first is not ask:
-            _check_same(first, given.asks[index], given.path(index, "idempotency_key"))
+            _check_same(first, draft.given, given.path(index, "idempotency_key"))
         accepted.append(Accepted(first, new=first is ask))
     return accepted
 
@@ -154,8 +172,8 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
 
     # Left out, this one follows a setting, which may have changed since.
     unsaid = {"reuse_within_seconds"} if again.reuse_within_seconds is None else set()
-    # A sheet's row keeps its key whatever its topic, and earlier releases sent none.
-    if first.fields.topic is None or (again.idempotency_key or "").startswith("file-"):
+    # A sheet's row keeps its key whatever its topic.
+    if (again.idempotency_key or "").startswith("file-"):
         unsaid.add("topic")
     names = [name for name in AskFields.model_fields if name not in unsaid]
     if differ := [n for n in names if canonical(first.fields, n) != canonical(again, n)]:
@@ -166,19 +184,35 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
         )
 
 
-def _sharing_where_allowed(connection: Connection, new: Sequence[AskState]) -> list[AskState]:
+def _sharing_where_allowed(connection: Connection, new: Sequence[_Draft]) -> list[AskState]:
     """Each may share a stored question, or that of an earlier ask of its batch."""
+    keys = {each.ask.question.key for each in new if each.ask.fields.reuse_within_seconds}
+    if not keys:
+        return [each.ask for each in new]
     alike: dict[str | None, list[Question]] = defaultdict(list)
-    if keys := {ask.question.key for ask in new if ask.fields.reuse_within_seconds}:
-        for question in readable_questions(connection.execute(_ALIKE, {"keys": list(keys)})):
-            alike[question.key].insert(0, question)
+    for question in readable_questions(connection.execute(_ALIKE, {"keys": list(keys)})):
+        alike[question.key].insert(0, question)
     placed = []
-    for ask in new:
-        earlier = alike[ask.question.key]
-        placed.append(sharing.shared(ask, earlier[:MOST_ALIKE]) if earlier else ask)
-        if placed[-1] is ask:
+    for draft in new:
+        ask, earlier = draft.ask, alike[draft.ask.question.key]
+        if ask.fields.reuse_within_seconds:
+            given = bool(draft.given.reuse_within_seconds)
+            ask = sharing.shared(ask, earlier[:MOST_ALIKE], reuse_was_given=given)
+        if ask is draft.ask:
             earlier.insert(0, ask.question)
+        placed.append(ask)
+    _check_sharers(connection, placed)
     return placed
+
+
+def _check_sharers(connection: Connection, new: Sequence[AskState]) -> None:
+    joining = Counter((ask.question.number, ask.question.asked_by) for ask in new)
+    numbers = [number for number, _ in joining if number]
+    rows = connection.execute(_WAITING_BY_QUESTION, {"numbers": numbers}).all() if numbers else []
+    waiting = dict(rows)
+    most = transitions.MOST_ASKS
+    if any(count + waiting.get(number, 0) > most for (number, _), count in joining.items()):
+        raise LimitReached(f"at most {most} asks may wait on one question, or join it at once")
 
 
 def _insert(
@@ -201,9 +235,7 @@ def _insert(
     if not others:
         return stored, []
     now, numbers = store.db.clock(), {ask.question.number for ask in others}
-    locked = transitions.lock(connection, numbers, now, few=True).values()
-    if any(sum(not ask.settled for ask in it.stored_asks.values()) > MOST_SHARING for it in locked):
-        raise LimitReached(f"at most {MOST_SHARING} asks may wait on one question")
+    locked = transitions.lock(connection, numbers, now).values()
     changes = transitions.save(store, connection, locked, now)
     return stored | {each.ask.id: each.ask for each in changes}, changes
 

@@ -5,7 +5,7 @@ Locks are taken in one order: the caller, agents, questions by number, and last 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,7 +15,7 @@ from worker.asks import lifecycle
 from worker.asks.ask import REVISABLE, WAITING, AskState
 from worker.asks.changes import Change
 from worker.asks.question import Question
-from worker.db.rows import BARE_ASKS, decode, encode, log_damaged, readable_questions
+from worker.db.rows import BARE_ASKS, AnyRow, decode, encode, log_damaged, readable_questions
 from worker.db.tables import asks, questions
 from worker.memory import indexing
 from worker.owner import outbox
@@ -23,6 +23,11 @@ from worker.steps.store import Store
 from worker.webhooks import events
 
 POSTPONE_SECONDS = 60
+MOST_ASKS = 100
+"""How many asks may wait on one question, and how many settled ones a transaction revises.
+
+Each may get an event with all the responses in it, so this keeps a transaction short.
+"""
 
 IN_LOCK_ORDER = select(questions).order_by(questions.c.number).with_for_update(key_share=True)
 """With the lock in a subquery, Postgres would give the rows as they were before the wait for it."""
@@ -31,8 +36,10 @@ _QUESTIONS = IN_LOCK_ORDER.where(questions.c.number.in_(bindparam("numbers")))
 _WAITING = asks.c.question.in_(bindparam("numbers")) & asks.c.state.in_(WAITING)
 _WATCHING = asks.c.question.in_(bindparam("still_read")) & asks.c.state.in_(REVISABLE)
 _LAST_WATCHING = select(func.max(asks.c.number)).where(_WATCHING).group_by(asks.c.question)
-_ALL_ASKS = BARE_ASKS.where(_WAITING | _WATCHING)
-_FEW_ASKS = union_all(BARE_ASKS.where(_WAITING), BARE_ASKS.where(asks.c.number.in_(_LAST_WATCHING)))
+_ASKS = union_all(BARE_ASKS.where(_WAITING), BARE_ASKS.where(asks.c.number.in_(_LAST_WATCHING)))
+_SETTLED = (asks.c.question == bindparam("which")) & asks.c.settled_at.is_not(None)
+_FALL_BEHIND = update(asks).where(_SETTLED).values(settle_by=bindparam("now"))
+_BEHIND = BARE_ASKS.where(_SETTLED, asks.c.settle_by.is_not(None)).limit(MOST_ASKS)
 _UPDATE = {
     table: update(table).where(table.c.number == bindparam("which")) for table in (asks, questions)
 }
@@ -40,7 +47,7 @@ _UPDATE = {
 
 @dataclass
 class Locked:
-    """A question, with those of its asks that can still change. Its lock covers them."""
+    """A question, with its waiting asks and the last that watches it. Its lock covers them all."""
 
     stored: Question
     question: Question
@@ -51,26 +58,30 @@ class Locked:
     """What a call for it came to, if it was a call that brought the change about."""
 
 
-def lock(
-    connection: Connection, numbers: Iterable[int], now: float, *, few: bool = False
-) -> dict[int, Locked]:
-    """A damaged row is left out, and put off so that the others go on.
-
-    With `few`, one settled ask stands for all that watch a question: only a read can revise them.
-    """
+def lock(connection: Connection, numbers: Iterable[int], now: float) -> dict[int, Locked]:
+    """A damaged row is left out, and put off so that the others go on."""
     rows = connection.execute(_QUESTIONS, {"numbers": list(numbers)}).all()
     locked = {each.number: Locked(each, each) for each in readable_questions(rows)}
     postpone(connection, {row.number for row in rows} - locked.keys(), now)
     still_read = [number for number, each in locked.items() if not each.stored.at_rest]
     terms = {"numbers": list(locked), "still_read": still_read}
-    theirs = connection.execute(_FEW_ASKS if few else _ALL_ASKS, terms)
-    for row in sorted(theirs, key=lambda row: row.number):
-        try:
-            locked[row.question].stored_asks[row.id] = decode(row, locked[row.question].stored)
-        except ValidationError:
-            log_damaged(row.id)
-            _postpone_asks(connection, asks.c.number == row.number, now)
+    for row in sorted(connection.execute(_ASKS, terms), key=lambda row: row.number):
+        _add(connection, locked[row.question], row, locked[row.question].stored, now)
     return locked
+
+
+def revisit(connection: Connection, locked: Locked, now: float) -> None:
+    """Judge the question's settled asks again: the first now, and any more in later sweeps."""
+    connection.execute(_FALL_BEHIND, {"which": locked.stored.number, "now": now})
+    catch_up(connection, locked, now)
+
+
+def catch_up(connection: Connection, locked: Locked, now: float) -> None:
+    """Add settled asks that have yet to be judged by a change to their question."""
+    # Which responses they have seen is not known, so all of them count as new.
+    unanswered = replace(locked.stored, responses=[])
+    for row in connection.execute(_BEHIND, {"which": locked.stored.number}).all():
+        _add(connection, locked, row, unanswered, now)
 
 
 def save(
@@ -79,6 +90,9 @@ def save(
     """Judge each ask by how its question now stands, and store all that follows, events too."""
     changes, moved = [], []
     for each in locked:
+        watchers = (ask for ask in each.stored_asks.values() if ask.settled)
+        if _got_responses(each) and any(ask.reused_from for ask in watchers):
+            revisit(connection, each, now)
         edited = list((each.stored_asks | each.edited_asks).values())
         question, judged = lifecycle.advance(each.question, edited, now, store.timing)
         moved.append((each.stored, question))
@@ -104,6 +118,19 @@ def postpone(connection: Connection, numbers: Collection[int], now: float) -> No
         .values(uncertain_submits=questions.c.uncertain_submits + case((posting, 1), else_=0))
     )
     _postpone_asks(connection, asks.c.question.in_(numbers), now)
+
+
+def _add(connection: Connection, to: Locked, row: AnyRow, question: Question, now: float) -> None:
+    try:
+        to.stored_asks[row.id] = decode(row, question)
+    except ValidationError:
+        log_damaged(row.id)
+        _postpone_asks(connection, asks.c.number == row.number, now)
+
+
+def _got_responses(locked: Locked) -> bool:
+    was, now = locked.stored, locked.question
+    return (was.responses, was.closed_at) != (now.responses, now.closed_at)
 
 
 def _postpone_asks(connection: Connection, which: Any, now: float) -> None:

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from askrelay.models import AskType, Response
 from askrelay.request import AskRequest
 from worker.asks.ask import AskState, utc, utc_or_none
-from worker.asks.verdict import verdict
 from worker.callers.keys import Caller
 from worker.errors import NoSuchRecord
 from worker.memory import listing
@@ -82,7 +81,7 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
         current_responses=len(ask.responses),
         closed_at=utc_or_none(ask.question.closed_at) if _status(ask) == "CLOSED" else None,
         responses=ask.responses,
-        summary={row.answer: row.votes for row in verdict(ask.fields, ask.responses).tally},
+        summary=dict(ask.count.votes),
     )
 
 
@@ -101,6 +100,9 @@ def _status(ask: AskState) -> QuestionStatus:
         return "EXPIRED"
     if ask.question.closed_at:
         return "CLOSED"
+    if ask.owner_answered:
+        # The protocol has no place for the owner's answer, and no more responses are read.
+        return "EXPIRED"
     if ask.status == "consensus" and time.time() >= (ask.question.expires_at or 0):
         return "EXPIRED"
     return "PARTIAL" if ask.question.received else "OPEN"

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
-from askrelay import latest
+from askrelay.counting import tally
 from askrelay.gist import gist
 from askrelay.models import Ask
 from askrelay.request import AskRequest, Line, RunoffRequest
@@ -29,8 +29,9 @@ def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local
     """The runoff belongs to the first ask's caller, whose secret signs what its receiver gets."""
     first = listing.get(relay.db, caller, ask_id, relay.limits)
     asker, headers, was_local = listing.origin(relay.db, caller, ask_id)
-    fields = first.model_dump(include=INHERITED)
-    if given.callback_url in (None, first.callback_url):
+    written = listing.state(relay.db, caller, ask_id).fields  # With its callback's password.
+    fields = written.model_dump(include=INHERITED)
+    if given.callback_url in (None, written.callback_url):
         fields["callback_headers"], local = headers, local or was_local
     fields |= given.model_dump(exclude_unset=True, exclude={"without"})
     fields["options"] = _options(first, given, relay.settings.personal_data)
@@ -45,7 +46,7 @@ def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local
 def candidates(first: Ask, personal_data: PersonalData) -> list[str]:
     """The distinct responses that could be posted as options, the commonest first."""
     found = []
-    for response in latest.camps(first, first.responses):
+    for response in (row.answer for row in tally(first, first.responses)):
         if personal_data != "refuse" or not personal_data_in(response):
             with suppress(ValidationError):
                 found.append(_OPTION.validate_python(response))

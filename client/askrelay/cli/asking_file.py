@@ -122,7 +122,7 @@ def _added_cells(ask: Ask) -> dict[str, object]:
         tally = (f"{row.answer:.{LONGEST_IN_TALLY}} ({row.votes})" for row in now.tally)
         cells |= {
             "answer": now.answer,
-            "source": "fallback" if now.by == "owner" else now.by,  # As in a result.
+            "source": now.by,
             "verdict": now.summary,
             "probability": now.probability if now.leader == now.answer else None,
             "tally": " | ".join(tally),

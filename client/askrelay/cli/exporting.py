@@ -8,7 +8,6 @@ import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from askrelay import verdicts
 from askrelay.cli.sheet import spreadsheet
 from askrelay.cli.terminal import json_text
 from askrelay.models import Ask
@@ -17,12 +16,12 @@ COLUMNS = (
     *("id", "status", "prompt", "options", "type", "audience", "min_responses", "timeout_seconds"),
     *("fallback", "decide_within_seconds", "stop", "threshold", "quorum", "min_strength"),
     *("callback_url", "metadata", "idempotency_key"),
-    *("answer", "source", "strength", "agreement", "confidence", "matches_fallback", "tally"),
-    *("revised_answer", "responses", "error", "simulated"),
+    *("answer", "source", "strength", "overruled", "note", "revision", "tally", "leader"),
+    *("responses", "error", "simulated"),
     *("created_at", "submitted_at", "settled_at", "answer_url", "warnings"),
     *("min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"),
-    *("probability", "verdict", "owner", "reused_from", "read_error", "topic"),
-    *("latest_answer", "latest_by", "latest_tally", "leader", "leader_probability", "runoff_of"),
+    *("probability", "verdict", "reused_from", "read_error", "topic"),
+    "runoff_of",
     "owner_role",
 )
 """Programs read these by position, so a new one goes at the end."""
@@ -63,12 +62,8 @@ def _is_empty_file(out: BinaryIO) -> bool:
 
 def _values(ask: Ask) -> dict[str, object]:
     values = ask.model_dump(mode="json")
-    if ask.result and (now := values["latest"]):
-        values |= verdicts.shown_fields(ask.result)
-        values |= {f"latest_{name}": now[name] for name in ("answer", "by", "tally")}
-        values |= {"leader": now["leader"], "leader_probability": now["probability"]}
-        values["verdict"] = now["summary"]
-    values["revised_answer"] = ask.revised_result and ask.revised_result.answer
+    if now := values["latest"]:
+        values |= now | {"source": now["by"], "verdict": now["summary"]}
     values["error"] = ask.error and ask.error.message
     values["read_error"] = ask.read_error and ask.read_error.message
     values["warnings"] = "|".join(warning.code for warning in ask.warnings)

@@ -35,7 +35,7 @@ def _print_cells(asks: Sequence[Ask]) -> None:
     """Programs take the fourth cell for an answer, so remarks go to standard error."""
     terminal.tolerate_any_character()
     for ask in asks:
-        answer = ask.result.answer if ask.result else None
+        answer = ask.latest.answer if ask.latest else None
         cells = ask.id, ask.status, _votes(ask), answer or "-", ask.prompt
         print("\t".join(map(plain, cells)))
     sys.stdout.flush()
@@ -68,7 +68,7 @@ def _votes(ask: Ask) -> str:
 
 def _speaks_for_itself(ask: Ask, now: Latest) -> bool:
     """The answer's cell says it all: the crowd's choice still leads, or nobody had a say."""
-    if ask.revised_result or now.by == "owner":
+    if now.revision or now.by == "owner":
         return False
     return not ask.responses or (now.by == "crowd" and now.leader == now.answer)
 

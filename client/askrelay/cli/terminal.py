@@ -13,9 +13,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from askrelay import verdicts
-from askrelay.latest import tally, votes_are_strangers_text
+from askrelay.counting import tally
 from askrelay.models import Ask, Attempt, TallyRow, TrackedEvent
 from askrelay.outlook import outlook, waits_for_owner
+from askrelay.verdicts import votes_are_strangers_text
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "failed": "red"}
@@ -164,8 +165,6 @@ def _outcome(ask: Ask) -> Iterator[str]:
         yield f"Warning: {plain(warning.message)}"
     if ask.error:
         yield plain(f"Error: {ask.error.message} ({ask.error.code})")
-    if ask.result and ask.revised_result:
-        yield plain(f"At first: {verdicts.described(ask.result)}")
     yield from _verdict(ask)
     if ask.responses and not ask.options and ask.latest and ask.latest.by in ("fallback", "none"):
         yield plain(f"To have people vote on these: askrelay runoff {ask.id}")
@@ -175,8 +174,8 @@ def _verdict(ask: Ask) -> Iterator[str]:
     if ask.latest:
         yield plain(f"Answer: {ask.latest.answer or 'none'}")
         yield plain(ask.latest.summary)
-    if (result := verdicts.latest(ask)) and result.owner and result.owner.note:
-        yield plain(f"The owner's note: {result.owner.note}")
+    if ask.latest and ask.latest.note:
+        yield plain(f"The owner's note: {ask.latest.note}")
 
 
 def _whereabouts(ask: Ask) -> Iterator[str]:

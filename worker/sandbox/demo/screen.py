@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from askrelay import Ask, Event, Latest
-from askrelay.latest import tally
+from askrelay.counting import tally
 
 WIDTH = 80
 COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "revised": "magenta"}
@@ -58,7 +58,7 @@ def _verdict(now: Latest) -> Text:
 
 
 def _panel(name: str, ask: Ask) -> Panel:
-    state = "revised" if ask.revised_result else ask.status
+    state = "revised" if ask.latest and ask.latest.revision else ask.status
     colour = COLOURS.get(state, "blue")
     bars = Table.grid(padding=(0, 2))
     bars.add_column(min_width=14)

@@ -6,10 +6,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Self
 
+from askrelay.counting import tally
 from askrelay.gist import gist
-from askrelay.models import Event, Response, Result
+from askrelay.models import Event, Response, TallyRow
 from worker.asks.ask import AskState, utc
-from worker.asks.verdict import verdict
+from worker.asks.verdict import Count
 
 COLOURS = 10
 
@@ -17,13 +18,14 @@ COLOURS = 10
 @dataclass(frozen=True)
 class Column:
     at: datetime
-    result: Result
+    tally: list[TallyRow]
+    probability: float | None
     events: list[Event]
     """The verdict, or a revision, if it came after this read and before the next column's."""
 
     @property
     def votes(self) -> int:
-        return sum(row.votes for row in self.result.tally)
+        return sum(row.votes for row in self.tally)
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class Arrivals:
 
     @classmethod
     def of(cls, ask: AskState, events: Sequence[Event]) -> Self:
-        reads = _timed(ask) if ask.question.response_times else _from_events(ask, events)
-        columns = [Column(at, verdict(ask.fields, votes), []) for at, votes in reads]
+        columns = [
+            Column(at, tally(ask.fields, votes), Count.of(ask.fields, votes).probability, [])
+            for at, votes in _timed(ask)
+        ]
         before_any: list[Event] = []
         for event in events:
             earlier = [column for column in columns if column.at <= event.timestamp]
@@ -48,7 +52,7 @@ class Arrivals:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        last = self.columns[-1].result.tally if self.columns else []
+        last = self.columns[-1].tally if self.columns else []
         return {self._key(row.answer): place for place, row in enumerate(last)}
 
     def _key(self, answer: str) -> str:
@@ -57,19 +61,8 @@ class Arrivals:
 
 
 def _timed(ask: AskState) -> list[tuple[datetime, list[Response]]]:
-    timed = list(zip(ask.question.response_times or [], ask.responses, strict=True))
+    timed = list(zip(ask.question.response_times or [], ask.responses, strict=False))
     return [
         (utc(read), [vote for at, vote in timed if at <= read])
         for read in sorted({at for at, _ in timed})
     ]
-
-
-def _from_events(ask: AskState, events: Sequence[Event]) -> list[tuple[datetime, list[Response]]]:
-    """An older ask's votes have no times. Its events still hold the votes of their moments."""
-    known = [(event.timestamp, event.data.responses) for event in events]
-    known.append((utc(ask.question.seen_at or ask.created_at), ask.responses))
-    reads: list[tuple[datetime, list[Response]]] = []
-    for at, votes in known:
-        if len(votes) > (len(reads[-1][1]) if reads else 0):
-            reads.append((at, votes))
-    return reads

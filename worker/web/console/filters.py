@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from askrelay import latest, verdicts, words
+from askrelay import counting, verdicts, words
 from askrelay.outlook import outlook
 from worker.asks.ask import utc
 from worker.privacy.masking import masked
@@ -53,11 +53,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": words.counted,
     # Jinja's `truncate` drops a whole word, and a script with no spaces is one word.
     "cut": lambda text, length: text if len(text) <= length else f"{text[:length]}…",
-    "described": verdicts.described,
     "exactly": _exactly,
     "grouped": "{:,}".format,
     "headline": verdicts.headline,
-    "leader": latest.leader,
+    "leader": counting.leader,
     "masked": masked,
     "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
     "overruled": verdicts.overruled,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from askrelay import latest
+from askrelay import counting
 from askrelay.models import AskFields
 from askrelay.request import ResolveRequest, problems
 from askrelay.words import cut
@@ -59,8 +59,8 @@ def give_answer(
     try:
         give(caller, ask_id, given)
     except AlreadySettled:
-        held = listing.state(relay.db, caller, ask_id).latest_result
-        taken = held and held.owner and (held.answer, held.owner.note)
+        held = listing.state(relay.db, caller, ask_id).verdict
+        taken = held and held.by == "owner" and (held.answer, held.note)
         if taken != (given.answer, given.note):
             raise
 
@@ -89,13 +89,15 @@ async def _linked(request: Request, token: str) -> tuple[Caller, AskState]:
 
 async def _page(request: Request, token: str, status: int = 200, **form: object) -> Response:
     _, ask = await _linked(request, token)
-    tally = latest.tally(ask.fields, ask.responses)
+    tally = counting.tally(ask.fields, ask.responses)
     values = {
         "ask": ask,
         # The link travels through a chat service, so the page shows no more than the message.
         "shown": _masked(ask.fields),
         "tally": tally,
-        "lead": latest.lead(ask.fields, tally, lambda name: f"“{cut(masking.masked(name), 80)}”"),
+        "lead": counting.standing(
+            ask.fields, tally, lambda name: f"“{cut(masking.masked(name), 80)}”"
+        ),
         "latest": context(request).db.view(ask).latest,
         "sent": "sent" in request.query_params and request.method == "GET",
         "why_asked": why_asked(ask),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from askrelay.latest import tally
+from askrelay.counting import tally
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
 from worker.callers.keys import KEYLESS, Caller
