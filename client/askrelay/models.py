@@ -54,6 +54,7 @@ class AskFields(Model):
     prompt: str
     options: list[str] | None
     type: Annotated[AskType, MayGrow]
+    voters: Annotated[Voters, MayGrow] = "crowd"
     audience: list[Annotated[Audience, MayGrow]]
     min_responses: int
     timeout_seconds: int
@@ -72,7 +73,6 @@ class AskFields(Model):
     owner_role: Annotated[OwnerRole, MayGrow] = "backup"
     mask: bool = True
     topic: str | None = None
-    voters: Annotated[Voters, MayGrow] = "crowd"
     runoff_of: str | None = Field(None, description="The ask whose responses are its options.")
     suggested_by: Annotated[Voters, MayGrow] | None = Field(
         None, description="Who wrote a runoff's options."

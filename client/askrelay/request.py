@@ -23,6 +23,8 @@ from askrelay.gist import normalized, visible
 from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, OwnerRole, Stop
 from askrelay.probability import votes_to_reach
 
+LONGEST_LINE = 2000
+MOST_OPTIONS = 10
 MAX_BATCH = 1000
 MAX_CALLBACK_HEADERS = 10
 MAX_METADATA_BYTES = 16 * 1024
@@ -142,7 +144,7 @@ def _default_quorum(fields: dict[str, Any]) -> int:
 Folded = BeforeValidator(_folded)
 Whole = BeforeValidator(_whole)
 NotBlank = AfterValidator(_not_blank)
-Line = Annotated[str, Field(min_length=1, max_length=2000), NotBlank]
+Line = Annotated[str, Field(min_length=1, max_length=LONGEST_LINE), NotBlank]
 Answer = Annotated[str, Field(max_length=5000), NotBlank]
 
 
@@ -166,10 +168,11 @@ class AskRequest(AskFields):
     )
 
     prompt: Line = Field(description="The whole question: the people who answer see nothing else.")
-    options: Annotated[list[Line], Field(min_length=2, max_length=10)] | None = None
+    options: Annotated[list[Line], Field(min_length=2, max_length=MOST_OPTIONS)] | None = None
     type: Annotated[AskType, Folded] = Field(
         default_factory=lambda fields: "multiple_choice" if fields["options"] else "text"
     )
+    voters: SkipJsonSchema[Literal["crowd"]] = "crowd"
     audience: list[Annotated[Audience, Folded]] = Field(["general"], min_length=1, max_length=20)
     min_responses: Annotated[int, Field(ge=1, le=50), Whole] = Field(
         5, description="The question closes at this many responses."
@@ -223,7 +226,6 @@ class AskRequest(AskFields):
     callback_headers: Annotated[dict[str, str], BeforeValidator(_callback_headers)] | None = Field(
         None, repr=False, description="Sent with its webhooks, and never shown again."
     )
-    voters: SkipJsonSchema[Literal["crowd"]] = "crowd"
     runoff_of: SkipJsonSchema[None] = None
     suggested_by: SkipJsonSchema[None] = None
 
@@ -301,7 +303,8 @@ class AskRequest(AskFields):
 
 
 class RunoffRequest(AskRequest):
-    """The prompt, fallback, audience, topic, metadata, mask and callback default to the ask's."""
+    """These default to the first ask's: the prompt, fallback, voters, audience, the owner's part,
+    topic, metadata, mask and callback."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"without": ["No idea"]}]})
 
@@ -309,6 +312,9 @@ class RunoffRequest(AskRequest):
     options: SkipJsonSchema[None] = None
     type: SkipJsonSchema[None] = None  # type: ignore[assignment]
     fallback: Line | None = None
+    only: Annotated[list[Answer], Field(min_length=1, max_length=100)] | None = Field(
+        None, description="The responses to vote on. By default, all that were in at settling."
+    )
     without: list[Annotated[str, Field(max_length=5000)]] = Field(
         [], max_length=100, description="Responses to leave out."
     )

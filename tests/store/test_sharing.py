@@ -66,16 +66,22 @@ def test_a_question_is_not_read_while_a_read_of_it_is_out(db):
 
 def test_each_keeps_its_own_options_rule_and_event(db):
     first = ask(db, reuse_within_seconds=0)
-    second = ask(db, prompt=" WHICH?\n", options=["c", "a", "b"], stop="complete", min_responses=4)
+    second = ask(db, prompt=" Which?\n", options=["C", "A ", "B"], stop="complete", min_responses=4)
     submit(db)
     poll(db, seen(0, 0, 0), START + 40)
     assert [state(db, each).status for each in (first, second)] == ["consensus", "open"]
     poll(db, seen(0, 0, 0, 1), START + 100)
     result = state(db, second).latest(False)
-    assert (result.answer, result.selected_option) == ("a", 1)
+    assert (result.answer, result.selected_option) == ("A ", 1)
     assert [vote.selected_option for vote in state(db, second).responses] == [1, 1, 1, 2]
     assert [len(events.of_ask(db, KEYLESS, each)) for each in (first, second)] == [1, 1]
     assert state(db, first).question.late_reads == 0
+
+
+@pytest.mark.parametrize("other", [{"prompt": "WHICH?"}, {"options": ["a", "B", "C"]}])
+def test_letter_case_tells_one_question_from_another(db, other):
+    ask(db)
+    assert state(db, ask(db, **other)).reused_from is None
 
 
 def test_an_answered_question_settles_a_new_ask_at_once_even_with_its_poster_gone(db):

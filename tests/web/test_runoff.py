@@ -5,8 +5,8 @@ import json
 import pytest
 from sqlalchemy import select
 
-from tests.web.console_helpers import posted, read, submit, text
-from worker.db.tables import asks
+from tests.web.console_helpers import judge, posted, read, submit, text
+from worker.db.tables import asks, deliveries
 
 SAID = "Save for later", "save for later!", "Keep it", "add to list.", "You <b>idiot</b>"
 HOOK = {"callback_url": "https://example.com/hook", "callback_headers": {"X-Token": "t"}}
@@ -48,21 +48,58 @@ def test_the_nine_commonest_are_kept_and_the_fallback_has_no_fixed_place(api):
     found = [runoff(api, suggested(api, *said)).json()["options"] for _ in range(12)]
     assert all(len(options) == 10 and "z" in options for options in found)
     assert len({options.index("Add to list") for options in found}) > 1
+    assert {"i", "j", "k"} & {option for options in found for option in options}
 
 
 def test_a_repeat_gives_the_same_ask_though_a_late_response_has_come(api):
     first = posted(api, fallback="Mine")
-    read(api, first, "Same", "Same", "Same")
+    read(api, first, "Early")
+    judge(api, first, in_seconds=4000)
     made = api.post(f"/v1/asks/{first}/runoff")
-    read(api, first, "Same", "Same", "Same", "Late")
+    read(api, first, "Early", "Late")
     again = runoff(api, first, without=[], topic=None)
     assert (made.status_code, again.status_code) == (202, 200)
     assert again.json()["id"] == made.json()["id"]
 
     keyed = runoff(api, first, {"Idempotency-Key": "two"})
-    assert (keyed.status_code, len(keyed.json()["options"])) == (202, 3)
+    assert (keyed.status_code, len(keyed.json()["options"])) == (202, 2)
     assert runoff(api, first, idempotency_key="two").json()["id"] == keyed.json()["id"]
-    assert runoff(api, first, idempotency_key="two", without=["Late"]).status_code == 409
+    assert runoff(api, first, idempotency_key="two", only=["Late"]).status_code == 409
+
+
+def test_a_late_response_is_an_option_only_if_it_is_named(api):
+    first = posted(api, fallback="Same", min_responses=9, quorum=3)
+    read(api, first, "Same", "Same", "Same")
+    read(api, first, "Same", "Same", "Same", "Late", "Unseen")
+    assert runoff(api, first).status_code == 409
+    assert sorted(runoff(api, first, only=["late"]).json()["options"]) == ["Late", "Same"]
+
+
+def test_a_cancelled_runoff_can_be_started_again(api):
+    first, made = suggested(api, *SAID), set()
+    for _ in range(3):
+        new, again = runoff(api, first), runoff(api, first)
+        assert (new.status_code, again.status_code) == (202, 200)
+        made.add(api.post(f"/v1/asks/{again.json()['id']}/cancel").json()["id"])
+    assert len(made) == 3
+
+
+def test_the_owner_keeps_the_last_word(api):
+    first = suggested(api, *SAID, owner_role="final", ask_owner_seconds=600)
+    api.post(f"/v1/asks/{first}/cancel")
+    made = runoff(api, first).json()
+    assert (made["owner_role"], made["ask_owner_seconds"]) == ("final", 600)
+
+
+def test_a_callbacks_password_is_inherited_and_shown_nowhere(api):
+    first = suggested(api, *SAID, callback_url="https://ann:p%40ss-w0rd@example.com/hook")
+    second = runoff(api, first).json()["id"]
+    api.post(f"/v1/asks/{second}/cancel")
+    for path in ("/v1/asks", "/v1/events", f"/v1/asks/{second}/events", f"/asks/{first}"):
+        assert "example.com/hook" in api.get(path).text and "w0rd" not in api.get(path).text
+    assert api.get("/v1/asks?search=w0rd").json()["asks"] == []
+    with api.db.read() as connection:
+        assert all("p%40ss-w0rd" in url for url in connection.scalars(select(deliveries.c.url)))
 
 
 def test_a_value_that_is_an_asks_default_still_differs_from_what_is_inherited(api):
@@ -76,7 +113,15 @@ def test_a_value_that_is_an_asks_default_still_differs_from_what_is_inherited(ap
 def test_a_response_that_could_not_be_posted_is_left_out(serve):
     api = serve(ASKRELAY_PERSONAL_DATA="refuse")
     first = suggested(api, "Fine", "x" * 2001, "\u200b", "Mail ann.lee@gmail.com")
-    assert sorted(runoff(api, first).json()["options"]) == ["Add to list", "Fine"]
+    made = runoff(api, first).json()
+    assert sorted(made["options"]) == ["Add to list", "Fine"]
+    assert made["warnings"][0]["message"].startswith("2 responses cannot be voted on")
+    assert runoff(api, first, only=["Fine", "x" * 2001]).status_code == 422
+
+
+def test_responses_that_masking_makes_alike_are_one_option(api):
+    first = suggested(api, "Use 4111 1111 1111 1111", "Use 5555 5555 5555 4444")
+    assert len(runoff(api, first).json()["options"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -90,6 +135,8 @@ def test_a_response_that_could_not_be_posted_is_left_out(serve):
         ({}, {"runoff_of": "ask_1"}, "runoff_of"),
         ({}, {"without": "Keep it"}, "without"),
         ({}, {"without": ["Keep it", "You idiot"]}, "without[1]"),
+        ({}, {"only": ["Nobody said this"]}, "only[0]"),
+        ({}, {"only": []}, "only"),
         ({}, {"min_probability": 0.99, "min_responses": 3}, "min_probability"),
         ({}, {"withuot": []}, "withuot"),
     ],

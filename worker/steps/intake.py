@@ -62,6 +62,8 @@ class NewAsks:
     """The id that its one ask is to have. Such an ask may come twice, and is stored once."""
     local: bool = False
     """The request came straight from this machine, and not through a proxy."""
+    warnings: Sequence[Reason] = ()
+    """For each of them, beside those about its text."""
 
     def path(self, index: int, field: str) -> str:
         return f"asks[{index}].{field}" if self.batch else field
@@ -135,6 +137,7 @@ def _draft(
     if fields.reuse_within_seconds is None:
         fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
     screened = screen(fields, terms.personal_data)
+    screened = screened._replace(warnings=[*screened.warnings, *given.warnings])
     ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
     return _Draft(
         given.asks[index],

@@ -1,11 +1,13 @@
 """`/v1/events`."""
 
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import AwareDatetime, BaseModel
 
 from askrelay.models import EventPage, Redelivered
+from askrelay.request import MAX_WAIT_SECONDS
 from worker.web import bodies
 from worker.web.access import Who
 from worker.web.asks import Id, Limit
@@ -25,13 +27,21 @@ async def list_events(
     caller: Who,
     cursor: Annotated[str | None, Query(pattern=r"^([0-9]{0,18}|now)$")] = None,
     limit: Limit = 100,
+    wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0,
 ) -> EventPage:
-    """Webhook bodies, oldest first. No cursor starts at the first, and `now` at the present."""
-    db = context(request).db
-    if cursor == "now":
-        return EventPage(events=[], next_cursor=str(await blocking(events.feed_position, db)))
-    found, position = await blocking(events.feed, db, caller, int(cursor or 0), limit)
-    return EventPage(events=found, next_cursor=str(position))
+    """Webhook bodies, oldest first. No cursor starts at the first, and `now` at the present.
+
+    If there is none yet, the reply comes as soon as there is, or empty after `wait` seconds.
+    """
+    ctx, until = context(request), time.monotonic() + wait
+    head = await blocking(events.feed_position, ctx.db)
+    after = head if cursor == "now" else int(cursor or 0)
+    while True:
+        found, position = await blocking(events.feed, ctx.db, caller, after, limit)
+        if found or ctx.waiters.closing or (left := until - time.monotonic()) <= 0:
+            return EventPage(events=found, next_cursor=str(position))
+        await ctx.waiters.any_event(request, head, left)
+        head = await blocking(events.feed_position, ctx.db)
 
 
 @router.post("/redeliver", status_code=202, openapi_extra=bodies.documented(RedeliverRequest))

@@ -2,75 +2,136 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
-
-from pydantic import TypeAdapter, ValidationError
 
 from askrelay.counting import tally
 from askrelay.gist import gist
-from askrelay.models import Ask
-from askrelay.request import AskRequest, Line, RunoffRequest
+from askrelay.models import Ask, AskFields, Reason, Response
+from askrelay.request import LONGEST_LINE, MOST_OPTIONS, AskRequest, RunoffRequest
+from askrelay.words import counted
+from worker.asks.ask import AskState, utc
 from worker.callers.keys import Caller
-from worker.errors import NothingToVoteOn, NotSettled
+from worker.errors import NoSuchRecord, NothingToVoteOn, NotSettled
 from worker.memory import listing
-from worker.privacy.masking import PersonalData
-from worker.privacy.personal import personal_data_in
+from worker.privacy.masking import PersonalData, screen
 from worker.relay import Relay
 from worker.steps.intake import Accepted, NewAsks
 from worker.web.bodies import invalid, validated
+from worker.webhooks import events
 
-MOST_RESPONSES = 9
 INHERITED = {"prompt", "fallback", "audience", "topic", "metadata", "mask", "callback_url"}
-
-_OPTION = TypeAdapter(Line)
+INHERITED |= {"voters", "owner_role", "ask_owner_seconds"}
 
 
 def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local: bool) -> Accepted:
     """The runoff belongs to the first ask's caller, whose secret signs what its receiver gets."""
-    first = listing.get(relay.db, caller, ask_id, relay.limits)
+    first = listing.state(relay.db, caller, ask_id)
     asker, headers, was_local = listing.origin(relay.db, caller, ask_id)
-    written = listing.state(relay.db, caller, ask_id).fields  # With its callback's password.
-    fields = written.model_dump(include=INHERITED)
-    if given.callback_url in (None, written.callback_url):
+    fields = first.fields.model_dump(include=INHERITED)
+    if given.callback_url in (None, first.fields.callback_url):
         fields["callback_headers"], local = headers, local or was_local
-    fields |= given.model_dump(exclude_unset=True, exclude={"without"})
-    fields["options"] = _options(first, given, relay.settings.personal_data)
-    ask = validated(AskRequest, fields)
-    # The id follows from the request, so a repeat finds its ask though late responses have come.
-    asked = ask.model_dump(exclude={"options", "callback_headers"}, exclude_defaults=True)
-    of = first.id, first.created_at.timestamp(), sorted(map(gist, given.without))
-    new_id, ask = f"ask_{_digest(asked, *of)}", ask.model_copy(update={"runoff_of": first.id})
-    return relay.enqueue(asker, NewAsks([ask], ask_id=new_id, local=local))[0]
+    fields |= given.model_dump(exclude_unset=True, exclude={"only", "without"})
+    _check(first, given, fields["fallback"])
+
+    # Later responses are left out unless they are named, since nobody may have read them.
+    at_settling = events.of_ask(relay.db, caller, ask_id)[0].data.responses
+    wanted = _wanted(first, first.responses if given.only else at_settling, given)
+    voting = first.fields.model_copy(update=fields)
+    options, left_out = _options(voting, wanted, relay.settings.personal_data)
+    if given.only and left_out:
+        raise invalid("only", left_out[0].message)
+    if not options[1:]:
+        raise NothingToVoteOn(
+            "no response is left to set against the fallback; late ones must be named in `only`"
+        )
+    options.sort(key=lambda text: _digest(first.id, text))
+    ask = validated(AskRequest, fields | {"options": options})
+    origin = {"runoff_of": first.id, "suggested_by": first.fields.voters}
+    new_id = _id(relay, asker, first, ask, given)
+    new = NewAsks([ask.model_copy(update=origin)], ask_id=new_id, local=local, warnings=left_out)
+    return relay.enqueue(asker, new)[0]
 
 
 def candidates(first: Ask, personal_data: PersonalData) -> list[str]:
-    """The distinct responses that could be posted as options, the commonest first."""
-    found = []
-    for response in (row.answer for row in tally(first, first.responses)):
-        if personal_data != "refuse" or not personal_data_in(response):
-            with suppress(ValidationError):
-                found.append(_OPTION.validate_python(response))
-    return found
+    """The distinct responses that could be options, the commonest first."""
+    distinct = (row.answer for row in tally(first, first.responses))
+    return [text for text in distinct if _as_option(first, text, personal_data)]
 
 
-def _options(first: Ask, given: RunoffRequest, personal_data: PersonalData) -> list[str]:
-    if first.options:
+def _check(first: AskState, given: RunoffRequest, fallback: str | None) -> None:
+    if first.fields.options:
         raise invalid("type", "only a text ask can have a runoff")
-    if not (fallback := given.fallback or first.fallback):
+    if first.fields.voters == "team" and given.voters == "crowd":
+        raise invalid("voters", "must be team, since what the team was asked is never posted")
+    if not fallback:
         raise invalid("fallback", "is required, since the first ask has none")
     validated(RunoffRequest, {"fallback": fallback})
     if not first.settled:
         raise NotSettled("the ask has not settled yet: wait for its responses")
-    left_out = {gist(text) for text in (fallback, *given.without)}
-    kept = [text for text in candidates(first, personal_data) if gist(text) not in left_out]
-    if not kept:
-        raise NothingToVoteOn("no response is left to set against the fallback")
-    # A typing mistake here would post the very response that was to be left out.
+    # A typing mistake in `without` would post the very response that was to be left out.
     known = {gist(response.answer) for response in first.responses}
-    for index, text in enumerate(given.without):
-        if gist(text) not in known:
-            raise invalid(f"without[{index}]", "is not one of the responses: give its whole text")
-    return sorted([fallback, *kept[:MOST_RESPONSES]], key=lambda text: _digest(first.id, text))
+    for name, texts in (("only", given.only or []), ("without", given.without)):
+        for index, text in enumerate(texts):
+            if gist(text) not in known:
+                raise invalid(
+                    f"{name}[{index}]", "is not one of the responses: give its whole text"
+                )
+
+
+def _wanted(first: AskState, responses: Sequence[Response], given: RunoffRequest) -> list[str]:
+    """The commonest first. Equals are in an order that no voter could have chosen."""
+    rows = tally(first.fields, responses)
+    rows.sort(key=lambda row: (-row.votes, _digest(row.answer, first.created_at)))
+    named = {gist(text) for text in given.only or (row.answer for row in rows)}
+    named -= {gist(text) for text in given.without}
+    return [row.answer for row in rows if gist(row.answer) in named]
+
+
+def _options(
+    ask: AskFields, wanted: Sequence[str], personal_data: PersonalData
+) -> tuple[list[str], list[Reason]]:
+    """The fallback and then the responses that fit, with a warning for each kind that does not."""
+    fallback, unfit = ask.fallback or "", 0
+    by_look = {gist(_as_option(ask, fallback, personal_data) or fallback): fallback}
+    for text in wanted:
+        if shown := _as_option(ask, text, personal_data):
+            by_look.setdefault(gist(shown), text)
+        else:
+            unfit += 1
+    reasons = {
+        f"an option has at most {LONGEST_LINE:,} characters, and no text that is refused": unfit,
+        f"there is room for {MOST_OPTIONS - 1} beside the fallback": len(by_look) - MOST_OPTIONS,
+    }
+    return list(by_look.values())[:MOST_OPTIONS], [
+        Reason(code="LEFT_OUT", message=f"{counted(count, 'response')} cannot be voted on: {why}")
+        for why, count in reasons.items()
+        if count > 0
+    ]
+
+
+def _as_option(ask: AskFields, text: str, personal_data: PersonalData) -> str | None:
+    """What the voters would read, or None if it cannot be put to them."""
+    if len(text) > LONGEST_LINE:
+        return None
+    screened = screen(ask.model_copy(update={"prompt": text, "options": None}), personal_data)
+    return None if screened.problems else screened.public.prompt
+
+
+def _id(relay: Relay, asker: Caller, first: AskState, ask: AskRequest, given: RunoffRequest) -> str:
+    """It follows from the request, so that a repeat finds its runoff, unless that was cancelled."""
+    same_voters = {"voters"} if ask.voters == first.fields.voters else set()
+    asked = ask.model_dump(
+        exclude={"options", "callback_headers", *same_voters}, exclude_defaults=True
+    )
+    chosen = [
+        sorted(map(gist, texts)) for texts in (given.without, given.only) if texts is not None
+    ]
+    new_id = f"ask_{_digest(asked, first.id, utc(first.created_at).timestamp(), *chosen)}"
+    with suppress(NoSuchRecord):
+        while listing.state(relay.db, asker, new_id).status == "cancelled":
+            new_id = f"ask_{_digest(new_id)}"
+    return new_id
 
 
 def _digest(*parts: object) -> str:

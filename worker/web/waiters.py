@@ -1,4 +1,4 @@
-"""Requests that wait for an ask to settle. One task watches the database for all of them."""
+"""Requests that wait for a verdict or an event. One task watches the database for all of them."""
 
 import asyncio
 import math
@@ -21,20 +21,26 @@ class Waiters:
     def __init__(self, db: Database, most: int) -> None:
         self._db = db
         self._room = Room(most or math.inf, "too many requests are waiting (ASKRELAY_MAX_WAITING)")
-        self._waiting: dict[asyncio.Future[Ask | None], str] = {}
+        self._waiting: dict[asyncio.Future[Ask | None], str | int] = {}
+        """Each waits for the ask with an id, or for the feed to pass a position."""
         self._unchecked: set[str] = set()
         self._watcher: asyncio.Task[None] | None = None
-        self._closing = False
+        self.closing = False
 
     async def settled(self, request: Request, ask_id: str, seconds: float) -> Ask | None:
         """The ask as soon as it settles, or None once the time is up or the server is stopping."""
         with self._room.taken(1):
+            self._unchecked.add(ask_id)
             return await self._wait(request, ask_id, seconds)
 
-    async def _wait(self, request: Request, ask_id: str, seconds: float) -> Ask | None:
+    async def any_event(self, request: Request, after: int, seconds: float) -> None:
+        """Return once the feed has passed this position, with whoever's event it may be."""
+        with self._room.taken(1):
+            await self._wait(request, after, seconds)
+
+    async def _wait(self, request: Request, wanted: str | int, seconds: float) -> Ask | None:
         future: asyncio.Future[Ask | None] = asyncio.get_running_loop().create_future()
-        self._waiting[future] = ask_id
-        self._unchecked.add(ask_id)
+        self._waiting[future] = wanted
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
         hung_up = asyncio.create_task(_until_hung_up(request))
@@ -50,7 +56,7 @@ class Waiters:
 
     def close(self) -> None:
         """End every wait. Safe to call from any thread."""
-        self._closing = True
+        self.closing = True
 
     async def _watch(self) -> None:
         position = -1
@@ -62,13 +68,15 @@ class Waiters:
                 # Settling makes an event, so with no new event only new waiters need a check.
                 since, position = position, -1
                 head = await asyncio.to_thread(events.feed_position, self._db)
-                if ids := fresh if head == since else set(self._waiting.values()):
+                everyone = {it for it in self._waiting.values() if isinstance(it, str)}
+                if ids := fresh if head == since else everyone:
                     settled = await asyncio.to_thread(listing.settled_among, self._db, ids)
                     found = {ask.id: ask for ask in settled}
                 position = head
-            for future, ask_id in self._waiting.items():
-                if (ask_id in found or self._closing) and not future.done():
-                    future.set_result(found.get(ask_id))
+            for future, wanted in self._waiting.items():
+                ready = wanted in found if isinstance(wanted, str) else position > wanted
+                if (ready or self.closing) and not future.done():
+                    future.set_result(found.get(str(wanted)))
 
 
 async def _until_hung_up(request: Request) -> None:
