@@ -1,9 +1,10 @@
-"""What masking catches of made-up tokens, and what it wrongly finds in real prose and code."""
+"""What masking catches of made-up texts, and what it wrongly finds in real prose and code."""
 
 import sysconfig
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from pydoc_data.topics import topics
 from random import Random
@@ -11,11 +12,10 @@ from random import Random
 from askrelay import AskRequest
 from askrelay.words import counted
 from bench.lab import Lab
+from bench.private_texts import HOSTILE, examples
 from bench.report import Row, expect
 from bench.tokens import BARE, LISTED, NAMED, UNLISTED, made_up, shows
-from worker.privacy.masking import LONGEST_TEXT, masked, screen
-from worker.privacy.personal import personal_data_in
-from worker.privacy.sensitive import secrets_in
+from worker.privacy.masking import LONGEST_TEXT, REMOVED, masked, screen
 
 
 def run(lab: Lab) -> Iterator[Row]:
@@ -24,6 +24,7 @@ def run(lab: Lab) -> Iterator[Row]:
     yield caught("other tokens", UNLISTED, BARE, each)
     yield caught("all tokens, after a name", LISTED + UNLISTED, NAMED, each)
     yield caught("passwords of 12 letters and digits, after a name", ["<a12>"], NAMED, 10 * each)
+    yield from written_examples()
 
     prose = "\n".join(topics.values())
     yield false_alarms("Python's language reference", prose.splitlines())
@@ -39,12 +40,34 @@ def run(lab: Lab) -> Iterator[Row]:
 
     for length in (200, LONGEST_TEXT):
         texts = [prose[start : start + length] for start in range(0, 100 * length, length)]
-        asks = [AskRequest(prompt=text) for text in texts if text.strip()]
-        began = time.process_time()
-        for ask in asks:
-            screen(ask, "mask")
-        took = (time.process_time() - began) / len(asks)
-        yield Row(f"CPU to screen an ask of {length:,} characters", f"{1000 * took:.2f} ms")
+        took = seconds_to_screen([text for text in texts if text.strip()])
+        yield Row(f"CPU to screen {length:,} characters of prose", f"{1000 * took:.2f} ms")
+    hostile = {piece: [(piece * LONGEST_TEXT)[:LONGEST_TEXT]] * each for piece in HOSTILE}
+    took, piece = max((seconds_to_screen(texts), piece) for piece, texts in hostile.items())
+    what = f"CPU to screen the slowest of {len(HOSTILE)} hostile texts, {piece!r} repeated"
+    yield Row(what, f"{1000 * took:.2f} ms")
+
+
+def shown(text: str) -> str:
+    """What strangers read of a prompt, with no setting changed."""
+    return screen(AskRequest(prompt=text), None).public.prompt
+
+
+def seconds_to_screen(texts: list[str]) -> float:
+    shown(texts[0])
+    began = time.process_time()
+    for text in texts:
+        shown(text)
+    return (time.process_time() - began) / len(texts)
+
+
+def written_examples() -> Iterator[Row]:
+    for kind, group in groupby(examples(), key=lambda example: example[0]):
+        pairs = [(shown(text), wanted) for _, text, wanted in group]
+        missed = sum(got.count(REMOVED) < wanted.count(REMOVED) for got, wanted in pairs)
+        wrong = sum(got != wanted for got, wanted in pairs) - missed
+        figure = f"{missed} missed and {wrong} wrongly masked, of {len(pairs)} texts"
+        yield Row(f"examples: {kind}", figure)
 
 
 def caught(what: str, shapes: list[str], places: list[str], each: int) -> Row:
@@ -61,10 +84,8 @@ def caught(what: str, shapes: list[str], places: list[str], each: int) -> Row:
 
 
 def false_alarms(what: str, lines: list[str]) -> Row:
-    """Every find counts as false, though a few are examples of passwords."""
+    """Every find counts as false, though some are real addresses or examples of passwords."""
     lines = [line for line in lines if line.strip()]
     expect(lines, f"{what} is not installed")
-    secrets = sum(bool(secrets_in(line)) for line in lines)
-    phones = sum(any("phone" in each.kind for each in personal_data_in(line)) for line in lines)
-    figure = f"{secrets} masked and {phones} with a phone number, of {len(lines):,} lines"
-    return Row(f"false alarms: {what}", figure)
+    changed = sum(shown(line[:LONGEST_TEXT]) != line[:LONGEST_TEXT] for line in lines)
+    return Row(f"false alarms: {what}", f"{changed} masked, of {len(lines):,} lines")

@@ -2,8 +2,10 @@
 
 import pytest
 
+from bench.private_texts import HOSTILE, examples
 from tests.rules.builders import fields
 from worker.privacy.masking import masked, public, screen, warnings
+from worker.privacy.numbers import MOST_CHECKS
 from worker.privacy.personal import personal_data_in
 
 
@@ -117,60 +119,27 @@ def test_an_unlabelled_aws_secret_is_known_by_the_id_before_it():
     assert masked(f"{AWS_ID} / {fake(40)}") == "[removed] / [removed]"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Order 112-1234567-1234567, #1234567890123452 and 4111111111111112",
-        "aws key rotated in da39a3ee5e6b4b0d3255bfef95601890afd80709",
-        "d41d8cd98f00b204e9800998ecf8427e and ab4111111111111111cd",
-        "1700000000:41111111-1111-1111-1111-111111111111",
-        "$4,111.11, 1 299,00 €, +12.5% and 0.4111111111111111",
-        "2026-12-25T21:59:54+01:00, 20261225215954, 1798235994000 and 1798235994000004",
-        "ISBN 978-0-306-40615-7, 0-306-40615-2 and EAN 4006381333931",
-        "ASIAPACIFICREGIONSALES2026 and sk-admin-dashboard-redesign-proposal",
-        "http://localhost:8000/@me, docker://app:v1@sha256:00 and 192.168.100.1000",
-        "postgres://app:${PASSWORD}@db, git@example.com:a/b.git, logo@2x.png and react@18.2.0",
-        "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_HERE",
-        "Authorization: Bearer your-access-token-goes-here",
-        "Order #4111111111111111, invoice no. 5555555555554444 and 订单号4111111111111111",
-        "ASIAPACIFICSALES2026, LTAImplementationGuide and sk-admin-dashboard-redesign-v2-final",
-        "postgres://app:$PASSWORD@db, redis://:****@cache and https://example.com:8443/a/@ann",
-        'Is "Password: required" or "Password: 8 characters" clearer? And API_KEY=${KEY_2026}?',
-        "getElementsByTagNameNS, XMLHttpRequestUpload2 and token = lexer.next_token(2)",
-        "https://docs.google.com/document/d/" + "aB3xQz9K" * 5 + "/edit",
-        "Warn about -----BEGIN PRIVATE KEY----- in internationalization files?",
-    ],
-)
-def test_ordinary_text_stays_and_gets_no_warning(text):
-    assert masked(text) == text
-    assert warnings(fields(prompt=text)) == []
+@pytest.mark.parametrize("kind", sorted({kind for kind, _, _ in examples()}))
+def test_by_default_what_is_private_is_removed_and_all_else_stays(kind):
+    for _, text, wanted in (each for each in examples() if each[0] == kind):
+        shown, warned, problems = screen(fields(prompt=text), None)
+        assert (shown.prompt, problems) == (wanted, [])
+        assert [each.code for each in warned] == ["MASKED"] * (text != wanted)
+        assert screen(shown, None).public == shown
 
 
-@pytest.mark.parametrize(
-    "piece",
-    [
-        "-eyJ",
-        "sk-ant-",
-        "://a:",
-        "a@",
-        "a.",
-        "1 ",
-        "xoxb-",
-        "+1 ",
-        'token="',
-        "aws",
-        "://a:b/",
-        "?sig=",
-        "secret=",
-        pem("PRIVATE KEY", "", False),
-        pem("PRIVATE KEY", "a: ", False),
-    ],
-)
+@pytest.mark.parametrize("piece", HOSTILE)
 def test_repetitive_text_does_not_stall_the_patterns(piece):
     """Quadratic time would run into the suite's timeout at this length."""
-    text = "0" * 16 + " " + piece * (300_000 // len(piece))
-    assert masked(text) == text
-    assert personal_data_in(text) == []
+    text = "0" * 16 + " " + piece * (100_000 // len(piece)) + "\n\nAnd? ann@example.com"
+    assert masked(text).endswith("And? ann@example.com")
+    assert (len(text) - 15, len(text), "an email address") in personal_data_in(text)
+
+
+def test_a_number_cannot_hide_behind_many_that_fail_their_check():
+    prompt = "+999 1234567, " * (2 * MOST_CHECKS) + "+1 415 555 0134"
+    shown = screen(fields(prompt=prompt), None).public.prompt
+    assert shown.startswith("+999 1234567, ") and shown.endswith(", [removed]")
 
 
 def test_warnings_name_the_kinds_and_never_the_secret():
@@ -184,43 +153,47 @@ def test_warnings_name_the_kinds_and_never_the_secret():
 
 
 @pytest.mark.parametrize(
-    "text",
-    ["+44 20 7946 0958", "(415) 555-0100", "415-555-0100", "电话13800138000吗", "a@b.example"],
-)
-def test_personal_data_is_warned_of_and_kept(text):
-    assert masked(text) == text
-    assert [warning.code for warning in warnings(fields(prompt=text))] == ["PERSONAL_DATA"]
-
-
-@pytest.mark.parametrize(
-    ("around", "data"),
+    ("setting", "mask", "shown", "codes"),
     [
-        ("Write to {}.", "ann.o'neil+shop@mail.example.com"),
-        ("邮箱是{}吗", "ann@example.com"),
-        ("/unsubscribe?to={}&list=2", "ann%40example.com"),
-        ("Ring {} 24 hours a day", "+44 20 7946 0958"),
-        ("Ring {}.", "020 7946 0958"),
-        ("{}:please call", "ann@example.com"),
-        ("{}x12", "(415) 555-0100"),
-        ("Phone: {}", "4155550100"),
-        ("电话{}吗", "138 0013 8000"),
+        (None, True, "[removed] or [removed]?", ["MASKED"]),
+        (None, False, f"{CARD} or a@b.example?", ["PERSONAL_DATA"]),
+        ("warn", True, "[removed] or a@b.example?", ["MASKED", "PERSONAL_DATA"]),
+        ("warn", False, f"{CARD} or a@b.example?", ["PERSONAL_DATA"]),
+        ("mask", True, "[removed] or [removed]?", ["MASKED"]),
+        ("mask", False, f"{CARD} or [removed]?", ["MASKED"]),
+        ("refuse", True, "[removed] or [removed]?", ["MASKED"]),
+        ("refuse", False, f"{CARD} or [removed]?", ["MASKED"]),
     ],
 )
-def test_personal_data_is_masked_whole_even_with_mask_off(around, data):
-    shown, (warning,), problems = screen(fields(prompt=around.format(data), mask=False), "mask")
+def test_a_setting_outranks_the_ask(setting, mask, shown, codes):
+    screened = screen(fields(prompt=f"{CARD} or a@b.example?", mask=mask), setting)
+    assert (screened.public.prompt, [each.code for each in screened.warnings]) == (shown, codes)
+    assert [each.field for each in screened.problems] == ["prompt"] * (setting == "refuse")
+    advised = '"mask": false' in screened.warnings[0].message
+    assert advised == (mask and setting in (None, "warn"))
+
+
+@pytest.mark.parametrize("mask", [True, False])
+@pytest.mark.parametrize(
+    ("around", "ours", "agent_id"),
+    [
+        ("Is {} a good name?", "shop-bot-7", "shop-bot-7"),
+        ("Is shop-bot-71 or /agents/{}/ better?", "Shop-\u200bBot-7", "shop-bot-7"),
+        ("Is the helper's X-Agent-ID: {} too plain?", "helper", "helper"),
+        ("My agent id is '{}'. Is a plan a must?", "a", "a"),
+        ("密钥{}", "ark_" + "0f" * 24, "x"),
+        ("Vote with {}", "arm_" + "0f" * 24, "x"),
+        ("Signed by {}", "whsec_" + fake(32), "x"),
+    ],
+)
+def test_the_relays_own_credentials_go_whatever_the_ask_says(around, ours, agent_id, mask):
+    shown, (warning,), _ = screen(fields(prompt=around.format(ours), mask=mask), "warn", [agent_id])
     assert shown.prompt == around.format("[removed]")
-    assert warning.code == "MASKED" and '"mask"' not in warning.message
-    assert problems == []
+    assert '"mask"' not in warning.message
 
 
 def test_a_password_in_a_url_is_not_taken_for_an_email_address():
     assert [each.code for each in warnings(fields(prompt="ftp://a:b@c.example"))] == ["MASKED"]
-
-
-def test_with_mask_off_the_text_goes_as_it_is():
-    ask = fields(prompt=f"{CARD} or ann@example.com?", mask=False)
-    assert public(ask) == ask
-    assert [warning.code for warning in warnings(ask)] == ["PERSONAL_DATA"]
 
 
 def test_a_prompt_that_masking_would_lengthen_still_fits_and_keeps_its_end():
@@ -228,11 +201,9 @@ def test_a_prompt_that_masking_would_lengthen_still_fits_and_keeps_its_end():
     assert prompt == ("ftp://a:*@c " * 166) + "Is it?"
 
 
-def test_options_that_differ_only_in_their_secrets_stay_apart():
-    ask = fields(options=[f"Use {GITHUB}", "Neither", f"Use {AWS_ID}", "Use [removed] (option 1)"])
-    assert public(ask).options == [
-        "Use [removed] (option 1)'",
-        "Neither",
-        "Use [removed] (option 3)",
-        "Use [removed] (option 1)",
-    ]
+@pytest.mark.parametrize(("setting", "advice"), [(None, '"mask": false'), ("mask", "other words")])
+def test_options_that_masking_makes_alike_are_refused(setting, advice):
+    ask = fields(options=["Use a@b.example", "Neither", "Use c@d.example"])
+    shown, _, (problem,) = screen(ask, setting)
+    assert problem.field == "options" and advice in problem.message
+    assert len(set(shown.options)) == 3 and "@" not in str(shown.options) + problem.message

@@ -1,17 +1,22 @@
 """What strangers may read of an ask. A posted question is public for good."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import partial
 from typing import Literal, NamedTuple
 
 from askrelay.models import AskFields, Reason
 from askrelay.request import Problem
-from worker.privacy.personal import personal_data_in
-from worker.privacy.sensitive import Found, secrets_in
+from worker.privacy.named import named_secrets_in
+from worker.privacy.numbers import cards_in
+from worker.privacy.personal import EMAIL, personal_data_in
+from worker.privacy.plain import Found, Plain
+from worker.privacy.tokens import logins_in, ours_in, tokens_in
 
 REMOVED = "[removed]"
 LONGEST_TEXT = 2000
 
-PersonalData = Literal["warn", "mask", "refuse"]
+PersonalData = Literal["warn", "mask", "refuse"] | None
+"""With None, personal data is masked unless the ask turns masking off."""
 
 
 class Screened(NamedTuple):
@@ -22,88 +27,95 @@ class Screened(NamedTuple):
     """Why it must be refused, if it must. Like a warning, each names kinds and never quotes."""
 
 
-def screen(fields: AskFields, personal_data: PersonalData) -> Screened:
+def screen(
+    fields: AskFields, personal_data: PersonalData, agent_ids: Collection[str] = ()
+) -> Screened:
     """Look through the prompt and the options, unless only the owner will read them."""
     if fields.owner_role == "only":
         return Screened(fields, [], [])
+    policy = personal_data or ("mask" if fields.mask else "warn")
     texts = [fields.prompt, *(fields.options or ())]
-    secrets = [secrets_in(text) if fields.mask else [] for text in texts]
-    personal = [personal_data_in(_blanked(*each)) for each in zip(texts, secrets, strict=True)]
-    hidden = secrets
-    if personal_data != "warn":
-        hidden = [sorted(one + other) for one, other in zip(secrets, personal, strict=True)]
+    names = ["prompt", *(f"options[{index}]" for index in range(len(texts) - 1))]
+    hidden, personal, forced = [], [], False
+    for text in texts:
+        plain = Plain(text)
+        ours = plain.find(partial(ours_in, agent_ids=agent_ids))
+        secrets = ours + (_secrets_in(plain) if fields.mask else [])
+        personal.append(_besides(secrets, plain.find(personal_data_in)))
+        hidden.append(secrets + (personal[-1] if policy != "warn" else []))
+        forced |= bool(ours or (personal[-1] and personal_data in ("mask", "refuse")))
 
     warnings, problems = [], []
-    if kinds := _kinds(hidden if personal_data == "mask" else secrets):
+    remedy = "" if forced else '; "mask": false (--no-mask) sends the text as written'
+    if kinds := _kinds(hidden):
         message = f"what looks like {kinds} is replaced by {REMOVED} in the public question"
-        if hidden == secrets:
-            message += '; "mask": false sends the text as it is'
-        warnings.append(Reason(code="MASKED", message=message))
-    if personal_data == "warn" and (kinds := _kinds(personal)):
+        warnings.append(Reason(code="MASKED", message=message + remedy))
+    if policy == "warn" and (kinds := _kinds(personal)):
         message = f"the question holds what looks like {kinds}, and is public"
         warnings.append(Reason(code="PERSONAL_DATA", message=message))
-    for index, found in enumerate(personal):
-        if found and personal_data == "refuse":
-            field = f"options[{index - 1}]" if index else "prompt"
+    for name, found in zip(names, personal, strict=True):
+        if found and policy == "refuse":
             message = f"holds what looks like {_kinds([found])}, which this relay does not post"
-            problems.append(Problem(field=field, message=f"{message} (ASKRELAY_PERSONAL_DATA)"))
+            problems.append(Problem(field=name, message=f"{message} (ASKRELAY_PERSONAL_DATA)"))
+    if not any(hidden):
+        return Screened(fields, warnings, problems)
 
-    if any(hidden):
-        options = fields.options and _public_options(fields.options, hidden[1:])
-        prompt = _fitted(fields.prompt, hidden[0])
-        fields = fields.model_copy(update={"prompt": prompt, "options": options})
-    return Screened(fields, warnings, problems)
+    prompt, *options = map(_fitted, texts, hidden)
+    if len({option.strip() for option in options}) < len(options):
+        message = f"read alike once what looks like {_kinds(hidden[1:])} is removed"
+        remedy = remedy or ", which this relay never posts; tell them apart in other words"
+        problems = problems or [Problem(field="options", message=message + remedy)]
+        # An ask that was accepted before it was masked still needs options that differ.
+        options = [f"{it[: LONGEST_TEXT - 12]} (option {n})" for n, it in enumerate(options, 1)]
+    shown = fields.model_copy(update={"prompt": prompt, "options": options or None})
+    return Screened(shown, warnings, problems)
 
 
-def public(fields: AskFields, personal_data: PersonalData = "warn") -> AskFields:
-    return screen(fields, personal_data).public
+def public(fields: AskFields) -> AskFields:
+    """With its secrets removed, and its personal data kept."""
+    return screen(fields, "warn").public
 
 
-def warnings(fields: AskFields, personal_data: PersonalData = "warn") -> list[Reason]:
-    return screen(fields, personal_data).warnings
+def warnings(fields: AskFields) -> list[Reason]:
+    return screen(fields, "warn").warnings
 
 
 def masked(text: str) -> str:
     """The text with each credential and card number removed."""
-    return _replaced(text, secrets_in(text), REMOVED)
+    plain = Plain(text)
+    return _replaced(text, plain.find(ours_in) + _secrets_in(plain))
+
+
+def _secrets_in(plain: Plain) -> list[Found]:
+    found, text = plain.find(named_secrets_in, logins_in, tokens_in, cards_in), plain.written
+    # What reads as an escape may be part of a password, and would then seem to end it.
+    return found if plain.text == text else [*found, *named_secrets_in(text), *logins_in(text)]
+
+
+def _besides(secrets: list[Found], personal: list[Found]) -> list[Found]:
+    """Part of a secret is not personal data too. Nor is a URL's password with its @ and host."""
+    covered = {position for start, end, _ in secrets for position in range(start, end)}
+    return [
+        each
+        for each in personal
+        if each.start not in covered or (each.end - 1 not in covered and each.kind != EMAIL)
+    ]
 
 
 def _kinds(found: Iterable[list[Found]]) -> str:
     return " and ".join(sorted({each.kind for in_text in found for each in in_text}))
 
 
-def _replaced(text: str, found: list[Found], mark: str) -> str:
+def _replaced(text: str, found: list[Found], mark: str = REMOVED) -> str:
     kept, position = [], 0
-    for start, end, _ in found:
+    for start, end, _ in sorted(found):
         if start >= position:
             kept += [text[position:start], mark]
         position = max(position, end)
     return "".join(kept) + text[position:]
 
 
-def _blanked(text: str, found: list[Found]) -> str:
-    """The same length, so that a password in a URL is not also taken for an email address."""
-    for start, end, _ in found:
-        text = text[:start] + "*" * (end - start) + text[end:]
-    return text
-
-
-def _fitted(text: str, found: list[Found], suffix: str = "") -> str:
+def _fitted(text: str, found: list[Found]) -> str:
     """Masked, within the service's limit. Only a short password or address makes a text grow."""
-    room = LONGEST_TEXT - len(suffix)
-    if len(shown := _replaced(text, found, REMOVED)) > room:
-        shown = _replaced(text, found, "*")
-    return shown[:room] + suffix
-
-
-def _public_options(options: list[str], found: list[list[Found]]) -> list[str]:
-    """Options that masking made alike are told apart by their numbers."""
-    shown = list(map(_fitted, options, found))
-    alike = [text.strip() for text in shown]
-    for index, option in enumerate(options):
-        if shown[index] != option and alike.count(alike[index]) > 1:
-            suffix = f" (option {index + 1})"
-            while _fitted(option, found[index], suffix) in alike:
-                suffix += "'"
-            shown[index] = _fitted(option, found[index], suffix)
-    return shown
+    shown = _replaced(text, found)
+    return shown if len(shown) <= LONGEST_TEXT else _replaced(text, found, "*")
