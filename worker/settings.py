@@ -132,6 +132,8 @@ def _redis_database(url: str) -> str:
 def check_agent_id(agent_id: str) -> str:
     if not re.fullmatch(r"[!-~]{1,200}", agent_id):
         raise ValueError("must be up to 200 ASCII characters, with no spaces")
+    if re.search("ar[km]_[0-9a-f]{40}|whsec_", agent_id):
+        raise ValueError("is sent to the service, so it must not be a key or secret of this relay")
     return agent_id
 
 
@@ -145,7 +147,7 @@ def _setting(name: str, default: Any = None) -> Any:
     return Field(default, validation_alias=name)
 
 
-Lower = BeforeValidator(lambda text: text.strip().lower())
+Lower = BeforeValidator(lambda text: text and text.strip().lower())
 Schedule = Annotated[tuple[float, ...], NoDecode, PlainValidator(_schedule)]
 OptionalSchedule = Annotated[tuple[float, ...], NoDecode, PlainValidator(_schedule_or_off)]
 OptionalRate = Annotated[Rate | None, NoDecode, PlainValidator(_rate)]
@@ -199,7 +201,7 @@ class Settings(BaseSettings):
     max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
     max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
     reuse_seconds: Annotated[int, Field(ge=0, le=YEAR)] = _setting("ASKRELAY_REUSE_SECONDS", 0)
-    personal_data: Annotated[PersonalData, Lower] = _setting("ASKRELAY_PERSONAL_DATA", "warn")
+    personal_data: Annotated[PersonalData, Lower] = _setting("ASKRELAY_PERSONAL_DATA")
     recall_model: str | None = _setting("ASKRELAY_RECALL_MODEL")
 
     webhook_secrets: Annotated[tuple[str, ...], NoDecode, PlainValidator(_secrets)] = _setting(

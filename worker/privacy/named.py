@@ -3,23 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from worker.privacy import words
 from worker.privacy.plain import Found
 from worker.privacy.tokens import KEY, PASSWORD, PLACEHOLDER
 
-_PASSWORD = r"""pass(?:word|wort|wd|phrase|code) | (?<=_)(?:pass|pw) | pwd | (?-i:\bPIN) | pin[ ]code
-    | kennwort | contrasena | mot[ ]de[ ]passe | senha | wachtwoord | has[lł]o | losenord | sifre
-    | пароль | 密[码碼] | パスワード | 비밀번호"""
 _NAME = re.compile(
-    rf"""(?ix) (?=[acghklmpstwкп密令パキ비]) (?: (?P<password> {_PASSWORD} )
-    | secret | token | credentials? | api_?key | sess(?:ion)?_?id | ключ | 密钥 | 令牌 | キー
-    | (?<![a-z]) (?:key|pass|pw|auth|sig|clave|cle|chave|schlussel)
-    | (?-i: KEY | (?<=[a-z])(?:Key|Pass) ) )
+    rf"""(?ix) (?=[acghklmpstwкп密令パキ비]) (?: (?P<password>{words.PASSWORD}) | {words.KEY} )
     (?P<suffix> (?: _(?!id|ur[il]|file|path|name|type|hash)[a-z0-9]{{1,12}} | \d ){{0,3}} )
-    (?: \\{{0,7}}["']\]? | \*\* )?
+    (?: \\{{0,7}}["']\]? | \*\* )?  # the name's closing quote
     (?: (?: [ ](?:for|of|on|to|de|du|fur) (?:[ ][\w.@'-]{{1,30}}){{1,4}}? )??  # "for the server"
         (?: [ \t]{{0,40}} (?P<sign> [=-]> | :?= | :(?:\*\*)? | [是为為は는] ) [ \t]{{0,40}}
-          | (?:[ ](?:i|we|use|is|was|set|reset|changed)){{0,3}}
-            (?P<verb> (?:'s|[ ](?:is|was|now|still|to|ist|lautet|es|est?|e|-)) :?[ ] ) )
+          | (?: [ ](?:i|we|use|is|was|set|reset|changed) ){{0,3}}
+            (?P<verb> 's | [ ](?:{words.IS}) ) :?[ ] )
       | (?P<tag> >(?=[^<\s]{{1,200}}</) ) | [ ] )
     (?=\S)"""
 )
@@ -27,29 +22,23 @@ _NAMED_AFTER = re.compile(r"(?<!\S)\S++(?= (?:as|is) (?:the|my|our|his|her) (?:\
 _QUOTED = re.compile(r"""(\\{0,7}["'`])(?P<value>(?:(?!\1)(?:\\.|[^\\\n])){1,500}+)\1""")
 _BARE = re.compile(r"""(?:\\{0,7}["'`])?(?P<value>(?:[!#-&(-~\u00c0-\u052f]++|'(?=\w))++)""")
 _NEXT_FIELD = re.compile(r"[,;&|][\w.-]{1,40}[:=]")
-_HARMLESS_KEY = re.compile(
-    r"(?i)(?:cache|foreign|idempotency|object|partition|primary|pub|public|routing|row|sort).?$"
-)
-_NO_VALUE = re.compile(
-    rf"""(?x) {PLACEHOLDER} | \$\([a-z/_-]+(?:[ )]|$) | <[\w -]+>?$ | \[\w+\]?$ | [A-Z]+(_[A-Z]+)+$
-    | (?i: your[_ -]\D*$ | https?:// | /[a-z]+/ | [\Wx]*$ | %\(?\w*\)?s\b | \d+(?:%|(?:fa)?[+-][a-z]*)$
-      | (?:aes|argon|base|[her]s|md|oauth|pbkdf|rsa|sha|utf)-?\d{{1,4}}(?:id)?(?:-[a-z]+)*$ )"""
-)
 _CODE = re.compile(r"(?=\w*[._]|[a-z]+\()(?=[\w.]{6})[A-Za-z_][a-z0-9_]*(\.[a-z_]\w*)*[(\[]")
-_TALK = re.compile(
-    rf"""(?ix) .{{0,20}}(?:{_PASSWORD}|secret|pwd)(?:[ _]\w+)*$ | (?:too|must|at|not?)\b
-    | (?: [a-z]+(?:ed|ing|ble) | (?:in)?(?:correct|valid) | wrong | optional | mandatory | empty
-        | reset | hidden | weak | medium | strong | none | null | true | false | str | text | bytes )$"""
+_NO_VALUE = re.compile(
+    rf"""(?x) {PLACEHOLDER} | <[\w -]+>?$ | \[\w+\]?$ | %s\b | (?i: your[_ -]\D*$ | [\Wx]*$ )
+    | [A-Z]+(_[A-Z]+)+$ | \$\([a-z/_-]+([ )]|$) | https?:// | /[a-z]+/  # where it is kept
+    | (?i: \d+(%|(fa)?[+-][a-z]*) | ({words.ALGORITHM})-?\d{{1,4}}(id)?(-[a-z]+)* )$  # its kind"""
 )
-"""Words about a password, and the names of variables that hold one."""
-_NO_WORD = re.compile(r"[a-z][A-Z]|[a-z]{16}|[!#$%&*+=@^]\w|\w[#$%&@^]|^\d{4,}$|(?:\w-\w+){3}")
+_ABOUT_IT = re.compile(
+    rf"(?ix) {words.ABOUT_A_PASSWORD} | .{{0,20}} (?:{words.PASSWORD}|secret) (?:[ _]\w+)*"
+)
+_NO_WORD = re.compile(r"[a-z][A-Z]|[a-z]{16}|[!#$%&*+=@^]\w|\w[#$%&@^]|^\d{4,}$|(\w-\w+){3}")
 _END = re.compile(r"[.,;]?(?:$|\n)|[.,;] ")
 
 
 def named_secrets_in(text: str) -> Iterator[Found]:
-    for match in _NAMED_AFTER.finditer(text):
-        if _has_letter_and_digit(match[0]):
-            yield Found(*match.span(), PASSWORD)
+    for word in _NAMED_AFTER.finditer(text):
+        if _has_letter_and_digit(word[0]):
+            yield Found(*word.span(), PASSWORD)
     position = 0
     while name := _NAME.search(text, position):
         position = name.end()
@@ -77,15 +66,15 @@ def _is_secret(name: re.Match[str], value: str, quoted: bool) -> bool:
     """The less the text insists that a secret follows, the more the value must look like one."""
     text, before = name.string, name.string[max(name.start() - 20, 0) : name.start()]
     mixed = any(map(_has_letter_and_digit, value.split()))
-    if not name["password"] and _HARMLESS_KEY.search(before):
+    if not name["password"] and re.search(f"(?i)({words.HARMLESS_KEY}).?$", before):
         return False
     if not (name["sign"] or name["verb"] or name["tag"]):
         is_flag = "--" in before.rpartition(" ")[2]
         return mixed and len(value) >= (6 if name["password"] or is_flag else 20)
     if not name["password"] or name["suffix"]:
-        is_setting = re.fullmatch("[A-Z]+=", name[0]) and not _TALK.match(value)
+        is_setting = re.fullmatch("[A-Z]+=", name[0]) and not _ABOUT_IT.fullmatch(value)
         return bool(mixed or is_setting) and len(value) >= (12 if name["verb"] else 6)
-    if mixed or _TALK.match(value):
+    if mixed or _ABOUT_IT.fullmatch(value):
         return mixed
     if quoted:
         return not re.match(r"[A-Z][a-z]* ", value)

@@ -8,20 +8,14 @@ from collections.abc import Iterator
 from importlib import import_module
 from itertools import count, pairwise
 
+from worker.privacy import words
 from worker.privacy.plain import Found
 
 CARD, PHONE, ACCOUNT, ID = "a card number", "a phone number", "a bank account", "an id number"
 MOST_CHECKS = 40
 """For one text. They are slow, so past this, what is written like a number is taken for one."""
 
-FILLER = r"""(?: [\W_]{0,3} (?: (?!id)[^\W\d]{1,2}\b | num(?:ber|ero|mer)? | was | est | ist | lautet
-    | unter | her | him | them | back | now | mich | moi | card | file | home | work | 号码? | 番号
-    | 번호 | [是为は] | (?:of|for)(?:[ ][a-z]+){1,2}(?=:|[ ]is) ) ){0,4}? [\W_]{0,6}?"""
-"""What may stand between a number and its name, as in "call me back on"."""
-_OTHER_NAME = re.compile(
-    rf"""(?ix) (?: \b(?: order | invoice | tracking | ticket | part | serial | sku | isbn | ref
-    | build | version | port | size | width | breakpoint )s? | 单 ) {FILLER} $"""
-)
+_OTHER_NAME = re.compile(f"(?ix) (?:{words.OTHER_NUMBER}) {words.BETWEEN} $")
 _QUANTITY = re.compile(
     r"""(?x) (?=[\d+$€£¥]) (?<![\w+)]) (?<![\d)][ .-]) (?:
         \d{4}[./-][01]?\d[./-][0-3]?\d | [0-3]?\d[./-][0-3]?\d[./-](?:19|20)\d\d  # a date
@@ -30,7 +24,7 @@ _QUANTITY = re.compile(
       | [$€£¥][ ]?\d[\d .]{0,20}\d | \+?[1-9]\d?(?:[ .]?\d{3})?(?:[ .]?000)+  # an amount
     ) (?![ .-]?\d(?!\d?:))"""
 )
-_START = re.compile(r"(?a)(?<![\w+])(?<![\w+][.-])(?=[A-Za-z]{2} ?\d\d|(?:[ ()./+ー-]{0,3}\d){7})\S")
+_START = re.compile(r"(?ai)(?<![\w+])(?<![\w+][.-])(?=[A-Z]{2} ?\d\d|(?:[ ()./+ー-]{0,3}\d){7})\S")
 _FORMS = [
     (kind, standard, re.compile(rf"(?a)(?:{form})(?!(?!x\d)\w|[.-]\d)"))
     for kind, standard, form in (
@@ -45,7 +39,11 @@ _FORMS = [
         (PHONE, "BR", r"\(\d\d\) ?\d{4,5}[ -]\d{4}"),
         (PHONE, "RU", r"8[ -]?\(?\d{3}\)?[ -]?\d{3}[ -]\d\d[ -]\d\d"),
         (PHONE, "ES", r"[6-9]\d\d(?:[ .-]\d\d){3}"),
-        (PHONE, "", r"(?!\d{5}-\d{4}\b)(?:\(0[1-9]\d{0,3}\)|0[1-9]\d{0,3})(?:[ ./ー-]+\d{2,8}){1,4}"),
+        (
+            PHONE,
+            "",
+            r"(?!\d{5}-\d{4}\b)(\()?0[1-9]\d{0,3}(?(1)\))(?:[ ./ー-]+\d{2,8}){1,4}",
+        ),
         (PHONE, "", r"[\d -]{9,16}(?= is (?:my|her|his|our) (?:phone|number|mobile|cell))"),
         (PHONE, "", r"(?!0123)0[1-9]\d{8,9}"),
     )
