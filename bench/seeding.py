@@ -55,9 +55,12 @@ def add_queued(db: Database, count: int) -> None:
     """Copies of the last queued ask, in line behind it."""
     with db.write() as connection:
         last = connection.scalar(select(func.max(asks.c.number)).where(asks.c.state == "queued"))
-        number, turn = _after(connection, asks.c.number), _after(connection, questions.c.turn)
+        number, position = (
+            _after(connection, asks.c.number),
+            _after(connection, questions.c.position),
+        )
         ask_id = _id("ask_", number)
-        question = _copy_question(connection, last, count, ask_id, turn=turn)
+        question = _copy_question(connection, last, count, ask_id, position=position)
         new = {"number": number, "id": ask_id, **question}
         _copy(connection, asks.c.number, last, count, new)
         _copy(connection, ask_texts.c.ask, last, count, {"ask": number})
@@ -128,7 +131,7 @@ def _copy_question(
     original = connection.scalar(select(asks.c.question).where(asks.c.number == ask))
     number = _after(connection, questions.c.number)
     new |= {"number": number, "asked_by": ask_id, "idempotency_key": ask_id}
-    new |= {name: questions.c[name] - 86400 for name in ("started_at", "expires_at")}
+    new |= {"expires_at": questions.c.expires_at - 86400}
     _copy(connection, questions.c.number, original, count, new)
     return {"question": number}
 

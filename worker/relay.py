@@ -49,7 +49,7 @@ class Relay:
             send("submit", ask_ids, countdown)
         # Flower shows only tasks, so an ending that no task brought about gets one to report it.
         send("poll", [each.ask.id for each in ended if each.outcome is None])
-        if agents := {each.ask.question.agent for each in changes if each.makes_room}:
+        if agents := {each.ask.question.agent for each in changes if each.frees_capacity}:
             with suppress(DatabaseDown):
                 send("submit", submits.ready(self.store, whose=agents))
 
@@ -74,7 +74,7 @@ class Relay:
         new = [each.ask for each in accepted if each.new and each.ask.state == "queued"]
         for ask in new:
             log.info("%s: queued", ask.id, extra={"ask_id": ask.id, "status": ask.status})
-        # The rest wait as rows, until a change makes room for them.
+        # The rest wait as rows, until a change frees capacity for them.
         first = sorted(new, key=lambda ask: urgency(ask.decide_by, ask.created_at))[:IDS_PER_TASK]
         self.sender.send("submit", [ask.id for ask in first])
         self.follow_up(log_changes(changes))

@@ -22,12 +22,13 @@ from bench.simulation.crowd import HOUR
 from bench.simulation.feed import Crowd, Feed
 from bench.simulation.poster import Batch, Poster
 from bench.simulation.ways import ASKRELAY, GUIDE, WINDOW_OFF, Way
+from worker.asks.timing import LAST_READ_GRACE
 
 WAYS = (GUIDE, WINDOW_OFF, ASKRELAY)
 
 
 @dataclass(frozen=True)
-class Case:
+class FeedCase:
     crowd: Crowd
     seeds: int
     """Counted from 1. The rules' constants were tuned on seeds from 100 up."""
@@ -45,23 +46,15 @@ class Case:
 
 
 CASES = [
-    Case(Crowd(15), seeds=16),
-    Case(Crowd(5), seeds=6),
-    Case(Crowd(60), seeds=6),
-    Case(Crowd(5), seeds=3, timeout_hours=6),
-    Case(Crowd(15), seeds=2, asks=500),
-    Case(Crowd(60), seeds=2, asks=500),
-    Case(Crowd(15, others_per_hour=10), seeds=6),
-    Case(Crowd(60, skipped=0.2), seeds=6),
+    FeedCase(Crowd(15), seeds=16),
+    FeedCase(Crowd(5), seeds=6),
+    FeedCase(Crowd(60), seeds=6),
+    FeedCase(Crowd(5), seeds=3, timeout_hours=6),
+    FeedCase(Crowd(15), seeds=2, asks=500),
+    FeedCase(Crowd(60), seeds=2, asks=500),
+    FeedCase(Crowd(15, others_per_hour=10), seeds=6),
+    FeedCase(Crowd(60, skipped=0.2), seeds=6),
 ]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    verdict_times: list[float]
-    """For each ask that the votes settled, as `consensus` or `completed`: how long that took."""
-    crowd_answers: int
-    """These also count asks that expired with a weak majority."""
 
 
 def run(lab: Lab) -> Iterator[Row]:
@@ -78,7 +71,8 @@ def run(lab: Lab) -> Iterator[Row]:
             yield from _rows(case, {way: [r.result() for r in runs[case, way]] for way in WAYS})
 
 
-def simulate(case: Case, way: Way, seed: int) -> Outcome:
+def simulate(case: FeedCase, way: Way, seed: int) -> list[float]:
+    """How long each verdict took, of the asks that settled as `consensus` or `completed`."""
     fields = AskRequest(
         prompt="Which is better?",
         options=["this", "that", "neither"],
@@ -86,23 +80,21 @@ def simulate(case: Case, way: Way, seed: int) -> Outcome:
     )
     poster = Poster(Feed(case.crowd, seed), way.limits, way.timing, way.policy)
     asks = poster.run([Batch(fields, case.asks)]).asks.values()
-    return Outcome(
-        [ask.settled_at - ask.created_at for ask in asks if ask.status != "expired"],
-        sum(ask.decided_by == "crowd" for ask in asks),
-    )
+    return [ask.settled_at - ask.created_at for ask in asks if ask.status != "expired"]
 
 
-def _rows(case: Case, outcomes: dict[Way, list[Outcome]]) -> Iterator[Row]:
+def _rows(case: FeedCase, runs: dict[Way, list[list[float]]]) -> Iterator[Row]:
     for way in WAYS:
-        yield Row(f"{case}: {way.name}", _summary(outcomes[way]))
-    pairs = zip(outcomes[ASKRELAY], outcomes[WINDOW_OFF], strict=True)
-    gains = [len(ours.verdict_times) - len(off.verdict_times) for ours, off in pairs]
+        yield Row(f"{case}: {way.name}", _summary(runs[way]))
+    pairs = zip(runs[ASKRELAY], runs[WINDOW_OFF], strict=True)
+    gains = [len(ours) - len(off) for ours, off in pairs]
     noise = 2 * stdev(gains) / math.sqrt(len(gains))
-    yield Row(f"{case}: the window's gain", f"{fmean(gains):+.1f} ± {noise:.1f} decided")
+    yield Row(f"{case}: the window's gain", f"{fmean(gains):+.1f} ± {noise:.1f} decided in the end")
 
 
-def _summary(outcomes: list[Outcome]) -> str:
-    times = [seconds for each in outcomes for seconds in each.verdict_times]
+def _summary(runs: list[list[float]]) -> str:
+    times = [seconds for each in runs for seconds in each]
+    # The last read of a question that was posted at once comes a moment after the hour.
+    soon = sum(seconds <= HOUR + LAST_READ_GRACE for seconds in times) / len(runs)
     after = f", median {median(times) / 60:.0f} min" if times else ""
-    answers = fmean(each.crowd_answers for each in outcomes)
-    return f"{len(times) / len(outcomes):.1f} decided{after}; {answers:.1f} crowd's answers"
+    return f"{soon:.1f} decided in the first hour, {len(times) / len(runs):.1f} in the end{after}"

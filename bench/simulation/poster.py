@@ -66,12 +66,14 @@ class Poster(Reader):
         return self
 
     def _accept(self, batch: Batch, now: float) -> None:
-        head = min((each.turn for each in self._postable(now)), default=0)
-        own = (each.turn + 1 for each in self._queued.values() if each.caller == batch.caller)
+        head = min((each.position for each in self._postable(now)), default=0)
+        own = (each.position + 1 for each in self._queued.values() if each.caller == batch.caller)
         first = max([head, *own])
-        for turn in range(first, first + batch.count):
+        for position in range(first, first + batch.count):
             number = len(self.asks)
-            self.store(steps.accepted(number, batch.fields, now, self.timing, batch.caller, turn))
+            self.store(
+                steps.accepted(number, batch.fields, now, self.timing, batch.caller, position)
+            )
 
     def _let_out(self, now: float) -> None:
         while (planned := self._plan(now)).posts:
@@ -82,7 +84,7 @@ class Poster(Reader):
     def _plan(self, now: float) -> Plan:
         still_open = sum(each.expires_at > now for each in self._open.values())
         usage = Usage(self._recent_submits(now), still_open, submits_in_flight=0)
-        slots = [Entry.of(it, now) for it in self._open.values() if (it.place_until or 0) > now]
+        slots = [Entry.of(it, now) for it in self._open.values() if (it.slot_until or 0) > now]
         queue = [Entry.of(it, now) for it in self._postable(now)]
         return plan(queue, slots, LimiterState(), usage, self.limits, now)
 
@@ -102,7 +104,7 @@ class Poster(Reader):
         return len(self._submits)
 
     def _next_change(self, now: float) -> float:
-        times = [at for each in self._open.values() for at in (each.expires_at, each.place_until)]
+        times = [at for each in self._open.values() for at in (each.expires_at, each.slot_until)]
         times += [each.decide_by - NEAR for each in self._queued.values() if each.decide_by]
         if rate := self.limits.submits:
             times += [at + rate.seconds for at in self._submits]

@@ -12,10 +12,10 @@ from worker.privacy.masking import Screened
 
 
 def accepted(
-    number: int, fields: AskFields, now: float, timing: Timing, caller: int = 0, turn: int = 0
+    number: int, fields: AskFields, now: float, timing: Timing, caller: int = 0, position: int = 0
 ) -> AskState:
     ask = lifecycle.accepted(f"ask_{number}", fields, Screened(fields, [], []), caller, 0, now)
-    return advanced(ask, replace(ask.question, number=number, turn=turn), now, timing)
+    return advanced(ask, replace(ask.question, number=number, position=position), now, timing)
 
 
 def posted(ask: AskState, now: float, timing: Timing) -> AskState:

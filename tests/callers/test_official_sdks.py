@@ -64,6 +64,13 @@ def test_every_other_ending_reads_as_expired(sdk, relay, service, prompt, ending
     assert sdk.get_question(ask_id).status == "EXPIRED"
 
 
+def test_a_queued_question_is_open_and_its_expiry_moves_on(sdk, service, prompt):
+    service.on_post(prompt, *[503] * 20)
+    first = sdk.submit_question(prompt, "text", timeout_seconds=60)
+    later = sdk.get_question(first.question_id)
+    assert later.status == "OPEN" and later.expires_at > first.expires_at
+
+
 def test_errors_become_the_sdks_own(sdk, prompt):
     with pytest.raises(exceptions.QuestionNotFoundError):
         sdk.get_question("q_none")

@@ -13,7 +13,7 @@ SIZE = 3
 
 
 def entries(count, caller=0, decide_by=None, first=0):
-    return [Entry(first + n, caller, urgency(decide_by, 0), turn=n) for n in range(count)]
+    return [Entry(first + n, caller, urgency(decide_by, 0), position=n) for n in range(count)]
 
 
 def chosen(queue, slots=(), size=SIZE, hourly=60):
@@ -79,18 +79,18 @@ def test_few_are_out_whatever_the_callers_and_deadlines(arrivals, size):
 def test_a_lone_or_urgent_ask_does_not_wait_behind_batches(size, callers, hourly, urgent):
     queue = [it for caller in range(callers) for it in entries(30, caller, first=100 * caller)]
     slots = chosen(queue, size=size)
-    new = Entry(999, 0, NEAR, turn=30) if urgent else Entry(999, callers, turn=30)
+    new = Entry(999, 0, NEAR, position=30) if urgent else Entry(999, callers, position=30)
     waiting = [it for it in queue if it not in slots]
     assert chosen([*waiting, new], slots, size, hourly)[0] == new
 
 
 def test_only_a_new_response_renews_a_slot_and_a_verdict_frees_it():
     ask = read(opened(), seen(), START + 100)
-    assert ask.question.place_until == START + 1200
+    assert ask.question.slot_until == START + 1200
     ask = read(ask, seen(0), START + 200)
     assert (
-        ask.question.place_until
-        == read(ask, seen(0), START + 300).question.place_until
+        ask.question.slot_until
+        == read(ask, seen(0), START + 300).question.slot_until
         == START + 1400
     )
-    assert read(ask, seen(0, 0, 0), START + 300).question.place_until is None
+    assert read(ask, seen(0, 0, 0), START + 300).question.slot_until is None

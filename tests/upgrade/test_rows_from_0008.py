@@ -11,8 +11,9 @@ import pytest
 from sqlalchemy import MetaData, select, text
 
 from tests.harness import ASKRELAY, clean_env, eventually
+from tests.store.actions import UNLIMITED, state, sweep
 from tests.upgrade.releases import fill_as_0_2
-from tests.upgrade.restoring import holds, new_database
+from tests.upgrade.restoring import holds, new_database, upgrade
 from worker.callers.keys import Caller
 from worker.db import rows, schema, tables
 from worker.db.database import Database
@@ -126,8 +127,8 @@ def test_they_do_so_without_the_first_ask(asks):
 def test_a_copy_of_a_question_is_not_read_shared_or_counted(asks):
     copy, live = asks["left open"].question, asks["open"].question
     assert (copy.service_id, copy.received, live.received) == (live.service_id, 1, 2)
-    assert copy.due_at is copy.key is copy.expires_at is copy.started_at is None
-    assert live.due_at and live.key and live.expires_at and live.started_at
+    assert copy.due_at is copy.key is copy.expires_at is None
+    assert live.due_at and live.key and live.expires_at
 
 
 def test_what_strangers_read_is_masked(asks):
@@ -135,16 +136,24 @@ def test_what_strangers_read_is_masked(asks):
     assert "4111" not in repr(asks["masked"].question)
 
 
+def test_an_ask_that_was_held_gets_its_whole_timeout_when_it_is_posted(old):
+    with old.read() as connection:
+        for statement in schema._BEGIN[connection.dialect.name]:
+            connection.exec_driver_sql(statement)
+        upgrade(connection, "0011")
+        connection.commit()
+    run(old, "UPDATE asks SET settle_by = created_at + 3600 WHERE state = 'queued'")
+    schema.migrate(old)
+    held = by_name(old)["held"]
+    sweep(old, UNLIMITED, later := held.created_at + 3500)
+    assert state(old, held.id).deadline == later + 3600
+
+
 def test_clocks_and_leases_carry_on(upgraded, asks):
-    held, retrying, posting, out = (
-        asks[name].question for name in ("held", "retrying", "in mid-submit", "open")
-    )
-    assert (held.started_at, held.post_by) == (held.created_at, held.created_at + 3300)
-    assert asks["queued"].question.started_at is None
-    assert retrying.failing_since == pytest.approx(retrying.created_at, abs=0.001)
+    posting, out = asks["in mid-submit"].question, asks["open"].question
     assert posting.leased_until == posting.created_at + 8
     assert out.last_read_due == asks["open"].expires_at
-    assert out.place_until == out.seen_at + 1200
+    assert out.slot_until == out.seen_at + 1200
     with upgraded.read() as connection:
         for outbox in (tables.deliveries, tables.owner_messages):
             claimed = connection.execute(select(outbox).where(outbox.c.claim_count == 1)).one()

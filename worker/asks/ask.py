@@ -139,21 +139,11 @@ class AskState:
         return self.verdict_by - (self.fields.ask_owner_seconds or 0)
 
     @property
-    def timeout_at(self) -> float:
-        """When its `timeout_seconds` run out. They start when its question is posted or held."""
-        return self.timeout_from(self.question.started_at)
-
-    def timeout_from(self, start: float | None) -> float:
-        if start is None:
-            return math.inf
-        return max(start, self.created_at) + self.fields.timeout_seconds
-
-    @property
     def deadline(self) -> float:
-        """When its present wait ends: for the owner, for the crowd, or in line."""
+        """When its present wait ends: for the owner, for the crowd, or in the queue."""
         if self.owner_until:
             return self.owner_until
-        return min(self.decide_by, self.expires_at or min(self.timeout_at, self.created_at + WEEK))
+        return min(self.decide_by, self.expires_at or self.created_at + WEEK)
 
     @property
     def warnings(self) -> list[Reason]:
@@ -173,22 +163,11 @@ class AskState:
             return None
         if not (ran_out or self.state == "expired"):
             return None
-        hurried = self.decide_by <= min(self.timeout_at, self.created_at + WEEK)
-        limit = "decide_within_seconds" if hurried else "timeout_seconds"
+        why = "its time ran out in the queue"
         if question.failed_submits:
-            why = f"its time ran out after {counted(question.failed_submits, 'failed submit')}"
-        elif question.started_at is not None:
-            # Raising one of two limits that end together would change nothing.
-            together = abs(self.decide_by - self.timeout_at) < 60
-            also = ", if both its timeout and its deadline are raised" if together else ""
-            why = (
-                "its time ran out while other questions waited for votes (ASKRELAY_MAX_UNDECIDED);"
-                f" a longer {limit} helps{also}"
-            )
-        elif hurried:
-            why = "its deadline came first; a longer decide_within_seconds helps"
-        else:
-            why = "it was queued for a week"
+            why += f", after {counted(question.failed_submits, 'failed submit')}"
+        elif self.decide_by <= (self.settled_at or math.inf):
+            why += "; a longer decide_within_seconds helps"
         what = "was not posted in time for this ask" if self.reused_from else "was never posted"
         return Reason(code="NOT_POSTED", message=f"the question {what}: {why}")
 

@@ -35,11 +35,11 @@ class Change:
         return self.ask.state == "with_owner" != self.before.state
 
     @property
-    def makes_room(self) -> bool:
+    def frees_capacity(self) -> bool:
         """Its question has stopped counting against a limit, or has left the window."""
         was, now = self.before.question, self.ask.question
         moved_on = was.state in ("posting", "open") and now.state != was.state
-        return moved_on or bool(was.place_until and not now.place_until)
+        return moved_on or bool(was.slot_until and not now.slot_until)
 
 
 class Tried(Protocol):

@@ -64,7 +64,8 @@ def judged(ask: AskState, now: float) -> AskState:
     question = ask.question
     if question.expires_at and not ask.expires_at:
         state = "open" if ask.state == "queued" else ask.state
-        expires_at = min(max(question.expires_at, ask.created_at), ask.timeout_at)
+        timeout_at = max(question.submitted_at or 0, ask.created_at) + ask.fields.timeout_seconds
+        expires_at = min(max(question.expires_at, ask.created_at), timeout_at)
         ask = replace(ask, state=state, expires_at=expires_at, error=None)
 
     decided = not ask.count.shortfall
@@ -73,8 +74,7 @@ def judged(ask: AskState, now: float) -> AskState:
     if ask.complete:
         agreed = decided and ask.count.strength == "strong"
         return _end(ask, "consensus" if agreed else "completed", decided, now)
-    give_up_at = schedule.give_up_at(ask)
-    if question.state == "failed" or (give_up_at <= now and give_up_at < ask.deadline):
+    if question.state == "failed":
         ask = replace(ask, error=question.submit_error or question.read_error)
     if ask.error:
         return _end(ask, "failed", decided, now)
@@ -102,7 +102,7 @@ def event_between(before: AskState, now: AskState) -> EventType | None:
 def _settle_by(ask: AskState) -> float:
     """The end of its wait, with a moment more while its last read has still to come back."""
     unread = ask.question.state == "open" and (ask.question.read_at or 0) < ask.deadline
-    return min(ask.deadline + (LAST_READ_GRACE if unread else 0), schedule.give_up_at(ask))
+    return ask.deadline + (LAST_READ_GRACE if unread else 0)
 
 
 def _end(ask: AskState, status: Status, decided: bool, now: float) -> AskState:

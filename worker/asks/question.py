@@ -46,11 +46,9 @@ class Question:
     leased_until: float | None = None
     claim_count: int = 0
 
-    turn: int | None = None
-    started_at: float | None = None
+    position: int | None = None
     failed_submits: int = 0
     uncertain_submits: int = 0
-    failing_since: float | None = None
     submit_error: Reason | None = None
 
     service_id: str | None = None
@@ -72,7 +70,7 @@ class Question:
 
     decide_by: float | None = None
     post_by: float | None = None
-    place_until: float | None = None
+    slot_until: float | None = None
     last_read_due: float | None = None
     responses_needed: int = 1
 

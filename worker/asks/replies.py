@@ -98,7 +98,6 @@ def _opened(question: Question, created: Created, now: float) -> Question:
         state="open",
         service_id=created.question_id,
         submitted_at=now,
-        started_at=question.started_at or now,
         expires_at=min(created.expires_at or expected, expected + CLOCK_SKEW),
         submit_error=None,
     )

@@ -30,27 +30,23 @@ def scheduled(question: Question, asks: Sequence[AskState], now: float, timing: 
         question,
         decide_by=nearest if nearest < math.inf else None,
         post_by=None,
-        place_until=None,
+        slot_until=None,
         last_read_due=None,
     )
     if question.state in ("queued", "posting", "dropped"):
         return _in_queue(question, [ask for ask in asks if ask.state == "queued"], now)
     if question.state == "open":
-        return _being_read(replace(question, turn=None), asks, now, timing)
-    return replace(question, turn=None, due_at=None)
-
-
-def give_up_at(ask: AskState) -> float:
-    return math.inf
+        return _being_read(replace(question, position=None), asks, now, timing)
+    return replace(question, position=None, due_at=None)
 
 
 def _in_queue(question: Question, queued: Sequence[AskState], now: float) -> Question:
     if not queued:
-        dropped = replace(question, state="dropped", turn=None, due_at=None)
+        dropped = replace(question, state="dropped", position=None, due_at=None)
         return question if question.state == "posting" else dropped
     question = replace(
         question,
-        turn=question.turn or 0,
+        position=question.position or 0,
         due_at=question.due_at or now,
         post_by=max(ask.deadline for ask in queued),
     )
@@ -80,7 +76,7 @@ def _being_read(
         question,
         last_read_due=last_read_due,
         late_reads=0,
-        place_until=_place_until(question, waiting),
+        slot_until=_slot_until(question, waiting),
         responses_needed=min(map(eager.responses_needed, waiting)),
     )
     # While the owner is asked, an expired question is still read, but less and less often.
@@ -105,7 +101,7 @@ def _late_read_at(
     return after(since, wait) if failing_for <= WEEK else None
 
 
-def _place_until(question: Question, waiting: Sequence[AskState]) -> float | None:
+def _slot_until(question: Question, waiting: Sequence[AskState]) -> float | None:
     if not (deadlines := [ask.deadline for ask in waiting if ask.state == "open"]):
         return None
     heard_at = max([question.submitted_at or 0, *(question.response_times or [])])

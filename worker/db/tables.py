@@ -65,7 +65,7 @@ class WorkerRow(SQLModel, table=True):
 
 
 class AgentRow(SQLModel, table=True):
-    """An agent id, known elsewhere only by this row's number, with its `Allowance`."""
+    """An agent id, known elsewhere only by this row's number, with its `LimiterState`."""
 
     __tablename__ = "agents"
 
@@ -82,8 +82,6 @@ class AgentRow(SQLModel, table=True):
     reads_paid_until: float = _column(Double, default=0)
     submit_errors: int = _column(BigInteger, default=0)
     read_errors: int = _column(BigInteger, default=0)
-    holds_checked_at: float = _column(Double, default=0)
-    """Up to when outages have been made good to its held questions."""
 
 
 class CallRow(SQLModel, table=True):
@@ -152,21 +150,17 @@ class QuestionRow(Claimable, table=True):
             name="posted_has_id",
         ),
         CheckConstraint(
-            "(state IN ('queued', 'posting')) = (turn IS NOT NULL)"
-            " AND (turn IS NULL OR due_at IS NOT NULL)",
+            "(state IN ('queued', 'posting')) = (position IS NOT NULL)"
+            " AND (position IS NULL OR due_at IS NOT NULL)",
             name="unposted_is_in_line",
         ),
-        _partial("questions_in_line", "agent", "turn", "number", where="turn IS NOT NULL"),
-        _partial(
-            "questions_not_held", "agent", "turn", where="turn IS NOT NULL AND started_at IS NULL"
-        ),
-        _while_set("questions_by_turn", "caller", "turn"),
+        _partial("questions_in_queue", "agent", "position", "number", where="position IS NOT NULL"),
+        _while_set("questions_by_position", "caller", "position"),
         _while_set("questions_by_deadline", "agent", "decide_by"),
         _while_set("questions_due", "state", "agent", "due_at"),
         _while_set("questions_leased", "leased_until"),
-        _while_set("questions_by_start", "agent", "started_at"),
         _while_set("questions_by_expiry", "agent", "expires_at"),
-        _while_set("questions_with_a_place", "agent", "place_until"),
+        _while_set("questions_with_a_slot", "agent", "slot_until"),
         _while_set("questions_erased", "erased_at"),
         Index("questions_by_key", "key", "number"),
         Index("questions_by_idempotency_key", "idempotency_key"),
@@ -190,14 +184,10 @@ class QuestionRow(Claimable, table=True):
     """When its last ask was deleted. The row stays a while, without text, for the limits."""
     state: str = _column(Text)
 
-    turn: int | None = _column(BigInteger)
-    """Its place in line."""
-    started_at: float | None = _column(Double)
-    """When its asks' timeouts began to run: when it was posted, or before that if it was held."""
+    position: int | None = _column(BigInteger)
+    """Its position in the queue. Callers take turns, so several questions can have the same."""
     failed_submits: int
     uncertain_submits: int
-    failing_since: float | None = _column(Double)
-    """Since when its submits have found the service unavailable."""
     submit_error: str | None = _column(Text)
     """Why its latest submit failed."""
 
@@ -228,14 +218,13 @@ class QuestionRow(Claimable, table=True):
     answered_at: float | None = _column(Double)
     """When they gave it."""
 
-    # What the asks that wait on it need. `worker.asks.schedule` works these out at every change,
-    # and an outage moves `post_by` on.
+    # What the asks that wait on it need. `worker.asks.schedule` works these out at every change.
     decide_by: float | None = _column(Double)
     """The nearest of their `decide_within_seconds`, which can make it urgent."""
     post_by: float | None = _column(Double)
     """After this, posting it would serve none of them."""
-    place_until: float | None = _column(Double)
-    """When it gives up its place in the window, unless a response comes."""
+    slot_until: float | None = _column(Double)
+    """When it gives up its slot in the window, unless a response comes."""
     last_read_due: float | None = _column(Double)
     """When the next of them is due its last read. Null once none waits for responses."""
     responses_needed: int

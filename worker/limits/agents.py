@@ -50,7 +50,9 @@ def register(db: Database, agent_id: str) -> int:
 def adopt_queued(db: Database, agent: int) -> None:
     """Move unposted questions to a changed `ASK_A_HUMAN_AGENT_ID`, such as a corrected typo."""
     without_own = questions.c.caller.in_(select(callers.c.number).where(callers.c.agent.is_(None)))
-    others = locked_in_order(questions.c.turn.is_not(None), without_own, questions.c.agent != agent)
+    others = locked_in_order(
+        questions.c.position.is_not(None), without_own, questions.c.agent != agent
+    )
     with db.write() as connection:
         connection.execute(update(questions).where(others).values(agent=agent))
 

@@ -10,7 +10,7 @@ from worker.asks.question import Question
 from worker.limits.limiter import LimiterState, Limits, Usage, submit_capacity
 from worker.limits.window import Entry, Window
 
-ORDER = "urgency", "turn", "number"
+ORDER = "urgency", "position", "number"
 """The order of the queue, as fields of `Entry`. The query and the plan both sort by it."""
 PROBE_ORDER = "uncertain_submits", "failed_submits", *ORDER
 """While the circuit is open, the least tried go first, so that none uses up its tries."""

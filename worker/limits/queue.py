@@ -31,7 +31,7 @@ from worker.limits.window import NEAR, Entry
 DEPTH = 50
 """How far down the queue the plan looks. Callers take turns in it, so each one's first is near."""
 
-IN_QUEUE = questions.c.turn.is_not(None)
+IN_QUEUE = questions.c.position.is_not(None)
 # "+ 0" keeps the planner on the index that is in the order asked for.
 POSTABLE = IN_QUEUE & (questions.c.due_at + 0 <= NOW) & (questions.c.post_by > NOW)
 POSTABLE &= questions.c.leased_until.is_(None)
@@ -50,7 +50,7 @@ def _of_agent(figure: Any, *where: Any) -> ScalarSelect[Any]:
 
 _STILL_OPEN = questions.c.expires_at > NOW, questions.c.state + "" == "open"
 _RECENT_SUBMITS, _FIRST_SUBMIT = count_and_first_call("submit")
-_HAS_QUEUE = _of_agent(func.min(questions.c.turn), IN_QUEUE).is_not(None)
+_HAS_QUEUE = _of_agent(func.min(questions.c.position), IN_QUEUE).is_not(None)
 _SELECT_USAGES = select(
     agents,
     _RECENT_SUBMITS,
@@ -92,24 +92,28 @@ def _select_slots_and_head(sort_by: Sequence[str]) -> Executable:
     )
     return union_all(
         _select_entries(POSTING, in_slot=True),
-        _select_entries(questions.c.place_until > NOW, in_slot=True),
+        _select_entries(questions.c.slot_until > NOW, in_slot=True),
         select(*urgent.c[:-1]).where(urgent.c.rank <= bindparam("capacity")),
         select(ordinary.subquery()),
     )
 
 
-_OWN_POSITIONS = select(questions.c.turn).where(questions.c.caller == bindparam("caller"), IN_QUEUE)
+_OWN_POSITIONS = select(questions.c.position).where(
+    questions.c.caller == bindparam("caller"), IN_QUEUE
+)
 _COUNT_QUEUED = select(func.count()).select_from(_OWN_POSITIONS.limit(bindparam("most")).subquery())
-_DUE_POSITIONS = select(questions.c.turn).where(questions.c.agent == bindparam("agent"), POSTABLE)
+_DUE_POSITIONS = select(questions.c.position).where(
+    questions.c.agent == bindparam("agent"), POSTABLE
+)
 _SELECT_QUEUE_ENDS = select(
-    _DUE_POSITIONS.order_by(questions.c.turn).limit(1).scalar_subquery(),
-    _OWN_POSITIONS.order_by(questions.c.turn).limit(1).scalar_subquery(),
-    _OWN_POSITIONS.order_by(questions.c.turn.desc()).limit(1).scalar_subquery(),
+    _DUE_POSITIONS.order_by(questions.c.position).limit(1).scalar_subquery(),
+    _OWN_POSITIONS.order_by(questions.c.position).limit(1).scalar_subquery(),
+    _OWN_POSITIONS.order_by(questions.c.position.desc()).limit(1).scalar_subquery(),
 )
 """The position at the head of an agent's queue, and a caller's first and last."""
 
 
-def next_turn(connection: Connection, of: Question, wanted: int, most: int, now: float) -> int:
+def next_position(connection: Connection, of: Question, wanted: int, most: int, now: float) -> int:
     """Where a caller's new questions go: behind its own, and in turn with other callers'."""
     terms = {"caller": of.caller, "agent": of.agent, "now": now}
     head, first, last = connection.execute(_SELECT_QUEUE_ENDS, terms).one()

@@ -29,12 +29,12 @@ class Entry(NamedTuple):
     number: int
     caller: int
     urgency: float = math.inf
-    turn: int | None = None
+    position: int | None = None
     due_at: float | None = None
     failed_submits: int = 0
     uncertain_submits: int = 0
     received: int = 0
-    place_until: float | None = None
+    slot_until: float | None = None
 
     @classmethod
     def of(cls, question: Question, now: float) -> "Entry":
@@ -76,5 +76,5 @@ class Window:
     @property
     def frees_at(self) -> float | None:
         """When there will be a slot for an ordinary question, if no response comes before then."""
-        lapses = sorted(slot.place_until for slot in self.slots if slot.place_until)
+        lapses = sorted(slot.slot_until for slot in self.slots if slot.slot_until)
         return lapses[-self.size] if 0 < self.size <= len(lapses) else None

@@ -17,7 +17,7 @@ from worker.db.claims import NOW
 from worker.db.rows import decode
 from worker.db.tables import asks, questions
 from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled, SetupError
-from worker.limits import agents, line
+from worker.limits import agents, queue
 from worker.steps import transitions
 from worker.steps.store import Store
 from worker.steps.transitions import Locked
@@ -33,7 +33,9 @@ _OVERDUE = union_all(
     select(_DUE.where(asks.c.verdict.is_(None)).limit(BATCH).subquery()),
     select(_DUE.where(asks.c.verdict.is_not(None)).limit(1).subquery()),
 )
-_LOST = select(questions.c.number).where(line.POSTING, questions.c.leased_until <= NOW).limit(BATCH)
+_LOST = (
+    select(questions.c.number).where(queue.POSTING, questions.c.leased_until <= NOW).limit(BATCH)
+)
 
 
 def cancel(store: Store, caller: Caller, ask_id: str) -> list[Change]:

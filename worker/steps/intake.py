@@ -1,4 +1,4 @@
-"""Accepting asks: a repeat finds the first, and a new one shares a question or joins the line."""
+"""Accepting asks: a repeat finds the first, and a new one shares a question or joins the queue."""
 
 import json
 import secrets
@@ -19,7 +19,7 @@ from worker.callers.keys import Caller
 from worker.db.rows import ASKS, decode, encode, readable_questions
 from worker.db.tables import asks, callers, questions
 from worker.errors import Invalid, KeyReused, LimitReached
-from worker.limits import line
+from worker.limits import queue
 from worker.memory import indexing
 from worker.privacy.masking import PersonalData, screen
 from worker.steps import transitions
@@ -105,7 +105,7 @@ def enqueue(
     now = store.db.clock()
     drafts = [_draft(given, n, caller, agent, terms, now) for n in range(len(given.asks))]
     with store.db.write() as connection:
-        # With the caller locked, nobody else can take its keys, ids, turns or questions meanwhile.
+        # With the caller locked, nobody else can take its keys, ids, positions or questions.
         connection.execute(_LOCK_CALLER, {"n": caller.number})
         if given.ask_id and (first := connection.execute(_BY_ID, {"id": given.ask_id}).first()):
             return [Accepted(decode(first), new=False)], []
@@ -233,8 +233,8 @@ def _insert(
     connection.execute(insert(asks), [_row(ask, local) for ask in stored.values()])
     indexing.add(connection, list(stored.values()))
 
-    # An ask whose own question has just joined the line can only wait. Others may move at once.
-    others = [it for it in stored.values() if it.id not in fresh or it.question.turn is None]
+    # An ask whose own question has just joined the queue can only wait. Others may move at once.
+    others = [it for it in stored.values() if it.id not in fresh or it.question.position is None]
     if not others:
         return stored, []
     now, numbers = store.db.clock(), {ask.question.number for ask in others}
@@ -246,14 +246,14 @@ def _insert(
 def _insert_questions(
     store: Store, connection: Connection, own: Sequence[AskState], most_queued: int
 ) -> dict[str, Question]:
-    """Those that are to be posted join the line. Returns them all, by the id of the ask."""
+    """Those that are to be posted join the queue. Returns them all, by the id of the ask."""
     first, now = own[0].question, own[0].created_at
     fresh = {ask.id: ask.question for ask in own}
     to_post = [ask for ask in own if ask.question.state == "queued"]
-    first_turn = line.next_turn(connection, first, len(to_post), most_queued, now)
-    for turn, ask in enumerate(to_post, first_turn):
-        in_line = replace(ask.question, turn=turn)
-        fresh[ask.id] = schedule.scheduled(in_line, [ask], now, store.timing)
+    start = queue.next_position(connection, first, len(to_post), most_queued, now)
+    for position, ask in enumerate(to_post, start):
+        in_queue = replace(ask.question, position=position)
+        fresh[ask.id] = schedule.scheduled(in_queue, [ask], now, store.timing)
     rows = connection.execute(_INSERT_QUESTIONS, [encode(each) for each in fresh.values()])
     return {ask_id: replace(fresh[ask_id], number=number) for ask_id, number in rows}
 

@@ -86,11 +86,13 @@ async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> 
 
 
 def _receipt(ask: AskState, relay: Relay) -> Receipt:
+    # Its timeout starts when it is posted, so while it is queued the expiry keeps moving on.
+    soonest = min((ask.settled_at or time.time()) + ask.fields.timeout_seconds, ask.deadline)
     return Receipt(
         question_id=ask.id,
         status=_status(ask),
         poll_url=f"{relay.settings.path_prefix}{router.prefix}/{ask.id}",
-        expires_at=utc(ask.expires_at or ask.created_at + ask.fields.timeout_seconds),
+        expires_at=utc(ask.expires_at or soonest),
         simulated=relay.db.simulated,
     )
 
