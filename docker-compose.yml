@@ -1,4 +1,4 @@
-# Live, with ASK_A_HUMAN_AGENT_ID in .env:
+# Set POSTGRES_PASSWORD in .env first. Live, with ASK_A_HUMAN_AGENT_ID there too:
 #   docker compose up -d && docker compose exec web askrelay keys create me --admin
 # Simulated, on port 8760, with a database of its own and nothing from .env:
 #   docker compose up -d sandbox-relay && docker compose exec sandbox-relay askrelay keys create me --admin
@@ -11,7 +11,7 @@ x-askrelay: &askrelay
   stop_grace_period: 30s # a worker finishes its calls within 25 s
 
 x-live-settings: &live-settings
-  DATABASE_URL: postgresql://askrelay:${POSTGRES_PASSWORD:-askrelay}@postgres/askrelay
+  DATABASE_URL: postgresql://askrelay:${POSTGRES_PASSWORD:?set it in .env, to long random letters and digits}@postgres/askrelay
   REDIS_URL: redis://redis:6379/0
   ASKRELAY_SANDBOX: "false"
   ASKRELAY_HOST: 0.0.0.0
@@ -23,6 +23,7 @@ x-live: &live
     - path: .env
       required: false
   environment: *live-settings
+  volumes: ["models:/data"] # for ASKRELAY_RECALL_MODEL
   depends_on:
     migrate: { condition: service_completed_successfully }
     redis: { condition: service_healthy }
@@ -32,9 +33,12 @@ x-often: &often
   timeout: 5s
   retries: 12
 
+# No proxy can reach a container's loopback.
+x-get: &get "import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])"
+
 x-relay-ready: &relay-ready
   <<: *often
-  test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8750/readyz')"]
+  test: [CMD, python, -c, *get, "http://127.0.0.1:8750/readyz"]
 
 services:
   postgres:
@@ -42,7 +46,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: askrelay
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-askrelay}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env, to long random letters and digits}
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       <<: *often
@@ -80,7 +84,7 @@ services:
     command: askrelay flower --host 0.0.0.0 --port 5555
     environment:
       <<: *live-settings
-      ASKRELAY_FLOWER_AUTH: ${ASKRELAY_FLOWER_AUTH:-askrelay:askrelay}
+      ASKRELAY_FLOWER_AUTH: ${ASKRELAY_FLOWER_AUTH:-askrelay:${POSTGRES_PASSWORD}}
     ports: ["127.0.0.1:5555:5555"]
 
   sandbox:
@@ -90,7 +94,7 @@ services:
     ports: ["127.0.0.1:8751:8751"]
     healthcheck:
       <<: *often
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8751/sandbox')"]
+      test: [CMD, python, -c, *get, "http://127.0.0.1:8751/sandbox"]
 
   sandbox-relay:
     <<: *askrelay
@@ -110,6 +114,7 @@ services:
       sandbox: { condition: service_healthy }
 
 volumes:
+  models:
   postgres:
   redis:
   sandbox:

@@ -4,27 +4,30 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from typer.main import get_command
 
-from tests.harness import ROOT, clean_env, require
+from tests.harness import ROOT, Relay, clean_env, require
 from worker.cli.main import app
 from worker.settings import Settings
 
 LIVE = ["migrate", "web", "worker", "flower"]
 
 
+def resolved(folder, settings):
+    shutil.copy(ROOT / "docker-compose.yml", folder)
+    (folder / ".env").write_text("\n".join(settings.split()))
+    command = [require("docker-compose"), "--profile=sandbox", "config", "--format=json"]
+    return subprocess.run(command, cwd=folder, env=clean_env(folder), capture_output=True)
+
+
 @pytest.fixture(scope="module")
 def services(tmp_path_factory):
     """As Compose resolves them, beside a .env that was written for use outside containers."""
-    folder = tmp_path_factory.mktemp("compose")
-    shutil.copy(ROOT / "docker-compose.yml", folder)
-    (folder / ".env").write_text(
-        "ASK_A_HUMAN_AGENT_ID=real\nDATABASE_URL=sqlite:///x.db\nPORT=1\nASKRELAY_SANDBOX=true\n"
-    )
-    command = [require("docker-compose"), "--profile=sandbox", "config", "--format=json"]
-    done = subprocess.run(command, cwd=folder, env=clean_env(folder), capture_output=True)
+    outside = "ASK_A_HUMAN_AGENT_ID=real DATABASE_URL=sqlite:///x.db PORT=1 ASKRELAY_SANDBOX=true"
+    done = resolved(tmp_path_factory.mktemp("compose"), f"{outside} POSTGRES_PASSWORD=ours")
     assert (done.returncode, done.stderr) == (0, b"")
     return json.loads(done.stdout)["services"]
 
@@ -66,6 +69,23 @@ def test_simulated_and_real_asks_share_nothing(services, monkeypatch):
     [published] = services["sandbox"]["ports"]
     assert simulated.app_url == f"http://{published['host_ip']}:{published['published']}"
     assert (simulated.agent_id, simulated.database_url, simulated.redis_url) == (None, None, None)
+
+
+def test_no_password_has_a_default(services, tmp_path):
+    assert services["flower"]["environment"]["ASKRELAY_FLOWER_AUTH"] == "askrelay:ours"
+    done = resolved(tmp_path, "ASK_A_HUMAN_AGENT_ID=real")
+    assert done.returncode and b"POSTGRES_PASSWORD" in done.stderr
+
+
+def test_the_recall_model_outlasts_its_containers(services):
+    for name in ("web", "worker"):
+        assert [each["target"] for each in services[name]["volumes"]] == ["/data"]
+
+
+def test_a_health_check_ignores_the_proxy(services, service, start):
+    check = services["web"]["healthcheck"]["test"][2:-1]
+    command = [sys.executable, *check, f"{start(Relay(service)).url}/readyz"]
+    assert subprocess.run(command, env={"http_proxy": service.url}).returncode == 0
 
 
 def test_the_image_does_not_run_as_root():
