@@ -5,25 +5,12 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-HOSTILE = [
-    *("tel 0 0 0 ", "tel 0 0 0 0 0 0 0 0 ", "+1 ", "1 ", "0", "+1 1 1 1 1 1 1 1 1 1 1 1 ", "01 "),
-    *("111 111 1111 ", "DE89 ", "4111 ", "SSN A1 ", "call me at at ", "id id 111-11-1111, "),
-    *("password is ", "password for a ", "secret=", 'token="', "key=a", "pwd:1 ", "%41", "é\u200b"),
-    *(
-        "-eyJ",
-        "sk-ant-",
-        "xoxb-",
-        "aws",
-        "?sig=",
-        "://a:",
-        "://a:b/",
-        "a@",
-        "mysql ",
-        "a.",
-        "a(at)a.",
-    ),
-    *("-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----a: "),
-]
+HOSTILE = (  # noqa: SIM905
+    "tel 0 0 0 |tel 0 0 0 0 0 0 0 0 |+1 |1 |0|01 |+1 1 1 1 1 1 1 1 1 1 1 1 |111 111 1111 |DE89 |"
+    "4111 |SSN A1 |call me at at |ref 111-11-1111, |password is |password for a |secret=|key=a|"
+    'token="|pwd:1 |mysql |%41|é\u200b|-eyJ|sk-ant-|xoxb-|aws|?sig=|://a:|://a:b/|a@|a.|a(at)a.|'
+    "-----BEGIN PRIVATE KEY-----|-----BEGIN PRIVATE KEY-----a: "
+).split("|")
 """Each is repeated to the length of a text."""
 
 

@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from askrelay.request import YEAR, problems
+from askrelay.settings import asking_for_the_sandbox
 from worker.asks.timing import Timing
 from worker.errors import SetupError
 from worker.limits import window
@@ -285,20 +286,22 @@ def _export_for_libraries(in_file: dict[str, str | None]) -> None:
         os.environ.setdefault("REQUESTS_CA_BUNDLE", trusted)
 
 
-def _misspelt(given: set[str]) -> list[str]:
+def _misspelt(given: dict[str, str | None]) -> list[str]:
     """A typo would quietly leave the default in force, and the default is the live service."""
     known = {str(field.validation_alias) for field in Settings.model_fields.values()}
+    meant = dict.fromkeys(asking_for_the_sandbox(given), ("ASKRELAY_SANDBOX",))
     return [
         f"{name} is not a setting: did you mean {near[0]}?"
-        for name in sorted(given - known)
-        if name.startswith("ASKRELAY_") and (near := get_close_matches(name, known, cutoff=0.9))
+        for name in sorted(given)
+        if name.upper().startswith("ASK") and name.upper() not in known
+        if (near := meant.get(name) or get_close_matches(name.upper(), known, cutoff=0.9))
     ]
 
 
 def load_settings() -> Settings:
     try:
         in_file = dotenv_values(".env", encoding="utf-8-sig")
-        if typos := _misspelt({*os.environ, *in_file}):
+        if typos := _misspelt({**in_file, **os.environ}):
             raise SetupError(typos[0])
         _export_for_libraries(in_file)
         return Settings()

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -11,6 +12,14 @@ import httpx
 from askrelay.errors import InvalidRequest
 
 DEFAULT_URL = "http://127.0.0.1:8750"
+SANDBOX_ONLY = "Askrelay-Sandbox-Only"
+"""A relay that asks real people refuses a request with this header."""
+
+_MEANS_SANDBOX = re.compile(
+    r"""(?ix) ASK_?(RELAY|A_?HUMAN) (?!\w*_(PORT|SERVICE|KEY|SECRET))  # Kubernetes' and the user's
+    ( \w*(SAND|SIMULAT|DRY_?RUN|TEST_?MODE)\w* = (?!(false|f|no|n|off|0)$).+
+    | _(MODE|ENV\w*) = (sandbox|simulated|test) )"""
+)
 
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
@@ -22,6 +31,8 @@ def http_client(kind: type[Http], url: str | None, api_key: str | None, transpor
             "the relay's URL (ASKRELAY_URL) holds a login, which would replace the key"
             " (ASKRELAY_API_KEY): give one or the other"
         )
+    if asking_for_the_sandbox(os.environ):
+        headers[SANDBOX_ONLY] = "true"
     try:
         # Given a transport, httpx ignores the proxy variables. No proxy can reach our loopback.
         if transport is None and on_this_machine(base):
@@ -61,6 +72,12 @@ def key_header(given: str | None) -> dict[str, str]:
     if not re.fullmatch(r"[!-~]*", key):
         raise InvalidRequest("the key (ASKRELAY_API_KEY) must be ASCII, with no spaces")
     return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def asking_for_the_sandbox(given: Mapping[str, str | None]) -> list[str]:
+    """The variables that say so, rightly named or not: a slip here would reach real people."""
+    lines = {name: f"{name}={(value or '').strip()}" for name, value in given.items()}
+    return [name for name, line in lines.items() if _MEANS_SANDBOX.fullmatch(line)]
 
 
 def on_this_machine(url: httpx.URL) -> bool:

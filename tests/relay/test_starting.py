@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from askrelay import AskRelayError, Client
 from tests.harness import ASKRELAY, Relay, clean_env, free_port
 from worker.broker.address import RedisAddress
 from worker.errors import SetupError
@@ -38,6 +39,7 @@ def one_line(done):
         ("ASKRELAY_CALLBACK_ALLOW", "10.0.0.0/99"),
         ("ASKRELAY_SERVICE_URL", "localhost:80"),
         ("ASK_A_HUMAN_AGENT_ID", "hunter2 é"),
+        ("ASK_A_HUMAN_AGENT_ID", "hunter2-ark_" + "0f" * 24),
         ("DATABASE_URL", "mysql://me:hunter2@db/asks"),
         ("REDIS_URL", "redis://:hunter2@cache:port"),
         ("REDIS_URL", "redis://cache/first"),
@@ -64,6 +66,45 @@ def test_a_misspelt_setting_is_refused_and_a_foreign_one_is_not(monkeypatch, tmp
     (tmp_path / ".env").write_text("ASKRELAY_SERVICE_ULR=http://127.0.0.1:8751")
     with pytest.raises(SetupError, match="did you mean ASKRELAY_SERVICE_URL"):
         load_settings()
+
+
+SANDBOX_SLIPS = [
+    "ASKRELAY_SANDBOX_MODE=true",
+    "ASKRELAY_USE_SANDBOX=1",
+    "askrelay_sandbx=yes",
+    "ASK_RELAY_SANDBOX=true",
+    "ASK_A_HUMAN_SANDBOX=true",
+    "ASKRELAY_MODE=sandbox",
+    "ASKRELAY_DRY_RUN=true",
+]
+
+
+@pytest.mark.parametrize("slip", SANDBOX_SLIPS)
+def test_a_wrong_name_for_the_sandbox_stops_the_start(monkeypatch, tmp_path, slip):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ASKRELAY_SANDBOX_PORT", "tcp://set-by-kubernetes:8751")
+    load_settings()
+    (tmp_path / ".env").write_text(slip)
+    with pytest.raises(SetupError, match=r"did you mean ASKRELAY_SANDBOX\?"):
+        load_settings()
+
+
+def test_a_live_relay_takes_nothing_from_a_caller_who_wants_the_sandbox(
+    service, start, monkeypatch
+):
+    relay = start(Relay(service))
+    (relay.folder / ".env").write_text("ASKRELAY_SANDBOX=true")
+    ran = relay.run("ask", "Is this real?")
+    assert ran.returncode == 1 and "asks real people" in ran.stderr
+    for slip in ["ASKRELAY_SANDBOX=true", *SANDBOX_SLIPS]:
+        with monkeypatch.context() as patched:
+            patched.setenv(*slip.split("="))
+            with Client(relay.url) as client, pytest.raises(AskRelayError, match="real people"):
+                client.ask("Is this real?")
+    monkeypatch.setenv("ASKRELAY_SANDBOX", "false")
+    with Client(relay.url) as client:
+        client.ask("Is this real?")
+    assert len(relay.http.get("/v1/asks").json()["asks"]) == 1
 
 
 def test_the_celery_command_fails_in_one_line_too(unstarted):

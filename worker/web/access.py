@@ -11,6 +11,7 @@ from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
+from askrelay.settings import SANDBOX_ONLY
 from worker.callers.keys import Caller
 from worker.errors import Forbidden, Unauthenticated
 from worker.web.context import context
@@ -25,6 +26,11 @@ _MAKE_A_KEY = (
 
 
 async def authenticate(request: Request) -> Caller:
+    if SANDBOX_ONLY in request.headers and not context(request).db.simulated:
+        raise Forbidden(
+            "this relay asks real people, and your settings ask for the sandbox: point"
+            " ASKRELAY_URL at `askrelay up --sandbox`, or unset ASKRELAY_SANDBOX"
+        )
     return admitted(await _identified(request))
 
 

@@ -12,6 +12,7 @@ from askrelay import AskRelayError, AsyncClient, Client, Unauthorized, Unavailab
 from askrelay.cli.errors import CommandError
 from askrelay.cli.terminal import plain
 from askrelay.models import Status
+from askrelay.settings import asking_for_the_sandbox
 
 RETRY_FOR = 3
 """Someone at a terminal would rather hear soon that the relay is down. A wait still outlasts it."""
@@ -32,6 +33,8 @@ def address() -> Address:
     except (OSError, UnicodeDecodeError) as error:
         raise CommandError(f".env cannot be read as UTF-8 text: {error}") from None
     given = {name.upper(): v.strip() for name, v in [*saved.items(), *os.environ.items()] if v}
+    if asking_for_the_sandbox(given):
+        os.environ["ASKRELAY_SANDBOX"] = "true"  # The client does not read `.env`.
     return Address(given.get("ASKRELAY_URL"), given.get("ASKRELAY_API_KEY"))
 
 
