@@ -16,6 +16,7 @@ from bench.private_texts import HOSTILE, examples
 from bench.report import Row, expect
 from bench.tokens import BARE, LISTED, NAMED, UNLISTED, made_up, shows
 from worker.privacy.masking import LONGEST_TEXT, REMOVED, masked, screen
+from worker.privacy.personal import EMAIL
 
 
 def run(lab: Lab) -> Iterator[Row]:
@@ -84,8 +85,11 @@ def caught(what: str, shapes: list[str], places: list[str], each: int) -> Row:
 
 
 def false_alarms(what: str, lines: list[str]) -> Row:
-    """Every find counts as false, though some are real addresses or examples of passwords."""
+    """Every find counts as false, though a few are examples of passwords."""
     lines = [line for line in lines if line.strip()]
     expect(lines, f"{what} is not installed")
-    changed = sum(shown(line[:LONGEST_TEXT]) != line[:LONGEST_TEXT] for line in lines)
-    return Row(f"false alarms: {what}", f"{changed} masked, of {len(lines):,} lines")
+    asks = (AskRequest(prompt=line[:LONGEST_TEXT]) for line in lines)
+    warned = [each.message for ask in asks for each in screen(ask, None).warnings]
+    emails = sum(EMAIL in message for message in warned)
+    figure = f"{len(warned) - emails} of {len(lines):,} lines, and {emails} with an email address"
+    return Row(f"false alarms: {what}", figure)

@@ -36,8 +36,8 @@ _END = re.compile(r"[.,;]?(?:$|\n)|[.,;] ")
 
 
 def named_secrets_in(text: str) -> Iterator[Found]:
-    for word in _NAMED_AFTER.finditer(text):
-        if _has_letter_and_digit(word[0]):
+    for word in _NAMED_AFTER.finditer(text) if " password" in text else ():
+        if _is_mixed(word[0]):
             yield Found(*word.span(), PASSWORD)
     position = 0
     while name := _NAME.search(text, position):
@@ -65,7 +65,7 @@ def _unquoted(name: re.Match[str], rest: str) -> str:
 def _is_secret(name: re.Match[str], value: str, quoted: bool) -> bool:
     """The less the text insists that a secret follows, the more the value must look like one."""
     text, before = name.string, name.string[max(name.start() - 20, 0) : name.start()]
-    mixed = any(map(_has_letter_and_digit, value.split()))
+    mixed = any(map(_is_mixed, value.split()))
     if not name["password"] and re.search(f"(?i)({words.HARMLESS_KEY}).?$", before):
         return False
     if not (name["sign"] or name["verb"] or name["tag"]):
@@ -82,7 +82,7 @@ def _is_secret(name: re.Match[str], value: str, quoted: bool) -> bool:
     return bool(_NO_WORD.search(value) or (is_alone and not name["verb"] and len(value) > 2))
 
 
-def _has_letter_and_digit(word: str) -> bool:
-    """Long hex counts, even if by chance it lacks one of them."""
+def _is_mixed(word: str) -> bool:
+    """It has a letter and a digit, or is long hex, or has capitals where no word has them."""
     both = len(word) > 3 and re.search("[0-9]", word) and re.search(r"[^\W\d_]", word)
-    return bool(both or re.fullmatch("[0-9a-f]{20,}", word))
+    return bool(both or re.match(r"[0-9a-f]{20}|(?=\w{10})\w*?[a-z][A-Z][a-z]?[A-Z]", word))
