@@ -3,6 +3,8 @@
 import logging
 import sqlite3
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psycopg
@@ -14,6 +16,7 @@ from tests.harness.postgres import PgBouncer
 from tests.harness.proxy import Proxy
 from tests.store.actions import enqueue, state, submit
 from worker.db import faults, schema
+from worker.db.claims import Claim, until_recorded
 from worker.db.database import Database
 from worker.db.faults import CannotWrite, Unsuitable
 from worker.errors import DatabaseDown, SetupError
@@ -150,6 +153,59 @@ def test_a_slow_statement_is_waited_for(postgres, start, connect, impatient, poo
     db = connect((start(PgBouncer(postgres, sessions=2)) if pooled else postgres).new_database())
     # On a busy machine, the server itself may be silent for that second.
     assert eventually(lambda: run(db, "SELECT 1 FROM pg_sleep(1.8)"), ignoring=DatabaseDown)
+
+
+def test_a_long_batch_of_quick_statements_is_waited_for(database_url, connect, impatient):
+    db = connect(database_url)
+    run(db, "CREATE TABLE naps (seconds float)")
+    nap = "INSERT INTO naps SELECT %s FROM pg_sleep(0.1)"
+    with db.write() as connection:
+        connection.exec_driver_sql(nap, [(0.1,)] * 20)
+    assert run(db, "SELECT count(*) FROM naps") == 20
+
+
+@pytest.mark.parametrize("size", [1, 1_000_000])
+def test_a_write_back_that_is_cut_off_gets_longer(database_url, connect, monkeypatch, size):
+    for module in ("database", "postgres"):
+        monkeypatch.setattr(f"worker.db.{module}.FROZEN_SECONDS", 0.25)
+    run(db := connect(database_url), "CREATE TABLE votes (text text)")
+    tries = iter(range(5))
+
+    @until_recorded
+    def record(db, replies):
+        next(tries)
+        with db.write() as connection:
+            time.sleep(0.6)
+            connection.exec_driver_sql("INSERT INTO votes VALUES (%s)", [("x" * size,)] * 3)
+        return list(replies.values())
+
+    assert record(db, {Claim(1, 1, "ask_1"): "votes"}) == ["votes"]
+    assert run(db, "SELECT count(*) FROM votes") == 3
+
+
+def test_replies_that_time_out_together_are_recorded_apart(database_url, connect):
+    tries = iter(range(9))
+
+    @until_recorded
+    def record(db, replies):
+        next(tries)
+        run(db, f"SET LOCAL statement_timeout = 500; SELECT pg_sleep({len(replies) - 1})")
+        return list(replies.values())
+
+    replies = {Claim(number, 1, f"ask_{number}"): number for number in range(3)}
+    assert record(connect(database_url), replies) == [0, 1, 2]
+
+
+def test_writers_behind_a_locked_file_fail_together(tmp_path, connect, monkeypatch):
+    monkeypatch.setattr("worker.db.sqlite.BUSY_SECONDS", 1)
+    run(db := connect(f"sqlite:///{tmp_path}/a"), "SELECT 1")
+    waits = []
+    event.listen(db.engine, "handle_error", waits.append)
+    with closing(sqlite3.connect(tmp_path / "a")) as other, ThreadPoolExecutor(4) as pool:
+        other.execute("BEGIN IMMEDIATE")
+        errors = [each.exception() for each in [pool.submit(run, db, "SELECT 1") for _ in range(4)]]
+    assert [str(each) for each in errors] == ["the database is unavailable: database is locked"] * 4
+    assert len(waits) == 1
 
 
 def test_nothing_is_left_in_a_session_that_pgbouncer_shares(postgres, start, connect):

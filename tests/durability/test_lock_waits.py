@@ -83,3 +83,11 @@ def test_tasks_that_waited_claim_nothing_after_sigterm(relay, service):
     assert worker.wait() == 0
     # One task was already in the middle of its claim.
     assert sum(len(service.posts(ask["prompt"])) for ask in asks) <= 1
+
+
+def test_a_request_that_waits_too_long_gets_a_429_and_stores_nothing(relay, service):
+    with database(relay) as connection:
+        connection.execute("SELECT FROM callers FOR UPDATE")
+        reply = relay.http.post("/v1/asks", json=fields(service))
+    assert (reply.status_code, "the database is busy" in reply.text) == (429, True)
+    assert relay.http.get("/v1/asks").json()["asks"] == []

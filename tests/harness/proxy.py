@@ -16,6 +16,10 @@ class Proxy(Peer):
     def new_database(self):
         return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")
 
+    def around(self, url):
+        """The same database, reached directly."""
+        return url.replace(f":{self.port}/", f":{self._postgres.port}/")
+
     def fall_silent(self):
         """The open connections stay open at both ends, and carry nothing more. New ones work."""
         self._silences += 1

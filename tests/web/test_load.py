@@ -105,7 +105,6 @@ def held(api, monkeypatch):
         return enqueue(caller, given)
 
     monkeypatch.setattr(api.context.relay, "enqueue", once_released)
-    monkeypatch.setattr("worker.web.context.DATABASE_TIMEOUT_SECONDS", 60)
     monkeypatch.setattr("worker.web.shares.TURN_SECONDS", 0.1)
     yield release
     release.set()
@@ -121,28 +120,18 @@ def test_overload_is_a_429_that_stores_nothing_and_spares_others(api, held, path
         sent = [pool.submit(api.post, path, json=body, headers=greedy) for _ in range(12)]
         eventually(lambda: sum(each.done() for each in sent) == 12 - at_once)
         assert api.ask(other)
+        assert batch(api, other).status_code == 202
         held.set()
     statuses = sorted(each.result().status_code for each in sent)
     assert statuses == [202] * at_once + [429] * (12 - at_once)
     assert prompts(api, greedy) == ["Held"] * at_once
 
 
-def test_a_slow_commit_is_waited_for(api):
+def test_a_slow_request_is_no_outage(api, monkeypatch):
+    monkeypatch.setattr("worker.web.context.THREAD_WAIT_SECONDS", 0.5)
     event.listen(api.db.engine, "commit", lambda _: threading.Event().wait(1))
     assert api.post("/v1/asks", json={"prompt": "Slow?"}).status_code == 202
     assert prompts(api) == ["Slow?"]
-
-
-def test_an_ask_that_got_a_503_may_be_stored_and_its_key_makes_a_retry_safe(api, monkeypatch):
-    release, body = threading.Event(), {"prompt": "Late?", "idempotency_key": "late"}
-    event.listen(api.db.engine, "commit", lambda _: release.wait(60))
-    with monkeypatch.context() as patch:
-        patch.setattr("worker.web.context.SECONDS_PER_ASK", -4)
-        assert api.post("/v1/asks", json=body).status_code == 503
-    release.set()
-    eventually(lambda: prompts(api))
-    assert api.post("/v1/asks", json=body).status_code == 200
-    assert prompts(api) == ["Late?"]
 
 
 def test_a_batch_of_tiny_values_is_refused_but_text_that_looks_like_them_is_not(api, monkeypatch):

@@ -25,6 +25,7 @@ from sqlalchemy import (
 )
 
 from worker.db.database import Database
+from worker.db.faults import TimedOut
 from worker.errors import DatabaseDown
 
 log = logging.getLogger(__name__)
@@ -101,16 +102,18 @@ def until_recorded(
         while True:
             try:
                 return record(where, replies, *args, **kwargs)
-            except DatabaseDown:
-                time.sleep(RETRY_SECONDS)
+            except DatabaseDown as error:
+                if len(replies) == 1 or not isinstance(error, TimedOut):
+                    time.sleep(RETRY_SECONDS)
+                    continue
             except Exception:
                 if len(replies) == 1:
                     (ask_id,) = (claim.ask_id for claim in replies)
                     about = {"ask_id": ask_id}
                     log.exception("%s: its reply cannot be recorded", ask_id, extra=about)
                     return []
-                # The database does not say which row it refused.
-                alone = [{claim: outcome} for claim, outcome in replies.items()]
-                return [each for one in alone for each in patiently(where, one, *args, **kwargs)]
+            # The database does not say which row it refused, or which took too long.
+            alone = [{claim: outcome} for claim, outcome in replies.items()]
+            return [each for one in alone for each in patiently(where, one, *args, **kwargs)]
 
     return patiently

@@ -14,7 +14,7 @@ from sqlmodel import Session
 from askrelay.models import Ask, Wait
 from worker.asks.ask import AskState
 from worker.asks.timing import LEAST_CLOCK_STEP
-from worker.db.faults import UNAVAILABLE, RecentFaults
+from worker.db.faults import FROZEN_SECONDS, REMEMBER_SECONDS, UNAVAILABLE, CutOff, RecentFaults
 from worker.errors import DatabaseDown, SetupError
 
 
@@ -47,6 +47,7 @@ class Database:
         self.clock: Callable[[], float] = time.time
         """A step reads the time once it has its locks, so that a wait for them cannot age it."""
         self.faults = RecentFaults()
+        self._longer_idle_limit, self._longer_until = FROZEN_SECONDS, -math.inf
         self.checked_at = -math.inf
         """When, by the monotonic clock, a test write last went through."""
         self.name = str(
@@ -80,14 +81,24 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction. On SQLite it holds the write lock from the start, as FOR UPDATE would."""
-        ahead = clock_ahead()
-        with self._one_writer, self.read() as connection:
-            connection.exec_driver_sql(self._kind.BEGIN)
-            yield connection
-            if ahead - clock_ahead() > LEAST_CLOCK_STEP:
-                # Its times are by the old clock, and the schedule may already have been moved.
-                raise DatabaseDown("the clock was set back in mid-transaction: try again")
-            connection.commit()
+        ahead, asked_at = clock_ahead(), time.monotonic()
+        idle_limit = self._longer_idle_limit if asked_at < self._longer_until else FROZEN_SECONDS
+        try:
+            with self._one_writer:
+                # Or else each writer in the queue would wait to find that out for itself.
+                self.faults.raise_outage_since(asked_at)
+                with self.read() as connection:
+                    connection.exec_driver_sql(self._kind.BEGIN.format(idle_limit=idle_limit))
+                    yield connection
+                    if ahead - clock_ahead() > LEAST_CLOCK_STEP:
+                        # Its times are by the old clock, and the schedule may have been moved.
+                        raise DatabaseDown("the clock was set back in mid-transaction: try again")
+                    connection.commit()
+        except CutOff:
+            # With the same limit, slow work would be cut off at every try.
+            self._longer_idle_limit = 2 * idle_limit
+            self._longer_until = time.monotonic() + REMEMBER_SECONDS
+            raise
         self.faults.wrote()
 
     @contextmanager
@@ -112,7 +123,8 @@ class Database:
 
     def _fault(self, error: exc.DBAPIError | exc.TimeoutError) -> SetupError:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        if isinstance(error, exc.TimeoutError) or error.connection_invalidated:
+        if isinstance(error, exc.TimeoutError):
             return DatabaseDown(UNAVAILABLE + cause)
         fault: SetupError = self._kind.fault(error.orig, cause)
-        return fault
+        lost = error.connection_invalidated and not isinstance(fault, CutOff)
+        return DatabaseDown(UNAVAILABLE + cause) if lost else fault

@@ -34,6 +34,17 @@ class CannotWrite(Unsuitable, DatabaseDown):
         super().__init__(f"the database cannot be written to ({cause})", remedy)
 
 
+class TimedOut(DatabaseDown):
+    """No outage: the database rolled back a statement that ran, or waited for a lock, too long."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"the database is busy: {cause}")
+
+
+class CutOff(TimedOut):
+    """Postgres took this process for frozen. It may only have been slow between two statements."""
+
+
 def refused(cause: str, remedy: str = "run `askrelay doctor`") -> Unsuitable:
     return Unsuitable(f"the database refused a statement ({cause})", remedy)
 
@@ -46,6 +57,11 @@ class RecentFaults:
         self._logged_at: dict[type, float] = {}
         self._failed_at = self._write_failed_at = -math.inf
         self._cannot_write: CannotWrite | None = None
+        self._latest: SetupError | None = None
+
+    def raise_outage_since(self, moment: float) -> None:
+        if self._failed_at > moment and type(self._latest) is DatabaseDown:
+            raise DatabaseDown(str(self._latest))
 
     @property
     def cannot_write(self) -> CannotWrite | None:
@@ -53,7 +69,8 @@ class RecentFaults:
         return self._cannot_write if recent else None
 
     def failed(self, fault: SetupError) -> None:
-        self._failed_at = now = time.monotonic()
+        now = time.monotonic()
+        self._latest, self._failed_at = fault, now
         if isinstance(fault, CannotWrite):
             self._cannot_write, self._write_failed_at = fault, now
         # A process that fails before its first write exits, with the fault as its one line.

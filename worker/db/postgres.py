@@ -4,6 +4,7 @@ Nothing is kept in a session, neither a setting nor a prepared statement: behind
 PgBouncer, each transaction may get another one, which other programs use too.
 """
 
+import math
 import select
 import time
 from collections.abc import Callable
@@ -17,13 +18,18 @@ from psycopg.abc import PQGen
 from sqlalchemy import Engine, create_engine, event, exc
 
 from worker.db import faults
-from worker.db.faults import FROZEN_SECONDS, CannotWrite, Unsuitable
+from worker.db.faults import FROZEN_SECONDS, CannotWrite, CutOff, TimedOut, Unsuitable
 from worker.errors import DatabaseDown, SetupError
 
-SILENT_SECONDS = 5.0
+SILENT_SECONDS = 2.0
 """After this long without a byte, a connection is dropped unless the server is still working."""
 
-BEGIN = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'"
+# A wait for a lock ends before a frozen holder is cut off. Transactions whose connections have
+# fallen silent would otherwise get the lock one after another, and each hold it for that long.
+BEGIN = (
+    f"BEGIN; SET LOCAL lock_timeout = '{FROZEN_SECONDS - 1}s';"
+    " SET LOCAL idle_in_transaction_session_timeout = '{idle_limit}s'"
+)
 _OUR_STATEMENTS = (
     "FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user"
     " AND application_name = 'askrelay' AND state = 'active'"
@@ -32,11 +38,14 @@ EVICT_FROZEN = (
     f"SELECT pg_terminate_backend(pid) {_OUR_STATEMENTS} AND backend_xid IS NOT NULL"
     f" AND wait_event_type = 'Client' AND query_start < now() - interval '{FROZEN_SECONDS} s'"
 )
-# By age and not by process id, since a pooler makes up the id that a connection is told.
+# By age and not by process id, since a pooler makes up the id that a connection is told. The age
+# is the transaction's, since a batch of quick statements may send no reply until its end.
 _STILL_WORKING = (
     f"SELECT 1 {_OUR_STATEMENTS} AND wait_event_type IS DISTINCT FROM 'Client'"
-    " AND query_start < now() - make_interval(secs => %s)"
+    " AND xact_start < now() - make_interval(secs => %s)"
 )
+
+INTRANS = psycopg.pq.TransactionStatus.INTRANS
 
 Result = TypeVar("Result")
 
@@ -45,9 +54,23 @@ class WatchedConnection(psycopg.Connection[Any]):
     """Notices a proxy that has stopped forwarding, which still answers TCP's keep-alives."""
 
     connect_again: "Callable[[], WatchedConnection] | None" = None
+    _used_at = math.inf
 
     def wait(self, gen: PQGen[Result], *args: Any, **kwargs: Any) -> Result:
-        return super().wait(self._watched(gen), *args, **kwargs)
+        idle = time.monotonic() - self._used_at
+        if idle > FROZEN_SECONDS and self.info.transaction_status == INTRANS and self.hung_up():
+            # The server has said so, but libpq drops that message if it is sending at the time.
+            self.close()
+            raise errors.IdleInTransactionSessionTimeout(f"a transaction was idle for {idle:.0f} s")
+        result = super().wait(self._watched(gen), *args, **kwargs)
+        self._used_at = time.monotonic()
+        return result
+
+    def hung_up(self) -> bool:
+        """An idle connection has nothing to read unless it was closed. A ping would cost more."""
+        waiting = select.poll()
+        waiting.register(self, select.POLLIN)
+        return bool(waiting.poll(0))
 
     def _watched(self, exchange: PQGen[Result]) -> PQGen[Result]:
         """psycopg resumes this when the socket is ready, and ten times a second while it is not."""
@@ -114,10 +137,7 @@ def engine(url: str) -> Engine:
 
     @event.listens_for(made, "checkout")
     def replace_if_closed(connection: WatchedConnection, *_: object) -> None:
-        """An idle connection has nothing to read unless it was closed. A ping would cost more."""
-        waiting = select.poll()
-        waiting.register(connection, select.POLLIN)
-        if waiting.poll(0):
+        if connection.hung_up():
             raise exc.DisconnectionError
 
     return made
@@ -136,7 +156,11 @@ def fault(error: BaseException, cause: str) -> SetupError:
             return faults.refused(cause, remedy)
         case errors.ProgramLimitExceeded():
             return faults.refused(cause)
-        case errors.OperationalError() | errors.IdleInTransactionSessionTimeout():
+        case errors.IdleInTransactionSessionTimeout():
+            return CutOff(cause)
+        case errors.QueryCanceled() | errors.LockNotAvailable():
+            return TimedOut(cause)
+        case errors.OperationalError():
             return DatabaseDown(faults.UNAVAILABLE + cause)
         case _:
             return faults.refused(cause)

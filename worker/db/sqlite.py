@@ -10,7 +10,8 @@ from worker.db.faults import CannotWrite, Unsuitable
 from worker.errors import DatabaseDown, SetupError
 
 BEGIN = "BEGIN IMMEDIATE"
-BUSY_SECONDS = 30
+BUSY_SECONDS = 5
+"""A file that another process keeps locked for longer than this counts as unavailable."""
 OLDEST_VERSION = 3, 35
 """The first with RETURNING."""
 

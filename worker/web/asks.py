@@ -59,7 +59,7 @@ async def create_ask(request: Request, response: Response, caller: Who) -> Ask:
 async def create_asks(request: Request, caller: Who) -> Response:
     """Enqueue up to 1,000 asks, all or none. One whose key is known comes back as the first ask."""
     ctx = context(request)
-    async with bodies.upload(request, bodies.MAX_BATCH_BYTES) as body, ctx.batch_turn():
+    async with bodies.upload(request, bodies.MAX_BATCH_BYTES) as body, ctx.batch_turn(len(body)):
         batch = await asyncio.to_thread(lambda: bodies.validated(BatchRequest, bodies.parsed(body)))
         body.clear()
         accepted = await ctx.enqueue(caller, batch.asks, batch=True, local=is_local(request))

@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from functools import partial
+from contextlib import asynccontextmanager, nullcontext
 from typing import ParamSpec, TypeVar
 
 from fastapi import Request
@@ -12,18 +11,16 @@ from fastapi import Request
 from askrelay.request import AskRequest
 from worker.callers import keys
 from worker.callers.keys import Caller
-from worker.db.faults import UNAVAILABLE
-from worker.errors import DatabaseDown
+from worker.db.faults import UNAVAILABLE, TimedOut
+from worker.errors import DatabaseDown, LimitReached
 from worker.memory.meaning import Meaning
 from worker.relay import Relay
 from worker.steps.intake import Accepted, NewAsks
 from worker.web.shares import Room, Turns
 from worker.web.waiters import Waiters
 
-DATABASE_TIMEOUT_SECONDS = 4.5
-SECONDS_PER_ASK = 0.03
-SECONDS_PER_CHARACTER = 1e-5
-"""Text is masked and indexed within the same wait, which must not pass for an outage."""
+THREAD_WAIT_SECONDS = 4.5
+SMALL_BATCH_BYTES = 256 * 1024
 THREADS = 8
 UPLOAD_BYTES = 64 * 1024 * 1024
 
@@ -42,12 +39,13 @@ class Context:
         self.meaning = Meaning(relay.db, relay.settings.recall_model)
         self.uploads = Room(UPLOAD_BYTES, "too much is being uploaded at once: try again shortly")
         self._batch_turns = Turns(1, "your earlier batches are still being stored: try again")
-        self._one_batch = asyncio.Lock()
+        self._one_large_batch = asyncio.Lock()
 
     @asynccontextmanager
-    async def batch_turn(self) -> AsyncIterator[None]:
-        """A parsed batch takes many times its size, so there is one at a time, callers in turn."""
-        async with self._batch_turns.turn(), self._one_batch:
+    async def batch_turn(self, size: int) -> AsyncIterator[None]:
+        """A parsed batch takes many times its size, so large ones go one at a time."""
+        memory = self._one_large_batch if size > SMALL_BATCH_BYTES else nullcontext()
+        async with self._batch_turns.turn(), memory:
             yield
 
     async def identify(self, key: str | None) -> Caller | None:
@@ -62,10 +60,7 @@ class Context:
         batch: bool = False,
         local: bool = False,
     ) -> list[Accepted]:
-        work = partial(self.relay.enqueue, caller, NewAsks(asks, batch, local=local))
-        characters = sum(len(text) for ask in asks for text in (ask.prompt, *(ask.options or ())))
-        seconds = SECONDS_PER_ASK * len(asks) + SECONDS_PER_CHARACTER * characters
-        return await _in_a_thread(work, DATABASE_TIMEOUT_SECONDS + seconds)
+        return await blocking(self.relay.enqueue, caller, NewAsks(asks, batch, local=local))
 
 
 def context(request: Request) -> Context:
@@ -76,13 +71,14 @@ def context(request: Request) -> Context:
 async def blocking(
     query: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs
 ) -> Result:
-    return await _in_a_thread(partial(query, *args, **kwargs), DATABASE_TIMEOUT_SECONDS)
-
-
-async def _in_a_thread(work: Callable[[], Result], seconds: float) -> Result:
-    """A frozen database raises nothing, so stop waiting for it. The work may yet commit."""
+    """Work that has begun is awaited: only the database's own checks can tell slow from down."""
     async with _thread_turns.turn():
+        work = _threads.submit(query, *args, **kwargs)
+        result = asyncio.wrap_future(work)
+        await asyncio.wait([result], timeout=THREAD_WAIT_SECONDS)
+        if work.cancel():
+            raise DatabaseDown(f"{UNAVAILABLE}earlier requests are still waiting for it")
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(_threads.submit(work)), seconds)
-        except TimeoutError:
-            raise DatabaseDown(f"{UNAVAILABLE}no answer in {seconds:.1f} s") from None
+            return await result
+        except TimedOut as error:
+            raise LimitReached(str(error)) from None
