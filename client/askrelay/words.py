@@ -1,4 +1,7 @@
-"""Counts, chances and lengths of time, as people read them."""
+"""Counts, chances, lengths of time and long texts, as people read them."""
+
+from collections.abc import Iterable
+from os.path import commonprefix
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -7,6 +10,20 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 def cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def cut_apart(texts: Iterable[str], most: int) -> dict[str, str]:
+    """Each text cut to about `most` characters, with the part kept that tells it from the rest."""
+    distinct, half = dict.fromkeys(texts), most // 2
+    short: dict[str, str] = {}
+    for number, text in enumerate(distinct, 1):
+        shared = max((len(commonprefix([text, it])) for it in distinct if it != text), default=0)
+        shown = cut(text, most)
+        if len(text) > most and shared > most * 3 // 4:
+            start = min(shared - half // 3, len(text) - half)
+            shown = cut(text, most - half) + cut(text[start:], half)
+        short[text] = f"{shown} ({number})" if shown in short.values() else shown
+    return short
 
 
 def percent(probability: float) -> str:
