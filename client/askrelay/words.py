@@ -17,7 +17,8 @@ def cut_apart(texts: Iterable[str], most: int) -> dict[str, str]:
     distinct, half = dict.fromkeys(texts), most // 2
     short: dict[str, str] = {}
     for number, text in enumerate(distinct, 1):
-        shared = max((len(commonprefix([text, it])) for it in distinct if it != text), default=0)
+        alike = (commonprefix([text, other]) for other in distinct if other != text)  # noqa: RUF071
+        shared = max(map(len, alike), default=0)
         shown = cut(text, most)
         if len(text) > most and shared > most * 3 // 4:
             start = min(shared - half // 3, len(text) - half)
