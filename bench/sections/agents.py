@@ -19,8 +19,7 @@ from worker.db import schema
 from worker.db.database import Database
 from worker.limits import agents
 from worker.limits.limiter import Limits, Rate
-from worker.ops import upkeep
-from worker.ops.overview import overview
+from worker.ops import snapshot, upkeep
 from worker.steps import intake, reads, submits
 from worker.steps.store import Store
 
@@ -74,11 +73,11 @@ def costs(store: Store, have: int, want: int) -> dict[str, tuple[int, float]]:
         submits.ready(store, whose=[other])
 
     def metrics() -> None:
-        overview(db, ADMIN, store.limits, now)
+        snapshot.take(db, ADMIN, store.limits, now)
 
     return {
         "an idle sweep": _measured(db, sweep),
-        "the overview behind /metrics": _measured(db, metrics),
+        "the snapshot behind /metrics": _measured(db, metrics),
         "one other ask": _measured(db, one_ask),
     }
 

@@ -164,13 +164,6 @@ def test_a_silent_worker_and_the_work_that_it_left(relay, doctor):
     assert "fault: Work is overdue: a read by 10 min" in found["work"]
 
 
-def test_the_other_default_database_is_mentioned(relay):
-    (other := relay.folder / "data/sandbox.db").touch()
-    said = relay.run("doctor").stdout
-    other.unlink()
-    assert "askrelay.db answers. It is the real one; the sandbox's is checked with --sand" in said
-
-
 def test_an_ask_that_the_service_has_not_taken_is_a_warning(relay, service, doctor):
     service.on_post("Busy?", Reply.error(503, "BUSY", "Not now", {"Retry-After": "600"}))
     ask = relay.ask(prompt="Busy?")

@@ -8,8 +8,7 @@ from tests.harness import ROOT, Relay, Reply, eventually
 from tests.operate.helpers import database_of, scrape
 from worker.callers.keys import KEYLESS
 from worker.limits.limiter import Limits, Rate
-from worker.memory import totals
-from worker.ops.overview import overview
+from worker.ops import snapshot
 
 LIMITS = {"ASKRELAY_SUBMIT_LIMIT": "3/3600", "ASKRELAY_READ_LIMIT": "100000/3600"}
 
@@ -59,21 +58,13 @@ def test_waiting_for_a_limit_is_not_being_overdue(relay, queued):
     later = time.time() + 600
     with database_of(relay) as db:
         held, free = (
-            overview(db, KEYLESS, Limits(Rate(count, 3600), None, 0), later, 1).overdue["submit"]
+            snapshot.take(db, KEYLESS, Limits(Rate(count, 3600), None, 0), later, 1).overdue[
+                "submit"
+            ]
             for count in (3, 60)
         )
     assert held == 0
     assert free >= 600
-
-
-def test_a_kept_count_follows_the_feed(relay, queued, monkeypatch):
-    monkeypatch.setattr(totals, "KEEP_SECONDS_PER_ASK", 1000)
-    with database_of(relay) as db:
-        before = totals.by_status(db, KEYLESS)
-        monkeypatch.delattr(totals, "_counted")
-        for cancelled in (1, 2):
-            relay.cancel(relay.ask()["id"])
-            assert totals.by_status(db, KEYLESS) == before | {"cancelled": cancelled}
 
 
 def test_the_alerts_and_the_manual_name_the_metrics_that_there_are(relay):

@@ -23,9 +23,8 @@ from worker.callers.keys import KEYLESS
 from worker.db.tables import agents
 from worker.errors import DatabaseDown
 from worker.limits.limiter import Limits, Rate
-from worker.ops import clock, upkeep
+from worker.ops import clock, snapshot, upkeep
 from worker.ops.heartbeat import Heartbeat
-from worker.ops.overview import overview
 from worker.steps import endings, reads
 
 HERE = socket.gethostname()
@@ -95,10 +94,10 @@ def test_a_transaction_that_spans_the_step_stores_nothing(db, monkeypatch):
 
 def test_a_step_between_a_clean_stop_and_the_next_start(db):
     Heartbeat(at(db).db, TIMING).stop()
-    assert overview(db, KEYLESS, UNLIMITED, START).workers == []
+    assert snapshot.take(db, KEYLESS, UNLIMITED, START).workers == []
     assert follow(db, BACK) == STEP
 
 
 def test_another_machines_heartbeat_moves_nothing_and_shows_no_live_worker(db):
     assert set_back(db, host="elsewhere") == 0
-    assert overview(db, KEYLESS, UNLIMITED, BACK).live_workers == 0
+    assert snapshot.take(db, KEYLESS, UNLIMITED, BACK).live_workers == []

@@ -30,7 +30,7 @@ from worker.limits.limiter import FAILURES_TO_OPEN_CIRCUIT, Limits, Rate, Usage
 from worker.limits.plan import plan
 from worker.limits.window import Entry
 from worker.memory import listing
-from worker.ops.overview import overview
+from worker.ops import snapshot
 from worker.steps import reads, submits
 from worker.webhooks import events
 
@@ -147,7 +147,7 @@ def test_waiting_for_the_window_is_not_overdue_work_but_an_unused_slot_is(db):
     sweep(db, TWO)
 
     def overdue(now):
-        return overview(at(db, now).db, KEYLESS, TWO, now, default_agent=1).overdue["submit"]
+        return snapshot.take(at(db, now).db, KEYLESS, TWO, now, default_agent=1).overdue["submit"]
 
     assert overdue(START + 1000) == 0
     assert overdue(START + 1300) >= 100

@@ -1,5 +1,6 @@
 """`askrelay doctor`: each check in turn, going on for as long as there is something to check."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,9 +13,8 @@ from worker.db.database import Database
 from worker.db.faults import CannotWrite, Unsuitable
 from worker.errors import SetupError
 from worker.memory import meaning, sentences
-from worker.ops import health, startup, upkeep
+from worker.ops import health, snapshot, startup, upkeep
 from worker.ops.health import Finding
-from worker.ops.overview import overview
 from worker.settings import Settings, load_settings
 
 OPERATOR = Caller(0, "", admin=True)
@@ -29,7 +29,6 @@ _REDIS_FIXES = {
     "certificate": "Name its issuer in ASKRELAY_REDIS_OPTIONS, as ssl_ca_certs=FILE.",
     "cluster": "Point REDIS_URL at a single Redis.",
 }
-_KINDS = {True: "simulated", False: "real"}
 
 
 def examine(*, sandbox: bool) -> Iterator[Finding]:
@@ -52,14 +51,11 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
             yield Finding("recall", "ok", f"It goes by meaning too, with {settings.recall_model}.")
         except Exception as error:
             yield Finding("recall", "warning", meaning.TROUBLE.format(error), meaning.FIX)
-    try:
-        yield _redis(settings)
-    except SetupError as error:
-        yield Finding("redis", "fault", str(error), _SET_IT)
+    yield _redis(settings)
     try:
         yield from _database(settings)
     except Unsuitable as fault:
-        yield Finding.of("database", fault)
+        yield Finding.of("schema" if isinstance(fault, schema.WrongSchema) else "database", fault)
     except SetupError as error:
         fix = "Start the database, or correct DATABASE_URL."
         yield Finding("database", "fault", str(error), fix)
@@ -79,78 +75,43 @@ def _redis(settings: Settings) -> Finding:
     from worker import celery
     from worker.broker.usable import cause_of, check_usable
 
-    celery.configure(settings)
     where = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
     try:
+        celery.configure(settings)
         with celery.app.connection_for_read() as connection:
             check_usable(connection)
     except Exception as error:
         cause = cause_of(error)
         fix = next((fix for sign, fix in _REDIS_FIXES.items() if sign in cause.lower()), _START_IT)
-        fix += " Until then, workers run degraded."
         return Finding("redis", "fault", f"{where} cannot be used: {cause}", fix)
     return Finding("redis", "ok", f"{where} answers.")
 
 
 def _database(settings: Settings) -> Iterator[Finding]:
-    if file := _missing_file(settings):
+    url = settings.database_url or f"sqlite:///{settings.default_file}"
+    file = url.removeprefix("sqlite:///").partition("?")[0]
+    # Opening a SQLite file that is absent or empty would make a database of it.
+    if url.startswith("sqlite:") and not (os.access(file, os.R_OK) and Path(file).stat().st_size):
         fix = "`askrelay up` makes it. If it is elsewhere, set ASKRELAY_DATA_DIR or DATABASE_URL."
-        yield Finding("database", "fault", f"There is no database at {file}.", fix)
+        yield Finding("database", "fault", f"There is no database to read at {file}.", fix)
         return
     with closing(startup.open_database(settings)) as db:
-        version = _schema(db)
-        if version.status == "ok":
-            # The findings report it.
-            with suppress(CannotWrite):
-                upkeep.check_writable(db)
-        if not db.faults.cannot_write:
-            yield Finding("database", "ok", f"{db.name} answers.{_other_database(settings)}")
-        yield version
-        if version.status == "ok":
-            yield _mode(db)
-            yield from health.findings(overview(db, OPERATOR, settings.limits, time.time()))
-
-
-def _other_database(settings: Settings) -> str:
-    other = settings.but(sandbox=not settings.sandbox)
-    if settings.database_url or not other.default_file.exists():
-        return ""
-    if settings.sandbox:
-        return " It is the sandbox's; the real one is checked without --sandbox."
-    return " It is the real one; the sandbox's is checked with --sandbox."
-
-
-def _missing_file(settings: Settings) -> Path | None:
-    """Opening a SQLite file that is absent or empty would make a database of it."""
-    url = settings.database_url or f"sqlite:///{settings.default_file}"
-    if not url.startswith("sqlite:"):
-        return None
-    file = Path(url.removeprefix("sqlite:///").partition("?")[0])
-    try:
-        return None if file.stat().st_size else file
-    except (FileNotFoundError, NotADirectoryError):
-        return file
-    except OSError as error:
-        raise SetupError(f"{file} cannot be read: {error.strerror}") from None
-
-
-def _schema(db: Database) -> Finding:
-    try:
         schema.check_version(db)
-    except schema.WrongSchema as error:
-        return Finding.of("schema", error)
-    return Finding("schema", "ok", f"Version {schema.revisions()[-1]}, the latest.")
+        # The snapshot reports a failure.
+        with suppress(CannotWrite):
+            upkeep.check_writable(db)
+            yield Finding("database", "ok", f"{db.name} answers.")
+        yield Finding("schema", "ok", f"Version {schema.revisions()[-1]}, the latest.")
+        yield _mode(db)
+        yield from health.findings(snapshot.take(db, OPERATOR, settings.limits, time.time()))
 
 
 def _mode(db: Database) -> Finding:
-    stamp, wanted = schema.stamped_simulated(db), _KINDS[db.simulated]
-    if stamp is None:
-        return Finding("mode", "ok", f"Not stamped yet: the first start makes it {wanted}.")
-    if stamp == db.simulated:
-        return Finding("mode", "ok", f"The database holds {wanted} asks, as the settings say.")
-    return Finding(
-        "mode",
-        "fault",
-        f"The database holds {_KINDS[stamp]} asks, but the settings are for {wanted} ones.",
-        f"Set DATABASE_URL to another database, or run {'with' if stamp else 'without'} --sandbox.",
+    wanted, other = ("simulated", "real") if db.simulated else ("real", "simulated")
+    if (stamp := schema.stamped_simulated(db)) in (None, db.simulated):
+        return Finding("mode", "ok", f"The database is for {wanted} asks.")
+    message = f"The database holds {other} asks, but the settings are for {wanted} ones."
+    fix = (
+        f"Set DATABASE_URL to another database, or run {'with' if stamp else 'without'} --sandbox."
     )
+    return Finding("mode", "fault", message, fix)

@@ -1,4 +1,4 @@
-"""What is wrong with a running relay and how to mend it, for the doctor and the console alike."""
+"""What a snapshot shows to be wrong and how to mend it, for the doctor and the console alike."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from typing import Literal
 
 from askrelay.words import counted, span
 from worker.db.faults import Unsuitable
-from worker.ops.agent_uses import AgentUse
 from worker.ops.lines import BROKER_FAULTS
-from worker.ops.overview import Overview
+from worker.ops.snapshot import Snapshot
 
 STUCK_SECONDS = 60
 FAULT_FOR_SECONDS = 24 * 3600
@@ -16,23 +15,13 @@ FAULT_FOR_SECONDS = 24 * 3600
 
 Level = Literal["ok", "warning", "fault"]
 
-_STEPS = {
-    "submit": "submit",
-    "poll": "read",
-    "deliver": "delivery",
-    "notify": "message to the owner",
-    "deadline": "deadline",
-}
-_PAUSES: dict[int | None, tuple[Level, str]] = {
-    401: ("fault", "Check the agent id: ASK_A_HUMAN_AGENT_ID, or the key's own."),
-    403: ("fault", "Check the agent id, and that ASKRELAY_MAX_OPEN is within its quota."),
-    429: (
-        "warning",
-        "It ends by itself. If it recurs, lower ASKRELAY_SUBMIT_LIMIT or ASKRELAY_READ_LIMIT.",
-    ),
-}
+_STEPS = {"poll": "read", "deliver": "delivery", "notify": "message"}
 _CHECK_THE_SERVICE = "Check ASKRELAY_SERVICE_URL, and the network on the way."
-_OUTAGE: tuple[Level, str] = "fault", _CHECK_THE_SERVICE
+_FIXES: dict[int | None, str] = {
+    401: "Check the agent id: ASK_A_HUMAN_AGENT_ID, or the key's own.",
+    403: "Check the agent id, and that ASKRELAY_MAX_OPEN is within its quota.",
+    429: "It ends by itself. If it recurs, lower ASKRELAY_SUBMIT_LIMIT or ASKRELAY_READ_LIMIT.",
+}
 
 
 @dataclass(frozen=True)
@@ -46,32 +35,23 @@ class Finding:
 
     @classmethod
     def of(cls, check: str, fault: Unsuitable) -> "Finding":
-        return cls(check, "fault", _sentence(fault.problem), _sentence(fault.remedy))
+        problem, remedy = (f"{it[0].upper()}{it[1:]}." for it in (fault.problem, fault.remedy))
+        return cls(check, "fault", problem, remedy)
 
 
-def findings(seen: Overview) -> list[Finding]:
-    agents = list(_agents(seen)) or [Finding("agents", "ok", "None is paused.")]
-    fine = Finding("deliveries", "ok", f"None has failed; {seen.deliveries['pending']} pending.")
-    deliveries = list(_deliveries(seen)) or [fine]
-    storage = [Finding.of("database", seen.cannot_write)] if seen.cannot_write else []
-    return [
-        *storage,
-        _workers(seen),
-        _broker(seen),
-        _work(seen),
-        *agents,
-        *deliveries,
-        *_owner(seen),
-    ]
+def findings(seen: Snapshot) -> Iterator[Finding]:
+    if seen.cannot_write:
+        yield Finding.of("database", seen.cannot_write)
+    yield from (_workers(seen), _broker(seen), _work(seen))
+    yield from list(_agents(seen)) or [Finding("agents", "ok", "None is paused.")]
+    fine = Finding("deliveries", "ok", f"None has failed; {seen.webhooks.pending} pending.")
+    yield from list(_deliveries(seen)) or [fine]
+    yield from _messages(seen)
 
 
-def _sentence(words: str) -> str:
-    return f"{words[0].upper()}{words[1:]}."
-
-
-def _workers(seen: Overview) -> Finding:
+def _workers(seen: Snapshot) -> Finding:
     if seen.live_workers:
-        return Finding("workers", "ok", f"{counted(seen.live_workers, 'worker')} running.")
+        return Finding("workers", "ok", f"{counted(len(seen.live_workers), 'worker')} running.")
     if seen.cannot_write:
         message = "No worker can record its work, or its heartbeat."
         return Finding("workers", "fault", message, "It resumes when the database takes writes.")
@@ -81,92 +61,72 @@ def _workers(seen: Overview) -> Finding:
     return Finding("workers", "fault", message, "Start `askrelay worker`, or `askrelay up`.")
 
 
-def _broker(seen: Overview) -> Finding:
-    if not (degraded := seen.degraded_workers):
+def _broker(seen: Snapshot) -> Finding:
+    if not (faults := seen.broker_faults):
         return Finding("broker", "ok", "No worker is running tasks without it.")
-    why = BROKER_FAULTS[degraded[0].broker_fault or ""]
     message = (
-        f"{counted(len(degraded), 'worker is', 'workers are')} degraded: {why}. Asks go on, a"
-        " little late, but Flower does not show their tasks and Celery producers' asks wait."
+        f"{counted(len(faults), 'worker is', 'workers are')} degraded: {BROKER_FAULTS[faults[0]]}."
+        " Asks go on, but Flower does not show their tasks and Celery producers' asks wait."
     )
     return Finding("broker", "fault", message, "Check Redis, REDIS_URL and the workers' logs.")
 
 
-def _work(seen: Overview) -> Finding:
-    stuck = [
-        f"a {_STEPS[step]} by {span(late)}"
-        for step, late in seen.overdue.items()
-        if late >= STUCK_SECONDS
-    ]
+def _work(seen: Snapshot) -> Finding:
+    stuck = {_STEPS.get(step, step): by for step, by in seen.overdue.items() if by >= STUCK_SECONDS}
     if not stuck:
         return Finding("work", "ok", "Nothing is stuck.")
-    fix = (
-        "Look for errors in the workers' logs. If there are none, add a worker."
-        if seen.live_workers
-        else "It resumes when a worker can run."
-    )
-    return Finding("work", "fault", f"Work is overdue: {', '.join(stuck)}.", fix)
+    what = ", ".join(f"a {step} by {span(by)}" for step, by in stuck.items())
+    fix = "Look for errors in the workers' logs. If there are none, add a worker."
+    return Finding("work", "fault", f"Work is overdue: {what}.", fix)
 
 
-def _agents(seen: Overview) -> Iterator[Finding]:
+def _agents(seen: Snapshot) -> Iterator[Finding]:
     for agent in seen.agents:
-        for kind, pause in agent.pauses.items():
-            level, fix = _PAUSES.get(pause.status, _OUTAGE)
-            left = span(pause.until - seen.now)
-            message = f"Agent {agent.number}'s {kind} are paused for {left}: {pause.why}"
-            yield Finding("agents", level, message, fix)
-        yield from _failing_calls(agent)
+        for kind, calls in agent.calls.items():
+            who, failing = f"Agent {agent.number}", calls.failing
+            fix = _FIXES.get(calls.pause_status, _CHECK_THE_SERVICE)
+            asks = counted(failing.questions, "ask")
+            if calls.paused_for:
+                message = f"{who}'s {kind} are paused for {span(calls.paused_for)}"
+                level: Level = "warning" if calls.pause_status == 429 else "fault"
+                yield Finding("agents", level, f"{message}: {calls.pause_reason}", fix)
+            elif failing.questions and kind == "submits":
+                message = f"{who} is retrying {asks} that the service has not taken"
+                yield Finding("agents", "warning", f"{message}: {failing.why}", fix, failing.ask_id)
+            elif failing.questions:
+                message = f"{who}'s reads are failing for {asks}, such as {failing.ask_id}"
+                level = "fault" if failing.no_read_since else "warning"
+                yield Finding("agents", level, f"{message}: {failing.why}", fix, failing.ask_id)
 
 
-def _failing_calls(agent: AgentUse) -> Iterator[Finding]:
-    if (submits := agent.failing.get("submits")) and "submits" not in agent.pauses:
-        message = (
-            f"Agent {agent.number} is retrying {counted(submits.count, 'ask')}"
-            f" that the service has not taken: {submits.why}"
-        )
-        _, fix = _PAUSES.get(agent.refusal, _OUTAGE)
-        yield Finding("agents", "warning", message, fix, submits.ask_id)
-    if (reads := agent.failing.get("reads")) and "reads" not in agent.pauses:
-        message = (
-            f"Agent {agent.number}'s reads are failing for {counted(reads.count, 'ask')},"
-            f" such as {reads.ask_id}, so answers may go unseen: {reads.why}"
-        )
-        level: Level = "fault" if reads.reads_stopped else "warning"
-        yield Finding("agents", level, message, _CHECK_THE_SERVICE, reads.ask_id)
-
-
-def _deliveries(seen: Overview) -> Iterator[Finding]:
-    if seen.deliveries_retrying:
-        count = counted(seen.deliveries_retrying, "delivery is", "deliveries are")
-        ask_id = seen.retrying_ask_id
+def _deliveries(seen: Snapshot) -> Iterator[Finding]:
+    if ask_id := seen.webhooks.retrying_ask_id:
+        count = counted(seen.webhooks.retrying, "delivery is", "deliveries are")
         fix = f"Check the receiver and its secret. `askrelay show {ask_id}` lists each reply."
         yield Finding("deliveries", "warning", f"{count} being retried after failing.", fix, ask_id)
-    if seen.latest_failures:
-        yield _failed_for_good(seen)
+    for last in seen.webhooks.latest_failures[:1]:
+        age = seen.now - last.failed_at
+        count = counted(seen.webhooks.failed, "delivery", "deliveries")
+        message = f"{count} failed for good, the last {span(age)} ago, to {last.receiver}."
+        fix = "Mend the receiver, then redeliver from the console or with `askrelay redeliver`."
+        level: Level = "fault" if age < FAULT_FOR_SECONDS else "warning"
+        yield Finding("deliveries", level, message, fix, last.ask_id)
 
 
-def _owner(seen: Overview) -> Iterator[Finding]:
-    trouble, fix = seen.owner_messages, "Check that target in ASKRELAY_OWNER_NOTIFY."
-    if trouble.unsent:
-        message = f"The owner was not told of {counted(trouble.unsent, 'waiting ask')}."
-        yield Finding("owner", "warning", message, "Set ASKRELAY_OWNER_NOTIFY.")
-    if trouble.retrying:
-        count = counted(trouble.retrying, "message to the owner is", "messages to the owner are")
-        yield Finding("owner", "warning", f"{count} being retried: {trouble.why}.", fix)
-    elif (last := trouble.last_unanswered_at) and (age := seen.now - last) < FAULT_FOR_SECONDS:
-        count = counted(trouble.unanswered, "message")
-        message = f"{count} to the owner failed for good, the last {span(age)} ago: {trouble.why}."
-        yield Finding("owner", "fault", message, fix)
-
-
-def _failed_for_good(seen: Overview) -> Finding:
-    last = seen.latest_failures[0]
-    age = seen.now - last.failed_at
-    return Finding(
-        "deliveries",
-        "fault" if age < FAULT_FOR_SECONDS else "warning",
-        f"{counted(seen.deliveries['failed'], 'delivery', 'deliveries')} failed for good,"
-        f" the last {span(age)} ago, to {last.receiver}.",
-        "Mend the receiver, then redeliver from the console or with `askrelay redeliver`.",
-        last.ask_id,
-    )
+def _messages(seen: Snapshot) -> Iterator[Finding]:
+    for whom, trouble in seen.messages.items():
+        setting = f"ASKRELAY_{whom.upper()}_NOTIFY"
+        fix, age = f"Check that target in {setting}.", seen.now - (trouble.last_unanswered_at or 0)
+        if trouble.unsent:
+            message = f"The {whom} was not told of {counted(trouble.unsent, 'waiting ask')}."
+            yield Finding(whom, "warning", message, f"Set {setting}.")
+        if trouble.retrying:
+            count = counted(
+                trouble.retrying, f"message to the {whom} is", f"messages to the {whom} are"
+            )
+            yield Finding(whom, "warning", f"{count} being retried: {trouble.why}.", fix)
+        elif trouble.unanswered and age < FAULT_FOR_SECONDS:
+            message = f"{counted(trouble.unanswered, 'message')} to the {whom} failed for good"
+            yield Finding(
+                whom, "fault", f"{message}, the last {span(age)} ago: {trouble.why}.", fix
+            )

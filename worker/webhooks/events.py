@@ -12,7 +12,7 @@ from worker.asks.changes import Change
 from worker.callers.keys import Caller, visible_row
 from worker.db.database import Database
 from worker.db.pages import read_page
-from worker.db.tables import deliveries, events, relay
+from worker.db.tables import asks, deliveries, events, relay
 from worker.webhooks.deliveries import view as delivery_view
 
 EVENTS_PER_PAGE = 1000
@@ -99,3 +99,12 @@ def page_of_ask(db: Database, caller: Caller, ask_id: str, after: int = 0) -> As
 
 def of_ask(db: Database, caller: Caller, ask_id: str) -> list[TrackedEvent]:
     return page_of_ask(db, caller, ask_id).events
+
+
+def delivery_statuses(db: Database, ask_ids: list[str]) -> dict[str, str]:
+    """For each of these asks that has sent a webhook, how its worst one is faring."""
+    query = select(asks.c.id, deliveries.c.status).select_from(asks.join(events).join(deliveries))
+    with db.read() as connection:
+        rows = connection.execute(query.where(asks.c.id.in_(ask_ids))).all()
+    best_first = ["delivered", "pending", "failed"]
+    return {row.id: row.status for row in sorted(rows, key=lambda r: best_first.index(r.status))}

@@ -10,8 +10,8 @@ from askrelay.counting import tally
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up
 from worker.callers.keys import KEYLESS, Caller
-from worker.memory import last_day, listing, meaning, report
-from worker.ops import health, overview
+from worker.memory import last_day, listing, meaning, report, totals
+from worker.ops import health, snapshot
 from worker.owner import for_owner, outbox
 from worker.owner.text import why_asked
 from worker.relay import Relay
@@ -22,7 +22,6 @@ from worker.web.console.paths import Here, Place, redirect
 from worker.web.console.rendering import PageRoute, render
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
-from worker.web.metrics import Figures
 from worker.web.recall import Days
 from worker.web.runoff import candidates
 from worker.webhooks import events
@@ -105,12 +104,13 @@ def may_answer(caller: Caller) -> bool:
 
 
 def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
-    figures = Figures.of(relay, caller)
+    seen = snapshot.take(relay.db, caller, relay.limits, time.time(), relay.default_agent)
     unsettled = _newest_unsettled(relay, caller)
     urgent, total = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
     return {
-        "figures": figures,
-        "troubles": [each for each in health.findings(figures.seen) if each.status != "ok"],
+        "seen": seen,
+        "totals": totals.by_status(relay.db, caller),
+        "troubles": [each for each in health.findings(seen) if each.status != "ok"],
         "held_up": held_up(unsettled),
         "for_owner": urgent,
         "for_owner_total": total,
@@ -136,7 +136,7 @@ def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
     return {
         "page": page,
         "matches": listing.count_matching(relay.db, caller, *sought) if any(sought) else None,
-        "deliveries": overview.delivery_statuses(relay.db, [ask.id for ask in page.asks]),
+        "deliveries": events.delivery_statuses(relay.db, [ask.id for ask in page.asks]),
     }
 
 
@@ -169,7 +169,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
 
 def _stalled(relay: Relay, caller: Caller, ask: Ask, now: float) -> list[health.Finding]:
     """What is wrong with the relay that keeps this ask from moving."""
-    seen = overview.overview(relay.db, caller, relay.limits, now, relay.default_agent)
+    seen = snapshot.take(relay.db, caller, relay.limits, now, relay.default_agent)
     checks = ("workers", "work", "agents") if ask.waiting_for else ("workers", "work")
     return [
         each

@@ -15,9 +15,9 @@ from tests.store.actions import (
     submit,
 )
 from worker.asks.outcomes import Failed, Throttled
+from worker.ops import snapshot
 from worker.ops.health import findings
-from worker.ops.overview import overview
-from worker.web.metrics import Figures
+from worker.web.metrics import of_health
 
 
 @pytest.mark.parametrize("limit", LIMITS)
@@ -30,7 +30,7 @@ def test_agent_ids_at_their_limit_cost_no_statements(db, limit):
 
 def troubles(db, caller, now):
     at(db, now)
-    found = findings(overview(db, caller, UNLIMITED, now, default_agent=1))
+    found = findings(snapshot.take(db, caller, UNLIMITED, now, default_agent=1))
     return [each for each in found if each.check == "agents" and each.status != "ok"]
 
 
@@ -40,7 +40,7 @@ def test_failing_reads_are_a_fault_until_one_succeeds(db):
     poll(db, Failed("the service answered 500", status=500), START + 40, only=unread)
     (found,) = troubles(db, ADMIN, START + 41)
     assert (found.status, found.ask_id) == ("fault", unread) and "500" in found.message
-    metrics = Figures(overview(db, ADMIN, UNLIMITED, START + 41), {}, []).collect()
+    metrics = of_health(snapshot.take(db, ADMIN, UNLIMITED, START + 41))
     (failing,) = (each for each in metrics if each.name == "askrelay_failing_asks")
     assert {s.labels["kind"]: s.value for s in failing.samples} == {"submits": 0, "reads": 1}
 
@@ -60,7 +60,7 @@ def test_a_caller_is_shown_nothing_that_another_was_told(db):
     enqueue(db, caller=other)
     for now in (START + 41, START + 200):
         assert "SECRET" in repr(troubles(db, teller, now))
-        assert "SECRET" not in repr(overview(db, other, UNLIMITED, now, default_agent=1))
+        assert "SECRET" not in repr(snapshot.take(db, other, UNLIMITED, now, default_agent=1))
 
 
 def test_between_pauses_a_401_still_points_to_the_agent_id(db):
