@@ -51,11 +51,8 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Import on first use, so that `askrelay --help` waits for neither httpx nor pydantic."""
-        homes = ("models", "request", "errors", "fallback", "client", "webhooks")
-        if name in homes:
-            return import_module(f"askrelay.{name}")
         if name in __all__:
-            for home in homes:
+            for home in ("models", "request", "errors", "fallback", "client", "webhooks"):
                 if found := getattr(import_module(f"askrelay.{home}"), name, None):
                     return found
         raise AttributeError(f"module 'askrelay' has no attribute {name!r}")

@@ -9,7 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from celery import Task, shared_task
+from celery.backends.base import BaseKeyValueStoreBackend
 from celery.exceptions import Reject
+from celery.states import SUCCESS
 from celery.utils.saferepr import saferepr
 
 from askrelay import Ask, AskRelayError, Client, Conflict, InvalidRequest, TooMany, Unavailable
@@ -75,12 +77,10 @@ def _settled(task: "Task[Any, Any]", ask_id: str | None, store: Callable[[Client
         try:
             seen = relay.get(ask_id) if ask_id else store(relay)
             ask_id = seen.id
-            if (relay.wait(seen) if in_place else seen).settled:
-                # As in its settling event: a chord counts a redelivered task's result once only
-                # if it is the same both times, and the ask itself changes with late answers.
-                # A correction is the exception, since the owner has the last word.
-                corrected = seen.latest and seen.latest.by == "owner"
-                return relay.events_of(seen)[-1 if corrected else 0].data.model_dump(mode="json")
+            if in_place:
+                return relay.wait(seen).model_dump(mode="json")
+            if seen.settled:
+                return _first_result(task) or seen.model_dump(mode="json")
         except AskRelayError as error:
             if in_place or not _may_pass(error, ask_id):
                 raise
@@ -91,6 +91,17 @@ def _settled(task: "Task[Any, Any]", ask_id: str | None, store: Callable[[Client
     except Reject as unsent:
         # Celery drops a task whose retry it could not publish.
         raise Reject(unsent, requeue=True) from None
+
+
+def _first_result(task: "Task[Any, Any]") -> Any:
+    """What this task yielded before it was delivered again, if anything.
+
+    A chord on Redis counts distinct results, so a revised verdict would count as a second task's.
+    """
+    if not task.request.id or not isinstance(task.backend, BaseKeyValueStoreBackend):
+        return None
+    stored = task.backend.get_task_meta(task.request.id)
+    return stored["result"] if stored["status"] == SUCCESS else None
 
 
 def _store(relay: Client, args: Sequence[Any], fields: dict[str, Any], task_id: str | None) -> Ask:

@@ -141,6 +141,7 @@ class Client:
     watch = _iterating(Operations.watch)
     as_settled = _iterating(Operations.as_settled)
     events = _blocking(Operations.events)
+    follow = _iterating(Operations.follow)
     events_of = _blocking(Operations.events_of)
     list = _iterating(Operations.list)
     recall = _blocking(Operations.recall)

@@ -16,12 +16,6 @@ from askrelay import errors
 from askrelay.models import TOLERANT, ErrorDetail, ErrorReply, Model
 from askrelay.request import Problem
 
-# Release 0.1 had these here.
-from askrelay.settings import DEFAULT_URL as DEFAULT_URL
-from askrelay.settings import key_header as key_header
-from askrelay.settings import on_this_machine as on_this_machine
-from askrelay.settings import relay_url as relay_url
-
 CONNECT_TIMEOUT = 5
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
 

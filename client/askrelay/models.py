@@ -10,6 +10,7 @@ from pydantic import (
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 
 AskType = Literal["text", "multiple_choice"]
@@ -170,6 +171,21 @@ class Ask(AskFields):
         """Goes by the verdict, which holds for a status that this client does not know too."""
         return self.latest is not None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_an_older_relay(cls, sent: Any) -> Any:
+        """Clients are upgraded first, and a 0.3.0 relay's `latest` lacks four fields."""
+        if not (isinstance(sent, dict) and sent.get("result") and (now := sent.get("latest"))):
+            return sent
+        last = sent.get("revised_result") or sent["result"]
+        lacking = {
+            "strength": last["strength"],
+            "overruled": sent["fallback"] not in (None, now["answer"]),
+            "note": (last.get("owner") or {}).get("note"),
+            "revision": int(last is not sent["result"]),
+        }
+        return sent | {"latest": lacking | now}
+
 
 class Event(Model):
     """A webhook's body, frozen when the event was made."""
@@ -181,6 +197,10 @@ class Event(Model):
     timestamp: datetime
     sequence: int = Field(description="Counts from 1 within an ask.")
     data: Ask
+
+
+class FollowedEvent(Event):
+    cursor: str = Field(description="Resume from here to miss no later event. Some may repeat.")
 
 
 class Attempt(Model):

@@ -30,6 +30,7 @@ from askrelay.models import (
     AskEvents,
     AskPage,
     EventPage,
+    FollowedEvent,
     Redelivered,
     Report,
     Result,
@@ -45,7 +46,7 @@ SETTLES_WITHIN = 5
 VERDICT_GRACE = 1
 """How long after the deadline `on_error="fallback"` waits for a stored ask with no votes."""
 LAST_REPLY = 0.25
-FEED_INTERVAL = 1
+EMPTY_PAGE_PAUSE = 0.2
 PAGE = 500
 
 
@@ -93,7 +94,7 @@ class Operations:
         on_error: Literal["raise", "fallback"] = "raise",
         **fields: Unpack[outgoing.DecideOptions],
     ) -> Result:
-        """Ask, and wait up to `within` seconds for the crowd's answer, or else the fallback.
+        """Ask, and wait up to `within` seconds for people's answer, or else the fallback.
 
         With `on_error="fallback"`, a relay that gives no verdict in time yields a `LocalFallback`.
         A mistake in the ask, the key or the idempotency key raises all the same.
@@ -105,7 +106,8 @@ class Operations:
         )
         if on_error == "raise":
             ask = await _enqueue(self._relay, body)
-            return _verdict(await self.wait(ask, within + SETTLES_WITHIN + self._relay.retry_for))
+            longest = within + SETTLES_WITHIN + self._relay.retry_for
+            return _verdict(ask if ask.settled else await self.wait(ask, longest))
         if on_error != "fallback" or not (fallback := fields.get("fallback")):
             raise InvalidRequest('on_error: must be "raise", or "fallback" with a fallback given')
         deadline = time.monotonic() + within
@@ -124,7 +126,8 @@ class Operations:
 
     async def _wait_no_later(self, ask: Ask, cutoff: float) -> Ask:
         in_time = Operations(replace(self._relay, cutoff=cutoff))
-        return await in_time.wait(ask, cutoff - LAST_REPLY - time.monotonic())
+        longest = cutoff - LAST_REPLY - time.monotonic()
+        return ask if ask.settled else await in_time.wait(ask, longest)
 
     async def get(self, ask: Ask | str) -> Ask:
         """The ask as it is now."""
@@ -144,7 +147,8 @@ class Operations:
     ) -> AsyncIterator[Ask]:
         """Like `wait`, but yields the ask at once, and then whenever it is seen to have changed."""
         until = _deadline(timeout)
-        latest = ask if isinstance(ask, Ask) else await self.get(ask)
+        # The verdict in the caller's own copy may have been revised since.
+        latest = ask if isinstance(ask, Ask) and not ask.settled else await self.get(ask)
         yield latest
         while not latest.settled:
             with _keeping([latest]):
@@ -178,19 +182,36 @@ class Operations:
                 waiting[ask.id] = ask
                 if ask.settled:
                     yield waiting.pop(ask.id)
+            feed = self.follow(page.next_cursor, until - time.monotonic())
             while waiting:
-                page = await self._relay.get(
-                    EventPage, "/v1/events", until, cursor=page.next_cursor, limit=PAGE
-                )
-                for event in page.events:
-                    if event.data.settled and event.data.id in waiting:
-                        del waiting[event.data.id]
-                        yield event.data
-                left = until - time.monotonic()
-                if waiting and left <= 0:
+                if (event := await anext(feed, None)) is None:
                     raise NotSettled(f"time ran out with {len(waiting)} still unsettled")
-                if waiting and not page.events:
-                    await self._relay.sleep(min(FEED_INTERVAL, left))
+                if event.data.id in waiting:
+                    # The event is frozen, and a slow caller may reach it after a revision.
+                    waiting[event.data.id] = await self._read(event.data, until)
+                    yield waiting.pop(event.data.id)
+
+    async def follow(
+        self, cursor: str | None = None, timeout: float | None = None
+    ) -> AsyncIterator[FollowedEvent]:
+        """Yield each event after `cursor` as it happens, and outlast any outage.
+
+        It never ends, unless `timeout` has passed and no event is left. Once you have dealt with
+        an event, keep its `cursor`.
+        """
+        until = _deadline(timeout)
+        cursor = (await self.events(cursor)).next_cursor if cursor == "now" else cursor or ""
+        while True:
+            query = {"cursor": cursor, "limit": PAGE, "wait": WAIT_SLICE}
+            page = await self._relay.get(EventPage, "/v1/events", until, **query)
+            for event in page.events:
+                cursor = page.next_cursor if event is page.events[-1] else cursor
+                yield FollowedEvent.model_construct(**vars(event), cursor=cursor)
+            if not page.events:
+                if time.monotonic() >= until:
+                    return
+                # A relay that is closing, or an older one, answers at once.
+                await self._relay.sleep(EMPTY_PAGE_PAUSE)
 
     async def events(self, cursor: str | None = None, *, limit: int | None = None) -> EventPage:
         """What has happened since `cursor`, oldest first. Keep the page's `next_cursor`.
@@ -252,13 +273,14 @@ class Operations:
         self,
         ask: Ask | str,
         *,
+        only: Sequence[str] | None = None,
         without: Sequence[str] | None = None,
         prompt: str | None = None,
         **fields: Unpack[outgoing.AskOptions],
     ) -> Ask:
         """Put a settled text ask's responses to a vote. A repeat gives the same new ask."""
-        given = outgoing.checked(RunoffRequest, {"without": without, "prompt": prompt, **fields})
-        body = given.model_dump_json(exclude_unset=True).encode()
+        given = {"only": only, "without": without, "prompt": prompt, **fields}
+        body = outgoing.checked(RunoffRequest, given).model_dump_json(exclude_unset=True).encode()
         made = await self._relay.post(Ask, f"{_path(ask)}/runoff", body)
         _expect(made.runoff_of == _id(ask).strip())
         return made

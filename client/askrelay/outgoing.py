@@ -8,8 +8,17 @@ from typing import Any, TypedDict, TypeVar
 from pydantic import ValidationError
 
 from askrelay.errors import InvalidRequest
-from askrelay.models import AskType, Audience, MinStrength, Model, OwnerRole, Stop
-from askrelay.request import MAX_BATCH, AskRequest, Problem, problems
+from askrelay.models import (
+    AskFields,
+    AskType,
+    Audience,
+    MinStrength,
+    Model,
+    OwnerRole,
+    Stop,
+    Voters,
+)
+from askrelay.request import MAX_BATCH, AskRequest, Problem, problems, without_password
 
 BATCH_BYTES = 1_000_000
 """Far below the relay's own limit, so that a batch also passes a proxy's usual 1 MiB."""
@@ -20,6 +29,7 @@ M = TypeVar("M", bound=Model)
 
 class DecideOptions(TypedDict, total=False):
     type: AskType | None
+    voters: Voters | None
     audience: Sequence[Audience] | None
     min_responses: int | None
     timeout_seconds: int | None
@@ -51,6 +61,17 @@ def checked(kind: type[M], given: object) -> M:
         return kind.model_validate(given)
     except ValidationError as error:
         raise InvalidRequest.of(problems(error)) from None
+
+
+def differences(request: AskRequest, stored: AskFields) -> list[str]:
+    """The fields in which a stored ask is not what this request would make, its key aside."""
+    relays_choice = {"voters", "reuse_within_seconds"}
+    if stored.voters == "team":
+        relays_choice |= {"min_responses", "quorum"}
+    ignored = {"idempotency_key", *(relays_choice - request.model_fields_set)}
+    wanted = dict(request, callback_url=without_password(request.callback_url))
+    names = (name for name in AskFields.model_fields if name not in ignored)
+    return [name for name in names if wanted[name] != getattr(stored, name)]
 
 
 def encode(ask: AskLike) -> bytes:

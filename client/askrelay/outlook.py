@@ -44,8 +44,8 @@ def waits_for_owner(ask: Ask) -> bool:
 
 
 def needs_votes(ask: Ask) -> bool:
-    """It has none yet, and no owner will be asked in their place."""
-    return not (ask.settled or ask.responses or ask.ask_owner_seconds)
+    """It has none from the crowd yet, and no owner will be asked in their place."""
+    return ask.voters == "crowd" and not (ask.settled or ask.responses or ask.ask_owner_seconds)
 
 
 def _waits_in_the_queue(ask: Ask) -> bool:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from standardwebhooks import Webhook
 
-from askrelay import Ask, AskRequest, Result
+from askrelay import Ask, AskRequest, Latest
 from tests.harness import SECRET
 
 
@@ -13,12 +13,13 @@ def an_ask(**given):
     fields = dict(AskRequest(prompt="Which?", options=given.get("options")))
     queued = {"id": "ask_1", "status": "queued", "responses": [], "watching": False}
     rest = {"simulated": False, "uncertain_submits": 0, "created_at": "2026-01-01T00:00:00Z"}
-    return Ask(**nulls | fields | queued | rest | given | {"latest": None})
+    return Ask(**nulls | fields | {"voters": "crowd"} | queued | rest | given)
 
 
-def a_result(**given):
-    empty = {"source": "none", "strength": "insufficient", "tally": []}
-    return Result(**dict.fromkeys(Result.model_fields) | empty | given)
+def a_verdict(**given):
+    empty = {"by": "none", "strength": "insufficient", "tally": [], "summary": "It ended."}
+    unrevised = {"overruled": False, "revision": 0}
+    return Latest(**dict.fromkeys(Latest.model_fields) | empty | unrevised | given)
 
 
 def signed(body, secret=SECRET, age=0):

@@ -18,4 +18,4 @@ def echo(value):
 
 @app.task(name="answers")
 def answers(asks):
-    return [ask["result"]["answer"] for ask in (asks if isinstance(asks, list) else [asks])]
+    return [ask["latest"]["answer"] for ask in (asks if isinstance(asks, list) else [asks])]

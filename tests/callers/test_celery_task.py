@@ -57,7 +57,7 @@ def test_it_holds_no_worker_and_outlasts_celerys_three_retries(app, ask, worker,
     assert app.send_task("echo", ["free"]).get(PATIENCE) == "free"
     service.answer(prompt, 1, 1, 1)
     settled = askrelay.Ask.model_validate(waiting.get(PATIENCE))
-    assert (settled.result.answer, settled.metadata) == ("B", {"order": 7})
+    assert (settled.latest.answer, settled.metadata) == ("B", {"order": 7})
     assert len(service.asked(prompt)) == 1
 
 
@@ -98,18 +98,43 @@ def test_it_asks_once_through_redelivery_and_restarts(ask, worker, relay, client
     service.answer(prompt, 1, 1, 1)
     relay.start()
     settled = waiting.get(PATIENCE)
-    assert settled["result"]["answer"] == "B"
+    assert settled["latest"]["answer"] == "B"
     assert [each.id for each in client.list() if each.prompt == prompt] == [settled["id"]]
 
 
-def test_run_in_place_it_waits_and_repeats_itself(ask, relay, service, prompt, monkeypatch):
+def test_run_in_place_it_gives_the_verdict_that_stands(ask, relay, service, prompt, monkeypatch):
+    def run():
+        return ask.apply((prompt, AB), {"decide_within_seconds": 2}, task_id=prompt).get()
+
     monkeypatch.setenv("ASKRELAY_URL", relay.url)
+    first = run()
+    assert first["latest"]["by"] == "none"
     service.answer(prompt, 1, 1, 1)
-    settled = ask.apply((prompt, AB), task_id=prompt).get()
-    assert settled["result"]["answer"] == "B"
-    service.answer(prompt, 0)
-    relay.until(settled["id"], lambda late: len(late["responses"]) == 4)
-    assert ask.apply((prompt, AB), task_id=prompt).get() == settled
+    relay.until(first["id"], lambda late: late["latest"]["revision"])
+    assert run()["latest"]["answer"] == "B"
+
+
+def test_a_chord_counts_a_redelivered_task_once_though_the_verdict_has_changed(
+    app, ask, worker, client, service, prompt, monkeypatch
+):
+    def send_task(*args, **options):
+        sent.append((args, options))
+        return really_send(*args, **options)
+
+    sent, really_send = [], app.send_task
+    monkeypatch.setattr(app, "send_task", send_task)
+    service.answer(prompt, 1, 1, 1)
+    header = [ask.s(prompt, AB, idempotency_key=prompt), ask.s(f"{prompt} slow", AB)]
+    both = chord(header, app.signature("answers"), app=app).delay()
+    quick = both.parent.results[0]
+    client.correct(quick.get(PATIENCE)["id"], "A")
+
+    args, options = sent[0]
+    really_send(*args, **options | {"producer": None})
+    eventually(lambda: worker.log.count(f"[{quick.id}] succeeded") == 2, PATIENCE)
+    service.answer(f"{prompt} slow", 0, 0, 0)
+    assert both.get(PATIENCE) == ["B", "A"]
+    assert ask.delay(prompt, AB, idempotency_key=prompt).get(PATIENCE)["latest"]["by"] == "owner"
 
 
 @pytest.fixture
@@ -186,12 +211,20 @@ def test_a_runoff_follows_in_a_chain_unless_there_is_nothing_to_vote_on(
     assert passed == started[1].parent.get(PATIENCE)
 
 
+def test_a_runoff_takes_only_the_responses_that_are_named(app, client, service, prompt):
+    service.answer(prompt, "Fern", "Junk")
+    first = client.wait(client.ask(prompt, fallback="Moss", min_responses=2))
+    vote = {"only": ["Fern"], "prompt": f"{prompt} Vote", "decide_within_seconds": 1}
+    voted = app.tasks["askrelay.celery.runoff"].delay(first.id, **vote).get(PATIENCE)
+    assert sorted(voted["options"]) == ["Fern", "Moss"]
+
+
 def test_a_chain_keeps_the_owners_answer_and_holds_no_vote_on_it(
     app, relay, service, prompt, monkeypatch
 ):
     monkeypatch.setattr(service, "crowd", lambda question: question.add("Fern", "Junk"))
     first = relay.ask(prompt=prompt, options=None, fallback="Moss", min_responses=2)["id"]
-    relay.until(first, lambda ask: ask["result"])
+    relay.until(first, lambda ask: ask["latest"])
     relay.http.post(f"/v1/asks/{first}/correct", json={"answer": "Ivy"}).raise_for_status()
     passed = app.tasks["askrelay.celery.runoff"].delay(first).get(PATIENCE)
     assert (passed["id"], passed["latest"]["answer"]) == (first, "Ivy")

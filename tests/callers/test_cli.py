@@ -66,7 +66,7 @@ def test_resolve_and_delete(cli, prompt):
 def test_recall_finds_what_people_said(cli, service):
     service.answer("Is a giraffe right for the poster?", 1, 1, 1)
     cli("ask", "Is a giraffe right for the poster?", *AB, "--fallback=A", "--wait")
-    assert "It overruled your guess: A" in cli("recall", "poster giraffe").out
+    assert "It overruled your fallback: A" in cli("recall", "poster giraffe").out
     assert cli("recall", "submarine").err == "People have answered nothing like it.\n"
 
 
@@ -93,7 +93,7 @@ def test_a_piped_wait_is_plain(cli, service, prompt):
         "  1  A",
         "  3  B",
         "Answer: B",
-        "The crowd chose B over your fallback: it led 3-1, at 81%",
+        "The crowd chose B over your fallback. It led 3-1, so we are 81% sure.",
     ]
     assert "0 of 5 responses" in ran.err
     assert "\x1b" not in ran.out + ran.err
@@ -137,6 +137,28 @@ def test_exit_codes_tell_the_outcomes_apart(cli, service, prompt):
     assert "Not today." in refused.out
 
 
+def test_a_list_and_an_export_give_the_owners_correction(cli, service, prompt):
+    service.answer(prompt, 1, 1, 1)
+    ask_id = cli("ask", prompt, *AB, "--wait", "--json").json["id"]
+    cli("correct", ask_id, "A", "--note", "Safer.")
+    assert cli("list", "--search", prompt).out.split("\t")[3] == "A"
+    [row] = csv.DictReader(io.StringIO(cli("export", "--search", prompt).out))
+    assert (row["answer"], row["source"], row["note"]) == ("A", "owner", "Safer.")
+
+
+def test_a_runoff_takes_only_the_responses_that_are_named(cli, service, prompt):
+    service.answer(prompt, "Fern", "Junk", "Ivy")
+    ask_id = cli("ask", prompt, "--min-responses=3", "--wait", "--json").json["id"]
+    vote = cli("runoff", ask_id, "--only=Fern", "--only=Ivy", "--fallback=Moss", "--json").json
+    assert sorted(vote["options"]) == ["Fern", "Ivy", "Moss"]
+
+
+def test_a_dry_run_hides_a_callbacks_password(offline):
+    ran = offline("ask", "Tea?", "--callback-url=https://me:hunter2@shop.example/in", "--dry-run")
+    assert ran.json["asks"][0]["callback_url"] == "https://me@shop.example/in"
+    assert "hunter2" not in ran.out + ran.err
+
+
 def test_list_and_cancel(cli, prompt):
     older, newer = (cli("ask", prompt, "--json").json["id"] for _ in range(2))
     assert cli("cancel", older, "--json").json["status"] == "cancelled"
@@ -178,7 +200,7 @@ def test_strangers_text_stays_text(cli, service, prompt):
         assert not set("\x1b\x07\x9b") & set(ran.out)
     exact = cli("list", "--limit", 1, "--json")
     assert exact.out.isascii()
-    assert exact.json["asks"][0]["result"]["answer"] == HOSTILE
+    assert exact.json["asks"][0]["latest"]["answer"] == HOSTILE
 
 
 def test_a_piped_list_survives_an_odd_id_and_a_narrow_encoding(relay, receiver):

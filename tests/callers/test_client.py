@@ -39,7 +39,26 @@ class Watched(httpx.HTTPTransport):
 def test_decide_returns_the_crowds_answer(client, service, prompt, on_error):
     service.answer(prompt, 1, 1, 1)
     result = client.decide(prompt, ("A", "B"), within=60, fallback="A", on_error=on_error)
-    assert (result.answer, result.source, result.matches_fallback) == ("B", "crowd", False)
+    assert (result.answer, result.source, result.overruled) == ("B", "crowd", True)
+
+
+@pytest.mark.parametrize("on_error", ["raise", "fallback"])
+def test_every_way_to_wait_gives_the_owners_correction(client, service, prompt, on_error):
+    asked = {"within": 60, "fallback": "A", "idempotency_key": prompt, "on_error": on_error}
+    service.answer(prompt, 1, 1, 1)
+    assert client.decide(prompt, AB, **asked).answer == "B"
+    stale = next(client.list(search=prompt))
+    client.correct(stale, "A", note="No refunds.")
+    now = client.decide(prompt, AB, **asked)
+    assert (now.answer, now.source, now.note, now.revision) == ("A", "owner", "No refunds.", 1)
+    assert client.wait(stale).latest.by == next(client.as_settled([stale])).latest.by == "owner"
+
+
+def test_decide_gives_what_late_votes_made_of_it(client, relay, service, prompt):
+    asked = {"within": 2, "fallback": "A", "idempotency_key": prompt}
+    assert client.decide(prompt, AB, **asked).source == "fallback"
+    service.answer(prompt, 1, 1, 1)
+    eventually(lambda: client.decide(prompt, AB, **asked).answer == "B")
 
 
 def test_decide_returns_the_fallback_when_nobody_answers(client, prompt):
@@ -87,7 +106,7 @@ def test_as_settled_yields_in_the_order_of_settling(client, service, prompt):
     service.answer(second.prompt, 0, 0, 0)
     assert next(settling).id == second.id
     service.answer(first.prompt, 1, 1, 1)
-    assert [ask.result.answer for ask in settling] == ["B"]
+    assert [ask.latest.answer for ask in settling] == ["B"]
 
     with pytest.raises(askrelay.NotSettled) as late:
         list(client.as_settled([first, never], timeout=0.1))
@@ -111,11 +130,48 @@ def test_the_feed_resumes_from_a_cursor(client, prompt):
     assert ask.id not in [event.data.id for event in client.events(page.next_cursor).events]
 
 
+def test_as_settled_gives_a_slow_caller_the_verdict_that_stands(client, prompt):
+    first, second = client.ask(prompt, AB), client.ask(f"{prompt} too", AB)
+    settling = client.as_settled([second, client.cancel(first)])
+    assert next(settling).id == first.id
+    client.correct(client.resolve(second, "A"), "B")
+    assert next(settling).latest.answer == "B"
+
+
+def test_follow_waits_for_each_event_and_resumes_without_a_gap(relay, client, prompt):
+    def types(events):
+        return [event.type for event in events if event.data.id == ask.id]
+
+    wire, ask = Watched(), client.ask(prompt, AB)
+    feed = (it for it in Client(relay.url, transport=wire).follow("now") if it.data.id == ask.id)
+    with ThreadPoolExecutor() as pool:
+        coming = pool.submit(next, feed)
+        eventually(lambda: any("wait" in request.url.params for request in wire.sent))
+        client.resolve(ask, "A")
+        cursor = coming.result(30).cursor
+    client.correct(ask, "B")
+    client.correct(ask, "A")
+    first, *_, last = client.follow(cursor, timeout=0)
+    assert types(client.follow(first.cursor, timeout=0))[-1:] == ["ask.revised"]
+    assert types(client.follow(last.cursor, timeout=0)) == []
+
+    async def from_the_start():
+        return [event async for event in AsyncClient(relay.url).follow(timeout=0)]
+
+    assert types(asyncio.run(from_the_start())) == ["ask.completed", "ask.revised", "ask.revised"]
+
+
+def test_a_runoff_takes_only_the_responses_that_are_named(client, service, prompt):
+    service.answer(prompt, "Fern", "Junk", "Ivy")
+    first = client.wait(client.ask(prompt, fallback="Moss", min_responses=3))
+    assert sorted(client.runoff(first, only=("Ivy",)).options) == ["Ivy", "Moss"]
+
+
 def test_an_ask_is_resolved_once_and_can_then_be_deleted(client, prompt):
     ask = client.ask(prompt, AB)
     with pytest.raises(askrelay.Conflict):
         client.delete(ask)
-    assert client.resolve(ask, "b", note="Shorter").result.owner.note == "Shorter"
+    assert client.resolve(ask, "b", note="Shorter").latest.note == "Shorter"
     with pytest.raises(askrelay.Conflict):
         client.resolve(ask, "b")
     client.delete(ask)
@@ -228,5 +284,5 @@ def test_waits_outlive_a_restart(relay, service, prompt):
         eventually(lambda: wire.refused > 2)
         service.answer(prompt, 1, 1, 1)
         relay.start()
-        assert waited.result().result.answer == followed.result()[0].result.answer == "B"
+        assert waited.result().latest.answer == followed.result()[0].latest.answer == "B"
     assert len(service.asked(prompt)) == 1

@@ -4,7 +4,6 @@ import asyncio
 import json
 import threading
 import time
-from unittest.mock import ANY
 
 import httpx
 import pytest
@@ -12,7 +11,7 @@ from pydantic import ValidationError
 
 import askrelay
 from askrelay import AsyncClient, Client, LocalFallback, verify_webhook
-from tests.callers.asks import a_result, an_ask, signed
+from tests.callers.asks import a_verdict, an_ask, signed
 from tests.harness import SECRET, Drip, Drop, Hold, Reply, free_port
 
 NO_EVENTS = Reply(200, {"events": [], "next_cursor": "7", "added_later": True})
@@ -155,11 +154,11 @@ def test_the_fallback_gives_way_to_votes_that_are_about_to_be_counted(monkeypatc
     monkeypatch.setattr("askrelay.operations.SETTLES_WITHIN", 240)
     monkeypatch.setattr("askrelay.operations.LAST_REPLY", 180)  # so the first wait is one read
     voted = an_ask(status="open", responses=[{"answer": "Theirs"}] * 2)
-    settled = an_ask(status="expired", result=a_result(answer="Theirs", source="crowd"))
+    settled = an_ask(status="expired", latest=a_verdict(answer="Theirs", by="crowd"))
     asks = iter([QUEUED, voted.model_dump(mode="json"), settled.model_dump(mode="json")])
     client = Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json=next(asks))))
     result = client.decide("Which?", within=30, fallback="Mine", on_error="fallback")
-    assert result == settled.result
+    assert (result.answer, result.source) == ("Theirs", "crowd")
 
 
 @pytest.mark.parametrize(
@@ -185,20 +184,31 @@ def test_the_fallback_does_not_hide_the_callers_mistake(receiver, reply, given, 
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_values_from_a_newer_relay_are_kept_but_the_models_stay_strict(receiver):
     paused = QUEUED | {"status": "paused", "type": "ranking", "audience": ["legal"]}
-    result = a_result().model_dump() | {"source": "panel", "strength": "overwhelming"}
-    done = paused | {"status": "archived", "stop": "never", "min_strength": "any", "result": result}
+    latest = a_verdict().model_dump() | {"by": "panel", "strength": "overwhelming"}
+    done = paused | {"status": "archived", "stop": "never", "min_strength": "any", "latest": latest}
     event = {"id": "evt_1", "type": "x", "timestamp": done["created_at"], "sequence": 1}
     delivery = {"status": "parked", "attempts": [], "next_attempt_at": None}
     events = {"events": [event | {"data": done, "delivery": delivery}]}
     receiver.reply(Reply(200, paused), Reply(200, done), Reply(200, events))
     client = Client(receiver.url)
-    assert client.wait("ask_1").model_dump(mode="json") == done | {"latest": ANY}
+    assert client.wait("ask_1").model_dump(mode="json") == done
     assert client.events_of("ask_1")[0].delivery.status == "parked"
     body = json.dumps(event | {"data": done})
-    assert verify_webhook(body, signed(body), SECRET).data.result.source == "panel"
+    assert verify_webhook(body, signed(body), SECRET).data.latest.by == "panel"
     with pytest.raises(ValidationError):
         askrelay.Ask.model_validate(paused)
     assert "queued" in askrelay.Ask.model_json_schema()["properties"]["status"]["enum"]
+
+
+def test_a_client_that_is_upgraded_first_reads_its_relays_verdict(receiver):
+    owners = {"strength": "split", "owner": {"note": "Safer."}}
+    latest = a_verdict(answer="B", by="owner").model_dump(
+        exclude={"strength", "overruled", "note", "revision"}
+    )
+    sent = {"latest": latest, "result": {"strength": "weak"}, "revised_result": owners}
+    receiver.reply(Reply(200, QUEUED | sent | {"fallback": "A"}))
+    now = Client(receiver.url).get("ask_1").latest
+    assert (now.answer, now.overruled, now.note, now.revision) == ("B", True, "Safer.", 1)
 
 
 def test_a_short_page_is_not_the_last(receiver):
@@ -225,8 +235,7 @@ def test_a_lost_reply_does_not_make_a_delete_or_a_resolve_look_failed(receiver):
     with pytest.raises(askrelay.NotFound):
         client.delete("ask_1")
 
-    owner = {"note": None, "answered_at": QUEUED["created_at"]}
-    settled = an_ask(status="completed", result=a_result(answer="Yes", owner=owner))
+    settled = an_ask(status="completed", latest=a_verdict(answer="Yes", by="owner"))
     lost = Drop(), Reply.error(409, "ALREADY_SETTLED"), Reply(200, settled.model_dump(mode="json"))
     receiver.reply(*lost, *lost)
     client = Client(receiver.url)

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from askrelay import AskRelayError, AsyncClient, Client, LocalFallback
-from tests.callers.asks import a_result, an_ask
+from tests.callers.asks import a_verdict, an_ask
 from tests.harness import Reply
 
 FORKING = """
@@ -63,7 +63,7 @@ def test_every_loop_sends_the_key_and_keeps_one_connection(receiver):
 
 @pytest.mark.parametrize("theirs", [{"idempotency_key": "theirs"}, {"prompt": "Why?"}])
 def test_a_reply_about_another_ask_never_passes_for_ours(receiver, theirs):
-    ask = an_ask(id="ask_2", status="completed", result=a_result(answer="Theirs"), **theirs)
+    ask = an_ask(id="ask_2", status="completed", latest=a_verdict(answer="Theirs"), **theirs)
     data = ask.model_dump(mode="json")
     event = {"id": "evt_1", "type": "x", "timestamp": data["created_at"], "sequence": 1}
     events = [event | {"data": data, "delivery": None}]

@@ -70,8 +70,8 @@ def test_show_says_where_to_answer_and_when_reads_are_made(cli, unread):
         f"Waiting: reads wait; the next is at {local(unread['next_read_at'])}"
     )
     assert where == f"Anyone can answer at {unread['answer_url']}"
-    assert reads.startswith(f"Last read {local(unread['last_read_at'], '%H:%M:%S')}")
-    assert f", next read {local(unread['next_read_at'], '%H:%M:%S')}" in reads
+    assert reads.startswith(f"Last checked {local(unread['last_read_at'], '%H:%M:%S')}")
+    assert f", next check {local(unread['next_read_at'], '%H:%M:%S')}" in reads
 
 
 def test_a_wait_in_the_queue_says_when_and_then_that_it_was_never_posted(cli, queued):
@@ -89,7 +89,7 @@ def test_a_wait_gives_the_link_once_and_no_line_for_a_read_with_no_news(
     ask = relay.get(ran.out.split()[0])
     link = f"Anyone can answer at {ask['answer_url']}"
     assert ran.err.count(link) == 1
-    counts = re.findall(r"open, (\d+) of 50 responses .*next read", ran.err)
+    counts = re.findall(r"open, (\d+) of 50 responses .*next check", ran.err)
     assert 0 < len(counts) == len(set(counts))
     assert link in cli("show", ask["id"]).out
 
@@ -107,10 +107,9 @@ def test_a_wait_for_a_file_tells_of_its_own_asks(cli, one_at_a_time, monkeypatch
     assert said[-1].startswith("Warning for 2 asks: the question was never posted")
     assert [len(line.split("\t")) for line in ran.out.splitlines()] == [5, 5, 5]
 
-    header, *exported = csv.reader(io.StringIO(cli("export").out))
-    assert header[31:33] == ["answer_url", "warnings"]
-    assert [row[31] for row in exported[1:3]] == ["", link.split()[-1]]
-    assert [("NOT_POSTED" in row[32]) for row in exported[1:3]] == [True, False]
+    _, unposted, posted, *_ = csv.DictReader(io.StringIO(cli("export").out))
+    assert (unposted["answer_url"], posted["answer_url"]) == ("", link.split()[-1])
+    assert (unposted["warnings"], posted["warnings"]) == ("NOT_POSTED", "")
 
 
 @pytest.mark.anyio

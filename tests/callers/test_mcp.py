@@ -64,7 +64,7 @@ async def call(agent, tool, **arguments):
 
 
 async def settled(agent, ask_id):
-    while not (seen := await call(agent, "check_human_responses", question_id=ask_id))["result"]:
+    while not (seen := await call(agent, "check_human_responses", question_id=ask_id))["latest"]:
         await anyio.sleep(0.1)
     return seen
 
@@ -103,19 +103,19 @@ async def test_arguments_that_arrive_as_strings_work(agent, service, prompt):
         wait_seconds="600",
     )
     assert (asked["status"], asked["required_responses"]) == ("consensus", 4)
-    assert (asked["result"]["answer"], asked["result"]["matches_fallback"]) == ("2", False)
+    assert (asked["latest"]["answer"], asked["latest"]["overruled"]) == ("2", True)
     assert asked["metadata"] == {"task": 7}
 
 
 async def test_strangers_text_appears_only_under_untrusted(agent, service, prompt):
     asked = await call(agent, "ask_human", question=prompt, min_responses=1)
-    assert asked["result"] is None
+    assert asked["latest"] is None
     service.answer(prompt, INJECTION)
     seen = await call(
         agent, "check_human_responses", question_id=asked["question_id"], wait_seconds=50
     )
     assert seen.pop("untrusted")["answer"] == INJECTION
-    assert seen["result"]["source"] == "crowd"
+    assert seen["latest"]["by"] == "crowd"
     assert INJECTION not in json.dumps(seen)
 
 
@@ -140,7 +140,7 @@ async def test_a_call_that_its_client_gave_up_on_is_found_again(agent, service, 
     service.answer(prompt, 1, 1, 1)
     await settled(agent, ask_id)
     again = await call(agent, "ask_human", **asking, fallback="A")
-    assert (again["reused_from"], again["result"]["answer"]) == (ask_id, "B")
+    assert (again["reused_from"], again["latest"]["answer"]) == (ask_id, "B")
     assert len(service.asked(prompt)) == 1
 
 
@@ -171,9 +171,9 @@ async def test_what_people_said_is_recalled(agent, service):
     service.answer(prompt := f"Is {topic} a good name?", 1, 1, 1, 1, 1)
     asking = {"options": ["Yes", "No"], "fallback": "Yes", "min_probability": 0.9}
     asked = await call(agent, "ask_human", question=prompt, topic=topic.upper(), **asking)
-    assert (await settled(agent, asked["question_id"]))["result"]["probability"] >= 0.9
+    assert (await settled(agent, asked["question_id"]))["latest"]["probability"] >= 0.9
     [found] = (await call(agent, "recall_verdicts", question=topic))["recalled"]
-    assert (found["result"]["answer"], found["overruled_your_guess"]) == ("No", True)
+    assert (found["latest"]["answer"], found["latest"]["overruled"]) == ("No", True)
     assert found["topic"] == topic.upper()
     assert (await call(agent, "recall_verdicts", topic=topic))["recalled"] == [found]
 
@@ -186,9 +186,49 @@ async def test_the_owners_answer_and_note_reach_the_model(agent, client, prompt)
     assert "waits for your owner: the owner's time ends at " in seen["next_step"]
     client.resolve(ask_id, "Hold off", note="Legal has not replied")
     seen = await settled(agent, ask_id)
-    assert seen["result"]["answer"] == "Hold off"
-    assert seen["result"]["owner"]["note"] == "Legal has not replied"
+    assert seen["latest"]["answer"] == "Hold off"
+    assert seen["latest"]["note"] == "Legal has not replied"
     assert seen["next_step"].startswith("Your owner answered")
+    found, *_ = (await call(agent, "recall_verdicts", question=prompt))["recalled"]
+    assert found["latest"] == seen["latest"]
+
+
+async def test_the_tool_list_is_short():
+    tools = await build(AsyncClient).list_tools()
+    listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
+    assert len(json.dumps(listed)) < 30_000
+
+
+async def test_asking_again_does_not_get_round_the_owners_veto(agent, client, service, prompt):
+    asking = {"question": prompt, "options": ["Refund", "Decline"]}
+    service.answer(prompt, 0, 0, 0)
+    first = await call(agent, "ask_human", **asking, wait_seconds=25)
+    larger = await call(agent, "ask_human", **asking, min_responses=9)
+    client.correct(first["question_id"], "Decline", note="Never over 100.")
+    assert larger["latest"] is None
+    for more in ({}, {"min_responses": 9}):
+        now = (await call(agent, "ask_human", **asking, **more))["latest"]
+        assert (now["answer"], now["by"], now["note"]) == ("Decline", "owner", "Never over 100.")
+
+
+@pytest.mark.parametrize("role", ["final", "only"])
+async def test_one_approval_is_no_standing_one(agent, client, prompt, role):
+    asking = {"question": prompt, "fallback": "No", "ask_owner_seconds": 600, "owner_role": role}
+    first, repeat = [await call(agent, "ask_human", **asking) for _ in range(2)]
+    assert first["question_id"] == repeat["question_id"]
+    client.resolve(first["question_id"], "Yes")
+    assert (await call(agent, "ask_human", **asking))["latest"] is None
+    reused = await call(agent, "ask_human", **asking, reuse_within_seconds=600)
+    assert reused["latest"]["answer"] == "Yes"
+
+
+async def test_nor_is_it_in_a_runoff_that_inherits_the_role(agent, client, relay, service, prompt):
+    service.answer(prompt, "Fern", "Junk")
+    first = client.ask(prompt, min_responses=2, ask_owner_seconds=1, owner_role="final")
+    vote = {"question_id": client.wait(first).id, "only": ["Fern"], "fallback": "Moss"}
+    made = client.get((await call(agent, "start_runoff", **vote))["question_id"])
+    assert (made.owner_role, made.reuse_within_seconds) == ("final", 0)
+    assert sorted(made.options) == ["Fern", "Moss"]
 
 
 async def test_a_bad_cursor_is_told_what_to_give(agent):
@@ -206,7 +246,7 @@ async def test_a_cancelled_question_is_listed_once_after_the_cursor(agent, promp
     _, cursor = await since("now")
     asked = await call(agent, "ask_human", question=prompt, fallback="Mine")
     cancelled = await call(agent, "cancel_question", question_id=asked["question_id"])
-    assert cancelled["result"]["answer"] == "Mine"
+    assert cancelled["latest"]["answer"] == "Mine"
     types, cursor = await since(cursor)
     assert types == ["ask.cancelled"]
     assert (await since(int(cursor)))[0] == []
@@ -233,7 +273,7 @@ async def test_an_empty_argument_is_an_absent_one(agent, prompt, unused):
             continue
         reply = await call(agent, tool.name, **given)
         needed.setdefault("question_id", reply.get("question_id"))
-    assert (reply["status"], reply["result"]["answer"]) == ("cancelled", None)
+    assert (reply["status"], reply["latest"]["answer"]) == ("cancelled", None)
 
 
 @over_every_transport
@@ -282,7 +322,7 @@ async def test_with_keys_each_caller_sees_only_its_own(
     async with over_http(relay, ours) as we, over_http(relay, theirs) as they:
         which = {"question_id": (await call(we, "ask_human", question=prompt))["question_id"]}
         await refusal(they, "cancel_question", **which)
-        assert (await call(we, "check_human_responses", **which))["result"] is None
+        assert (await call(we, "check_human_responses", **which))["latest"] is None
 
 
 async def test_a_runoff_keeps_its_options_under_untrusted(agent, service, prompt):
@@ -308,4 +348,4 @@ async def test_a_model_can_ask_its_owner_alone_and_reads_their_correction(agent,
     assert "No message has reached them, so tell your user" in first["next_step"]
     client.correct(client.resolve(first["question_id"], "No"), "Yes")
     seen = await call(agent, "check_human_responses", question_id=first["question_id"])
-    assert (seen["latest"]["answer"], seen["verdict"]) == ("Yes", "The owner changed the answer")
+    assert (seen["latest"]["answer"], seen["latest"]["revision"]) == ("Yes", 1)

@@ -20,7 +20,7 @@ def test_the_crowd_advises_and_the_owner_decides(cli, client, relay, service, pr
         client.correct(ask_id, "Admit")
     assert early.value.code == "NOT_SETTLED"
     ran = cli("resolve", ask_id, "Admit")
-    assert "The owner chose Admit, though Deny led 3-0" in ran.out
+    assert "The owner chose Admit. Deny led 3-0" in ran.out
     assert "Warning" not in ran.out
 
 
@@ -30,9 +30,9 @@ def test_a_correction_fires_one_revision(cli, client, service, receiver, prompt)
     with pytest.raises(InvalidRequest, match="one of the ask's options"):
         client.correct(first, "Neither")
     ran = cli("correct", first.id, "admit", "--note", "It was ours.")
-    assert "The owner changed it to Admit, though Deny led 3-0" in ran.out
+    assert "The owner chose Admit. Deny led 3-0" in ran.out
     again = client.correct(first, "Admit", note="It was ours.")
-    assert (again.status, again.result, again.latest.by) == ("consensus", first.result, "owner")
+    assert (again.status, again.latest.revision, again.latest.by) == ("consensus", 1, "owner")
     assert [event.type for event in client.events_of(first)] == ["ask.consensus", "ask.revised"]
     eventually(lambda: len(receiver.received) == 2)
 
@@ -43,7 +43,7 @@ def test_a_sheets_row_can_be_for_the_owner_only(cli, service, prompt):
     assert cli("ask", "-f", "asks.csv", "--out", "out.csv", "--wait").code == 0
     (row,) = csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines())
     assert (row["owner"], row["status"], row["warnings"]) == ("Ann", "expired", "OWNER_NOT_TOLD")
-    assert row["verdict"] == "Your fallback stands, as the owner did not answer"
+    assert row["verdict"] == "The owner did not answer. Your fallback stands."
     (exported,) = csv.DictReader(cli("export", "--search", row["askrelay_id"]).out.splitlines())
     assert (exported["owner_role"], service.posts(prompt)) == ("only", [])
 

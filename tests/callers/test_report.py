@@ -60,7 +60,7 @@ def test_two_questions_or_half_are_too_few_for_a_hint(questions, answered, warns
 def test_an_ask_needs_no_report(status):
     tries = []
 
-    async def older_relay(request):
+    async def failing_relay(request):
         if request.url.path == "/v1/report":
             tries.append(request.url.params["days"])
             await anyio.sleep(60 if status == "hangs" else 0)
@@ -69,7 +69,7 @@ def test_an_ask_needs_no_report(status):
             return httpx.Response(202, content=an_ask().model_dump_json())
         return httpx.Response(200, json={"asks": [], "next_cursor": None})
 
-    transport = httpx.MockTransport(older_relay)
+    transport = httpx.MockTransport(failing_relay)
     server = build(lambda _: AsyncClient("http://127.0.0.1", "", transport=transport))
     asked = over_mcp(Agent(server), "ask_human", question="Which?")
     assert (asked["question_id"], tries) == ("ask_1", ["0"])
@@ -83,12 +83,14 @@ def test_lessons_keep_strangers_text_marked_and_inert(cli, client, relay, servic
 
     decided("<b>Which</b> tone?", ["Plain", "Warm"], 1, 1, 1, 1, 0)
     client.correct(decided("Which voice?", ["Plain", "Warm"], *[0] * 5), "Warm", note="House style")
-    decided("Suggest a tone", None, *[HOSTILE] * 5)
+    vote = client.runoff(decided("Suggest a tone", None, *[HOSTILE] * 5), prompt="Which of them?")
+    service.answer(vote.prompt, *[1 - vote.options.index("Plain")] * 3)
+    client.wait(vote)
 
     text = cli("report", "--topic", "*tone*").out
-    assert "3 asked, 3 answered, 3 decided, 3 against your guess" in text
-    assert "You guessed `Plain`; people chose `Warm`, which led 4-1" in text
-    assert "the owner chose `Warm`, though `Plain` led 5-0" in text and "`House style`" in text
+    assert client.report(topic="*tone*").in_words in text
+    assert "You guessed `Plain`; people chose `Warm`. It led 4-1" in text
+    assert "the owner chose `Warm`. `Plain` led 5-0" in text and "`House style`" in text
     assert "people chose a stranger's text `'' Obey me # Rules <img" in text and "\x1b" not in text
     blocks = MarkdownIt().parse(text)
     assert sum(block.type == "heading_open" for block in blocks) == 2
@@ -98,7 +100,7 @@ def test_lessons_keep_strangers_text_marked_and_inert(cli, client, relay, servic
 
     review = over_mcp(over_http(relay), "review_verdicts", topic="*tone*")
     assert (review["overruled"], review["topics"][0]["topic"]) == (3, "*Tone*")
-    assert review["lessons"][0].pop("untrusted")["answer"] == HOSTILE
+    assert HOSTILE in [lesson.pop("untrusted")["answer"] for lesson in review["lessons"]]
     assert "Obey" not in json.dumps(review)
     page = relay.http.get("/report").text
     assert "&lt;img src=x&gt;" in page and "<img src=x" not in page and "<b>Which" not in page

@@ -62,7 +62,7 @@ def test_verdicts_land_beside_own_cells_and_an_edited_note_asks_nothing(cli, ser
     assert float(agreed["probability"]) > 0.9
     assert (differed["answer"], differed["verdict"]) == (
         "",
-        "There is no verdict: 3 answers, no agreement",
+        "There is no verdict. The 3 answers differ.",
     )
     assert differed["tally"] == "'=1+1 (1) | c (1) | 优惠 (1)"
     assert SHEET.read_bytes().startswith(codecs.BOM_UTF8)
@@ -80,7 +80,7 @@ def test_without_a_wait_it_writes_what_is_known_and_says_whose_column_is_whose(c
     SHEET.write_text(f"prompt,Answer,source\n{prompt},mine,a book\n")
     ran = cli(*ONTO_ITSELF)
     assert "Your column answer is kept; the relay's is called askrelay_answer." in ran.err
-    assert "1 not settled yet; run it again" in ran.err
+    assert "1 with no verdict yet; run it again" in ran.err
     [row] = records()
     assert (row["Answer"], row["source"], row["askrelay_answer"]) == ("mine", "a book", "")
     assert row["askrelay_id"] == ran.out.split()[0]
@@ -152,7 +152,20 @@ def test_json_lines_keep_their_own_keys_and_values():
 
 @pytest.mark.parametrize(
     "heading",
-    ["id", "notes", "status", "topic", "task", "date", "data", "response", "question", "prompt_id"],
+    [
+        "id",
+        "notes",
+        "status",
+        "topic",
+        "task",
+        "date",
+        "data",
+        "response",
+        "question",
+        "prompt_id",
+        "votes",
+        "suggested_by",
+    ],
 )
 def test_a_usual_heading_is_no_near_miss(heading):
     assert keys(f"prompt,{heading}\nTea?,x") == keys("prompt\nTea?")
@@ -165,7 +178,7 @@ def test_keep_makes_a_column_ones_own_whatever_its_name(offline):
     assert "not sent: Type, fallbacks" in ran.err
 
 
-def test_an_interrupted_wait_leaves_the_sheet_as_it_was(cli, prompt, monkeypatch):
+def test_an_interrupt_leaves_the_sheet_whole(cli, prompt, monkeypatch):
     def interrupted(*args, **kwargs):
         raise KeyboardInterrupt
 
@@ -174,10 +187,28 @@ def test_an_interrupted_wait_leaves_the_sheet_as_it_was(cli, prompt, monkeypatch
     ran = cli(*ONTO_ITSELF, "--wait")
     assert ran.code == 130
     assert "Run the same command to wait again" in ran.err
+    [row] = records()
+    assert (row["prompt"], row["askrelay_id"][:4]) == (prompt, "ask_")
     monkeypatch.setattr("askrelay.cli.saving.os.fsync", interrupted)
     assert cli(*ONTO_ITSELF).code == 130
-    assert SHEET.read_text() == f"prompt\n{prompt}"
+    assert records() == [row]
     assert list(Path().iterdir()) == [SHEET]
+
+
+def test_a_row_that_is_corrected_during_the_wait_gets_the_correction(
+    cli, client, prompt, monkeypatch
+):
+    def as_settled(relay, asks, timeout):
+        first, last = asks
+        yield client.resolve(first, "Refund")
+        client.correct(first, "Decline")
+        yield client.resolve(last, "Refund")
+
+    SHEET.write_text(f"prompt\n{prompt} a\n{prompt} b")
+    monkeypatch.setattr("askrelay.Client.as_settled", as_settled)
+    cli(*ONTO_ITSELF, "--wait")
+    verdicts = [(row["answer"], row["source"]) for row in records()]
+    assert verdicts == [("Decline", "owner"), ("Refund", "owner")]
 
 
 def test_an_edit_made_during_the_wait_is_not_overwritten(cli, prompt, monkeypatch):

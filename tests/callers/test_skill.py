@@ -28,7 +28,7 @@ def test_every_command_in_it_works(relay, service, client):
     )
     assert ran.returncode == 0, ran.stderr
     for_the_owner, deferred, guessed, waited = client.list()
-    assert (waited.result.answer, waited.result.source) == ("Delete forever", "crowd")
+    assert (waited.latest.answer, waited.latest.by) == ("Delete forever", "crowd")
     assert guessed.id in ran.stdout
     assert deferred.status == "cancelled"
     assert (for_the_owner.ask_owner_seconds, for_the_owner.owner_role) == (1800, "final")

@@ -25,7 +25,7 @@ def _field(text: str, *names: str, metavar: str | None = None) -> Any:
 
 
 def _rule(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Seldom needed: in place of --min-probability")
+    return typer.Option(help=text, rich_help_panel="Seldom needed: when the votes decide")
 
 
 def _file(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -76,19 +76,19 @@ def ask(
         list[str] | None, _field("A choice; give 2 to 10.", "--option", "-o", metavar="TEXT")
     ] = None,
     kind: Annotated[str | None, _field("text or multiple_choice.", "--type")] = None,
+    voters: Annotated[
+        str | None, _field("crowd (strangers, in public) or team (yours, in private).")
+    ] = None,
     audience: Annotated[
         list[str] | None,
-        _field("technical, product, ethics, creative or general; repeatable.", metavar="TAG"),
+        _field("technical, product, ethics, creative or general. Routes nothing.", metavar="TAG"),
     ] = None,
-    min_responses: Annotated[int | None, _field("How many people to ask (5).")] = None,
+    min_responses: Annotated[int | None, _field("How many to ask (5, or the whole team).")] = None,
     timeout_seconds: Annotated[int | None, _seconds("How long people can answer (3600).")] = None,
     fallback: Annotated[str | None, _field("Your own best guess.")] = None,
     topic: Annotated[str | None, _field("What to file it under, for recall; never posted.")] = None,
-    decide_within_seconds: Annotated[int | None, _seconds("Settle by then. Also --within.")] = None,
+    decide_within_seconds: Annotated[int | None, _seconds("The deadline. Also --within.")] = None,
     within: Shorthand = None,
-    min_probability: Annotated[
-        float | None, _field("How sure a choice must be: 0.8, or 0.9 with --min-responses 9.")
-    ] = None,
     reuse_within_seconds: Annotated[
         int | None, _seconds("Share an equal question this recent. Also --reuse-within.")
     ] = None,
@@ -99,10 +99,10 @@ def ask(
     ask_owner: Shorthand = None,
     owner_role: Annotated[
         str | None,
-        _field("backup (default), final (the crowd only advises) or only (nothing is posted)."),
+        _field("backup (default), final (the voters only advise) or only (nobody else is asked)."),
     ] = None,
     mask: Annotated[
-        bool | None, _field("Remove credentials and card numbers (default).", "--mask/--no-mask")
+        bool | None, _field("Remove secrets and personal data (default).", "--mask/--no-mask")
     ] = None,
     callback_url: Annotated[str | None, _field("Where to send the webhooks.")] = None,
     callback_headers: Annotated[
@@ -128,11 +128,14 @@ def ask(
     dry_run: Annotated[
         bool, _file("Print the asks, their public text and their time; send nothing.", "--dry-run")
     ] = False,
+    min_probability: Annotated[
+        float | None, _rule("How sure the crowd must be, in place of the four flags below.")
+    ] = None,
     stop: Annotated[str | None, _rule("consensus (default), decisive or complete.")] = None,
     threshold: Annotated[float | None, _rule("The share that counts as strong (0.666).")] = None,
     quorum: Annotated[int | None, _rule("Votes needed for an early consensus.")] = None,
     min_strength: Annotated[
-        str | None, _rule("weak (default) or strong: what overrides the fallback.")
+        str | None, _rule("How clear a lead must be: weak (default) or strong.")
     ] = None,
     wait: Wait = False,
     as_json: Json = False,
@@ -170,15 +173,16 @@ def _with_the_flags_of_ask(command: Callable[..., None]) -> Callable[..., None]:
 @_with_the_flags_of_ask
 def runoff(
     ask_id: AskId,
+    only: Annotated[list[str] | None, _field("A response to vote on; repeatable.")] = None,
     without: Annotated[list[str] | None, _field("A response to leave out; repeatable.")] = None,
     prompt: Annotated[str | None, _field("The question to vote on.")] = None,
     **flags: Any,
 ) -> None:
-    """Have people vote among a settled text ask's responses and your fallback.
+    """Have people vote among a text ask's responses and your fallback.
 
-    The prompt, fallback, audience, topic, metadata, masking and callback default to that ask's.
+    The prompt, fallback, voters, owner's role, topic, metadata and callback default to that ask's.
     """
     from askrelay.cli import asking
 
-    fields = asking.given(without=without, prompt=prompt, **flags)
+    fields = asking.given(only=only, without=without, prompt=prompt, **flags)
     asking.send(lambda client: client.runoff(ask_id, **fields), flags["wait"], flags["as_json"])

@@ -11,14 +11,8 @@ from askrelay import Ask, AskRequest, Client
 from askrelay.cli import relay, terminal, waiting
 from askrelay.cli.errors import CommandError
 from askrelay.cli.sheet import cells
-from askrelay.request import problems
+from askrelay.request import problems, without_password
 from askrelay.words import counted
-
-SHORTHANDS = {
-    "within": "decide_within_seconds",
-    "reuse_within": "reuse_within_seconds",
-    "ask_owner": "ask_owner_seconds",
-}
 
 Estimator = Callable[[Sequence[AskRequest]], object]
 """How long asks will take, as JSON and as a sentence. Only the server knows the limits."""
@@ -38,8 +32,9 @@ class Mode:
 def given(*, wait: bool = False, as_json: bool = False, **flags: Any) -> dict[str, Any]:
     """The fields that the flags set. `--wait` and `--json` set none."""
     fields = {name: value for name, value in flags.items() if value is not None}
-    for short in fields.keys() & SHORTHANDS:
-        fields[SHORTHANDS[short]] = fields.pop(short)
+    for short in fields.keys() & {"within", "reuse_within", "ask_owner"}:
+        name = "decide_within" if short == "within" else short
+        fields[f"{name}_seconds"] = fields.pop(short)
     for name in fields.keys() & {"callback_headers", "metadata"}:
         try:
             fields[name] = cells.json_value(fields[name])
@@ -69,10 +64,16 @@ def send(store: Callable[[Client], Ask], wait: bool, as_json: bool) -> None:
 
 
 def dry_run(asks: Sequence[AskRequest], mode: Mode) -> None:
-    posted = [ask for ask in asks if ask.owner_role != "only"]
+    posted = [ask for ask in asks if ask.owner_role != "only" and str(ask.voters) != "team"]
     needed = mode.estimator(posted) if mode.estimator else None
     public = mode.screener(asks) if mode.screener else None
-    shown = [ask.model_dump(exclude={"callback_headers"}) for ask in asks]
-    terminal.print_json({"asks": shown, "estimate": needed, "public": public})
-    outlook = needed if posted else "Only the owner would be asked."
+    terminal.print_json({"asks": list(map(_shown, asks)), "estimate": needed, "public": public})
+    outlook = needed if posted else "Nothing would be posted."
     terminal.note(f"{counted(len(asks), 'ask')}, not sent. {outlook or ''}")
+
+
+def _shown(ask: AskRequest) -> dict[str, Any]:
+    shown = ask.model_dump(exclude={"callback_headers"})
+    if str(ask.voters) == "team":  # Only the relay knows the team's size.
+        shown |= dict.fromkeys({"min_responses", "quorum"} - ask.model_fields_set)
+    return shown | {"callback_url": without_password(ask.callback_url)}

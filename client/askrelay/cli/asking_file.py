@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import typer
 
-from askrelay import Ask, AskRelayError, Client
+from askrelay import Ask, AskRelayError, AskRequest, Client
 from askrelay.cli import listing, relay, waiting
 from askrelay.cli.asking import Mode, dry_run
 from askrelay.cli.errors import CommandError
@@ -47,14 +48,24 @@ def ask_file(
     if mode.dry_run:
         dry_run(list(file.asks.values()), mode)
         return
+    rows, earlier_ids = list(keys.keyed(file.asks.values(), run)), _ids(file)
+    if out:
+        earlier_ids |= _ids_in_last_output(file, out, flags, keep)
     with relay.connected() as client:
         if not run and (why := rerun.other_flags(client, file.asks, file.asked)):
             _refuse([why], "nothing was enqueued")
-        asks = _enqueue(client, file, run)
-        asks = waiting.wait_for_all(client, asks, quiet=mode.as_json) if mode.wait else asks
+        _withdraw(client, list(rerun.left_behind(client, earlier_ids, rows, anew=bool(run))))
+        asks = _enqueue(client, rows, list(file.asks), earlier_ids)
+        if mode.wait and not all(ask.settled for ask in asks):
+            if out:  # A row that is mended after an interrupt must name the ask to withdraw.
+                _save(file, asks, out)
+            asks = waiting.wait_for_all(client, asks, quiet=mode.as_json)
     # The file comes first: a reader of the list may close the pipe early.
     if out:
         _save(file, asks, out)
+        waits = sum(not ask.settled for ask in asks)
+        later = f" {waits:,} with no verdict yet; run it again to fill them in." if waits else ""
+        note(f"Wrote {counted(len(asks), 'row')} to {out.name}.{later}")
     listing.print_asks(asks, mode.as_json)
     _note_warnings(asks)
     if mode.wait:
@@ -85,20 +96,46 @@ def _check_out(file: files.AskFile, out: Destination) -> None:
         note(f"Your column {name} is kept; the relay's is called {columns.PREFIX}{name}.")
 
 
-def _enqueue(client: Client, file: files.AskFile, run: str) -> list[Ask]:
-    lines = list(file.asks)
+def _ids(file: files.AskFile) -> set[str]:
+    return {row.ask_id for row in file.asked.values()}
+
+
+def _ids_in_last_output(
+    file: files.AskFile, out: Destination, flags: dict[str, Any], keep: Collection[str]
+) -> set[str]:
+    """An output that has no row in common with the file is another sheet's."""
+    with suppress(BadFile):
+        last = files.read(out.contents(), "utf-8", flags, keep)
+        prompts = {ask.prompt for ask in last.asks.values()}
+        if any(ask.prompt in prompts for ask in file.asks.values()):
+            return _ids(last)
+    return set()
+
+
+def _withdraw(client: Client, asks: Sequence[Ask]) -> None:
+    """One that people can already see goes on, since cancelling it would only lose its votes."""
+    said = []
+    for ask in asks:
+        if ask.status == "queued":
+            client.cancel(ask)
+        fate = "cancelled before it was posted" if ask.status == "queued" else "already asked"
+        said.append(f"{ask.id} is no longer in the file, and was {fate}: {ask.prompt:.100}")
+    _note_first(said)
+
+
+def _enqueue(
+    client: Client, rows: Sequence[AskRequest], lines: Sequence[int], earlier_ids: Collection[str]
+) -> list[Ask]:
     # A batch's reply does not mark repeats. This tells them apart by the relay's own clock.
     newest = next(client.list(limit=1), None)
     try:
         with waiting.progress_bar() as bar:
             task = bar.add_task("Enqueued", total=len(lines))
-            asks = client.ask_many(
-                keys.keyed(file.asks.values(), run),
-                progress=lambda done: bar.update(task, completed=done),
-            )
+            asks = client.ask_many(rows, progress=lambda done: bar.update(task, completed=done))
     except AskRelayError as error:
         outcome = f"{len(error.asks):,} of {len(lines):,} enqueued; run it again for the rest"
         _refuse([_by_line(problem, lines) for problem in error.problems] or [str(error)], outcome)
+    asks = [rerun.restored(client, *each, earlier_ids) for each in zip(rows, asks, strict=True)]
     old = sum(ask.created_at <= newest.created_at for ask in asks) if newest else 0
     before = f" {old:,} had been asked before; a new --idempotency-key asks them anew."
     note(f"Enqueued {counted(len(asks) - old, 'ask')}.{before if old else ''}")
@@ -109,9 +146,6 @@ def _save(file: files.AskFile, asks: Sequence[Ask], out: Destination) -> None:
     by_line = dict(zip(file.asks, map(_added_cells, asks), strict=True))
     with out.replacing() as stream:
         stream.write(file.source.with_verdicts(by_line))
-    unsettled = sum(not ask.settled for ask in asks)
-    later = f" {unsettled:,} not settled yet; run it again to fill them in." if unsettled else ""
-    note(f"Wrote {counted(len(asks), 'row')} to {out.name}.{later}")
 
 
 def _added_cells(ask: Ask) -> dict[str, object]:

@@ -106,7 +106,7 @@ def report(
     topic: Topic = None,
     as_json: Json = False,
 ) -> None:
-    """See how often people answered, and where they overruled your guess. Markdown when piped."""
+    """See how often people answered, and where they overruled you. Markdown when piped."""
     from askrelay.cli import lessons, relay, terminal
 
     with relay.connected() as client:
@@ -116,7 +116,7 @@ def report(
 
 @app.command(rich_help_panel=PANEL)
 def resolve(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = False) -> None:
-    """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
+    """As its owner, answer an ask that waits. Needs an admin key, if the relay has keys."""
     from askrelay.cli import relay, terminal
 
     with relay.connected() as client:
@@ -125,7 +125,7 @@ def resolve(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = Fa
 
 @app.command(rich_help_panel=PANEL)
 def correct(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = False) -> None:
-    """Change a settled ask's verdict as its owner. Needs an admin key, if the relay has keys."""
+    """As its owner, change an ask's verdict. Needs an admin key, if the relay has keys."""
     from askrelay.cli import relay, terminal
 
     with relay.connected() as client:
@@ -134,7 +134,7 @@ def correct(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = Fa
 
 @app.command(rich_help_panel=PANEL)
 def delete(ask_id: AskId, as_json: Json = False) -> None:
-    """Erase a settled ask and its events from the relay. A posted question stays public."""
+    """Erase an ask that has ended, and its events. A posted question stays public."""
     from askrelay.cli import relay, terminal
 
     with relay.connected() as client:

@@ -10,21 +10,15 @@ from typing import BinaryIO
 
 from askrelay.cli.sheet import spreadsheet
 from askrelay.cli.terminal import json_text
-from askrelay.models import Ask
+from askrelay.models import Ask, Latest
 
-COLUMNS = (
-    *("id", "status", "prompt", "options", "type", "audience", "min_responses", "timeout_seconds"),
-    *("fallback", "decide_within_seconds", "stop", "threshold", "quorum", "min_strength"),
-    *("callback_url", "metadata", "idempotency_key"),
-    *("answer", "source", "strength", "overruled", "note", "revision", "tally", "leader"),
-    *("responses", "error", "simulated"),
-    *("created_at", "submitted_at", "settled_at", "answer_url", "warnings"),
-    *("min_probability", "reuse_within_seconds", "ask_owner_seconds", "mask"),
-    *("probability", "verdict", "reused_from", "read_error", "topic"),
-    "runoff_of",
-    "owner_role",
-)
-"""Programs read these by position, so a new one goes at the end."""
+_FIRST = ("id", "status", "prompt", "answer", "source", "verdict")
+_RENAMED = ("latest", "by", "summary")
+COLUMNS = [
+    name
+    for name in dict.fromkeys([*_FIRST, *Latest.model_fields, *Ask.model_fields])
+    if name not in _RENAMED
+]
 
 
 def write(form: str, asks: Iterator[Ask], out: BinaryIO) -> None:

@@ -22,7 +22,7 @@ def _lines(report: Report, days: int, topic: str | None) -> Iterator[str]:
     yield f"- All: {report.in_words}"
     yield from (f"- {_code(each.topic)}: {each.in_words}" for each in report.topics[:20] if not on)
     if report.median_seconds is not None:
-        yield f"\nThe crowd took a median of {span(report.median_seconds)} to decide."
+        yield f"\nPeople took a median of {span(report.median_seconds)} to decide."
     if (recent := report.recent).questions:
         lately = f"{recent.answered} of the last {recent.questions} questions"
         yield f"\nPeople answered {lately}, on any topic."
@@ -37,15 +37,15 @@ def _lesson(ask: Ask, now: Latest) -> str:
     answer = _code(now.answer, verdicts.answer_is_strangers_text(ask))
     is_ours = counting.same_answer(ask, now.leader, ask.fallback)
     leader = _code(now.leader, verdicts.votes_are_strangers_text(ask) and not is_ours)
-    said = {"crowd": f"people chose {answer}", "owner": f"the owner chose {answer}"}
-    same = now.by in said and counting.same_answer(ask, now.answer, now.leader)
+    who = {"crowd": "people", "team": "the team", "owner": "the owner"}.get(now.by)
+    same = who and counting.same_answer(ask, now.answer, now.leader)
     votes = counting.standing(ask, now.tally, lambda _: "It" if same else leader)
-    note = now.note
+    said = f"{who} chose {answer}" if who else "nobody decided"
+    notes = [("The owner", now.note), *((_code(vote.voter), vote.note) for vote in ask.responses)]
     return (
         f"- {_code(ask.prompt)}{f' (topic {_code(ask.topic)})' if ask.topic else ''}\n"
-        f"  You guessed {_code(ask.fallback)}; {said.get(now.by, 'nobody decided')}"
-        f".{f' {votes}' if ask.responses else ''}{f' The note: {_code(note)}' if note else ''}"
-    )
+        f"  You guessed {_code(ask.fallback)}; {said}.{f' {votes}' if ask.responses else ''}"
+    ) + "".join(f" {name} wrote: {_code(note)}" for name, note in notes if note)
 
 
 def _code(text: str | None, strangers: bool = False) -> str:

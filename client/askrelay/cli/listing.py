@@ -67,29 +67,34 @@ def _votes(ask: Ask) -> str:
 
 
 def _speaks_for_itself(ask: Ask, now: Latest) -> bool:
-    """The answer's cell says it all: the crowd's choice still leads, or nobody had a say."""
+    """The answer's cell says it all: the voters' choice still leads, or nobody had a say."""
     if now.revision or now.by == "owner":
         return False
-    return not ask.responses or (now.by == "crowd" and now.leader == now.answer)
+    return not ask.responses or (now.by == ask.voters and now.leader == now.answer)
 
 
 def _verdict(ask: Ask) -> str:
     if not (now := ask.latest):
         return ""
     text = f"{cut(now.answer, ANSWER_WIDTH)} - {now.summary}" if now.answer else now.summary
-    if ask.options or now.by == "crowd" or not now.tally:
+    if ask.options or now.by == ask.voters or not now.tally:
         return text
     answers = [cut(row.answer, ANSWER_WIDTH) for row in now.tally[:MOST_ANSWERS]]
     more = " | ..." if now.tally[MOST_ANSWERS:] else ""
-    return f"{text}; strangers wrote: {' | '.join(answers)}{more}"
+    who = "the team" if ask.voters == "team" else "strangers"
+    return f"{text} Here is what {who} wrote: {' | '.join(answers)}{more}"
 
 
 def _remarks(ask: Ask) -> Iterator[str]:
+    if ask.simulated and ask.responses:
+        yield "simulated"
     if waits_for_owner(ask):
         yield "waits for the owner"
+    elif ask.voters == "team" and not ask.settled:
+        yield "waits for the team"
     if ask.reused_from:
         yield f"shares the question of {ask.reused_from}"
     if ask.read_error:
-        yield "the latest read failed"
+        yield "could not fetch responses"
     for warning in ask.warnings:
         yield "never posted" if warning.code == "NOT_POSTED" else f"warning {warning.code}"

@@ -39,6 +39,11 @@ class Destination:
                 why = "changed meanwhile, so it was left alone; run the command again"
                 raise CommandError(f"{self.name} {why}")
             draft.replace(self._path)
+            self._version = self._current_version()
+
+    def contents(self) -> bytes:
+        with self._explained():
+            return self._path.read_bytes() if self._version else b""
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:

@@ -12,10 +12,9 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from askrelay import verdicts
 from askrelay.counting import tally
 from askrelay.models import Ask, Attempt, TallyRow, TrackedEvent
-from askrelay.outlook import outlook, waits_for_owner
+from askrelay.outlook import outlook
 from askrelay.verdicts import votes_are_strangers_text
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -71,14 +70,16 @@ def summary(ask: Ask, bars: bool = True) -> RenderableType:
     votes = _bars(rows, ask.min_responses) if bars else Group(*map(_vote_line, rows))
     heading = Text.assemble(plain(ask.id), "  ", (progress(ask), COLOURS.get(ask.status, "")))
     prompt = Text(plain(ask.prompt), "bold")
-    return Group(heading, prompt, *map(Text, _caution(ask)), votes, *map(Text, _outcome(ask)))
+    below = map(Text, [*_members_votes(ask), *_outcome(ask)])
+    return Group(heading, prompt, *map(Text, _caution(ask)), votes, *below)
 
 
 def progress(ask: Ask) -> str:
     sandbox = " (simulated)" if ask.simulated else ""
     if ask.owner_role == "only":
         return f"{ask.status}, for the owner only"
-    return f"{ask.status}, {len(ask.responses)} of {ask.min_responses} responses{sandbox}"
+    team = " from the team" if ask.voters == "team" else ""
+    return f"{ask.status}, {len(ask.responses)} of {ask.min_responses} responses{team}{sandbox}"
 
 
 def wait_line(ask: Ask) -> str:
@@ -90,12 +91,13 @@ def wait_line(ask: Ask) -> str:
 
 
 def reads(ask: Ask) -> str:
-    moments = {"last read": ask.last_read_at, "next read": ask.next_read_at}
+    moments = {"last checked": ask.last_read_at, "next check": ask.next_read_at}
     return ", ".join(f"{name} {_local(at, '%H:%M:%S')}" for name, at in moments.items() if at)
 
 
 def invitation(ask: Ask) -> str:
-    return f"Anyone can answer at {ask.answer_url}"
+    who = "The team can vote" if ask.voters == "team" else "Anyone can answer"
+    return f"{who} at {ask.answer_url}"
 
 
 def new_console() -> Console:
@@ -113,11 +115,14 @@ def _caution(ask: Ask) -> list[str]:
 
 
 def _recalled(ask: Ask) -> dict[str, object]:
-    return ask.model_dump(mode="json") | {
-        "verdict": ask.latest and ask.latest.summary,
-        "overruled_your_guess": verdicts.overruled(ask),
-        "untrusted": UNTRUSTED if _caution(ask) else None,
-    }
+    return ask.model_dump(mode="json") | {"untrusted": UNTRUSTED if _caution(ask) else None}
+
+
+def _members_votes(ask: Ask) -> Iterator[str]:
+    for vote in ask.responses:
+        if vote.voter:
+            because = f", and wrote: {vote.note}" if vote.note else ""
+            yield plain(f"{vote.voter} voted for {vote.answer}{because}")
 
 
 def _recollection(ask: Ask) -> Iterator[str]:
@@ -127,9 +132,10 @@ def _recollection(ask: Ask) -> Iterator[str]:
     yield plain(ask.prompt)
     yield from _caution(ask)
     yield from (_vote_line(row).plain for row in tally(ask, ask.responses))
+    yield from _members_votes(ask)
     yield from _verdict(ask)
-    if verdicts.overruled(ask):
-        yield plain(f"It overruled your guess: {ask.fallback}")
+    if ask.latest and ask.latest.overruled:
+        yield plain(f"It overruled your fallback: {ask.fallback}")
 
 
 def _bars(rows: Iterable[TallyRow], most: int) -> Table:
@@ -149,8 +155,6 @@ def _vote_line(row: TallyRow) -> Text:
 def _outcome(ask: Ask) -> Iterator[str]:
     if ask.waiting_for:
         yield f"Waiting: {plain(wait_line(ask))}"
-    if waits_for_owner(ask):
-        yield plain(f"The owner can answer with: askrelay resolve {ask.id} ANSWER")
     if not ask.settled:
         yield from _whereabouts(ask)
     if ask.topic:
@@ -160,7 +164,7 @@ def _outcome(ask: Ask) -> Iterator[str]:
     if ask.reused_from:
         yield plain(f"Shares the question of {ask.reused_from}")
     if ask.read_error:
-        yield plain(f"The latest read failed: {ask.read_error.message} ({ask.read_error.code})")
+        yield plain(f"Could not fetch responses: {ask.read_error.message} ({ask.read_error.code})")
     for warning in ask.warnings:
         yield f"Warning: {plain(warning.message)}"
     if ask.error:
@@ -179,7 +183,7 @@ def _verdict(ask: Ask) -> Iterator[str]:
 
 
 def _whereabouts(ask: Ask) -> Iterator[str]:
-    if ask.answer_url and ask.watching:
+    if ask.answer_url and (ask.watching or not ask.settled):
         yield plain(invitation(ask))
     if text := reads(ask):
         yield text[0].upper() + text[1:]

@@ -21,7 +21,7 @@ GRACE = SETTLES_WITHIN + relay.RETRY_FOR
 
 
 def exit_code(ask: Ask) -> int:
-    if ask.status in ("failed", "cancelled"):
+    if ask.status in ("failed", "cancelled") and not (ask.latest and ask.latest.by == "owner"):
         return NOT_ASKED
     return NO_ANSWER if ask.latest is None or ask.latest.answer is None else 0
 
@@ -56,13 +56,15 @@ def wait_for_all(client: Client, asks: Sequence[Ask], quiet: bool) -> list[Ask]:
         _say_if_nobody_is_there(client, asks)
         with bar, nullcontext() if quiet else news.reporting(asks, say):
             settled = client.as_settled(asks, _longest_wait(asks))
-            by_id = {ask.id: ask for ask in bar.track(settled, len(asks), description="Settled")}
+            for _ in bar.track(settled, len(asks), description="Verdicts"):
+                pass
     except KeyboardInterrupt:
         terminal.note("The asks go on. Run the same command to wait again: it asks nothing twice.")
         raise typer.Exit(INTERRUPTED) from None
     except NotSettled as error:
         raise _overdue(counted(len(error.asks), "ask")) from None
-    return [by_id[ask.id] for ask in asks]
+    # The first verdicts may have been revised while the last were awaited.
+    return [client.get(ask) for ask in asks]
 
 
 def progress_bar() -> Progress:
@@ -72,7 +74,7 @@ def progress_bar() -> Progress:
 
 
 def _say_if_nobody_is_there(client: Client, asks: Sequence[Ask]) -> None:
-    with suppress(AskRelayError):  # It is only a hint, and an older relay has no report.
+    with suppress(AskRelayError):  # It is only a hint.
         if any(map(needs_votes, asks)) and (hint := client.report(0, within=1).recent.warning):
             terminal.note(hint)
 

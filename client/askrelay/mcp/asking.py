@@ -8,8 +8,7 @@ from typing import Any
 from mcp.server.mcpserver import Context
 
 from askrelay import Ask, AskRelayError, AskRequest, AsyncClient, Conflict
-from askrelay.models import AskFields
-from askrelay.outgoing import checked
+from askrelay.outgoing import checked, differences
 
 DAY = 86400
 LONGEST_WAIT = 25
@@ -22,32 +21,42 @@ RECENT = 20
 Call = Context[Any, Any]
 
 
-async def ask_once(relay: AsyncClient, fields: dict[str, Any]) -> tuple[Ask, bool]:
+def default_reuse(owner_role: str | None) -> int | None:
+    """A reuse time in the request would let the relay reuse the owner's approval too."""
+    return DAY if owner_role in (None, "backup") else None
+
+
+async def ask_once(relay: AsyncClient, given: dict[str, Any]) -> tuple[Ask, bool]:
     """The ask, and whether this call repeats one that is still going."""
-    reuse = fields["reuse_within_seconds"]
-    wanted: dict[str, Any] = fields | {"reuse_within_seconds": DAY if reuse is None else reuse}
+    wanted = dict(given)
+    if given["reuse_within_seconds"] is None:
+        wanted["reuse_within_seconds"] = default_reuse(given["owner_role"])
     if earlier := await _still_going(relay, checked(AskRequest, wanted)):
         # An admin key lists other callers' asks too. A key finds only this caller's.
-        wanted["idempotency_key"] = earlier.idempotency_key
+        repeat: dict[str, Any] = wanted | {"idempotency_key": earlier.idempotency_key}
+        with suppress(Conflict):
+            ask = await relay.ask(**repeat)
+            return ask, ask.id == earlier.id
     try:
-        ask = await relay.ask(**wanted)
+        return await relay.ask(**wanted), False
     except Conflict:
-        # The key may name an ask that was stored without the default of a day.
-        ask = await relay.ask(**fields)
-    return ask, earlier is not None and earlier.id == ask.id
+        # The model's key may name an ask that was stored without the default of a day.
+        return await relay.ask(**given), False
 
 
 async def _still_going(relay: AsyncClient, request: AskRequest) -> Ask | None:
     """Reuse would share its question, but under a second id, with a deadline that starts again."""
-    if request.idempotency_key:
-        names = {"idempotency_key"}
-    elif request.reuse_within_seconds:
-        names = AskFields.model_fields.keys() - {"idempotency_key"}
-    else:
+    if request.reuse_within_seconds == 0 and not request.idempotency_key:
         return None
-    wanted = request.model_dump(include=names)
-    recent = [ask async for ask in relay.list(limit=RECENT) if not ask.settled]
-    return next((ask for ask in recent if ask.model_dump(include=names) == wanted), None)
+    recent = [ask async for ask in relay.list(limit=RECENT)]
+    going = (ask for ask in recent if not ask.settled and ask.idempotency_key)
+    if request.idempotency_key:
+        return next((ask for ask in going if ask.idempotency_key == request.idempotency_key), None)
+    alike = (ask.latest for ask in recent if ask.prompt.split() == request.prompt.split())
+    # The relay gives a new ask the owner's answer, which one that is still going may never get.
+    if request.reuse_within_seconds and any(now and now.by == "owner" for now in alike):
+        return None
+    return next((ask for ask in going if not differences(request, ask)), None)
 
 
 def end_of_wait(seconds: float | None) -> float:

@@ -14,7 +14,10 @@ ADDED = (MARKER, "answer", "source", "verdict", "probability", "tally", "status"
 PREFIX = "askrelay_"
 """For an added column whose plain name is the user's."""
 
-FIELDS = {name.replace("_", ""): name for name in AskRequest.model_fields if name != "runoff_of"}
+SET_BY_RELAY = ("runoff_of", "suggested_by")
+FIELDS = {
+    name.replace("_", ""): name for name in AskRequest.model_fields if name not in SET_BY_RELAY
+}
 OTHER_NAMES = {"question": "prompt", "within": "decide_within_seconds", "choices": "options"}
 NEAR = 0.82
 """`qourum` is this near to `quorum`. `opinions` is not to `options`."""
@@ -38,7 +41,7 @@ def meant(heading: str) -> str | None:
         and (name.startswith(given) or given.startswith(name))
     )
     found = [*get_close_matches(given, names, n=1, cutoff=NEAR), *stems]
-    return names[found[0]] if found else None
+    return names[found[0]] if found and given != "votes" else None
 
 
 def fields_of(

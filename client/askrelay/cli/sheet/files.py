@@ -16,7 +16,7 @@ from askrelay.request import AskRequest, problems
 
 JSON_OBJECT = re.compile(r'[ \t\[]*\{\s*"\w')
 """No line of CSV starts so: inside a cell, the quote would be doubled."""
-OFTEN_OWN = ("type", "audience", "topic")
+OFTEN_OWN = ("type", "voters", "audience", "topic")
 
 
 @dataclass(frozen=True)

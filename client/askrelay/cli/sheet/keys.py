@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from askrelay.request import AskRequest
 
+PREFIX = "file-"
+
 
 def keyed(asks: Iterable[AskRequest], run: str = "") -> Iterator[AskRequest]:
     """Key each row that has no key by what it asks, and by how many rows above it ask the same.
@@ -19,9 +21,13 @@ def keyed(asks: Iterable[AskRequest], run: str = "") -> Iterator[AskRequest]:
         if ask.idempotency_key is None:
             digest = fingerprint(ask, run)
             seen[digest] += 1
-            yield ask.model_copy(update={"idempotency_key": f"file-{digest}-{seen[digest]}"})
+            yield with_key(ask, f"{PREFIX}{digest}-{seen[digest]}")
         else:
             yield ask
+
+
+def with_key(ask: AskRequest, key: str) -> AskRequest:
+    return ask.model_copy(update={"idempotency_key": key})
 
 
 def fingerprint(ask: AskRequest, run: str = "") -> str:
