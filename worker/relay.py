@@ -37,8 +37,11 @@ class Relay:
             settings.max_queued, settings.reuse_seconds, settings.personal_data
         )
 
-    def follow_up(self, changes: Sequence[Change]) -> None:
-        """Send the tasks that these committed changes call for."""
+    def follow_up(self, changes: Sequence[Change], backlog: bool = True) -> None:
+        """Send the tasks that these committed changes call for.
+
+        Without a `backlog`, no queued question can be waiting for the capacity that they free.
+        """
         send, now = self.sender.send, time.time()
         ended = [each for each in changes if each.event]
         send("deliver", [each.ask.id for each in ended if each.ask.fields.callback_url])
@@ -49,7 +52,8 @@ class Relay:
             send("submit", ask_ids, countdown)
         # Flower shows only tasks, so an ending that no task brought about gets one to report it.
         send("poll", [each.ask.id for each in ended if each.outcome is None])
-        if agents := {each.ask.question.agent for each in changes if each.frees_capacity}:
+        agents = {each.ask.question.agent for each in changes if each.frees_capacity}
+        if agents and backlog:
             with suppress(DatabaseDown):
                 send("submit", submits.ready(self.store, whose=agents))
 

@@ -37,7 +37,7 @@ class Sweeper:
     ) -> None:
         self._relay, self._calls, self._run_task = relay, calls, run_task
         self._store, self._db, self._timing = relay.store, relay.db, relay.timing
-        self.broker = BrokerWatch(math.ceil(self._timing.deaf_after / self._timing.sweep_every))
+        self.broker = BrokerWatch(math.ceil(self._timing.stalled_after / self._timing.sweep_every))
         self._heartbeat = Heartbeat(self._db, self._timing)
         self._stopping = threading.Event()
 
@@ -79,13 +79,13 @@ class Sweeper:
 
     def _end(self, ending: Callable[[Store], list[Change]]) -> None:
         """After a start or a stall, replies that were held up get their chance first."""
-        while self._heartbeat.steady:
+        while self._heartbeat.uninterrupted:
             self._relay.follow_up(changes := log_changes(ending(self._store)))
             if len(changes) < endings.BATCH:
                 return
 
     def _ready(self, step: Step, late_by: float) -> list[str]:
-        """The asks that a task could claim now: their message was lost, or their turn has come."""
+        """The asks that a task could claim now: their message was lost, or a limit has let up."""
         match step:
             case "submit":
                 return submits.ready(self._store, late_by)

@@ -12,6 +12,7 @@ from celery import bootsteps, signals
 from celery.worker import state
 
 from worker import celery
+from worker.asks.timing import HEARTBEAT_SECONDS
 from worker.broker.consumer import log_dropped
 from worker.broker.sender import Sender
 from worker.calls import Calls
@@ -53,7 +54,7 @@ def _stop_at_a_newer_schema(db: Database) -> None:
     while True:
         time.sleep(SCHEMA_CHECK_SECONDS)
         try:
-            schema.check_version(db)
+            schema.check_not_newer(db)
         except schema.WrongSchema as error:
             log.error("stopping: %s", error)
             os._exit(1)
@@ -73,6 +74,7 @@ def run_worker(relay: Relay) -> int:
         hostname=f"askrelay-{os.getpid()}@{socket.gethostname()}",
         quiet=True,
         without_gossip=True,
+        heartbeat_interval=HEARTBEAT_SECONDS,
         without_heartbeat=not relay.settings.redis_url,
         without_mingle=True,
     )

@@ -27,7 +27,7 @@ def test_a_batch_goes_out_as_its_questions_are_decided_and_an_urgent_ask_passes_
     relay.opened(third["id"])
     assert len(service.posts()) == 4
     assert service.posts(first["prompt"])[0].json["timeout_seconds"] == 3600
-    assert 3500 < service.posts(third["prompt"])[0].json["timeout_seconds"] < 3600
+    assert service.posts(third["prompt"])[0].json["timeout_seconds"] == 3600
 
 
 @pytest.mark.slow
@@ -52,7 +52,7 @@ def first_calls(service):
     return first.values()
 
 
-def test_an_ask_that_never_gets_a_place_expires_with_a_warning(start):
+def test_an_ask_that_never_gets_a_slot_expires_with_a_warning(start):
     service = start(Service())
     relay = start(Relay(service, ASKRELAY_MAX_UNDECIDED=1))
     batch = {"asks": [{"prompt": "Soon?", "decide_within_seconds": 3}] * 2}

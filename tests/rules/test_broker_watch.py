@@ -20,13 +20,13 @@ def faults(watch, work, *, hearing=False):
     return found
 
 
-def test_silence_over_the_same_work_is_deafness_until_a_message_arrives():
+def test_silence_over_the_same_work_is_a_stalled_consumer_until_a_message_arrives():
     watch = running()
-    assert faults(watch, "aaab") == [None, None, "deaf", "deaf"]
+    assert faults(watch, "aaab") == [None, None, "stalled", "stalled"]
     assert faults(watch, "b", hearing=True) == [None]
 
 
-def test_a_broker_that_is_busy_or_serves_another_worker_is_not_deaf():
+def test_a_broker_that_is_busy_or_serves_another_worker_is_not_stalled():
     assert not any(faults(running(), "aaaaa", hearing=True))
     assert not any(faults(running(), "abcde"))
 

@@ -60,7 +60,7 @@ def test_a_claim_takes_only_the_asks_that_it_names(db):
     assert [c.ask_id for c in reads.claim(at(db, DUE), [first])] == [first]
 
 
-def test_naming_an_ask_does_not_move_it_up_the_line(db):
+def test_naming_an_ask_does_not_move_it_up_the_queue(db):
     first, second = enqueue(db, 2)
     limits = Limits(Rate(1, 3600), Rate(1, 3600), 0)
     assert submits.claim(at(db, START, limits), [second]) == []
@@ -94,6 +94,15 @@ def test_a_call_counts_against_the_window_from_its_reply(db):
     assert submit(db, limits, now=START + 8) == [second]
 
 
+def test_slow_reads_count_against_the_limit_after_their_pacing_is_paid_off(db):
+    limits = Limits(None, Rate(2, 2), 0)
+    ids, _ = enqueue(db, 3), submit(db)
+    slow = [it for later in (0, 2) for it in reads.claim(at(db, DUE + later, limits), ids)]
+    assert (len(slow), reads.claim(at(db, DUE + 4, limits), ids)) == (2, [])
+    reads.record(at(db, DUE + 5, limits), dict.fromkeys(slow, seen()))
+    assert [len(reads.claim(at(db, DUE + later, limits), ids)) for later in (6.9, 7)] == [0, 1]
+
+
 def test_deadlines_go_first_then_callers_take_turns(db):
     bulk, other = new_caller(db, "bulk"), new_caller(db, "other")
     batch = enqueue(db, 6, caller=bulk)
@@ -104,7 +113,7 @@ def test_deadlines_go_first_then_callers_take_turns(db):
     assert submit(db) == [*sooner, *later, batch[2], pair[0], batch[3], pair[1], *batch[4:]]
 
 
-def test_each_agent_id_has_its_own_allowance_however_many_keys_use_it(db):
+def test_each_agent_id_has_its_own_limits_however_many_keys_use_it(db):
     same, other = new_caller(db, "same", agent_id="agent"), new_caller(db, "other", agent_id="x")
     first, _, own = enqueue(db), enqueue(db, caller=same), enqueue(db, caller=other)
     assert submit(db, Limits(Rate(1, 60), None, 0)) == first + own
@@ -119,7 +128,7 @@ def test_a_cancelled_question_stays_open_until_it_expires(db):
     assert submit(db, limits, now=START + 60) == [second]
 
 
-def test_a_post_that_never_left_costs_no_allowance(db):
+def test_a_post_that_never_left_is_not_counted(db):
     limits = Limits(Rate(1, 3600), None, 0)
     ids = enqueue(db)
     record(db, claim(db, limits), Failed("down", reached=False), limits)
@@ -219,7 +228,7 @@ def test_an_ask_goes_on_within_a_minute_of_its_repair(db):
     assert state(db, ask_id).status == "consensus"
 
 
-def test_a_damaged_question_holds_no_slot_and_spends_no_allowance(db):
+def test_a_damaged_question_holds_no_slot_and_is_not_counted(db):
     limits = Limits(Rate(1, 3600), None, max_open=1)
     _, good = enqueue(db, 2)
     overwrite(db, tables.questions.c.body, "{")

@@ -1,7 +1,5 @@
 import pytest
-from sqlalchemy import insert
 
-from worker.callers import keys
 from worker.db.tables import WorkerRow
 
 
@@ -21,11 +19,3 @@ def test_a_session_commits_only_if_it_writes_and_ends_well(db):
     with db.session() as session:
         row = session.get(WorkerRow, "one")
     assert row.seen_at == 1
-
-
-def test_reading_signing_secrets_leaves_the_transaction_open(db):
-    with db.write() as connection:
-        connection.execute(insert(WorkerRow).values(name="one", seen_at=1))
-        assert keys.signing_secrets(connection, [keys.KEYLESS.number], now=0)
-    with db.session() as session:
-        assert session.get(WorkerRow, "one")

@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import MetaData, select, text
 
 from tests.harness import ASKRELAY, clean_env, eventually
-from tests.store.actions import UNLIMITED, state, sweep
+from tests.store.actions import UNLIMITED, sweep
 from tests.upgrade.releases import fill_as_0_2
 from tests.upgrade.restoring import holds, new_database, upgrade
 from worker.callers.keys import Caller
@@ -146,7 +146,7 @@ def test_an_ask_that_was_held_gets_its_whole_timeout_when_it_is_posted(old):
     schema.migrate(old)
     held = by_name(old)["held"]
     sweep(old, UNLIMITED, later := held.created_at + 3500)
-    assert state(old, held.id).deadline == later + 3600
+    assert by_name(old)["held"].deadline == later + 3600
 
 
 def test_clocks_and_leases_carry_on(upgraded, asks):

@@ -55,7 +55,7 @@ class Timing:
         return self.lease / 16
 
     @property
-    def deaf_after(self) -> float:
+    def stalled_after(self) -> float:
         """How long the sweeper sends for the same work, hearing nothing, before it runs it."""
         return max(self.lease / 4, 2)
 

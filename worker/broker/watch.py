@@ -26,8 +26,8 @@ class BrokerWatch:
     def check(self, overdue: Iterable[Hashable], *, sends_fail: bool) -> None:
         """Call at each sweep with the work that it sends tasks for.
 
-        A busy broker still delivers something. A deaf one delivers nothing at all, while the same
-        work is sent for `patience` sweeps running.
+        A busy broker still delivers something. If the consumer is stalled, nothing arrives at all
+        while the same work is sent for `patience` sweeps running.
         """
         heard, self._heard = self._heard, False
         self._sweeps += 1
@@ -38,7 +38,7 @@ class BrokerWatch:
         elif heard:
             self._set(None)
         elif not starting and max(self._unanswered.values(), default=0) > self._patience:
-            self._set("deaf")
+            self._set("stalled")
 
     def _set(self, fault: str | None) -> None:
         if fault and fault != self.fault:

@@ -9,13 +9,13 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, true
 from sqlalchemy.exc import IntegrityError
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
 from worker.db.database import Database
 from worker.db.rows import ASKS, AnyRow
@@ -112,18 +112,14 @@ def rotate(db: Database, name: str, *, overlap: float, keep_key: bool) -> Creden
     return made
 
 
-def signing_secrets(
-    connection: Connection, numbers: Iterable[int], now: float
-) -> dict[int, Sequence[str]]:
-    """Each caller's current webhook secret, then any that are still in their overlap."""
-    with Session(connection) as session:
-        rows = session.exec(select(CallerRow).where(col(CallerRow.number).in_(list(numbers))))
-        return {row.number: [row.webhook_secret, *_retiring(row, now)] for row in rows}
+def signing_secrets(row: CallerRow | AnyRow, now: float) -> Sequence[str]:
+    """A caller's current webhook secret, then any that are still in their overlap."""
+    return [row.webhook_secret, *_retiring(row, now)]
 
 
 def keyless_secrets(db: Database) -> Sequence[str]:
-    with db.read() as connection:
-        return signing_secrets(connection, [KEYLESS.number], time.time())[KEYLESS.number]
+    with db.session() as session:
+        return signing_secrets(session.get_one(CallerRow, KEYLESS.number), time.time())
 
 
 def hash_key(key: str) -> str:
@@ -137,7 +133,7 @@ def _lock(session: Session, name: str) -> CallerRow:
     raise SetupError(f"no key is named {name}: `askrelay keys list` shows the names")
 
 
-def _retiring(row: CallerRow, now: float) -> dict[str, float]:
+def _retiring(row: CallerRow | AnyRow, now: float) -> dict[str, float]:
     return {old: until for old, until in json.loads(row.retiring_secrets).items() if until > now}
 
 

@@ -1,5 +1,6 @@
 """Migrating the database, and checking that it suits this release and this mode."""
 
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Connection, column, inspect, table
@@ -13,6 +14,7 @@ from worker.errors import SetupError
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "askrelay_version"
 _MIGRATION_LOCK = 0x61736B72656C6179
+_SELECT_VERSION = table(VERSION_TABLE, column("version_num")).select()
 _BEGIN = {
     # SQLite alters a table by copying it and dropping the old one, which must not cascade.
     "sqlite": ["PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE"],
@@ -32,6 +34,7 @@ class WrongSchema(Unsuitable):
     """The database's schema is older or newer than this release's."""
 
 
+@cache
 def revisions() -> list[str]:
     """Every schema version that this release knows, oldest first."""
     return sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
@@ -69,6 +72,12 @@ def check_version(db: Database) -> None:
             raise WrongSchema("the database's schema is not up to date", "run `askrelay migrate`")
 
 
+def check_not_newer(db: Database) -> None:
+    """For a database that has passed `check_version`, and may have been migrated since."""
+    with db.read() as connection:
+        _known_version(connection)
+
+
 def stamped_simulated(db: Database) -> bool | None:
     with db.session() as session:
         return session.exec(select(RelayRow.simulated)).first()
@@ -88,9 +97,11 @@ def stamp(db: Database) -> None:
 
 
 def _version(connection: Connection) -> str | None:
-    if not inspect(connection).has_table(VERSION_TABLE):
-        return None
-    version: str | None = connection.scalar(table(VERSION_TABLE, column("version_num")).select())
+    return _known_version(connection) if inspect(connection).has_table(VERSION_TABLE) else None
+
+
+def _known_version(connection: Connection) -> str | None:
+    version: str | None = connection.scalar(_SELECT_VERSION)
     if version and version not in revisions():
         raise WrongSchema(f"the database's schema ({version}) is from a newer askrelay", "upgrade")
     return version

@@ -4,7 +4,17 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Integer,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal_column,
+    select,
+    update,
+)
 
 from worker.asks.ask import Step
 from worker.db.database import Database
@@ -12,14 +22,17 @@ from worker.db.rows import AnyRow, locked_in_order
 from worker.db.tables import AgentRow, RelayRow, agents, asks, callers, calls, questions
 from worker.limits.limiter import LimiterState, Limits
 
-LOCKED = select(agents).order_by(agents.c.number).with_for_update(of=agents, key_share=True)
-OF_NAMED_ASKS = agents.c.number.in_(
+NUMBER = literal_column("agents.number", Integer)
+"""For a subquery about the agent. In SQLite's RETURNING, a column would lose its table's name."""
+
+_LOCK = select(agents).order_by(agents.c.number).with_for_update(of=agents, key_share=True)
+_OF_NAMED_ASKS = (
     select(questions.c.agent).join_from(asks, questions).where(asks.c.id.in_(bindparam("ids")))
 )
-
-_NUMBERED = agents.c.number.in_(bindparam("numbers"))
-_LOCK = LOCKED.where(_NUMBERED)
-_SAVE = (
+LOCK_OF_NAMED_ASKS = _LOCK.where(agents.c.number.in_(_OF_NAMED_ASKS))
+_LOCK_BY_NUMBER = _LOCK.where(agents.c.number.in_(bindparam("numbers")))
+_INSERT_CALLS = insert(calls).inline()
+_UPDATE_LIMITER = (
     update(agents)
     .where(agents.c.number == bindparam("which"))
     .values(
@@ -58,7 +71,9 @@ def adopt_queued(db: Database, agent: int) -> None:
 
 
 def lock(connection: Connection, numbers: Iterable[int]) -> list[Agent]:
-    return [from_row(row) for row in connection.execute(_LOCK, {"numbers": list(numbers)})]
+    return [
+        from_row(row) for row in connection.execute(_LOCK_BY_NUMBER, {"numbers": list(numbers)})
+    ]
 
 
 def from_row(row: AnyRow) -> Agent:
@@ -76,12 +91,12 @@ def save(
 ) -> None:
     if failed_submits or failed_reads or state != agent.state:
         failed = {"failed_submits": failed_submits, "failed_reads": failed_reads}
-        connection.execute(_SAVE, {"which": agent.number, **vars(state), **failed})
+        connection.execute(_UPDATE_LIMITER, {"which": agent.number, **vars(state), **failed})
 
 
 def count_and_first_call(kind: Step) -> list[Any]:
     """Two columns for a query of `agents`, about its calls since the parameter `since`."""
-    recent = calls.c.agent == agents.c.number, calls.c.kind == kind, calls.c.at > bindparam("since")
+    recent = calls.c.agent == NUMBER, calls.c.kind == kind, calls.c.at > bindparam("since")
     figures = func.count(), func.min(calls.c.at)
     return [select(each).where(*recent).scalar_subquery() for each in figures]
 
@@ -89,7 +104,7 @@ def count_and_first_call(kind: Step) -> list[Any]:
 def note_calls(connection: Connection, kind: Step, whose: Collection[int], now: float) -> None:
     """Count a call for each of these agent numbers. Until its reply, a call counts by its lease."""
     if whose:
-        connection.execute(insert(calls), [{"agent": n, "kind": kind, "at": now} for n in whose])
+        connection.execute(_INSERT_CALLS, [{"agent": n, "kind": kind, "at": now} for n in whose])
 
 
 def forget_calls(db: Database, limits: Limits) -> None:

@@ -15,37 +15,37 @@ LEAST_CHANCE = 0.001
 LATE_WEIGHT = 0.005
 """Late reads go last, but not never: until one sees it closed, a question counts as open."""
 TAKE_UP_SECONDS = 2
-"""A read that the allowance has just made room for waits this long at most for the sweeper."""
+"""A read that the rate limit has just let through waits this long at most for the sweeper."""
 
 
 def best_reads(
-    due: Sequence[Question], room: int, rate: Rate, now: float, timing: Timing
+    due: Sequence[Question], capacity: int, rate: Rate, now: float, timing: Timing
 ) -> list[Question]:
-    """Up to `room` of the due questions: last reads before a deadline, then the rest by worth."""
+    """As many as there is capacity for: last reads before a deadline, then the rest by worth."""
     last = [each for each in due if is_last_read(each, now)]
-    chosen = heapq.nlargest(room, last, key=lambda each: worth(each, now, timing))
-    room -= len(chosen) + rate.reserve
-    if room <= 0:
+    chosen = heapq.nlargest(capacity, last, key=lambda each: worth(each, now, timing))
+    capacity -= len(chosen) + rate.reserve
+    if capacity <= 0:
         return chosen
     rest = [each for each in due if not is_last_read(each, now)]
-    return chosen + heapq.nlargest(room, rest, key=lambda each: worth(each, now, timing))
+    return chosen + heapq.nlargest(capacity, rest, key=lambda each: worth(each, now, timing))
 
 
 def wait_for_a_read(
-    question: Question, allowance: LimiterState, rate: Rate | None, now: float
+    question: Question, state: LimiterState, rate: Rate | None, now: float
 ) -> Wait | None:
     """The pause or the limit that keeps a due read from being made, if one does."""
-    if (until := allowance.reads_paused_until) > now:
-        message = f"reads are paused until {clock(until)}: {allowance.reads_paused_why}"
+    if (until := state.reads_paused_until) > now:
+        message = f"reads are paused until {clock(until)}: {state.reads_paused_why}"
         return Wait(code="PAUSED", message=message, until=utc(until))
     if not rate:
         return None
     usable = rate.burst - (0 if is_last_read(question, now) else rate.reserve)
-    room_at = allowance.reads_paid_until - (usable - 1) * rate.spacing
-    if room_at <= max(question.due_at or now, now - TAKE_UP_SECONDS):
+    free_at = state.reads_paid_until - (usable - 1) * rate.spacing
+    if free_at <= max(question.due_at or now, now - TAKE_UP_SECONDS):
         return None
     message = f"at most {rate.count} reads in {rate.seconds:g} s (ASKRELAY_READ_LIMIT)"
-    return Wait(code="READ_LIMIT", message=message, until=utc(max(room_at, now)))
+    return Wait(code="READ_LIMIT", message=message, until=utc(max(free_at, now)))
 
 
 def is_last_read(question: Question, now: float) -> bool:

@@ -93,6 +93,11 @@ class Usage:
     has_queue: bool = True
 
 
+def since(rate: Rate | None, now: float) -> float:
+    """The time from which calls still count against the rate limit."""
+    return now - rate.seconds if rate else now
+
+
 def submit_capacity(
     state: LimiterState, usage: Usage, limits: Limits, now: float
 ) -> tuple[int, Wait | None]:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import (
+    ColumnElement,
     Connection,
     Double,
     Executable,
@@ -23,8 +24,8 @@ from worker.asks.question import Question, QuestionState
 from worker.db.claims import NOW, free
 from worker.db.tables import agents, questions
 from worker.errors import LimitReached
-from worker.limits.agents import Agent, count_and_first_call, from_row
-from worker.limits.limiter import Limits, Usage, submit_capacity
+from worker.limits.agents import NUMBER, Agent, count_and_first_call, from_row
+from worker.limits.limiter import Limits, Usage, since, submit_capacity
 from worker.limits.plan import Plan, order, plan
 from worker.limits.window import NEAR, Entry
 
@@ -44,13 +45,19 @@ def first_due(state: QuestionState) -> ScalarSelect[Any]:
     return _of_agent(func.min(questions.c.due_at), *unclaimed)
 
 
+def longer_than(length: int) -> ColumnElement[bool]:
+    """A column for a query of `agents`: does its queue have more questions than this?"""
+    own = select(questions.c.position).where(questions.c.agent == NUMBER, IN_QUEUE)
+    return own.order_by(questions.c.position).offset(length).limit(1).scalar_subquery().is_not(None)
+
+
 def _of_agent(figure: Any, *where: Any) -> ScalarSelect[Any]:
-    return select(figure).where(questions.c.agent == agents.c.number, *where).scalar_subquery()
+    return select(figure).where(questions.c.agent == NUMBER, *where).scalar_subquery()
 
 
 _STILL_OPEN = questions.c.expires_at > NOW, questions.c.state + "" == "open"
 _RECENT_SUBMITS, _FIRST_SUBMIT = count_and_first_call("submit")
-_HAS_QUEUE = _of_agent(func.min(questions.c.position), IN_QUEUE).is_not(None)
+_HAS_QUEUE = longer_than(0)
 _SELECT_USAGES = select(
     agents,
     _RECENT_SUBMITS,
@@ -142,9 +149,9 @@ def plans(
 def usages(
     connection: Connection, limits: Limits, now: float, numbers: Collection[int] | None = None
 ) -> dict[Agent, Usage]:
-    since = now - limits.submits.seconds if limits.submits else now
     query = _SELECT_USAGES_WITH_A_QUEUE if numbers is None else _SELECT_USAGES_BY_NUMBER
-    rows = connection.execute(query, {"now": now, "since": since, "numbers": list(numbers or ())})
+    terms = {"now": now, "since": since(limits.submits, now), "numbers": list(numbers or ())}
+    rows = connection.execute(query, terms)
     return {from_row(row): Usage(*row[len(agents.c) :]) for row in rows}
 
 

@@ -6,16 +6,18 @@ import os
 import socket
 import time
 
-from sqlalchemy import delete, insert, update
+from sqlalchemy import bindparam, delete, insert, update
 
-from worker.asks.timing import LAST_READ_GRACE, Timing
-from worker.db.database import Database
+from worker.asks.timing import LAST_READ_GRACE, LEAST_CLOCK_STEP, Timing
+from worker.db.database import Database, clock_ahead
 from worker.db.tables import workers
 from worker.ops import clock
 
 log = logging.getLogger(__name__)
 
 FORGET_WORKERS_AFTER = 3600
+
+_UPDATE_WORKER = update(workers).where(workers.c.name == bindparam("which"))
 
 
 class Heartbeat:
@@ -24,25 +26,29 @@ class Heartbeat:
         self._host = socket.gethostname()
         self._name = f"{self._host}:{os.getpid()}"
         self._beat_at = -math.inf
-        self._steady_from = math.inf
+        self._clock_ahead = math.inf  # The clock may have been set back before this start.
+        self._uninterrupted_from = math.inf
 
     @property
-    def steady(self) -> bool:
+    def uninterrupted(self) -> bool:
         """No beat was missed lately, so a lease that has run out is that of a worker that is lost.
 
         A beat is missed if the database is away, this process is frozen, or the clock jumps.
         """
-        return not self._missed_a_beat() and time.monotonic() >= self._steady_from
+        return not self._missed_a_beat() and time.monotonic() >= self._uninterrupted_from
 
     def beat(self, broker_fault: str | None) -> None:
-        if step := clock.follow_step_back(self._db, self._host, self._timing.lease):
+        ahead, step = clock_ahead(), 0.0
+        if self._clock_ahead - ahead > LEAST_CLOCK_STEP / 2:
+            step = clock.follow_step_back(self._db, self._host, self._timing.lease)
+        if step:
             log.warning("the clock was set back by about %.0f s, and the schedule with it", step)
         self._write(broker_fault=broker_fault, stopped=False)
         if step or self._missed_a_beat():
-            self._steady_from = time.monotonic() + LAST_READ_GRACE
+            self._uninterrupted_from = time.monotonic() + LAST_READ_GRACE
             if self._beat_at > 0:
                 log.warning("a heartbeat came late, so deadlines wait %g s", LAST_READ_GRACE)
-        self._beat_at = self._db.clock()
+        self._beat_at, self._clock_ahead = self._db.clock(), ahead
 
     def stop(self) -> None:
         self._write(stopped=True)
@@ -53,8 +59,8 @@ class Heartbeat:
     def _write(self, **columns: object) -> None:
         with self._db.write() as connection:
             now = self._db.clock()
-            own = update(workers).where(workers.c.name == self._name)
-            if not connection.execute(own, {"seen_at": now, **columns}).rowcount:
+            own = {"which": self._name, "seen_at": now, **columns}
+            if not connection.execute(_UPDATE_WORKER, own).rowcount:
                 gone = workers.c.seen_at < now - FORGET_WORKERS_AFTER
                 connection.execute(delete(workers).where(gone))
                 connection.execute(insert(workers), {"name": self._name, "seen_at": now, **columns})

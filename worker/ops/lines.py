@@ -9,7 +9,7 @@ from worker.webhooks.attempts import DeliveryChange
 
 BROKER_FAULTS = {
     "down": "the broker takes no messages",
-    "deaf": "the broker takes messages, but none arrives",
+    "stalled": "the broker takes messages, but none arrives",
 }
 
 

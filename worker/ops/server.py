@@ -1,12 +1,15 @@
 """Running an ASGI app: the relay's own, the sandbox, or the webhook listener."""
 
+import asyncio
 import os
 import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -20,6 +23,26 @@ GRACE_SECONDS = 5
 KEEP_ALIVE_SECONDS = 620
 """A load balancer keeps an idle connection for up to 600 s, and answers 502 if we close first."""
 UNREAD_SECONDS = 60
+
+
+class QuietServer(uvicorn.Server):
+    """Is woken to stop, where uvicorn looks ten times a second, which is most of an idle server."""
+
+    _wake: Callable[[], object] | None = None
+
+    async def main_loop(self) -> None:
+        woken = asyncio.Event()
+        self._wake = partial(asyncio.get_running_loop().call_soon_threadsafe, woken.set)
+        while not await self.on_tick(0):  # Tick 0 renews the Date header.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), 1)
+        self._wake = None
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        wake = self._wake
+        super().handle_exit(sig, frame)
+        if wake:
+            wake()
 
 
 def listen_on(host: str, port: int) -> socket.socket:
@@ -68,11 +91,11 @@ def serve_in_thread(app: ASGIApp, sock: socket.socket) -> Iterator[str]:
     try:
         yield url
     finally:
-        server.should_exit = True
+        server.handle_exit(signal.SIGTERM, None)
         thread.join()
 
 
-def _server(app: ASGIApp) -> uvicorn.Server:
+def _server(app: ASGIApp) -> QuietServer:
     config = uvicorn.Config(
         app,
         backlog=BACKLOG,
@@ -86,4 +109,4 @@ def _server(app: ASGIApp) -> uvicorn.Server:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
-    return uvicorn.Server(config)
+    return QuietServer(config)

@@ -15,6 +15,7 @@ from worker.db.rows import readable_questions
 from worker.db.tables import asks, questions
 from worker.limits.agents import Agent
 from worker.steps import transitions
+from worker.steps.store import Store
 from worker.steps.transitions import Locked
 
 Outcome = TypeVar("Outcome")
@@ -22,7 +23,7 @@ Outcome = TypeVar("Outcome")
 CHOSEN = questions.c.number.in_(bindparam("numbers"))
 
 _NAMED = questions.c.number.in_(select(asks.c.question).where(asks.c.id.in_(bindparam("ids"))))
-_LIVE_ASKS = (
+_SELECT_LIVE_ASKS = (
     select(asks.c.question, asks.c.state, func.min(asks.c.id).label("id"))
     .where(asks.c.question.in_(bindparam("numbers")), asks.c.state.in_(WAITING + REVISABLE))
     .group_by(asks.c.question, asks.c.state)
@@ -36,9 +37,11 @@ class QuestionClaim(Claim):
     question: Question = field(repr=False)
     agent: Agent
     began_at: float
+    backlog: bool
+    """Its agent had other questions in the queue, which may be waiting for what this call frees."""
 
 
-def taking(*where: ColumnElement[bool]) -> Update:
+def claim_named(*where: ColumnElement[bool]) -> Update:
     """The statement that claims the named asks' questions, where these conditions hold."""
     wanted = select(questions.c.number).where(_NAMED, *where)
     unlocked = wanted.with_for_update(key_share=True, skip_locked=True)
@@ -46,14 +49,15 @@ def taking(*where: ColumnElement[bool]) -> Update:
 
 
 def take(
+    store: Store,
     connection: Connection,
     statement: Update,
     agent: Agent,
-    lease: float,
-    now: float,
+    backlog: bool,
     **terms: object,
 ) -> list[QuestionClaim]:
-    terms |= {"whose": agent.number, "now": now, "until": now + lease}
+    now = store.db.clock()
+    terms |= {"whose": agent.number, "now": now, "until": now + store.timing.lease}
     rows = connection.execute(statement, terms).all()
     taken = sorted(readable_questions(rows), key=lambda question: question.number)
     if damaged := {row.number for row in rows} - {question.number for question in taken}:
@@ -61,7 +65,10 @@ def take(
         unsent = update(questions).where(CHOSEN, questions.c.state == "posting")
         connection.execute(unsent.values(state="queued"), {"numbers": list(damaged)})
         transitions.postpone(connection, damaged, now)
-    return [QuestionClaim(it.number, it.claim_count, it.asked_by, it, agent, now) for it in taken]
+    return [
+        QuestionClaim(it.number, it.claim_count, it.asked_by, it, agent, now, backlog)
+        for it in taken
+    ]
 
 
 def release(
@@ -78,7 +85,7 @@ def release(
 
 def ask_ids(connection: Connection, numbers: Sequence[int]) -> list[str]:
     """For a task's message: one ask for each of these questions, a waiting one if there is any."""
-    rows = connection.execute(_LIVE_ASKS, {"numbers": numbers}).all() if numbers else []
+    rows = connection.execute(_SELECT_LIVE_ASKS, {"numbers": numbers}).all() if numbers else []
     found = {row.question: row.id for row in sorted(rows, key=lambda row: row.state in WAITING)}
     return [found[number] for number in numbers if number in found]
 

@@ -8,14 +8,18 @@ from sqlalchemy import Connection
 from worker.asks.changes import Change
 from worker.asks.outcomes import Created, SubmitOutcome
 from worker.asks.replies import after_submit
+from worker.db import tables
 from worker.db.claims import until_recorded
 from worker.limits import agents, limiter, queue
 from worker.steps import claiming, transitions
 from worker.steps.claiming import QuestionClaim
 from worker.steps.store import Store
 
-_LOCK_AGENTS = agents.LOCKED.where(agents.OF_NAMED_ASKS)
-_TAKE = claiming.taking(claiming.CHOSEN, queue.POSTABLE).values(state="posting")
+_LOCK_AGENTS = agents.LOCK_OF_NAMED_ASKS.with_only_columns(
+    tables.agents.c.number, queue.longer_than(1)
+)
+"""Each with whether it has a backlog: more in its queue than one question to claim."""
+_CLAIM_PLANNED = claiming.claim_named(claiming.CHOSEN, queue.POSTABLE).values(state="posting")
 
 
 def ready(store: Store, late_by: float = 0, whose: Collection[int] | None = None) -> list[str]:
@@ -31,18 +35,27 @@ def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
     """Take those of these asks' questions that may go now. That records that a POST may be out."""
     claims, ids = [], list(ask_ids)
     with store.db.write() as connection:
-        locked = connection.scalars(_LOCK_AGENTS, {"ids": ids}).all()
-        now, lease = store.db.clock(), store.timing.lease
-        for agent, plan in queue.plans(connection, store.limits, now, locked).items():
+        backlogs = dict(connection.execute(_LOCK_AGENTS, {"ids": ids}).all())
+        for agent, plan in queue.plans(
+            connection, store.limits, store.db.clock(), backlogs
+        ).items():
             if go := [post.number for post in plan.posts]:
-                claims += claiming.take(connection, _TAKE, agent, lease, now, ids=ids, numbers=go)
+                claims += claiming.take(
+                    store,
+                    connection,
+                    _CLAIM_PLANNED,
+                    agent,
+                    backlogs[agent.number],
+                    ids=ids,
+                    numbers=go,
+                )
     return claims
 
 
 @until_recorded
 def record(store: Store, replies: Mapping[QuestionClaim, SubmitOutcome]) -> list[Change]:
     with store.db.write() as connection:
-        replies = _update_allowances(store, connection, replies)
+        replies = _update_limiters(store, connection, replies)
         now = store.db.clock()
         if store.limits.submits:
             agents.note_calls(connection, "submit", claiming.charged(replies), now)
@@ -56,7 +69,7 @@ def record(store: Store, replies: Mapping[QuestionClaim, SubmitOutcome]) -> list
         return transitions.save(store, connection, locked.values(), now)
 
 
-def _update_allowances(
+def _update_limiters(
     store: Store, connection: Connection, replies: Mapping[QuestionClaim, SubmitOutcome]
 ) -> Mapping[QuestionClaim, SubmitOutcome]:
     """Returns the replies, with a 403 that bars only its own question made a refusal."""

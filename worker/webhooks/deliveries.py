@@ -17,7 +17,7 @@ from worker.callers.keys import Caller
 from worker.db.claims import NOW, Claim, free, take, until_recorded
 from worker.db.database import Database
 from worker.db.rows import AnyRow
-from worker.db.tables import asks, deliveries, events
+from worker.db.tables import asks, callers, deliveries, events
 from worker.errors import NoCallback, NoSuchRecord
 from worker.webhooks.attempts import DeliveryChange, Room, after_attempt
 
@@ -39,7 +39,10 @@ _READY = (
 _DUE = (
     select(deliveries, events.c.id, events.c.caller, events.c.body)
     .add_columns(asks.c.callback_headers, asks.c.local)
-    .select_from(asks.join(events).join(deliveries))
+    .add_columns(callers.c.webhook_secret, callers.c.retiring_secrets)
+    .select_from(
+        asks.join(events).join(deliveries).join(callers, callers.c.number == asks.c.caller)
+    )
     .where(asks.c.id.in_(bindparam("ids")), deliveries.c.due_at + 0 <= NOW, free(deliveries))
     .order_by(deliveries.c.event)
 )
@@ -89,7 +92,6 @@ def claim(db: Database, ask_ids: Collection[str], room: Room, lease: float) -> l
         if not (rows := room.fit(due)):
             return []
         connection.execute(_TAKE, {"numbers": [row.event for row in rows], "until": now + lease})
-        secrets = keys.signing_secrets(connection, {row.caller for row in rows}, now)
     return [
         DeliveryClaim(
             key=row.event,
@@ -102,7 +104,7 @@ def claim(db: Database, ask_ids: Collection[str], room: Room, lease: float) -> l
             url=row.url,
             headers=row.callback_headers,
             body=row.body,
-            secrets=secrets[row.caller],
+            secrets=keys.signing_secrets(row, now),
         )
         for row in rows
     ]
