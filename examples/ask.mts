@@ -13,17 +13,28 @@ const relay = createClient<paths>({
   headers: ASKRELAY_API_KEY ? { Authorization: `Bearer ${ASKRELAY_API_KEY}` } : {},
 });
 
-let { data: ask, error } = await relay.POST("/v1/asks", {
-  body: {
-    prompt: "Which name suits a gardening newsletter?",
-    options: ["Green News", "The Potting Shed"],
-    fallback: "Green News",
-    min_probability: 0.8,
-  },
-});
-while (ask && !ask.latest) {
-  const params = { path: { ask_id: ask.id }, query: { wait: 60 } };
-  ({ data: ask, error } = await relay.GET("/v1/asks/{ask_id}", { params }));
+function orThrow<T>(reply: { data?: T; error?: { error: { message: string } } }): T {
+  if (!reply.data) throw new Error(reply.error?.error.message);
+  return reply.data;
 }
-if (!ask?.latest) throw new Error(error?.error.message);
+
+// The relay holds this request until there is an event, or for a minute.
+async function feed(cursor: string, wait = 60) {
+  return orThrow(await relay.GET("/v1/events", { params: { query: { cursor, wait } } }));
+}
+
+// Take the cursor before you ask, so that no event is missed.
+let page = await feed("now", 0);
+const body = {
+  prompt: "Which name suits a gardening newsletter?",
+  options: ["Green News", "The Potting Shed"],
+  fallback: "Green News",
+};
+let ask = orThrow(await relay.POST("/v1/asks", { body }));
+
+// To hear of late votes and the owner's corrections too, keep following the feed.
+while (!ask.latest) {
+  page = await feed(page.next_cursor);
+  for (const event of page.events) if (event.data.id === ask.id) ask = event.data;
+}
 console.log(ask.latest.answer);

@@ -21,6 +21,5 @@ if __name__ == "__main__":
         "A button erases a photo for good. Which label is clearer?",
         ["Remove", "Delete forever"],
         fallback="Remove",
-        min_probability=0.8,
     )
     print(chain(label, publish.s()).delay().get())

@@ -14,7 +14,6 @@ async def main() -> None:
                 "prompt": f'A shop emails you with the subject "{subject}". Does it feel pushy?',
                 "options": ["Yes", "No"],
                 "fallback": "Yes",
-                "min_probability": 0.8,
                 "metadata": {"subject": subject},
             }
             for subject in SUBJECTS

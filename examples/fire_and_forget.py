@@ -1,7 +1,7 @@
 """Act on your best guess now, and learn later whether people disagreed.
 
 python fire_and_forget.py          asks, and goes ahead
-python fire_and_forget.py review   reports the disagreements since the last review
+python fire_and_forget.py review   reports what has changed since the last review
 """
 
 import sys
@@ -22,14 +22,13 @@ def go_ahead(relay: Client) -> None:
 
 
 def review(relay: Client) -> None:
-    page = relay.events(CURSOR.read_text() if CURSOR.exists() else None)
-    while page.events:
-        for event in page.events:
-            ask = event.data
-            if ask.latest.leader not in (None, ask.fallback):
-                print(f"We chose {ask.fallback!r}. {ask.latest.summary}")
-        CURSOR.write_text(page.next_cursor)
-        page = relay.events(page.next_cursor)
+    cursor = CURSOR.read_text() if CURSOR.exists() else None
+    # Without the timeout, this would go on to wait for new events, and never end.
+    for event in relay.follow(cursor, timeout=0):
+        ask, verdict = event.data, event.data.latest
+        if verdict.overruled or verdict.revision:
+            print(f"We chose {ask.fallback!r}. {verdict.summary} {verdict.note or ''}".strip())
+        CURSOR.write_text(event.cursor)
 
 
 with Client() as relay:

@@ -31,7 +31,6 @@ def judge(subject: str) -> dict:
         f'A shop emails you with the subject "{subject}". Does it feel pushy?',
         ["Yes", "No"],
         fallback="Yes",
-        min_probability=0.8,
         decide_within_seconds=3600,
         idempotency_key=f"{THREAD}:pushy:{subject}",
     )

@@ -66,7 +66,7 @@ def test_resolve_and_delete(cli, prompt):
 def test_recall_finds_what_people_said(cli, service):
     service.answer("Is a giraffe right for the poster?", 1, 1, 1)
     cli("ask", "Is a giraffe right for the poster?", *AB, "--fallback=A", "--wait")
-    assert "It overruled your fallback: A" in cli("recall", "poster giraffe").out
+    assert "It overruled your guess: A" in cli("recall", "poster giraffe").out
     assert cli("recall", "submarine").err == "People have answered nothing like it.\n"
 
 

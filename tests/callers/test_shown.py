@@ -102,7 +102,7 @@ def test_a_list_keeps_its_five_cells_in_a_pipe_and_says_the_rest_on_a_screen(
 
 def test_recall_gives_the_verdict_and_the_fallback_that_it_overruled(shown):
     lines = shown(REVISED, "recall", "which").out.splitlines()
-    assert lines[-3:] == ["Answer: B", "It ended.", "It overruled your fallback: A"]
+    assert lines[-3:] == ["Answer: B", "It ended.", "It overruled your guess: A"]
 
 
 def test_spellings_of_one_answer_are_counted_together_before_there_is_a_verdict(shown):

@@ -27,7 +27,7 @@ def test_every_command_in_it_works(relay, service, client):
         ["sh", "-euc", script], env=relay.env, cwd=relay.folder, capture_output=True, text=True
     )
     assert ran.returncode == 0, ran.stderr
-    for_the_owner, deferred, guessed, waited = client.list()
+    deferred, guessed, waited, for_the_owner = client.list()
     assert (waited.latest.answer, waited.latest.by) == ("Delete forever", "crowd")
     assert guessed.id in ran.stdout
     assert deferred.status == "cancelled"

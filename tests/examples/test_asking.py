@@ -68,6 +68,19 @@ def test_get_a_verdict_from_python(reader, relay):
     assert sorted(verdicts) == sorted(f"{subject}: {answer}" for subject, answer in asks)
 
 
+def test_a_review_reports_what_only_the_owner_overruled(relay, sandbox, tmp_path, monkeypatch):
+    def example(*args):
+        command = [sys.executable, EXAMPLES / "fire_and_forget.py", *args]
+        return subprocess.check_output(command, env=relay.env, cwd=tmp_path, text=True)
+
+    monkeypatch.setattr(sandbox, "votes", 0)
+    example()
+    answer = {"answer": "Sorry, that card failed.", "note": "Be kind."}
+    relay.http.post(f"/v1/asks/{newest(relay)[0]['id']}/resolve", json=answer).raise_for_status()
+    reviewed = example("review")
+    assert "The owner chose Sorry, that card failed." in reviewed and "Be kind." in reviewed
+
+
 def test_ask_over_http(reader):
     require("curl")
     require("jq")
@@ -192,7 +205,7 @@ def test_ask_for_suggestions(reader, relay):
     require("jq")
     printed = reader.shell(reader.block("askrelay ask") + reader.block("askrelay runoff"))
     vote, first = newest(relay, 2)
-    assert (vote["runoff_of"], vote["min_probability"]) == (first["id"], 0.8)
+    assert vote["runoff_of"] == first["id"]
     assert {*vote["options"]} == {"Add to list", *(each["answer"] for each in first["responses"])}
     assert printed.count("Strangers wrote these answers") == 2
     assert vote["latest"]["summary"] in printed
@@ -200,9 +213,7 @@ def test_ask_for_suggestions(reader, relay):
 
 def test_choose_how_sure(reader, relay):
     assert "The crowd chose Time to bring it back" in reader.run("askrelay ask")
-    result = newest(relay)[0]["latest"]
-    assert result["probability"] >= 0.8
-    assert result["agreement"] < 1
+    assert newest(relay)[0]["latest"]["probability"] >= 0.9
 
 
 def test_never_ask_twice(reader, relay):
@@ -237,10 +248,9 @@ def test_ask_the_owner(reader, relay, owner):
     link = re.search(r"http\S+", message.json["message"])[0]
     assert "refund window" in relay.http.get(link).text
     reader.run("resolve")
-    result = relay.get(ask_id)["latest"]
-    assert result["answer"] == "Refund"
-    assert result["owner"]["note"] == "They have been with us for years."
-    assert relay.get(ask_id)["latest"]["answer"] == "Decline"
+    first, corrected = (event["data"]["latest"] for event in relay.events(ask_id))
+    assert (first["answer"], first["note"]) == ("Refund", "They have been with us for years.")
+    assert corrected["answer"] == "Decline"
 
 
 def test_keep_secrets_out(reader, relay):
@@ -265,7 +275,7 @@ def test_bring_your_own_voters(reader, relay, sandbox, monkeypatch):
     assert link == ask["answer_url"]
     sandbox.vote(ask, *[1] * 9, 0, 0, 0)
     assert asking.wait() == 0
-    assert "The crowd chose Friday: it led 9-3" in asking.log
+    assert "The crowd chose Friday. It led 9-3" in asking.log
 
 
 def test_find_out_what_is_wrong(reader, relay):

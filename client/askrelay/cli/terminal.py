@@ -135,7 +135,7 @@ def _recollection(ask: Ask) -> Iterator[str]:
     yield from _members_votes(ask)
     yield from _verdict(ask)
     if ask.latest and ask.latest.overruled:
-        yield plain(f"It overruled your fallback: {ask.fallback}")
+        yield plain(f"It overruled your guess: {ask.fallback}")
 
 
 def _bars(rows: Iterable[TallyRow], most: int) -> Table:
