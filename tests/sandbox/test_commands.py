@@ -29,14 +29,15 @@ def command(start, tmp_path):
 
 def event():
     at = "2027-01-15T08:00:00Z"
-    result = dict.fromkeys(["selected_option", "confidence", "matches_fallback"])
-    result |= {"answer": NASTY, "source": "crowd", "strength": "strong", "agreement": 1}
-    ask = dict.fromkeys(["question_id", "revised_result", "error", "submitted_at", "expires_at"])
+    latest = dict.fromkeys(["selected_option", "note", "probability"])
+    latest |= {"answer": NASTY, "by": "crowd", "overruled": False, "revision": 0, "leader": NASTY}
+    latest |= {"tally": [{"answer": NASTY, "votes": 3}], "strength": "strong", "summary": "Led 3-0"}
+    ask = dict.fromkeys(["question_id", "error", "submitted_at", "expires_at"])
     ask |= AskRequest(prompt="Well?").model_dump()
     ask |= {"id": "ask_1", "status": "consensus", "watching": False}
     ask |= {"responses": [{"answer": NASTY}] * 3}
     ask |= {"simulated": True, "uncertain_submits": 0, "created_at": at, "settled_at": at}
-    ask |= {"result": result | {"tally": [{"answer": NASTY, "votes": 3}]}, "added_later": 1}
+    ask |= {"latest": latest, "added_later": 1}
     return {"id": "evt_1", "type": "ask.consensus", "timestamp": at, "sequence": 1, "data": ask}
 
 
@@ -71,10 +72,8 @@ def test_listen_prints_verified_events_as_text_and_rejects_the_rest(command):
     assert [deliver(http, SECRET), deliver(http, OTHER_SECRET)] == [204, 401]
     assert http.post("/", content=b"\xff").status_code == 401
     assert process.stop(signal.SIGINT) == 0
-    started, printed, *rejected = process.log.splitlines()
-    assert "the secret from --secret" in started
-    summary = "The crowd chose a stranger's answer: it led 3-0"
-    assert printed.endswith(f'ask.consensus  ask_1  {NASTY!r}  "{summary}"  simulated')
+    _, printed, *rejected = process.log.splitlines()
+    assert printed.endswith(f"ask.consensus  ask_1  {NASTY!r}  'Led 3-0'  simulated")
     assert rejected == [
         "Rejected a request: No matching signature found."
         " Pass the sender's secret as --secret, or --sandbox for the sandbox's.",
@@ -85,7 +84,6 @@ def test_listen_prints_verified_events_as_text_and_rejects_the_rest(command):
 def test_listen_uses_the_relays_secrets_and_prints_json(command):
     process, http = command("listen", "--json", ASKRELAY_WEBHOOK_SECRET=f"{OTHER_SECRET},{SECRET}")
     assert [deliver(http, SECRET), deliver(http, OTHER_SECRET)] == [204, 204]
-    assert "the secret from ASKRELAY_WEBHOOK_SECRET" in process.log
     assert [json.loads(line) for line in process.log.splitlines()[1:]] == [event(), event()]
 
 
@@ -95,10 +93,10 @@ def test_listen_verifies_a_sandbox_relays_webhook_with_its_stored_secret(command
     (relay.folder / "data/askrelay.db").touch()
     listener = relay.process("listen", "--sandbox", "--port", port := free_port())
     listener.start()
-    listener.wait_until(lambda: listener.logged("the sandbox database's keyless secret"))
+    listener.wait_until(lambda: listener.logged("Listening"))
     ask = relay.ask(callback_url=f"http://127.0.0.1:{port}")
     listener.wait_until(lambda: listener.logged(ask["id"]))
-    assert listener.log.endswith('it led 5-0"  simulated\n')
+    assert "5-0" in listener.log and listener.log.endswith("  simulated\n")
 
 
 @pytest.mark.parametrize(

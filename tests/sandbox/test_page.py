@@ -9,16 +9,14 @@ def test_a_person_answers_in_a_browser_and_markup_stays_text(sandbox, page):
     text = box.ask(type="text", min_responses=1)
     page.goto(box.url)
     page.get_by_label("Your answer").fill(MARKUP)
-    page.get_by_label("Confidence").last.select_option("4")
     page.get_by_role("button", name="Send").click()
     expect(page.get_by_role("listitem")).to_have_text([MARKUP])
     expect(page.get_by_role("status")).to_contain_text("is recorded")
-    expect(page.get_by_label("Confidence")).to_have_value("4")
     page.get_by_role("button", name=MARKUP).click()
     expect(page.get_by_role("listitem")).to_have_text([MARKUP, "Plain: 0", f"{MARKUP}: 1"])
     assert page.locator("main img, main b").count() == 0
     assert box.read(text)["responses"] == [{"answer": MARKUP}]
-    assert box.read(choice)["responses"] == [{"selected_option": 1, "confidence": 4}]
+    assert box.read(choice)["responses"] == [{"selected_option": 1}]
 
 
 def test_an_answer_that_comes_too_late_is_shown_back(sandbox):
@@ -42,15 +40,13 @@ def test_any_question_has_a_page_that_confirms_a_vote(sandbox, page):
     page.reload()
     page.get_by_role("button", name="Plain").click()
     expect(page.get_by_role("listitem")).to_have_text(["Plain: 1", f"{MARKUP}: 1"])
-    expect(page.get_by_text("takes no more answers")).to_be_visible()
+    expect(page.get_by_text("Finished")).to_be_visible()
     assert page.locator("main img, main b, main button").count() == 0
     page.get_by_role("link", name="All questions").click()
-    expect(page.get_by_text("the newest 20 of 25")).to_be_visible()
-    page.get_by_role("link", name="Older").click()
-    expect(page.get_by_text("21 to 25 of 25")).to_be_visible()
-    page.get_by_role("button", name="Swift").last.click()
-    expect(page.get_by_role("article").nth(4)).to_contain_text("1 of 5 answers")
-    expect(page.get_by_role("article").nth(4)).to_be_in_viewport()
+    for votes in (1, 2):
+        page.get_by_role("button", name="Swift").last.click()
+        expect(page.get_by_role("article").nth(24)).to_contain_text(f"{votes} of 5 answers")
+    expect(page.get_by_role("article").nth(24)).to_be_in_viewport()
     expect(page.get_by_role("status")).to_be_in_viewport()
 
 

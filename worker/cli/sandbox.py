@@ -1,8 +1,7 @@
 """The local stand-ins: `sandbox` for the service, and `listen` for a receiver."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+import re
 from typing import Annotated, Literal
 
 import typer
@@ -10,6 +9,8 @@ import typer
 from worker.errors import SetupError
 
 app = typer.Typer()
+
+SECRET = re.compile(r"whsec_([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2,3}=*)?")
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
@@ -82,16 +83,18 @@ def listen(
 ) -> None:
     """Receive webhooks, verify their signatures and print them."""
     from worker.ops.server import listen_on, serve, url_of
+    from worker.ops.startup import keyless_secrets, operator_settings
     from worker.sandbox.listener import as_json_line, as_line, create_listener
 
-    secrets, source = _secrets(secret, sandbox)
+    if secret is not None and not SECRET.fullmatch(secret.strip()):
+        raise SetupError("--secret must be whsec_ and then base64, as `askrelay secret` prints it")
     receiver = create_listener(
-        secrets,
+        [secret] if secret else keyless_secrets(operator_settings(sandbox=sandbox)),
         on_event=lambda event, body: typer.echo(as_json_line(body) if json else as_line(event)),
         on_rejection=_report_rejection,
     )
     sock = listen_on(host, port)
-    typer.echo(f"Listening with {source}. Use {url_of(sock)} as an ask's callback_url.", err=True)
+    typer.echo(f"Listening. Use {url_of(sock)} as an ask's callback_url.", err=True)
     serve(receiver, sock)
 
 
@@ -99,28 +102,3 @@ def _report_rejection(reason: str) -> None:
     if "matching signature" in reason:
         reason += ". Pass the sender's secret as --secret, or --sandbox for the sandbox's."
     typer.echo(f"Rejected a request: {reason}", err=True)
-
-
-def _secrets(given: str | None, sandbox: bool) -> tuple[Sequence[str], str]:
-    """The secrets to verify with, and where they come from."""
-    if given is not None:
-        return [_checked(given)], "the secret from --secret"
-    from worker.ops.startup import keyless_secrets, operator_settings
-
-    settings = operator_settings(sandbox=sandbox)
-    if settings.webhook_secrets:
-        source = "the secret from ASKRELAY_WEBHOOK_SECRET"
-    elif settings.database_url:
-        source = "the keyless secret of the database at DATABASE_URL"
-    else:
-        source = f"the {'sandbox' if settings.sandbox else 'real'} database's keyless secret"
-    return keyless_secrets(settings), source
-
-
-def _checked(given: str) -> str:
-    from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
-
-    with suppress(EmptyWebhookSecretError, ValueError):
-        if given.strip().startswith("whsec_") and Webhook(given.strip()):
-            return given
-    raise SetupError("--secret must be whsec_ followed by base64, as `askrelay secret` prints it")

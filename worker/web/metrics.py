@@ -48,9 +48,8 @@ def of_verdicts(asks: Sequence[Any], since: float) -> Iterator[Metric]:
     waits = sorted(ask.settled_at - ask.created_at for ask in asks if ask.settled_at > since)
     times = {q: waits[math.ceil(q * len(waits)) - 1] if waits else math.nan for q in QUANTILES}
     yield _metric("time_to_verdict_seconds", "Over the last hour.", times, "quantile", "summary")
-    tried = [
-        ask for ask in asks if ask.decided_by == "crowd" and json.loads(ask.fields)["fallback"]
-    ]
+    decided = [ask for ask in asks if ask.decided_by == "crowd"]
+    tried = [ask for ask in decided if json.loads(ask.fields)["fallback"]]
     overruled = sum(ask.against_guess == "verdict" for ask in tried)
     fallbacks = {"agreed": len(tried) - overruled, "disagreed": overruled}
     yield _metric("recent_fallbacks", "Fallbacks put to the crowd lately.", fallbacks, "crowd")

@@ -8,11 +8,11 @@ from contextlib import suppress
 from queue import SimpleQueue
 
 import httpx
+from fastapi import Body, FastAPI
 
 from askrelay import AskRelayError, Client, Event
 from worker.ops.server import listen_on, serve_in_thread
 from worker.sandbox.app import create_app
-from worker.sandbox.demo.chat import create_chat
 from worker.sandbox.demo.play import Play
 from worker.sandbox.demo.relay import RelayProcess, throwaway_relay
 from worker.sandbox.demo.scenes import SCENES
@@ -21,6 +21,7 @@ from worker.sandbox.listener import create_listener
 
 PATIENCE = 90
 TICK = 0.1
+_MESSAGE = Body(embed=True)
 
 
 def run_demo(command: str) -> None:
@@ -36,11 +37,13 @@ def run_demo(command: str) -> None:
         on_event=lambda event, _: inbox.put(event),
         on_rejection=lambda reason: screen.log("receiver", f"rejected a request: {reason}"),
     )
+    chat = FastAPI()  # The owner's chat service, which Apprise reaches as json://.
+    chat.post("/")(lambda message=_MESSAGE: inbox.put(message))
     with (
         screen.live,
         serve_in_thread(create_app(crowd=None), listen_on("127.0.0.1", 0)) as sandbox_url,
         serve_in_thread(listener, listen_on("127.0.0.1", 0)) as receiver_url,
-        serve_in_thread(create_chat(inbox.put), listen_on("127.0.0.1", 0)) as chat_url,
+        serve_in_thread(chat, listen_on("127.0.0.1", 0)) as chat_url,
         throwaway_relay(sandbox_url, secret, chat_url) as relay,
         httpx.Client(base_url=sandbox_url, timeout=PATIENCE, trust_env=False) as sandbox,
         Client(relay.url, api_key="", retry_for=0) as client,
