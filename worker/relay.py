@@ -32,7 +32,9 @@ class Relay:
         self.settings, self.db, self.sender = settings, db, sender
         self.default_agent = default_agent
         self.timing, self.limits = settings.timing, settings.limits
-        self.store = Store(db, self.limits, self.timing)
+        self.store = Store(
+            db, self.limits, self.timing, settings.personal_data, settings.agent_id or ""
+        )
         self._terms = intake.Terms(
             settings.max_queued, settings.reuse_seconds, settings.personal_data
         )

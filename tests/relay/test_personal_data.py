@@ -1,4 +1,4 @@
-"""ASKRELAY_PERSONAL_DATA, as callers and the service see it."""
+"""What is kept from strangers, as callers and the service see it."""
 
 import json
 
@@ -46,3 +46,23 @@ def test_a_dry_run_is_refused_too(refusing):
     ran = refusing.run("ask", f"Write to {EMAIL}?", "--dry-run")
     assert (ran.returncode, ran.stdout) == (1, "")
     assert "prompt" in ran.stderr and "an email address" in ran.stderr
+
+
+def test_an_ask_that_was_queued_under_laxer_rules_is_masked_before_it_is_posted(service, start):
+    relay = start(Relay(service, ASKRELAY_PERSONAL_DATA="warn", ASKRELAY_SUBMIT_LIMIT="1/3600"))
+    relay.opened(relay.ask(prompt=new_prompt())["id"])
+    prompt, options = f"{new_prompt()} Ring {PHONE}?", [EMAIL, "bob@example.com"]
+    service.answer(prompt.replace(PHONE, "[removed]"), 1, 1, 1)
+    masked = relay.ask(prompt=prompt, options=options)
+    unmasked = relay.ask(prompt=prompt, options=options, mask=False)
+    relay.stop()
+    del relay.env["ASKRELAY_PERSONAL_DATA"]
+    relay.env["ASKRELAY_SUBMIT_LIMIT"] = "0"
+    relay.start()
+
+    ask = relay.settled(masked["id"])
+    assert ask["latest"]["answer"] == "bob@example.com"
+    assert [each["code"] for each in ask["warnings"]] == ["MASKED"]
+    posted = service.questions[ask["question_id"]].body
+    assert posted["options"] == ["[removed] (option 1)", "[removed] (option 2)"]
+    assert service.questions[relay.opened(unmasked["id"])["question_id"]].prompt == prompt

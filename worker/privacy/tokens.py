@@ -40,7 +40,7 @@ def ours_in(text: str, agent_ids: Iterable[str] = ()) -> list[Found]:
     """An agent id that could be an ordinary word counts only where the text calls it one."""
     found = _matches(_OURS, text, OURS)
     for agent_id in agent_ids:
-        if agent_id.lower() in text.lower():
+        if agent_id and agent_id.lower() in text.lower():
             is_word = re.fullmatch(r"[A-Za-z][a-z]{0,11}|.{1,4}", agent_id)
             before = r"agent.?id\W{1,6}(?:is\W{1,3})?" if is_word else _START
             pattern = _pattern(f"(?i){before}({re.escape(agent_id)})(?![a-z0-9])")

@@ -1,8 +1,9 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from worker.asks.timing import Timing
 from worker.db.database import Database
 from worker.limits.limiter import Limits
+from worker.privacy.masking import PersonalData
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,6 @@ class Store:
     db: Database
     limits: Limits
     timing: Timing
+    personal_data: PersonalData = None
+    agent_id: str = field(default="", repr=False)
+    """The relay's own, which a caller may know though it asks under another."""

@@ -13,6 +13,7 @@ from worker.db.claims import until_recorded
 from worker.limits import agents, limiter, queue
 from worker.steps import claiming, transitions
 from worker.steps.claiming import QuestionClaim
+from worker.steps.screening import screened_again
 from worker.steps.store import Store
 
 _LOCK_AGENTS = agents.LOCK_OF_NAMED_ASKS.with_only_columns(
@@ -49,7 +50,7 @@ def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
                     ids=ids,
                     numbers=go,
                 )
-    return claims
+    return [screened_again(store, each) for each in claims]
 
 
 @until_recorded
