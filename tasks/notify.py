@@ -6,13 +6,13 @@ from worker.celery import app
 from worker.ops.logs import log_messages
 from worker.owner import outbox
 from worker.owner.outbox import MessageClaim
-from worker.owner.text import message
+from worker.owner.text import message, team_message
 from worker.owner.tries import Notified, described
 
 
 @app.task(name="askrelay.notify", base=StepTask)
 def notify(ask_ids: list[str]) -> Outcomes:
-    """Tell the owner that these asks wait for them, and try again later for a target that fails."""
+    """Tell the owner or the team that these asks wait for them. A target that fails is retried."""
     relay, tried = app.relay, []
     with app.calls.slot("notify") as slot:
         claims = outbox.claim(relay.db, ask_ids, relay.timing.lease)
@@ -28,6 +28,10 @@ def notify(ask_ids: list[str]) -> Outcomes:
 
 
 async def _tell(claim: MessageClaim) -> Notified:
-    link = f"{app.relay.settings.base_url}/owner/{claim.key}"
-    compose = partial(message, claim.ask, link, simulated=app.relay.db.simulated)
-    return await app.notifier.send(compose, claim.reached)
+    base_url, ask = app.relay.settings.base_url, claim.ask
+    compose = partial(
+        message, ask, f"{base_url}/owner/{claim.key}", simulated=app.relay.db.simulated
+    )
+    if claim.recipient == "team":
+        compose = partial(team_message, ask, claim.others, f"{base_url}/vote")
+    return await app.notifiers[claim.recipient].send(compose, claim.reached)

@@ -15,6 +15,7 @@ from worker.broker.transports import QUEUE, broker_config
 from worker.calls import SLOTS, Calls
 from worker.errors import exit_in_one_line
 from worker.owner.notifier import Notifier
+from worker.owner.tries import Recipient
 from worker.relay import Relay
 from worker.settings import Settings, load_settings
 from worker.steps.service import Service
@@ -34,7 +35,7 @@ class App(Celery):
     calls: Calls
     service: Service
     receivers: Receivers
-    notifier: Notifier
+    notifiers: dict[Recipient, Notifier]
 
 
 app = App("askrelay")

@@ -72,6 +72,10 @@ class NotSettled(Refusal):
     status, code = 409, "NOT_SETTLED"
 
 
+class VotingOver(Refusal):
+    status, code = 409, "VOTING_OVER"
+
+
 class NothingToVoteOn(Refusal):
     status, code = 409, "NOTHING_TO_VOTE_ON"
 

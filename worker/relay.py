@@ -10,6 +10,7 @@ from askrelay.request import ResolveRequest
 from worker.asks import lifecycle
 from worker.asks.ask import Step
 from worker.asks.changes import Change, Tried, countdowns, retries
+from worker.asks.question import NO_AGENT
 from worker.broker.sender import IDS_PER_TASK, Sender
 from worker.callers.keys import KEYLESS, Caller
 from worker.db.database import Database
@@ -18,9 +19,10 @@ from worker.limits.window import urgency
 from worker.ops.logs import log_changes
 from worker.privacy.masking import screen
 from worker.settings import Settings
-from worker.steps import endings, erasing, intake, submits
+from worker.steps import endings, erasing, intake, submits, voting
 from worker.steps.intake import Accepted, NewAsks
 from worker.steps.store import Store
+from worker.team.members import Member
 from worker.webhooks import deliveries
 from worker.webhooks.receivers import refusal_without_look_up
 
@@ -36,7 +38,10 @@ class Relay:
             db, self.limits, self.timing, settings.personal_data, settings.agent_id or ""
         )
         self._terms = intake.Terms(
-            settings.max_queued, settings.reuse_seconds, settings.personal_data
+            max_queued=settings.max_queued,
+            reuse_seconds=settings.reuse_seconds,
+            voters="team" if default_agent == NO_AGENT else "crowd",
+            personal_data=settings.personal_data,
         )
 
     def follow_up(self, changes: Sequence[Change], backlog: bool = True) -> None:
@@ -47,7 +52,8 @@ class Relay:
         send, now = self.sender.send, time.time()
         ended = [each for each in changes if each.event]
         send("deliver", [each.ask.id for each in ended if each.ask.fields.callback_url])
-        send("notify", [each.ask.id for each in changes if each.turns_to_the_owner])
+        waits = (each for each in changes if each.turns_to_the_owner or each.opens_to_the_team)
+        send("notify", [each.ask.id for each in waits])
         for countdown, ask_ids in countdowns(changes, "open", now):
             send("poll", ask_ids, countdown)
         for countdown, ask_ids in countdowns(changes, "queued", now):
@@ -103,6 +109,9 @@ class Relay:
 
     def correct(self, caller: Caller, ask_id: str, given: ResolveRequest) -> None:
         self.follow_up(log_changes(endings.correct(self.store, caller, ask_id, given)))
+
+    def vote(self, member: Member, ask_id: str, given: ResolveRequest) -> None:
+        self.follow_up(log_changes(voting.vote(self.store, member, ask_id, given)))
 
     def delete(self, caller: Caller, ask_id: str) -> None:
         self.follow_up(log_changes(erasing.erase(self.store, caller, ask_id)))

@@ -21,6 +21,7 @@ from worker.asks.timing import Timing
 from worker.errors import SetupError
 from worker.limits import window
 from worker.limits.allowance import Limits, Rate
+from worker.owner.tries import Recipient
 from worker.privacy.masking import PersonalData
 from worker.webhooks.addresses import AllowList
 
@@ -217,6 +218,9 @@ class Settings(BaseSettings):
     owner_notify: Annotated[tuple[str, ...], NoDecode, PlainValidator(_apprise_urls)] = _setting(
         "ASKRELAY_OWNER_NOTIFY", ""
     )
+    team_notify: Annotated[tuple[str, ...], NoDecode, PlainValidator(_apprise_urls)] = _setting(
+        "ASKRELAY_TEAM_NOTIFY", ""
+    )
 
     retention_days: Annotated[float, Field(ge=0, le=36500)] = _setting("ASKRELAY_RETENTION_DAYS", 0)
     flower_auth: Annotated[str, Field(pattern=r"^[^:,]+:[^,]+$")] | None = _setting(
@@ -230,6 +234,14 @@ class Settings(BaseSettings):
     @property
     def timing(self) -> Timing:
         return Timing(self.poll_schedule, self.late_schedule, self.lease_seconds, self.eager_reads)
+
+    @property
+    def notify(self) -> dict[Recipient, tuple[str, tuple[str, ...]]]:
+        """Each recipient's setting, by its name and with its URLs."""
+        return {
+            "owner": ("ASKRELAY_OWNER_NOTIFY", self.owner_notify),
+            "team": ("ASKRELAY_TEAM_NOTIFY", self.team_notify),
+        }
 
     @property
     def shutdown_seconds(self) -> float:

@@ -12,6 +12,7 @@ from celery import bootsteps, signals
 from celery.worker import state
 
 from worker import celery
+from worker.asks.question import NO_AGENT
 from worker.asks.timing import HEARTBEAT_SECONDS
 from worker.broker.consumer import log_dropped
 from worker.broker.sender import Sender
@@ -43,8 +44,10 @@ def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
         schema.migrate(db)
     schema.check_version(db)
     schema.stamp(db)
-    agent = agents.register(db, settings.agent_id or startup.SANDBOX_AGENT_ID)
-    agents.adopt_queued(db, agent)
+    agent = NO_AGENT
+    if settings.agent_id:
+        agent = agents.register(db, settings.agent_id)
+        agents.adopt_queued(db, agent)
     threading.Thread(target=_stop_at_a_newer_schema, args=[db], daemon=True).start()
     return Relay(settings, db, agent, Sender(app))
 
@@ -96,7 +99,7 @@ class WorkerStep(bootsteps.StartStopStep):
             settings, seconds = relay.settings, relay.settings.call_seconds
             app.service = Service(settings.service_url, seconds, simulated=relay.db.simulated)
             app.receivers = Receivers(settings.callback_allow, seconds)
-            app.notifier = Notifier(settings.owner_notify, seconds)
+            app.notifiers = {to: Notifier(*it, seconds) for to, it in settings.notify.items()}
         app.calls = Calls()
 
     def create(self, worker: Any) -> Any:

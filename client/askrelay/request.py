@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import httpx
 from pydantic import (
@@ -20,7 +20,16 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from askrelay.gist import normalized, visible
-from askrelay.models import AskFields, AskType, Audience, MinStrength, Model, OwnerRole, Stop
+from askrelay.models import (
+    AskFields,
+    AskType,
+    Audience,
+    MinStrength,
+    Model,
+    OwnerRole,
+    Stop,
+    Voters,
+)
 from askrelay.probability import votes_to_reach
 
 LONGEST_LINE = 2000
@@ -31,6 +40,7 @@ MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 32
 MAX_TOPIC = 100
 MAX_WAIT_SECONDS = 60
+THRESHOLD = 0.666
 WEEK = 7 * 24 * 3600
 YEAR = 365 * 24 * 3600
 
@@ -172,10 +182,14 @@ class AskRequest(AskFields):
     type: Annotated[AskType, Folded] = Field(
         default_factory=lambda fields: "multiple_choice" if fields["options"] else "text"
     )
-    voters: SkipJsonSchema[Literal["crowd"]] = "crowd"
+    voters: Annotated[Voters, Folded] = Field(
+        "crowd",
+        description="`crowd` posts it in public, and `team` asks the relay's own team in private."
+        " On a relay with no agent id, the default is the team.",
+    )
     audience: list[Annotated[Audience, Folded]] = Field(["general"], min_length=1, max_length=20)
     min_responses: Annotated[int, Field(ge=1, le=50), Whole] = Field(
-        5, description="The question closes at this many responses."
+        5, description="The question closes at this many responses. For the team, by default all."
     )
     timeout_seconds: Annotated[int, Field(ge=60, le=86400), Whole] = Field(
         3600, description="How long the question lives. Waiting behind undecided questions counts."
@@ -190,10 +204,11 @@ class AskRequest(AskFields):
         "consensus", description="When to settle before all answers are in."
     )
     threshold: float = Field(
-        0.666, gt=0.5, le=1, allow_inf_nan=False, description="The share that counts as strong."
+        THRESHOLD, gt=0.5, le=1, allow_inf_nan=False, description="The share that counts as strong."
     )
     quorum: Annotated[int, Field(ge=1, le=50), Whole] = Field(
-        default_factory=_default_quorum, description="Votes needed for an early consensus."
+        default_factory=_default_quorum,
+        description="Votes that must be in for an early consensus, or for the team, that decide.",
     )
     min_strength: Annotated[MinStrength, Folded] = Field(
         "weak", description="The least strength that overrides the fallback."
@@ -260,7 +275,8 @@ class AskRequest(AskFields):
     @field_validator("quorum")
     @classmethod
     def _reachable(cls, quorum: int, info: ValidationInfo) -> int:
-        if quorum > info.data.get("min_responses", quorum):
+        # Only the relay knows the team's size.
+        if info.data.get("voters") != "team" and quorum > info.data.get("min_responses", quorum):
             raise ValueError(f"must be at most min_responses ({info.data['min_responses']})")
         return quorum
 
@@ -270,6 +286,8 @@ class AskRequest(AskFields):
         ask = info.data
         if not {"options", "min_responses"} <= ask.keys():
             return wanted
+        if ask.get("voters") == "team":
+            raise ValueError("is only for the crowd: give the team a quorum")
         if not ask["options"]:
             raise ValueError("is only for an ask with options")
         usual = {name: cls.model_fields[name].default for name in _REPLACED}
@@ -326,7 +344,7 @@ class RunoffRequest(AskRequest):
 
 
 class ResolveRequest(Model):
-    """The owner's answer to an ask."""
+    """The owner's answer to an ask, or a member's vote."""
 
     model_config = ConfigDict(strict=True, extra="forbid", hide_input_in_errors=True)
 

@@ -25,13 +25,15 @@ def url(receiver):
 
 
 def send(*receivers, reached=frozenset(), seconds=15):
-    notifier = Notifier([url(each) for each in receivers], seconds)
+    notifier = Notifier("ASKRELAY_OWNER_NOTIFY", [url(each) for each in receivers], seconds)
     return asyncio.run(notifier.send(lambda room: f"up to {room} bytes", reached))
 
 
 def send_to(target, reached=frozenset()):
     message = f"Answer at {LINK}\n\nSo far: 0 votes."
-    return asyncio.run(Notifier([target], 15).send(lambda _: message, reached))
+    return asyncio.run(
+        Notifier("ASKRELAY_OWNER_NOTIFY", [target], 15).send(lambda _: message, reached)
+    )
 
 
 def test_only_the_target_that_failed_is_sent_to_again(start, receiver):
@@ -102,7 +104,7 @@ def test_only_the_chat_that_failed_is_sent_to_again(receiver, monkeypatch):
 @pytest.mark.parametrize("bad", [f"slak://{SECRET}", f"tgram://{SECRET}", SECRET, "json://"])
 def test_a_bad_url_is_refused_in_a_line_that_does_not_repeat_it(bad, capfd):
     with pytest.raises(SetupError, match="ASKRELAY_OWNER_NOTIFY: URL 2 ") as refusal:
-        Notifier(["json://127.0.0.1", bad], 15)
+        Notifier("ASKRELAY_OWNER_NOTIFY", ["json://127.0.0.1", bad], 15)
     assert SECRET not in str(refusal.value) + "".join(capfd.readouterr())
 
 

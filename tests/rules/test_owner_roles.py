@@ -22,7 +22,7 @@ def shown(ask):
 
 
 def codes(ask):
-    return [warning.code for warning in ask.warnings]
+    return [warning.code for warning in ask.warnings()]
 
 
 def unanswered(ask):
@@ -63,7 +63,7 @@ def test_advice_neither_settles_nor_revises_nor_outlives_a_cancel():
 def test_an_ask_for_the_owner_only_leaves_no_text_to_post():
     ask = queued(**ONLY, prompt="Mail ann@example.com the card 4111 1111 1111 1111?")
     assert (ask.question.state, ask.question.body.prompt) == ("dropped", "")
-    assert (ask.owner_until, ask.warnings, unanswered(ask).warnings) == (START + 600, [], [])
+    assert (ask.owner_until, ask.warnings(), unanswered(ask).warnings()) == (START + 600, [], [])
     assert shown(answered(ask, "B", None, START)).latest.summary == "The owner chose B."
 
 
@@ -93,10 +93,10 @@ def test_no_late_vote_undoes_a_correction():
     ("ask", "said"),
     [
         (read(opened(**FINAL), seen(0, 0, 0)), "only advice. So far: 3 votes\n3 for “A”"),
-        (queued(**ONLY), "so nobody else was asked.\nThe caller's guess"),
+        (queued(**ONLY), "so nobody else was asked.\nThe fallback"),
         (
             submit(queued(ask_owner_seconds=600), Refused(REFUSAL)),
-            "could not be posted, so nobody else was asked.\nThe caller's guess",
+            "could not be posted, so nobody else was asked.\nThere is no fallback",
         ),
     ],
 )

@@ -28,7 +28,7 @@ def test_it_has_the_link_the_question_the_votes_and_the_guess():
         "2 for “B”",
         "1 for “A”",
         "0 for “C”",
-        "The caller's guess: “C”",
+        "The fallback: “C”",
     ]
 
 
@@ -73,7 +73,7 @@ def test_it_fits_a_targets_limit_with_its_link_whole(room):
     shown = text(*answers, room=room, **given)
     assert len(shown.encode()) <= room
     assert LINK in shown
-    assert ("The caller's guess" in shown) == (room >= 1000)
+    assert ("The fallback" in shown) == (room >= 1000)
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def test_no_owner_is_asked_after_a_cancel_or_an_answer():
 def test_a_question_that_lands_during_the_wait_is_watched():
     out = altered(queued(**ASK, decide_within_seconds=900), state="posting")
     ask = submit(judged(out, START + 300), Created("q_1", None), START + 301)
-    assert (ask.watching, ask.deadline, ask.warnings) == (True, START + 900, [])
+    assert (ask.watching, ask.deadline, ask.warnings()) == (True, START + 900, [])
 
 
 def test_a_long_wait_takes_few_reads():

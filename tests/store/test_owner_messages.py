@@ -2,6 +2,7 @@
 
 import pytest
 
+from askrelay.request import ResolveRequest
 from tests.rules.builders import START, TIMING
 from tests.store.actions import (
     at,
@@ -15,7 +16,8 @@ from worker.callers.keys import KEYLESS
 from worker.errors import NoSuchRecord
 from worker.ops import upkeep
 from worker.owner import outbox
-from worker.owner.tries import NO_TARGET, Notified
+from worker.owner.tries import Notified
+from worker.steps import endings
 
 NOW = START + 100
 """The crowd's time is over, and the owner has as long again."""
@@ -90,6 +92,19 @@ def test_a_try_that_outlasts_its_ask_is_recorded_and_not_repeated(db):
     assert [(each.status, each.error) for each in messages] == [
         ("delivered", None),
         ("failed", "b failed"),
-        ("unsent", NO_TARGET),
+        ("unsent", "ASKRELAY_OWNER_NOTIFY is not set"),
     ]
     assert not outbox.ready(at(db, START + 999).db)
+
+
+def test_the_owner_hears_of_a_few_asks_at_a_time_and_of_more_as_they_answer(db):
+    most = outbox.MOST_FOR_THE_OWNER
+    ids = enqueue(db, most + 30, owner_role="only", ask_owner_seconds=600)
+    (others,) = enqueue(db, caller=new_caller(db, "ann"), owner_role="only", ask_owner_seconds=600)
+    assert set(outbox.ready(db)) == {*ids[:most], others}
+    assert [each.code for each in state(db, ids[-1]).warnings()] == ["OWNER_NOT_TOLD"]
+
+    endings.resolve(at(db, START + 5), KEYLESS, ids[3], ResolveRequest(answer="A"))
+    assert set(outbox.ready(db)) == {*ids[: most + 1], others} - {ids[3]}
+    while settle(db, START + 600):
+        assert not set(outbox.ready(db)) & set(ids[most + 1 :])

@@ -145,15 +145,19 @@ class AskState:
             return self.owner_until
         return min(self.decide_by, self.expires_at or self.created_at + WEEK)
 
-    @property
-    def warnings(self) -> list[Reason]:
+    def warnings(self, can_notify: bool = True) -> list[Reason]:
+        """`can_notify` says whether there is anywhere to send the owner's message."""
         now = self.verdict
         unsafe = now and is_strangers_text(self.fields, now.answer, now.by)
-        missed = self.state == "expired" and self.fields.owner_role != "backup"
-        told = not missed if self.owner_told is None else self.owner_told
-        untold = not (told or self.owner_answered)
+        untold = self._owner_untold(can_notify)
         derived = self._not_posted(), untold and OWNER_NOT_TOLD, unsafe and STRANGERS_TEXT
         return [*(self.text_warnings or []), *(each for each in derived if each)]
+
+    def _owner_untold(self, can_notify: bool) -> bool:
+        if self.owner_answered or self.owner_told:
+            return False
+        missed = self.state == "expired" and self.fields.owner_role != "backup"
+        return self.owner_told is False or missed or bool(self.owner_until and not can_notify)
 
     def _not_posted(self) -> Reason | None:
         question = self.question
@@ -189,11 +193,20 @@ class AskState:
         )
 
     def view(
-        self, *, simulated: bool, app_url: str | None = None, waiting_for: Wait | None = None
+        self,
+        *,
+        simulated: bool,
+        app_url: str | None = None,
+        vote_url: str | None = None,
+        can_notify: bool = True,
+        waiting_for: Wait | None = None,
     ) -> Ask:
-        """The ask as callers see it. `app_url` is where people answer, if that is known."""
-        question = self.question
-        page = self.question_id and f"{app_url}/questions/{quote(self.question_id, safe='')}"
+        """The ask as callers see it. The crowd answers at `app_url`, and the team at `vote_url`."""
+        question, page = self.question, None
+        if self.fields.voters == "team":
+            page, simulated = vote_url if question.expires_at else None, False
+        elif app_url and self.question_id:
+            page = f"{app_url}/questions/{quote(self.question_id, safe='')}"
         read_at = utc_or_none(question.due_at) if self.watching else None
         if until := utc_or_none(self.owner_until):
             waiting_for = Wait(code="OWNER", message="it waits for the owner", until=until)
@@ -208,8 +221,8 @@ class AskState:
             latest=self.latest(simulated),
             watching=self.watching,
             waiting_for=waiting_for,
-            warnings=self.warnings,
-            answer_url=app_url and page,
+            warnings=self.warnings(can_notify),
+            answer_url=page,
             reused_from=self.reused_from,
             read_error=question.read_error,
             simulated=simulated,

@@ -35,15 +35,21 @@ class Change:
         return self.ask.state == "with_owner" != self.before.state
 
     @property
+    def opens_to_the_team(self) -> bool:
+        ask = self.ask
+        just_opened = self.before.state == "queued" and ask.state == "open"
+        return just_opened and not ask.question.polled and not ask.reused_from
+
+    @property
     def frees_capacity(self) -> bool:
         """Its question has stopped counting against a limit, or has left the window."""
         was, now = self.before.question, self.ask.question
-        moved_on = was.state in ("posting", "open") and now.state != was.state
+        moved_on = was.polled and was.state in ("posting", "open") and now.state != was.state
         return moved_on or bool(was.slot_until and not now.slot_until)
 
 
 class Tried(Protocol):
-    """A webhook, or a message to the owner, after a try."""
+    """A webhook or a message, after a try."""
 
     @property
     def ask_id(self) -> str: ...

@@ -7,7 +7,7 @@ from typing import cast
 from askrelay.models import AskFields, EventType, Reason, Status
 from worker.asks import schedule
 from worker.asks.ask import REVISABLE, AskState
-from worker.asks.question import Question, QuestionBody
+from worker.asks.question import NO_AGENT, Question, QuestionBody
 from worker.asks.sharing import question_key
 from worker.asks.timing import LAST_READ_GRACE, Timing
 from worker.asks.verdict import Verdict, own_guess, revises
@@ -24,6 +24,11 @@ def accepted(
     question = Question(caller, agent, ask_id, ask_id, body, now, written_options=fields.options)
     if fields.owner_role == "only":
         question = replace(question, state="dropped", **schedule.NO_TEXT)
+    elif fields.voters == "team":
+        end = now + fields.timeout_seconds
+        question = replace(
+            question, state="open", agent=NO_AGENT, expires_at=end, last_read_due=end
+        )
     return AskState(
         ask_id,
         fields,
@@ -36,7 +41,7 @@ def accepted(
 
 def refused(ask: AskState, reason: Reason) -> AskState:
     """A new ask that is to fail at once, with nothing posted."""
-    question = replace(ask.question, **schedule.NO_TEXT)
+    question = replace(ask.question, expires_at=None, **schedule.NO_TEXT)
     return replace(ask, question=replace(question, state="failed", submit_error=reason))
 
 
@@ -101,7 +106,7 @@ def event_between(before: AskState, now: AskState) -> EventType | None:
 
 def _settle_by(ask: AskState) -> float:
     """The end of its wait, with a moment more while its last read has still to come back."""
-    unread = ask.question.state == "open" and (ask.question.read_at or 0) < ask.deadline
+    unread = ask.question.being_read and (ask.question.read_at or 0) < ask.deadline
     return ask.deadline + (LAST_READ_GRACE if unread else 0)
 
 
@@ -142,4 +147,4 @@ def _went_unread(question: Question, ask: AskState) -> bool:
     """Has this ask, which is just expiring, had no read at its deadline or shortly before?"""
     seen_lately = (question.seen_at or 0) >= ask.deadline - LAST_READ_GRACE
     was_read = seen_lately and not question.leased_until
-    return bool(ask.expires_at) and not ask.settled and question.state == "open" and not was_read
+    return bool(ask.expires_at) and not ask.settled and question.being_read and not was_read

@@ -1,4 +1,4 @@
-"""A question: what is posted to the service, for one ask or for several. Times are Unix seconds."""
+"""A question: what people are asked, for one ask or for several. Times are Unix seconds."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,6 +9,9 @@ from askrelay.models import AskType, Audience, Reason, Response
 from worker.asks.verdict import Verdict
 
 QuestionState = Literal["queued", "posting", "open", "closed", "expired", "failed", "dropped"]
+
+NO_AGENT = 0
+"""In place of an agent id's number, for a question that must never be posted."""
 
 BARRED = "FORBIDDEN"
 THROTTLED = "THROTTLED"
@@ -73,6 +76,15 @@ class Question:
     slot_until: float | None = None
     last_read_due: float | None = None
     responses_needed: int = 1
+
+    @property
+    def polled(self) -> bool:
+        """Its responses are read from the service. A team's are sent to the relay."""
+        return self.agent != NO_AGENT
+
+    @property
+    def being_read(self) -> bool:
+        return self.polled and self.state == "open"
 
     @property
     def awaited(self) -> bool:

@@ -35,6 +35,9 @@ def scheduled(question: Question, asks: Sequence[AskState], now: float, timing: 
     )
     if question.state in ("queued", "posting", "dropped"):
         return _in_queue(question, [ask for ask in asks if ask.state == "queued"], now)
+    if question.state == "open" and not question.polled:
+        ends = (ask.deadline for ask in asks if not ask.settled)
+        return replace(question, last_read_due=min(ends, default=None))
     if question.state == "open":
         return _being_read(replace(question, position=None), asks, now, timing)
     return replace(question, position=None, due_at=None)

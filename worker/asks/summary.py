@@ -10,7 +10,7 @@ from functools import partial
 from askrelay.counting import same_answer, standing
 from askrelay.models import AskFields, Status, TallyRow
 from askrelay.verdicts import votes_are_strangers_text
-from askrelay.words import counted, cut
+from askrelay.words import counted, cut_apart
 from worker.asks.verdict import Count, Verdict
 
 LONGEST_NAME = 60
@@ -51,18 +51,22 @@ def _who_chose(ask: AskFields, verdict: Verdict) -> str:
     if verdict.by == "owner" and not ask.options:
         return "The owner gave the answer."
     is_guess = same_answer(ask, verdict.answer, ask.fallback)
-    name = cut(verdict.answer, LONGEST_NAME)
+    name = _short(ask, verdict.answer)
     if votes_are_strangers_text(ask):
         name = "your fallback" if is_guess else "a stranger's answer"
     over = " over your fallback" if verdict.by_vote and ask.fallback and not is_guess else ""
     return f"The {verdict.by} chose {name}{over}."
 
 
+def _short(ask: AskFields, answer: str) -> str:
+    return cut_apart(ask.options or [answer], LONGEST_NAME)[answer]
+
+
 def _leaders_name(ask: AskFields, verdict: Verdict, leader: str) -> str:
     if same_answer(ask, leader, verdict.answer):
         return "It"
     if not votes_are_strangers_text(ask):
-        return cut(leader, LONGEST_NAME)
+        return _short(ask, leader)
     if same_answer(ask, leader, ask.fallback):
         return "Your fallback"
     return "Another answer" if verdict.by in ("crowd", "team", "owner") else "A stranger's answer"

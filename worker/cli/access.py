@@ -25,13 +25,13 @@ keys = typer.Typer(help="Make, list, revoke and rotate callers' keys.", no_args_
 app.add_typer(keys, name="keys", rich_help_panel="Operate")
 
 
-def _name(name: str) -> str:
+def valid_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .@-]{0,63}", name):
         raise typer.BadParameter("must be up to 64 letters, digits, spaces or . @ _ -")
     return name
 
 
-Name = Annotated[str, typer.Argument(help="The caller's name.", callback=_name)]
+Name = Annotated[str, typer.Argument(help="The caller's name.", callback=valid_name)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -62,7 +62,7 @@ def create(
         agent_id = None if agent_id is None else check_agent_id(agent_id.strip())
     except ValueError as error:
         raise SetupError(f"--agent-id: {error}") from None
-    db = _database(sandbox)
+    db = database(sandbox)
     _show(keys.create(db, name, agent_id=agent_id, admin=admin), as_json)
     if len(keys.keyed(db)) == 1 and not as_json:
         typer.echo(FIRST_KEY, err=True)
@@ -84,7 +84,7 @@ def list_keys(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
             "created_at": _time(caller.created_at),
             "revoked_at": _time(caller.revoked_at),
         }
-        for caller in keys.keyed(_database(sandbox))
+        for caller in keys.keyed(database(sandbox))
     ]
     if as_json:
         typer.echo(json.dumps({"keys": rows}))
@@ -102,7 +102,7 @@ def revoke(name: Name, as_json: AsJson = False, sandbox: Sandbox = False) -> Non
     """Stop a key from working, at once. Its asks still settle, and their webhooks still go."""
     from worker.callers import keys
 
-    keys.revoke(_database(sandbox), name)
+    keys.revoke(database(sandbox), name)
     typer.echo(json.dumps({"revoked": name}) if as_json else f"The key of {name} is revoked.")
 
 
@@ -121,7 +121,7 @@ def rotate(
     """Give a caller a new key and webhook secret. The old key stops working at once."""
     from worker.callers import keys
 
-    db = _database(sandbox)
+    db = database(sandbox)
     _show(keys.rotate(db, name, overlap=overlap_hours * 3600, keep_key=keep_key), as_json)
 
 
@@ -137,7 +137,7 @@ def _settings(sandbox: bool) -> "Settings":
     return settings
 
 
-def _database(sandbox: bool) -> "Database":
+def database(sandbox: bool) -> "Database":
     from worker.ops import startup
 
     return startup.ready_database(_settings(sandbox))

@@ -50,9 +50,11 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
 
 def web(host: str | None, port: int | None) -> None:
     relay, stop = open_separate_relay(_settings(host, port)), threading.Event()
-    if relay.settings.owner_notify and not relay.settings.public_url:
+    if (
+        relay.settings.owner_notify or relay.settings.team_notify
+    ) and not relay.settings.public_url:
         log.warning(
-            "a worker writes the owner's link, and does not know where this process listens:"
+            "a worker writes the messages' links, and does not know where this process listens:"
             " set ASKRELAY_PUBLIC_URL for both, to %s or the address that people use",
             relay.settings.base_url,
         )
@@ -97,6 +99,12 @@ def _api(relay: Relay, sock: socket.socket) -> Iterator[None]:
         log.info("the API and the console are at %s, on %s", url, relay.db.name)
         if relay.db.simulated:
             log.info("answers are simulated, by the sandbox at %s", relay.settings.service_url)
+        elif not relay.settings.agent_id:
+            log.info(
+                "ASK_A_HUMAN_AGENT_ID is not set, so asks go to your team, and none is posted:"
+                " `askrelay team add NAME` adds a member,"
+                " and `askrelay up --sandbox` simulates a crowd"
+            )
         else:
             log.info("asks go to real people, at %s", urlsplit(relay.settings.service_url).hostname)
         context.meaning.start()

@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from importlib import import_module
+from typing import Any
 
 from sqlalchemy import Connection, Engine, exc, make_url
 from sqlmodel import Session
@@ -30,9 +30,15 @@ class Database:
         *,
         simulated: bool = False,
         app_url: str | None = None,
+        vote_url: str | None = None,
         can_notify: bool = True,
     ) -> None:
-        self.simulated, self._app_url, self._can_notify = simulated, app_url, can_notify
+        self.simulated = simulated
+        self._viewing: dict[str, Any] = {
+            "app_url": app_url,
+            "vote_url": vote_url,
+            "can_notify": can_notify,
+        }
         try:
             parsed = make_url(url)
             self.is_sqlite = parsed.get_backend_name() == "sqlite"
@@ -61,9 +67,7 @@ class Database:
 
     def view(self, ask: AskState, waiting_for: Wait | None = None) -> Ask:
         """One of this database's asks, as callers see it."""
-        if ask.owner_until and ask.owner_told is None and not self._can_notify:
-            ask = replace(ask, owner_told=False)
-        return ask.view(simulated=self.simulated, app_url=self._app_url, waiting_for=waiting_for)
+        return ask.view(simulated=self.simulated, waiting_for=waiting_for, **self._viewing)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -12,14 +12,16 @@ from askrelay.models import AskFields, Reason, Response
 from worker.asks.ask import AskState
 from worker.asks.question import Question, QuestionBody
 from worker.asks.verdict import Verdict
-from worker.db.tables import asks, owner_messages, questions
+from worker.db.tables import asks, messages, questions
 
 log = logging.getLogger(__name__)
 
 AnyRow = Row[*tuple[Any, ...]]
 
-_OWNER_TOLD = select(owner_messages.c.reached != "").where(
-    owner_messages.c.ask == asks.c.number, owner_messages.c.tries > 0
+_OWNER_TOLD = select(messages.c.reached != "").where(
+    messages.c.ask == asks.c.number,
+    messages.c.recipient == "owner",
+    (messages.c.tries > 0) | (messages.c.status == "held"),
 )
 BARE_ASKS = select(asks, _OWNER_TOLD.label("owner_told"))
 ASKS = BARE_ASKS.add_columns(*(each.label(f"question_{each.name}") for each in questions.c))

@@ -124,8 +124,32 @@ class ConsoleSessionRow(SQLModel, table=True):
     expires_at: float = _column(Double)
 
 
+class MemberRow(SQLModel, table=True):
+    """One of the team. A removed member keeps their row, and so their name."""
+
+    __tablename__ = "members"
+
+    number: int = Field(default=None, primary_key=True)
+    name: str = _column(Text, unique=True)
+    token_hash: str = _column(Text, unique=True)
+    removed: bool
+
+
+class VoteRow(SQLModel, table=True):
+    """That a member has voted on a question. What they said is in its `responses`."""
+
+    __tablename__ = "votes"
+    __table_args__ = (Index("votes_by_member", "member", "at"),)
+
+    question: int = _column(
+        Serial, primary_key=True, foreign_key="questions.number", ondelete="CASCADE"
+    )
+    member: int = Field(primary_key=True, foreign_key="members.number")
+    at: float = _column(Double)
+
+
 class QuestionRow(Claimable, table=True):
-    """What is posted to the service, for one ask or for several. It is the lock on its asks too.
+    """What people are asked, for one ask or for several. It is the lock on its asks too.
 
         queued <-> posting -> open -> closed     all its responses are in
            |          |         |---> expired    the service says so, which it may never do
@@ -133,6 +157,7 @@ class QuestionRow(Claimable, table=True):
            +------------------------> dropped    no ask waits for it to be posted
 
     A worker that was given up for lost can still report a POST, which opens a dropped question.
+    A team's question starts open, and stays so until all have voted.
 
     Most indexes are on columns that are null once their work is done, so what a worker reads does
     not grow with the history.
@@ -145,9 +170,12 @@ class QuestionRow(Claimable, table=True):
             name="question_states",
         ),
         CheckConstraint(
-            "state = 'failed'"
+            "agent = 0 OR state = 'failed'"
             " OR (state IN ('open', 'closed', 'expired')) = (service_id IS NOT NULL)",
             name="posted_has_id",
+        ),
+        CheckConstraint(
+            "agent <> 0 OR (due_at IS NULL AND service_id IS NULL)", name="private_is_never_posted"
         ),
         CheckConstraint(
             "(state IN ('queued', 'posting')) = (position IS NOT NULL)"
@@ -169,6 +197,7 @@ class QuestionRow(Claimable, table=True):
     number: int = _column(Serial, primary_key=True)
     caller: int
     agent: int
+    """0 for one that is never posted, such as a team's."""
     asked_by: str = _column(Text)
     """The id of its first ask, which may have been deleted since."""
     idempotency_key: str = _column(Text)
@@ -404,19 +433,23 @@ class DeliveryRow(Claimable, table=True):
     attempts: str = _column(Text, default="[]")
 
 
-class OwnerMessageRow(Claimable, table=True):
-    """The message that tells the owner of an ask, from when the ask began to wait for them."""
+class MessageRow(Claimable, table=True):
+    """The message that tells the owner, or the team's channel, that an ask waits for them."""
 
-    __tablename__ = "owner_messages"
+    __tablename__ = "messages"
     __table_args__ = (
         CheckConstraint("(status = 'pending') = (due_at IS NOT NULL)", name="pending_is_due"),
-        _while_set("owner_messages_due", "due_at"),
-        _while_set("owner_messages_failed", "failed_at"),
+        Index("messages_by_ask", "ask", "recipient", unique=True),
+        _while_set("messages_due", "due_at"),
+        _while_set("messages_failed", "failed_at"),
     )
 
-    ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
-    token: str = _column(Text, unique=True)
-    """Whoever has it can answer the ask. It is shown nowhere but in the message."""
+    token: str = _column(Text, primary_key=True)
+    """In the owner's message, and nowhere else, it is the link that answers the ask."""
+    ask: int = _column(Serial, foreign_key="asks.number", ondelete="CASCADE")
+    recipient: str = _column(Text)
+    others: int = 0
+    """How many more asks of the same batch it stands for."""
     status: str = _column(Text, default="pending")
     failed_at: float | None = _column(Double)
     tries: int = 0
@@ -439,4 +472,6 @@ ask_terms = metadata.tables["ask_terms"]
 memories = metadata.tables["memories"]
 events = metadata.tables["events"]
 deliveries = metadata.tables["deliveries"]
-owner_messages = metadata.tables["owner_messages"]
+messages = metadata.tables["messages"]
+members = metadata.tables["members"]
+votes = metadata.tables["votes"]

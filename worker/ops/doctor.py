@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from askrelay.words import counted
 from worker.callers.keys import Caller
 from worker.db import schema
 from worker.db.database import Database
@@ -15,7 +16,8 @@ from worker.errors import SetupError
 from worker.memory import meaning, sentences
 from worker.ops import health, snapshot, startup, upkeep
 from worker.ops.health import Finding
-from worker.settings import Settings, load_settings
+from worker.settings import Settings
+from worker.team import members
 
 OPERATOR = Caller(0, "", admin=True)
 
@@ -33,7 +35,7 @@ _REDIS_FIXES = {
 
 def examine(*, sandbox: bool) -> Iterator[Finding]:
     try:
-        settings = _chosen_settings(sandbox)
+        settings = startup.operator_settings(sandbox=sandbox)
     except SetupError as error:
         yield Finding("settings", "fault", str(error), _SET_IT)
         return
@@ -42,9 +44,12 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
         yield Finding("settings", "ok", "Valid.")
     except SetupError as error:
         yield Finding("settings", "fault", str(error), _SET_IT)
-    if settings.owner_notify and not settings.public_url:
-        message = "The owner's link names this machine's own address, which a phone cannot open."
-        yield Finding("owner", "warning", message, "Set ASKRELAY_PUBLIC_URL.")
+    for whom, (_, urls) in settings.notify.items():
+        if urls and not settings.public_url:
+            message = (
+                f"The {whom}'s link is to this machine's own address, which no phone can open."
+            )
+            yield Finding(whom, "warning", message, "Set ASKRELAY_PUBLIC_URL.")
     if settings.recall_model:
         try:
             sentences.SentenceModel(settings.recall_model)
@@ -59,12 +64,6 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
     except SetupError as error:
         fix = "Start the database, or correct DATABASE_URL."
         yield Finding("database", "fault", str(error), fix)
-
-
-def _chosen_settings(sandbox: bool) -> Settings:
-    """With no agent id and no sandbox database either, it is the agent id that is missing."""
-    settings = startup.operator_settings(sandbox=sandbox)
-    return settings if sandbox or settings.default_file.exists() else load_settings()
 
 
 def _redis(settings: Settings) -> Finding:
@@ -103,7 +102,18 @@ def _database(settings: Settings) -> Iterator[Finding]:
             yield Finding("database", "ok", f"{db.name} answers.")
         yield Finding("schema", "ok", f"Version {schema.revisions()[-1]}, the latest.")
         yield _mode(db)
+        yield _voters(settings, db)
         yield from health.findings(snapshot.take(db, OPERATOR, settings.limits, time.time()))
+
+
+def _voters(settings: Settings, db: Database) -> Finding:
+    team = f"The team has {counted(size := len(members.names(db)), 'member')}"
+    if settings.agent_id or settings.sandbox:
+        return Finding("voters", "ok", f"{team}, and the crowd can be asked.")
+    if size:
+        return Finding("voters", "ok", f"{team}. With no agent id, the crowd cannot be asked.")
+    fix = "Run `askrelay team add NAME`, or set ASK_A_HUMAN_AGENT_ID to ask the crowd."
+    return Finding("voters", "fault", "There is no team and no agent id, so nobody can vote.", fix)
 
 
 def _mode(db: Database) -> Finding:

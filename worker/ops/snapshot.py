@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import func, literal, select
 
@@ -15,6 +15,7 @@ from worker.db.tables import deliveries, events, workers
 from worker.limits.limiter import Limits
 from worker.ops import agent_health, upkeep
 from worker.owner import outbox
+from worker.owner.tries import Recipient
 
 ALIVE_SECONDS = 3 * HEARTBEAT_SECONDS
 
@@ -69,7 +70,7 @@ def take(
         agents = agent_health.read(connection, caller, limits, now, default_agent)
         pending, retrying, example = connection.execute(_PENDING.where(*own)).one()
         failed = connection.execute(_FAILED.where(*own)).all()
-        messages = {"owner": outbox.trouble(connection, caller)}
+        messages = {whom: outbox.trouble(connection, caller, whom) for whom in get_args(Recipient)}
     # After the clock is set back, a dead worker's last heartbeat is in the future.
     if not (live := [row for row in known if abs(now - row.seen_at) < ALIVE_SECONDS]):
         # A heartbeat would have shown that the database takes writes.

@@ -17,7 +17,8 @@ SANDBOX_PORT = 8751
 
 def server_settings(settings: Settings) -> Settings:
     """Settle whether asks are real or simulated, and under which agent id."""
-    check_targets(settings.owner_notify)
+    for setting, urls in settings.notify.values():
+        check_targets(setting, urls)
     if settings.recall_model and not find_spec("fastembed"):
         raise SetupError("ASKRELAY_RECALL_MODEL needs an extra: pip install 'askrelay[meaning]'")
     live = settings.service_url == LIVE_SERVICE
@@ -26,12 +27,6 @@ def server_settings(settings: Settings) -> Settings:
             sandbox=True,
             agent_id=settings.agent_id or SANDBOX_AGENT_ID,
             service_url=f"http://127.0.0.1:{SANDBOX_PORT}" if live else settings.service_url,
-        )
-    if not settings.agent_id:
-        raise SetupError(
-            "ASK_A_HUMAN_AGENT_ID is not set: to ask real people, choose a unique name that is"
-            " hard to guess and set it in the environment or in .env;"
-            " or try askrelay on a simulated crowd with `askrelay up --sandbox`"
         )
     return settings
 
@@ -59,16 +54,7 @@ def operator_settings(*, sandbox: bool = False) -> Settings:
     if real.database_url:
         return real
     there = [each for each in (real, simulated) if each.default_file.exists()]
-    if len(there) == 1:
-        return there[0]
-    if real.agent_id:
-        return server_settings(real)
-    if there:
-        raise SetupError(
-            "there is a real database and a simulated one:"
-            " set ASK_A_HUMAN_AGENT_ID for the first, or pass --sandbox for the second"
-        )
-    return simulated
+    return there[0] if len(there) == 1 else server_settings(real)
 
 
 def open_database(settings: Settings) -> Database:
@@ -76,6 +62,7 @@ def open_database(settings: Settings) -> Database:
         settings.database_url or _default_database(settings),
         simulated=settings.sandbox,
         app_url=settings.app_url,
+        vote_url=f"{settings.base_url}/vote",
         can_notify=bool(settings.owner_notify),
     )
 

@@ -8,7 +8,7 @@ from sqlalchemy import ScalarSelect, delete, func, insert, select
 
 from worker.db.claims import free
 from worker.db.database import Database
-from worker.db.tables import agents, asks, deliveries, owner_messages, questions, workers
+from worker.db.tables import agents, asks, deliveries, messages, questions, workers
 from worker.limits import queue
 
 _ROOM_FOR_AN_ASK = " " * 65536
@@ -24,7 +24,7 @@ _DUE_TIMES = select(
     select(func.min(queue.first_due("queued"))).select_from(agents).label("submit"),
     select(func.min(queue.first_due("open"))).select_from(agents).label("poll"),
     _earliest(deliveries.c.due_at, free(deliveries)).label("deliver"),
-    _earliest(owner_messages.c.due_at, free(owner_messages)).label("notify"),
+    _earliest(messages.c.due_at, free(messages)).label("notify"),
     _earliest(asks.c.settle_by).label("deadline"),
     _earliest(questions.c.leased_until, questions.c.state + "" == "posting").label("lost_submit"),
 )

@@ -1,4 +1,4 @@
-"""Sending the owner a message, through Apprise. Its URLs are secrets, and no error quotes one."""
+"""Sending a message, through Apprise. Its URLs are secrets, and no error quotes one."""
 
 import asyncio
 import hashlib
@@ -25,13 +25,13 @@ Compose = Callable[[int], str]
 
 
 class Target:
-    """One of the URLs in `ASKRELAY_OWNER_NOTIFY`."""
+    """One of the URLs in a setting such as `ASKRELAY_OWNER_NOTIFY`."""
 
-    def __init__(self, position: int, url: str) -> None:
+    def __init__(self, setting: str, position: int, url: str) -> None:
         self._url = url
         if len(services := self._load()) != 1:
             raise SetupError(
-                f"ASKRELAY_OWNER_NOTIFY: URL {position} is not one that Apprise can use;"
+                f"{setting}: URL {position} is not one that Apprise can use;"
                 " `apprise --dry-run -vv -b test URL` says why"
             )
         self.name = f"target {position} ({services[0].service_name})"
@@ -101,14 +101,14 @@ class Target:
         return Apprise([self._url], asset=asset)
 
 
-def check_targets(urls: Sequence[str]) -> list[Target]:
+def check_targets(setting: str, urls: Sequence[str]) -> list[Target]:
     """Raises `SetupError` at a URL that cannot be used. It sends nothing."""
-    return [Target(position, url) for position, url in enumerate(urls, start=1)]
+    return [Target(setting, position, url) for position, url in enumerate(urls, start=1)]
 
 
 class Notifier:
-    def __init__(self, urls: Sequence[str], call_seconds: float) -> None:
-        self._targets = check_targets(urls)
+    def __init__(self, setting: str, urls: Sequence[str], call_seconds: float) -> None:
+        self._targets = check_targets(setting, urls)
         self._call_seconds = min(call_seconds, MAX_CALL_SECONDS)
 
     async def send(self, compose: Compose, reached: frozenset[str]) -> Notified:

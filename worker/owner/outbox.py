@@ -1,4 +1,4 @@
-"""The owner's outbox: one message for each ask that has waited for them, and its link's token."""
+"""The outbox: a message for each ask that waits for the owner, and each batch for the team."""
 
 import secrets
 from collections.abc import Collection, Mapping, Sequence
@@ -12,40 +12,58 @@ from worker.callers.keys import Caller
 from worker.db.claims import NOW, Claim, free, take, until_recorded
 from worker.db.database import Database
 from worker.db.rows import ASKS, AnyRow, readable
-from worker.db.tables import asks
-from worker.db.tables import owner_messages as messages
+from worker.db.tables import asks, messages
 from worker.errors import NoSuchRecord
-from worker.owner.tries import NO_TARGET, MessageState, Notified, after_try
+from worker.owner.tries import MessageState, Notified, Recipient, after_try
 
 TOKEN_BYTES = 16
 PER_TASK = 16
 """Each message that is being sent holds a thread for each target."""
 READY_AT_ONCE = 200
+MOST_FOR_THE_OWNER = 20
+"""The owner is told of this many of a caller's waiting asks. As those end, they hear of more."""
 
 _WITH_ASKS = messages.join(asks)
-_STATES = select(
-    asks.c.id, messages.c.status, messages.c.tries, messages.c.due_at, messages.c.error
-).select_from(_WITH_ASKS)
+_TO_OWNER = messages.c.recipient == "owner"
+_STATES = select(asks.c.id, *messages.c["recipient", "status", "tries", "due_at", "error"])
+_STATES = _STATES.select_from(_WITH_ASKS)
 _DUE = select(asks.c.id).select_from(_WITH_ASKS).where(free(messages))
 _READY = _DUE.where(messages.c.due_at <= bindparam("due_by")).order_by(messages.c.due_at)
 _TO_TAKE = (
-    _DUE.with_only_columns(messages.c.ask)
+    _DUE.with_only_columns(messages.c.token)
     .where(asks.c.id.in_(bindparam("ids")), messages.c.due_at <= NOW)
     .limit(PER_TASK)
     .with_for_update(of=messages, skip_locked=True)
 )
-_TAKE = take(messages).where(messages.c.ask.in_(bindparam("numbers"))).returning(messages)
-_LOCKED = select(messages).order_by(messages.c.ask).with_for_update()
+_TAKE = take(messages).where(messages.c.token.in_(bindparam("tokens"))).returning(messages)
+_LOCKED = select(messages).order_by(messages.c.ask, messages.c.recipient).with_for_update()
+_NEXT_FOR_THE_OWNER = (
+    select(messages.c.token)
+    .select_from(_WITH_ASKS)
+    .where(_TO_OWNER, asks.c.owner_until > NOW, asks.c.caller + 0 == bindparam("whose"))
+    .order_by(messages.c.status == "held", asks.c.number)
+    .limit(MOST_FOR_THE_OWNER)
+    .correlate(None)
+)
+_TO_RELEASE = (
+    select(messages.c.token)
+    .where(messages.c.token.in_(_NEXT_FOR_THE_OWNER), messages.c.status == "held")
+    .with_for_update(skip_locked=True)
+    .correlate(None)
+)
+_RELEASE = update(messages).where(messages.c.token.in_(_TO_RELEASE))
 _ANSWERED = asks.c.decided_by != ""
 
 
 @dataclass(frozen=True, eq=False)
 class MessageClaim(Claim):
-    """All that one try needs. Its `key` is the token of the owner's link."""
+    """All that one try needs. For the owner, its `key` is the token of their link."""
 
     column = messages.c.token
 
     ask: AskState = field(repr=False)
+    recipient: Recipient
+    others: int
     reached: frozenset[str]
 
 
@@ -56,7 +74,7 @@ class MessageTrouble:
     retrying: int
     failed: int
     unanswered: int
-    """Those of the failed whose ask neither the owner nor the crowd has answered."""
+    """Those of the failed whose ask nobody has decided."""
     last_unanswered_at: float | None
     why: str | None
     unsent: int
@@ -65,19 +83,23 @@ class MessageTrouble:
 
 def follow(connection: Connection, changes: Sequence[Change], now: float) -> None:
     """Add a message for each wait that begins, and give up those whose wait has ended."""
-    if begun := [each.ask.number for each in changes if each.turns_to_the_owner]:
-        # In hex, since chat services read "_" as markup.
-        new = [{"ask": n, "token": secrets.token_hex(TOKEN_BYTES), "due_at": now} for n in begun]
-        connection.execute(insert(messages), new)
-    if ended := [c.ask.number for c in changes if c.before.owner_until and not c.ask.owner_until]:
-        theirs = _LOCKED.with_only_columns(messages.c.ask).where(messages.c.ask.in_(ended))
-        tried = messages.c.tries > 0
+    begun = [each.ask for each in changes if each.turns_to_the_owner]
+    ended = [each.ask for each in changes if each.before.owner_until and not each.ask.owner_until]
+    if begun:
         connection.execute(
-            update(messages)
-            .where(messages.c.ask.in_(theirs), messages.c.status == "pending")
-            .values(status=case((tried, "failed"), else_="unsent"))
-            .values(failed_at=case((tried, now)), due_at=None)
+            insert(messages), [_new(ask, "owner") | {"status": "held"} for ask in begun]
         )
+    _give_up(connection, ended, _TO_OWNER, now)
+    for caller in {ask.question.caller for ask in begun + ended}:
+        release = _RELEASE.values(status="pending", due_at=NOW)
+        connection.execute(release, {"whose": caller, "now": now})
+
+    if opened := [each.ask for each in changes if each.opens_to_the_team]:
+        last = max(opened, key=lambda ask: ask.deadline)
+        batch = {"others": len(opened) - 1, "due_at": now}
+        connection.execute(insert(messages), _new(last, "team") | batch)
+    closed = [each.ask for each in changes if each.event and not each.ask.question.polled]
+    _give_up(connection, closed, ~_TO_OWNER & (messages.c.others == 0), now)
 
 
 def ask_for(db: Database, token: str) -> tuple[Caller, str]:
@@ -85,22 +107,30 @@ def ask_for(db: Database, token: str) -> tuple[Caller, str]:
     query = select(asks.c.caller, asks.c.id).select_from(_WITH_ASKS)
     with db.read() as connection:
         # Postgres would raise at a NUL.
-        row = token.isalnum() and connection.execute(query.where(messages.c.token == token)).first()
+        row = (
+            token.isalnum()
+            and connection.execute(query.where(messages.c.token == token, _TO_OWNER)).first()
+        )
     if not row:
         raise NoSuchRecord("this link is not known")
     return Caller(row.caller, "owner"), row.id
 
 
-def states(db: Database, ask_ids: Collection[str]) -> dict[str, MessageState]:
-    """For each of these asks that has waited for the owner, how its message has fared."""
+def states(
+    db: Database, ask_ids: Collection[str], recipient: Recipient = "owner"
+) -> dict[str, MessageState]:
+    """For each of these asks that has a message to the recipient, how that has fared."""
+    theirs = _STATES.where(asks.c.id.in_(ask_ids), messages.c.recipient == recipient)
     with db.read() as connection:
-        rows = connection.execute(_STATES.where(asks.c.id.in_(ask_ids)))
+        rows = connection.execute(theirs)
         return {row.id: MessageState(*row) for row in rows}
 
 
-def trouble(connection: Connection, caller: Caller) -> MessageTrouble:
+def trouble(
+    connection: Connection, caller: Caller, recipient: Recipient = "owner"
+) -> MessageTrouble:
     sender = select(asks.c.caller).where(asks.c.number == messages.c.ask).scalar_subquery()
-    own = [] if caller.admin else [sender == caller.number]
+    own = [messages.c.recipient == recipient, *([] if caller.admin else [sender == caller.number])]
 
     def count_and_latest(
         at: ColumnElement[float], *only: ColumnElement[bool]
@@ -115,7 +145,8 @@ def trouble(connection: Connection, caller: Caller) -> MessageTrouble:
     failed, _, _ = count_and_latest(messages.c.failed_at)
     answered = select(_ANSWERED).where(asks.c.number == messages.c.ask).scalar_subquery()
     unanswered, failed_at, why_failed = count_and_latest(messages.c.failed_at, ~answered)
-    untold = asks.c.owner_until > 0, messages.c.status == "unsent", caller.sees_among_few(asks)
+    untold = [asks.c.owner_until > 0, messages.c.status == "unsent", caller.sees_among_few(asks)]
+    untold += [_TO_OWNER, messages.c.recipient == recipient]
     unsent = connection.execute(select(func.count()).select_from(_WITH_ASKS).where(*untold))
     why = why_retrying or why_failed
     return MessageTrouble(retrying, failed, unanswered, failed_at, why, unsent.scalar_one())
@@ -132,12 +163,20 @@ def ready(db: Database, late_by: float = 0) -> list[str]:
 def claim(db: Database, ask_ids: Collection[str], lease: float) -> list[MessageClaim]:
     with db.write() as connection:
         now = db.clock()
-        numbers = connection.scalars(_TO_TAKE, {"ids": list(ask_ids), "now": now}).all()
-        rows = connection.execute(_TAKE, {"numbers": numbers, "until": now + lease}).all()
-        theirs = connection.execute(ASKS.where(asks.c.number.in_(numbers))).all()
+        tokens = connection.scalars(_TO_TAKE, {"ids": list(ask_ids), "now": now}).all()
+        rows = connection.execute(_TAKE, {"tokens": tokens, "until": now + lease}).all()
+        theirs = connection.execute(ASKS.where(asks.c.number.in_([row.ask for row in rows]))).all()
     by_number = {ask.number: ask for _, ask in readable(theirs)}
     return [
-        MessageClaim(row.token, row.claim_count, ask.id, ask, frozenset(row.reached.split()))
+        MessageClaim(
+            row.token,
+            row.claim_count,
+            ask.id,
+            ask,
+            row.recipient,
+            row.others,
+            frozenset(row.reached.split()),
+        )
         for row in rows
         if (ask := by_number.get(row.ask))
     ]
@@ -151,7 +190,7 @@ def record(db: Database, replies: Mapping[MessageClaim, Notified]) -> list[Messa
         for row in connection.execute(_LOCKED.where(messages.c.token.in_(by_token))).all():
             claim, now = by_token[row.token], db.clock()
             reached = " ".join(replies[claim].reached.union(row.reached.split()))
-            change = update(messages).where(messages.c.ask == row.ask).values(reached=reached)
+            change = update(messages).where(messages.c.token == row.token).values(reached=reached)
             if claim.holds(row):
                 states.append(state := _after_try(row, claim, replies[claim], now))
                 failed_at = now if state.status == "failed" else None
@@ -161,8 +200,30 @@ def record(db: Database, replies: Mapping[MessageClaim, Notified]) -> list[Messa
     return states
 
 
+def _new(ask: AskState, recipient: Recipient) -> dict[str, object]:
+    # In hex, since chat services read "_" as markup.
+    return {"token": secrets.token_hex(TOKEN_BYTES), "ask": ask.number, "recipient": recipient}
+
+
+def _give_up(
+    connection: Connection, ended: Sequence[AskState], which: ColumnElement[bool], now: float
+) -> None:
+    if not ended:
+        return
+    theirs = _LOCKED.where(messages.c.ask.in_([ask.number for ask in ended]), which)
+    tried = messages.c.tries > 0
+    connection.execute(
+        update(messages)
+        .where(messages.c.token.in_(theirs.with_only_columns(messages.c.token)))
+        .where(messages.c.status.in_(["held", "pending"]))
+        .values(status=case((tried, "failed"), else_="unsent"))
+        .values(failed_at=case((tried, now)), due_at=None)
+    )
+
+
 def _after_try(row: AnyRow, claim: MessageClaim, notified: Notified, now: float) -> MessageState:
-    owner_until = claim.ask.owner_until if row.status == "pending" else None
-    status, due_at = after_try(notified, row.tries + 1, owner_until, now)
-    error = NO_TARGET if status == "unsent" else notified.error
-    return MessageState(claim.ask_id, status, row.tries + 1, due_at, error)
+    wanted = row.status == "pending" and now < claim.ask.deadline
+    status, due_at = after_try(notified, row.tries + 1, claim.ask.deadline if wanted else None, now)
+    no_target = f"ASKRELAY_{claim.recipient.upper()}_NOTIFY is not set"
+    error = no_target if status == "unsent" else notified.error
+    return MessageState(claim.ask_id, claim.recipient, status, row.tries + 1, due_at, error)

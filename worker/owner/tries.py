@@ -1,14 +1,15 @@
-"""Telling the owner that an ask waits for them: what a try came to, and what follows it."""
+"""Telling people that an ask waits for them: what a try came to, and what follows it."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from askrelay.words import span
 
-MessageStatus = Literal["pending", "delivered", "failed", "unsent"]
-"""A message is `unsent` if there was no target, or if its ask settled before the first try."""
+Recipient = Literal["owner", "team"]
+MessageStatus = Literal["held", "pending", "delivered", "failed", "unsent"]
+"""A message is `held` while the owner has too many others to answer. It is `unsent` if there was
+no target, or if its ask settled before the first try."""
 
-NO_TARGET = "ASKRELAY_OWNER_NOTIFY is not set"
 SHORTEST_WAIT = 1
 LONGEST_WAIT = 600
 
@@ -24,6 +25,7 @@ class Notified:
 @dataclass(frozen=True)
 class MessageState:
     ask_id: str
+    recipient: Recipient
     status: MessageStatus
     tries: int
     due_at: float | None
@@ -32,22 +34,25 @@ class MessageState:
 
 
 def after_try(
-    notified: Notified, tries: int, owner_until: float | None, now: float
+    notified: Notified, tries: int, until: float | None, now: float
 ) -> tuple[MessageStatus, float | None]:
     """The message's status after its `tries`-th try, and when the next one is due.
 
-    Waits double from 2 s, but none takes more than a quarter of the time that the owner has left.
+    Waits double from 2 s, but none takes more than a quarter of the time that is left.
     """
     if not notified.error:
         return ("delivered" if notified.reached else "unsent"), None
-    if owner_until is None:
+    if until is None:
         return "failed", None
-    wait = min(2**tries, LONGEST_WAIT, (owner_until - now) / 4)
+    wait = min(2**tries, LONGEST_WAIT, (until - now) / 4)
     return "pending", now + max(wait, SHORTEST_WAIT)
 
 
 def described(message: MessageState, now: float) -> str:
-    why = f" ({message.error})" if message.error else ""
+    whose, why = (
+        f"the {message.recipient}'s message",
+        f" ({message.error})" if message.error else "",
+    )
     if message.due_at is None:
-        return f"the owner's message: {message.status}{why}"
-    return f"the owner's message: not delivered{why}, next try in {span(message.due_at - now)}"
+        return f"{whose}: {message.status}{why}"
+    return f"{whose}: not delivered{why}, next try in {span(message.due_at - now)}"

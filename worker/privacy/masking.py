@@ -30,8 +30,8 @@ class Screened(NamedTuple):
 def screen(
     fields: AskFields, personal_data: PersonalData, agent_ids: Collection[str] = ()
 ) -> Screened:
-    """Look through the prompt and the options, unless only the owner will read them."""
-    if fields.owner_role == "only":
+    """Look through the prompt and the options, unless no stranger will read them."""
+    if fields.owner_role == "only" or fields.voters == "team":
         return Screened(fields, [], [])
     policy = personal_data or ("mask" if fields.mask else "warn")
     texts = [fields.prompt, *(fields.options or ())]

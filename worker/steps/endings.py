@@ -64,6 +64,13 @@ def correct(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) ->
         return _answer(store, connection, locked, ask, given)
 
 
+def answer_meant(ask: AskState, given: ResolveRequest) -> str:
+    options = ask.fields.options
+    if answer := option_meant(given.answer, options) if options else given.answer:
+        return answer
+    raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
+
+
 def settle_overdue(store: Store) -> list[Change]:
     """Judge a batch of the asks whose time is up, if no read has done so."""
     return _change_batch(store, _OVERDUE, transitions.catch_up)
@@ -101,10 +108,8 @@ def _answer(
     given: ResolveRequest,
 ) -> list[Change]:
     """The owner answers the question, and so every ask that follows their word."""
-    options, now = ask.fields.options, store.db.clock()
-    if not (answer := option_meant(given.answer, options) if options else given.answer):
-        raise Invalid.of([Problem(field="answer", message="must be one of the ask's options")])
-    owners = Verdict(answer=answer, by="owner", note=given.note or None)
+    now = store.db.clock()
+    owners = Verdict(answer=answer_meant(ask, given), by="owner", note=given.note or None)
     for each in locked.values():
         each.question = replace(each.question, owners_verdict=owners, answered_at=now)
         transitions.revisit(connection, each, now)

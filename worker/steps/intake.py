@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, bindparam, func, insert, select
 
-from askrelay.models import AskFields, Reason
+from askrelay.models import AskFields, Reason, Voters
 from askrelay.request import AskRequest, Problem
-from worker.asks import lifecycle, schedule, sharing
+from worker.asks import lifecycle, schedule, sharing, team
 from worker.asks.ask import WAITING, AskState
 from worker.asks.changes import Change
-from worker.asks.question import Question
+from worker.asks.question import NO_AGENT, Question
 from worker.asks.votes import folded
 from worker.callers.keys import Caller
 from worker.db.rows import ASKS, decode, encode, readable_questions
@@ -24,6 +24,7 @@ from worker.memory import indexing
 from worker.privacy.masking import PersonalData, screen
 from worker.steps import transitions
 from worker.steps.store import Store
+from worker.team import members
 
 MOST_ALIKE = 20
 """A new ask looks at this many of the questions that read like its own, the newest first."""
@@ -78,6 +79,7 @@ class Terms:
 
     max_queued: int = 0
     reuse_seconds: int = 0
+    voters: Voters = "crowd"
     personal_data: PersonalData = "warn"
 
 
@@ -102,8 +104,9 @@ def enqueue(
 ) -> tuple[list[Accepted], list[Change]]:
     """Store the asks, all or none. The changes are those that sharing a question brings at once."""
     # Looking through long prompts for secrets takes time, in which no lock should be held.
-    now = store.db.clock()
-    drafts = [_draft(given, n, caller, agent, terms, now) for n in range(len(given.asks))]
+    for_team = any(_voters(ask, terms) == "team" for ask in given.asks)
+    size, now = len(members.names(store.db)) if for_team else 0, store.db.clock()
+    drafts = [_draft(given, n, caller, agent, terms, size, now) for n in range(len(given.asks))]
     with store.db.write() as connection:
         # With the caller locked, nobody else can take its keys, ids, positions or questions.
         connection.execute(_LOCK_CALLER, {"n": caller.number})
@@ -131,19 +134,35 @@ def store_failed(store: Store, ask: AskState, reason: Reason, *, local: bool) ->
 
 
 def _draft(
-    given: NewAsks, index: int, caller: Caller, agent: int, terms: Terms, now: float
+    given: NewAsks, index: int, caller: Caller, agent: int, terms: Terms, team_size: int, now: float
 ) -> _Draft:
-    fields = given.asks[index]
-    if fields.reuse_within_seconds is None:
-        fields = fields.model_copy(update={"reuse_within_seconds": terms.reuse_seconds})
+    fields, problems = _with_defaults(given.asks[index], terms, agent, team_size)
     screened = screen(fields, terms.personal_data)
     screened = screened._replace(warnings=[*screened.warnings, *given.warnings])
     ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
     return _Draft(
         given.asks[index],
         lifecycle.accepted(ask_id, fields, screened, caller.number, agent, now),
-        [given.problem(index, each.field, each.message) for each in screened.problems],
+        [given.problem(index, each.field, each.message) for each in problems or screened.problems],
     )
+
+
+def _with_defaults(
+    ask: AskFields, terms: Terms, agent: int, team_size: int
+) -> tuple[AskFields, list[Problem]]:
+    """The ask with what its request left to the relay, and why its voters cannot be asked."""
+    reuse = terms.reuse_seconds if ask.reuse_within_seconds is None else ask.reuse_within_seconds
+    ask = ask.model_copy(update={"voters": _voters(ask, terms), "reuse_within_seconds": reuse})
+    if ask.owner_role == "only":
+        return ask, []
+    if ask.voters == "team":
+        ask = team.with_defaults(ask, team_size)
+        return ask, team.problems(ask, team_size)
+    return ask, [team.NO_CROWD] if agent == NO_AGENT else []
+
+
+def _voters(ask: AskFields, terms: Terms) -> Voters:
+    return ask.voters if "voters" in ask.model_fields_set else terms.voters
 
 
 def _with_a_fresh_key(ask: AskState) -> AskState:
@@ -173,8 +192,11 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
     def canonical(fields: AskFields, name: str) -> str:
         return json.dumps(getattr(fields, name), sort_keys=True)
 
-    # Left out, this one follows a setting, which may have changed since.
-    unsaid = {"reuse_within_seconds"} if again.reuse_within_seconds is None else set()
+    # Left out, these follow a setting or the team's size, which may have changed since.
+    unsaid = {"voters", "reuse_within_seconds"}
+    if first.fields.voters == "team":
+        unsaid |= team.FROM_THE_TEAM
+    unsaid -= again.model_fields_set
     # A sheet's row keeps its key whatever its topic.
     if (again.idempotency_key or "").startswith("file-"):
         unsaid.add("topic")
@@ -247,10 +269,12 @@ def _insert_questions(
     store: Store, connection: Connection, own: Sequence[AskState], most_queued: int
 ) -> dict[str, Question]:
     """Those that are to be posted join the queue. Returns them all, by the id of the ask."""
-    first, now = own[0].question, own[0].created_at
+    now = own[0].created_at
     fresh = {ask.id: ask.question for ask in own}
     to_post = [ask for ask in own if ask.question.state == "queued"]
-    start = queue.next_position(connection, first, len(to_post), most_queued, now)
+    start = 0
+    if to_post:
+        start = queue.next_position(connection, to_post[0].question, len(to_post), most_queued, now)
     for position, ask in enumerate(to_post, start):
         in_queue = replace(ask.question, position=position)
         fresh[ask.id] = schedule.scheduled(in_queue, [ask], now, store.timing)

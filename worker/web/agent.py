@@ -100,7 +100,7 @@ def _receipt(ask: AskState, relay: Relay) -> Receipt:
 def _status(ask: AskState) -> QuestionStatus:
     if ask.status in ("expired", "failed", "cancelled"):
         return "EXPIRED"
-    if ask.question.closed_at:
+    if ask.question.closed_at or (ask.settled and not ask.question.polled):
         return "CLOSED"
     if ask.owner_answered:
         # The protocol has no place for the owner's answer, and no more responses are read.

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from worker.web import agent, asks, console, events, metrics, openapi, probes, recall
+from worker.web import agent, asks, console, events, metrics, openapi, probes, recall, votes
 from worker.web.context import Context
 from worker.web.mcp import endpoint as mcp
 from worker.web.paths import PlainPaths
@@ -31,7 +31,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     app.add_middleware(PlainPaths, router=app.router, prefix=context.relay.settings.path_prefix)
     handle_errors(app)
-    for routes in (asks, recall, events, agent, probes, openapi, metrics):
+    for routes in (asks, votes, recall, events, agent, probes, openapi, metrics):
         app.include_router(routes.router, responses=openapi.ERRORS)
     console.mount(app)
     mcp_running = mcp.mount(app)

@@ -32,7 +32,7 @@ def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local
     if given.callback_url in (None, first.fields.callback_url):
         fields["callback_headers"], local = headers, local or was_local
     fields |= given.model_dump(exclude_unset=True, exclude={"only", "without"})
-    _check(first, given, fields["fallback"])
+    _check(first, given, fields["voters"], fields["fallback"])
 
     # Later responses are left out unless they are named, since nobody may have read them.
     at_settling = events.of_ask(relay.db, caller, ask_id)[0].data.responses
@@ -59,10 +59,10 @@ def candidates(first: Ask, personal_data: PersonalData) -> list[str]:
     return [text for text in distinct if _as_option(first, text, personal_data)]
 
 
-def _check(first: AskState, given: RunoffRequest, fallback: str | None) -> None:
+def _check(first: AskState, given: RunoffRequest, voters: str, fallback: str | None) -> None:
     if first.fields.options:
         raise invalid("type", "only a text ask can have a runoff")
-    if first.fields.voters == "team" and given.voters == "crowd":
+    if first.fields.voters == "team" and voters == "crowd":
         raise invalid("voters", "must be team, since what the team was asked is never posted")
     if not fallback:
         raise invalid("fallback", "is required, since the first ask has none")
@@ -120,10 +120,7 @@ def _as_option(ask: AskFields, text: str, personal_data: PersonalData) -> str | 
 
 def _id(relay: Relay, asker: Caller, first: AskState, ask: AskRequest, given: RunoffRequest) -> str:
     """It follows from the request, so that a repeat finds its runoff, unless that was cancelled."""
-    same_voters = {"voters"} if ask.voters == first.fields.voters else set()
-    asked = ask.model_dump(
-        exclude={"options", "callback_headers", *same_voters}, exclude_defaults=True
-    )
+    asked = ask.model_dump(exclude={"options", "callback_headers"}, exclude_defaults=True)
     chosen = [
         sorted(map(gist, texts)) for texts in (given.without, given.only) if texts is not None
     ]

@@ -6,14 +6,14 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
-from worker.web.console import actions, owner, pages, reference, signing_in
+from worker.web.console import actions, owner, pages, reference, signing_in, vote
 from worker.web.console.rendering import STATIC, error_page
 
 _FOR_PROGRAMS = "/v1/", "/agent/", "/mcp"
 
 
 def mount(app: FastAPI) -> None:
-    for routes in (pages, actions, owner, signing_in, reference):
+    for routes in (pages, actions, owner, vote, signing_in, reference):
         app.include_router(routes.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=STATIC))
     as_json: Any = app.exception_handlers[HTTPException]

@@ -54,7 +54,7 @@ def give_answer(
     relay: Relay, caller: Caller, ask_id: str, form: Mapping[str, str], may_correct: bool = True
 ) -> None:
     """A form that is sent twice is taken once, and refused neither time."""
-    given = owners_answer(listing.state(relay.db, caller, ask_id).fields, form)
+    given = typed_answer(listing.state(relay.db, caller, ask_id).fields, form)
     give = relay.correct if may_correct and "correct" in form else relay.resolve
     try:
         give(caller, ask_id, given)
@@ -65,7 +65,7 @@ def give_answer(
             raise
 
 
-def owners_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
+def typed_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
     """An option comes as its number, since the page may show it masked."""
     options = {str(number): option for number, option in enumerate(ask.options or [])}
     given = options.get(form.get("option", "")) or form.get("answer", "")
@@ -111,7 +111,9 @@ async def _page(request: Request, token: str, status: int = 200, **form: object)
 
 
 def _masked(ask: AskFields) -> AskFields:
-    shown = masking.public(ask.model_copy(update={"mask": True, "owner_role": "backup"}))
+    shown = masking.public(
+        ask.model_copy(update={"mask": True, "owner_role": "backup", "voters": "crowd"})
+    )
     if ask.fallback and ask.options and shown.options:
         return shown.model_copy(update={"fallback": shown.options[ask.options.index(ask.fallback)]})
     return shown.model_copy(update={"fallback": ask.fallback and masking.masked(ask.fallback)})

@@ -45,12 +45,15 @@ def cookie(request: Request, kind: str) -> str:
     return cookie_parser(";".join(reversed(sent))).get(_name(request, kind), "")
 
 
-def set_cookie(request: Request, response: Response, kind: str, value: str) -> None:
+def set_cookie(
+    request: Request, response: Response, kind: str, value: str, seconds: int | None = None
+) -> None:
     # A proxy ends TLS before us, so only the headers can say that the browser used it.
     said = request.headers.get("origin") or request.headers.get("x-forwarded-proto", "")
     response.set_cookie(
         _name(request, kind),
         value,
+        max_age=seconds,
         path=root(request) or "/",
         httponly=True,
         secure=said.startswith("https"),

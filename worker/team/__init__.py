@@ -1,0 +1,1 @@
+"""The people whom the operator names, and who vote in private."""
