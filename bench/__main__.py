@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from bench.lab import Lab
-from bench.report import Invalid, Row, environment, table
+from bench.report import Row, Unmeasured, environment, table
 from tests.harness import MissingProgram
 
 SECTIONS = {
@@ -88,7 +88,7 @@ def main(arguments: list[str] | None = None) -> int:
 def explain(error: Exception) -> str:
     if isinstance(error, MissingProgram):
         return f"{error} is not installed"
-    if not isinstance(error, Invalid):
+    if not isinstance(error, Unmeasured):
         traceback.print_exc()
     return (str(error) or repr(error)).splitlines()[0]
 

@@ -36,7 +36,7 @@ def askrelay(lab: Lab, **settings: object) -> Iterator[Contender]:
 
     finished = (
         "SELECT count(*) FROM asks JOIN deliveries ON ask_id = asks.id"
-        " WHERE result IS NOT NULL AND deliveries.status = 'delivered'"
+        " WHERE settled_at IS NOT NULL AND deliveries.status = 'delivered'"
     )
     with lab.relay(lab.options.workers, **settings) as relay:
         yield Contender(relay.workers, relay.server, enqueue, relay.env["DATABASE_URL"], finished)

@@ -65,7 +65,7 @@ class Run:
         }
 
 
-class Connection(asyncio.Protocol):
+class FakeConnection(asyncio.Protocol):
     run = Run()
 
     def connection_made(self, transport: asyncio.Transport) -> None:
@@ -99,7 +99,7 @@ class Connection(asyncio.Protocol):
                 run.webhooks.append(hook)
                 self.reply(200, {})
             case ["begin"]:
-                Connection.run = Run(**json.loads(self.body))
+                FakeConnection.run = Run(**json.loads(self.body))
                 self.reply(200, {})
             case ["answer"]:
                 run.silent = False
@@ -122,7 +122,7 @@ class Connection(asyncio.Protocol):
 
 async def serve(port: int) -> None:
     loop = asyncio.get_running_loop()
-    server = await loop.create_server(Connection, "127.0.0.1", port, backlog=4096)
+    server = await loop.create_server(FakeConnection, "127.0.0.1", port, backlog=4096)
     print("listening", flush=True)
     await server.serve_forever()
 

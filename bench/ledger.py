@@ -10,7 +10,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from bench.fakes import READS, winner
 from bench.peers.job import INTERVAL, OPTIONS
-from bench.report import Invalid, expect
+from bench.report import Unmeasured, expect
 from tests.harness import SECRET, free_port
 
 PATIENCE = 30
@@ -73,7 +73,7 @@ def whole_jobs(notes: dict, count: int) -> list[Job]:
         ask = _verified(hook)["data"]
         question = questions.pop(ask["prompt"], None)
         expect(question, "a webhook was repeated, or matches no question")
-        expect(ask["result"]["answer"] == OPTIONS[winner(ask["prompt"])], "a result is wrong")
+        expect(ask["latest"]["answer"] == OPTIONS[winner(ask["prompt"])], "a result is wrong")
         calls = [question["at"], *question["reads"]]
         expect(len(calls) == 1 + READS, f"a question was read {len(calls) - 1} times")
         gap = min(later - earlier for earlier, later in pairwise(calls))
@@ -93,4 +93,4 @@ def _verified(hook: dict) -> dict:
     try:
         return Webhook(SECRET).verify(hook["body"], hook["headers"])
     except WebhookVerificationError as error:
-        raise Invalid(f"a webhook is not properly signed: {error}") from None
+        raise Unmeasured(f"a webhook is not properly signed: {error}") from None

@@ -25,7 +25,7 @@ def request(path: str, body: object = None) -> bytes:
 
 
 @dataclass(frozen=True)
-class Reply:
+class TimedReply:
     status: int
     body: bytes
     sent_at: float
@@ -40,8 +40,8 @@ class Reply:
         return json.loads(self.body)
 
 
-class Connection(asyncio.Protocol):
-    _reply: asyncio.Future[Reply] | None = None
+class LoadConnection(asyncio.Protocol):
+    _reply: asyncio.Future[TimedReply] | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:
         self.transport = transport
@@ -50,7 +50,7 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
 
-    def send(self, message: bytes) -> asyncio.Future[Reply]:
+    def send(self, message: bytes) -> asyncio.Future[TimedReply]:
         self._reply = asyncio.get_running_loop().create_future()
         self._chunks, self._sent_at = [], time.time()
         self.transport.write(message)
@@ -61,23 +61,23 @@ class Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         status, body = self._parser.get_status_code(), b"".join(self._chunks)
-        self._reply.set_result(Reply(status, body, self._sent_at, time.time()))
+        self._reply.set_result(TimedReply(status, body, self._sent_at, time.time()))
 
     def connection_lost(self, error: Exception | None) -> None:
         if self._reply and not self._reply.done():
             self._reply.set_exception(error or ConnectionError("the relay hung up"))
 
 
-async def connect(port: int) -> Connection:
+async def connect(port: int) -> LoadConnection:
     _, connection = await asyncio.get_running_loop().create_connection(
-        Connection, "127.0.0.1", port
+        LoadConnection, "127.0.0.1", port
     )
     return connection
 
 
 async def send_all(
     port: int, messages: Iterable[bytes], connections: int = 1, pause: float = 0
-) -> list[Reply]:
+) -> list[TimedReply]:
     """Each connection sends the next message `pause` seconds after its last reply."""
     unsent, replies = iter(messages), []
 
@@ -101,7 +101,7 @@ def in_batches(asks: list[dict], size: int = 1000) -> list[bytes]:
     return [request("/v1/asks/batch", {"asks": asks[at : at + size]}) for at in starts]
 
 
-def accepted(replies: Iterable[Reply]) -> list[str]:
+def accepted(replies: Iterable[TimedReply]) -> list[str]:
     """The ids of the asks in these replies, all of which must be a 202."""
     bodies = [reply.json(202) for reply in replies]
     return [ask["id"] for body in bodies for ask in body.get("asks", [body])]

@@ -23,13 +23,13 @@ class Row:
     figure: str
 
 
-class Invalid(Exception):
+class Unmeasured(Exception):
     """The work that was being measured was not all done, so there is no figure."""
 
 
 def expect(done: object, otherwise: str) -> None:
     if not done:
-        raise Invalid(otherwise)
+        raise Unmeasured(otherwise)
 
 
 def percentile(values: Sequence[float], share: float) -> float:

@@ -46,7 +46,7 @@ def result(ask: dict, question: dict) -> dict | None:
 
 def deliver(ask: dict, result: dict) -> httpx.Request:
     event_id, now = str(uuid.uuid4()), datetime.now(UTC)
-    body = json.dumps({"id": event_id, "data": {**ask, "result": result}})
+    body = json.dumps({"id": event_id, "data": {**ask, "latest": result}})
     headers = {
         "webhook-id": event_id,
         "webhook-timestamp": str(int(now.timestamp())),

@@ -10,6 +10,9 @@ are on but too high to be reached. In batches they are off. It reports to Flower
 for each call, and prepares no statements. The peers, in `bench/peers`, reuse their connections and
 log nothing per job. They keep no deadlines, limits, event feed or record of attempts.
 
+A peer has 200 calls in flight. The relay has 32 submits, since a crash can post that many twice.
+That is what it waits for with a slow service, so it is also measured with as many as the peers.
+
 CPU is the user and system time of the workers, Postgres and Redis, from before the enqueue until
 the last ask is finished. The enqueuer, which for the relay is `askrelay web`, is reported apart. So
 is what idling would have cost, which is not subtracted. Asks per second are counted from the first
@@ -26,7 +29,7 @@ import psycopg
 from bench.contenders import CONTENDERS, PEERS, Contender
 from bench.lab import HIGH_LIMITS, Lab, cpu_seconds
 from bench.load import GAP
-from bench.peers.job import asks
+from bench.peers.job import AT_ONCE, asks
 from bench.report import Row, expect
 from tests.harness import eventually
 
@@ -90,6 +93,13 @@ def _in_batches(lab: Lab, names: list[str]) -> Iterator[Row]:
         yield Row(f"in batches: {label}: CPU per ask", str(fast[name]))
         rates = f"{fast[name].asks_per_second:.0f} at 0 ms, {slow[name].asks_per_second:.0f}"
         yield Row(f"in batches: {label}: asks per second", f"{rates} at {1000 * SLOW:.0f} ms")
+    if "askrelay" in names:
+        at_once = AT_ONCE * lab.options.workers
+        with _started(lab, "askrelay", ASKRELAY_SUBMITS_AT_ONCE=at_once) as contender:
+            _measure(lab, contender, WARM_UP)
+            rate = _measure(lab, contender, slow_count, latency=SLOW).asks_per_second
+        measure = f"in batches: askrelay, {at_once} submits at once: asks per second"
+        yield Row(measure, f"{rate:.0f} at {1000 * SLOW:.0f} ms")
     if "askrelay" in fast and fast.keys() & PEERS:
         yield from compare_batches(fast, slow)
 

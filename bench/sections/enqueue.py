@@ -22,7 +22,7 @@ def run(lab: Lab) -> Iterator[Row]:
     with lab.relay(**LIMITS_ON) as relay:
         ids: list[str] = []
 
-        def send(count: int, shape=load.singly, **pace: float) -> list[load.Reply]:
+        def send(count: int, shape=load.singly, **pace: float) -> list[load.TimedReply]:
             replies = uvloop.run(load.send_all(relay.port, shape(asks(count)), **pace))
             ids.extend(new := load.accepted(replies))
             expect(len(new) == count, f"{len(new)} of {count} asks were accepted")
@@ -46,6 +46,6 @@ def run(lab: Lab) -> Iterator[Row]:
     yield from rows
 
 
-def _rate(count: int, replies: list[load.Reply]) -> float:
+def _rate(count: int, replies: list[load.TimedReply]) -> float:
     began = min(reply.sent_at for reply in replies)
     return count / (max(reply.received_at for reply in replies) - began)

@@ -19,7 +19,7 @@ from askrelay.request import AskRequest
 from bench.lab import Lab
 from bench.report import Row
 from bench.simulation.crowd import HOUR
-from bench.simulation.feed import Crowd, Feed
+from bench.simulation.feed import SimulatedFeed, Volunteers
 from bench.simulation.poster import Batch, Poster
 from bench.simulation.ways import ASKRELAY, GUIDE, WINDOW_OFF, Way
 from worker.asks.timing import LAST_READ_GRACE
@@ -29,7 +29,7 @@ WAYS = (GUIDE, WINDOW_OFF, ASKRELAY)
 
 @dataclass(frozen=True)
 class FeedCase:
-    crowd: Crowd
+    crowd: Volunteers
     seeds: int
     """Counted from 1. The rules' constants were tuned on seeds from 100 up."""
     asks: int = 60
@@ -46,14 +46,14 @@ class FeedCase:
 
 
 CASES = [
-    FeedCase(Crowd(15), seeds=16),
-    FeedCase(Crowd(5), seeds=6),
-    FeedCase(Crowd(60), seeds=6),
-    FeedCase(Crowd(5), seeds=3, timeout_hours=6),
-    FeedCase(Crowd(15), seeds=2, asks=500),
-    FeedCase(Crowd(60), seeds=2, asks=500),
-    FeedCase(Crowd(15, others_per_hour=10), seeds=6),
-    FeedCase(Crowd(60, skipped=0.2), seeds=6),
+    FeedCase(Volunteers(15), seeds=16),
+    FeedCase(Volunteers(5), seeds=6),
+    FeedCase(Volunteers(60), seeds=6),
+    FeedCase(Volunteers(5), seeds=3, timeout_hours=6),
+    FeedCase(Volunteers(15), seeds=2, asks=500),
+    FeedCase(Volunteers(60), seeds=2, asks=500),
+    FeedCase(Volunteers(15, others_per_hour=10), seeds=6),
+    FeedCase(Volunteers(60, skipped=0.2), seeds=6),
 ]
 
 
@@ -78,7 +78,7 @@ def simulate(case: FeedCase, way: Way, seed: int) -> list[float]:
         options=["this", "that", "neither"],
         timeout_seconds=case.timeout_hours * HOUR,
     )
-    poster = Poster(Feed(case.crowd, seed), way.limits, way.timing, way.policy)
+    poster = Poster(SimulatedFeed(case.crowd, seed), way.limits, way.timing, way.policy)
     asks = poster.run([Batch(fields, case.asks)]).asks.values()
     return [ask.settled_at - ask.created_at for ask in asks if ask.status != "expired"]
 

@@ -31,22 +31,22 @@ SEED = 1
 
 
 @dataclass(frozen=True)
-class Case:
+class LagCase:
     scenario: Scenario
     hours: int
 
 
 CASES = [
-    Case(Scenario("1/h, 1 h timeouts", 1, timeout_hours=1), 400),
-    Case(Scenario("10/h, 1 h timeouts", 10, timeout_hours=1), 40),
-    Case(Scenario("60/h, 1 h timeouts", 60, timeout_hours=1), 24),
-    Case(Scenario("60/h, 6 h timeouts", 60, timeout_hours=6), 18),
-    Case(Scenario("60 at once each hour, 1 h timeouts", 60, timeout_hours=1, at_once=60), 4),
+    LagCase(Scenario("1/h, 1 h timeouts", 1, timeout_hours=1), 400),
+    LagCase(Scenario("10/h, 1 h timeouts", 10, timeout_hours=1), 40),
+    LagCase(Scenario("60/h, 1 h timeouts", 60, timeout_hours=1), 24),
+    LagCase(Scenario("60/h, 6 h timeouts", 60, timeout_hours=6), 18),
+    LagCase(Scenario("60 at once each hour, 1 h timeouts", 60, timeout_hours=1, at_once=60), 4),
 ]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Lags:
     lags: list[float]
     reads_an_ask: float
 
@@ -68,7 +68,7 @@ def run(lab: Lab) -> Iterator[Row]:
             yield from _rows(case, {way: runs[case, way].result() for way in WAYS})
 
 
-def simulate(scenario: Scenario, way: Way, hours: int, seed: int) -> Outcome:
+def simulate(scenario: Scenario, way: Way, hours: int, seed: int) -> Lags:
     """Measure `hours` of asks in the steady state.
 
     One timeout comes before them, for unanswered questions to pile up, and an hour of further
@@ -83,10 +83,10 @@ def simulate(scenario: Scenario, way: Way, hours: int, seed: int) -> Outcome:
     ]
     busiest = world.most_reads_in(HOUR)
     expect(busiest <= READ_LIMIT.count, f"{way.name} made {busiest} reads in an hour")
-    return Outcome(lags, len(world.reads) / len(world.asks))
+    return Lags(lags, len(world.reads) / len(world.asks))
 
 
-def _rows(case: Case, outcomes: dict[Way, Outcome]) -> Iterator[Row]:
+def _rows(case: LagCase, outcomes: dict[Way, Lags]) -> Iterator[Row]:
     for way, outcome in outcomes.items():
         yield Row(f"lag at {case.scenario.name}: {way.name}", str(outcome))
     reads = outcomes[ASKRELAY].reads_an_ask / outcomes[EAGER_OFF].reads_an_ask

@@ -19,7 +19,7 @@ from askrelay.models import Stop
 from askrelay.probability import votes_to_reach
 from askrelay.request import AskRequest
 from bench.lab import Lab
-from bench.report import Invalid, Row, expect
+from bench.report import Row, Unmeasured, expect
 from bench.sections.votes import after_each_answer
 
 SIZES = (5, 9, 15)
@@ -126,9 +126,9 @@ def _polls(path: Path) -> list[list[int]]:
     try:
         polls = [Poll.model_validate_json(line).counts for line in path.read_bytes().splitlines()]
     except OSError as error:
-        raise Invalid(f"{path} cannot be read: {error.strerror}") from None
+        raise Unmeasured(f"{path} cannot be read: {error.strerror}") from None
     except ValidationError:
-        raise Invalid(f'{path} has a line that is not like {{"counts": [12, 30]}}') from None
+        raise Unmeasured(f'{path} has a line that is not like {{"counts": [12, 30]}}') from None
     decided = [counts for counts in polls if counts.count(max(counts)) == 1]
     expect(decided, f"{path} has no poll with a single winner")
     return decided

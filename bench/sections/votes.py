@@ -15,7 +15,7 @@ from typing import get_args
 from askrelay.models import AskFields, Stop
 from askrelay.request import AskRequest
 from bench.lab import Lab
-from bench.report import Invalid, Row, expect
+from bench.report import Row, Unmeasured, expect
 from bench.simulation import steps
 from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
@@ -85,8 +85,8 @@ def _pairs(path: Path, column: str) -> list[tuple[str, str]]:
             rows = csv.DictReader(file, restval="")
             pairs = [(row["question"].strip(), row[column].strip()) for row in rows]
     except KeyError as missing:
-        raise Invalid(f"{path} has no column {missing}") from None
+        raise Unmeasured(f"{path} has no column {missing}") from None
     except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise Invalid(f"{path} cannot be read as UTF-8 CSV: {error}") from None
+        raise Unmeasured(f"{path} cannot be read as UTF-8 CSV: {error}") from None
     expect(all(map(all, pairs)), f"{path} has a row with no question or no {column}")
     return pairs

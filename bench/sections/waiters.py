@@ -39,7 +39,7 @@ def run(lab: Lab) -> Iterator[Row]:
     yield Row(f"{count:,} waiting callers woken", figure)
 
 
-async def _wait_on(ids: list[str], relay: Relay, lab: Lab) -> list[load.Reply]:
+async def _wait_on(ids: list[str], relay: Relay, lab: Lab) -> list[load.TimedReply]:
     connections = [await load.connect(relay.port) for _ in ids]
     waits = [
         connection.send(load.request(f"/v1/asks/{ask_id}?wait=60"))

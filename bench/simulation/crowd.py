@@ -30,7 +30,7 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class Question:
+class ScriptedQuestion:
     fields: AskFields
     asked_at: float
     answer_times: list[float]
@@ -53,7 +53,7 @@ class Question:
         return None
 
 
-def questions(scenario: Scenario, hours: float, seed: int) -> list[Question]:
+def questions(scenario: Scenario, hours: float, seed: int) -> list[ScriptedQuestion]:
     rng = random.Random(seed)
     fields = AskRequest(
         prompt="Which is better?",
@@ -70,11 +70,11 @@ def _arrivals(scenario: Scenario, until: float, rng: random.Random) -> Iterator[
         at += gap if scenario.at_once > 1 else rng.expovariate(1 / gap)
 
 
-def _question(fields: AskFields, asked_at: float, rng: random.Random) -> Question:
+def _question(fields: AskFields, asked_at: float, rng: random.Random) -> ScriptedQuestion:
     count = 0 if rng.random() < NEVER_ANSWERED else fields.min_responses
     gap = rng.lognormvariate(math.log(MEDIAN_GAP), GAP_SPREAD)
     waits = accumulate(rng.expovariate(1 / gap) for _ in range(count))
     favourite = rng.uniform(0.4, 0.95)
     votes = rng.choices(range(3), [favourite, (1 - favourite) / 2, (1 - favourite) / 2], k=count)
     responses: list[object] = [{"selected_option": vote} for vote in votes]
-    return Question(fields, asked_at, [asked_at + wait for wait in waits], responses)
+    return ScriptedQuestion(fields, asked_at, [asked_at + wait for wait in waits], responses)

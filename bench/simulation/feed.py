@@ -16,7 +16,7 @@ CLOSES_AT = 5
 
 
 @dataclass(frozen=True)
-class Crowd:
+class Volunteers:
     people_per_hour: float
     others_per_hour: float = 0
     """Questions that other agents post to the same feed."""
@@ -40,10 +40,10 @@ class Card:
         return Seen([{"selected_option": vote} for vote in given], closed=self.closed)
 
 
-class Feed:
+class SimulatedFeed:
     """One seed gives the same people at the same times, whatever is posted."""
 
-    def __init__(self, crowd: Crowd, seed: int) -> None:
+    def __init__(self, crowd: Volunteers, seed: int) -> None:
         self.crowd, self.seed = crowd, seed
         self._cards: list[Card] = []
         self._people, self._others = (random.Random(f"{seed} {who}") for who in ("in", "others"))

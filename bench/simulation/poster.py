@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from askrelay.models import AskFields
 from bench.simulation import steps
-from bench.simulation.feed import Card, Feed
+from bench.simulation.feed import Card, SimulatedFeed
 from bench.simulation.reader import Policy, Reader
 from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
@@ -29,7 +29,7 @@ class Batch:
 class Poster(Reader):
     """One agent id's asks, from acceptance until they have all settled. Calls take no time."""
 
-    def __init__(self, feed: Feed, limits: Limits, timing: Timing, policy: Policy) -> None:
+    def __init__(self, feed: SimulatedFeed, limits: Limits, timing: Timing, policy: Policy) -> None:
         super().__init__(timing, limits.reads, policy)
         self.feed, self.limits = feed, limits
         self.cards: dict[str, Card] = {}

@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from bench.simulation import steps
-from bench.simulation.crowd import Question
+from bench.simulation.crowd import ScriptedQuestion
 from bench.simulation.reader import Policy, Reader
 from worker.asks.ask import AskState
 from worker.asks.outcomes import Seen
@@ -16,7 +16,7 @@ class World(Reader):
     """Every question is submitted when it is asked, so that all policies face the same ones."""
 
     def __init__(
-        self, questions: list[Question], timing: Timing, rate: Rate | None, policy: Policy
+        self, questions: list[ScriptedQuestion], timing: Timing, rate: Rate | None, policy: Policy
     ) -> None:
         super().__init__(timing, rate, policy)
         self.questions = {f"ask_{number}": each for number, each in enumerate(questions)}

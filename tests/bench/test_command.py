@@ -3,6 +3,7 @@
 import pytest
 
 from bench.__main__ import main
+from bench.medians import medians
 from bench.report import Row, percentile, table
 from bench.sections.cost import Cost, compare_batches, compare_singly
 
@@ -69,6 +70,11 @@ def test_batches_are_compared_with_the_best_peer_at_each_measure():
 def test_the_table_holds_measures_and_figures_alone():
     lines = table([Row("idle", "1%")]).splitlines()
     assert lines == ["| measure | figure |", "| ------- | ------ |", "| idle    | 1%     |"]
+
+
+def test_each_number_of_a_figure_gets_its_own_median():
+    assert medians(["9.5 ms, 1,200/s", "10.0 ms, 900/s", "12.5 ms, 1,000/s"]) == "10.0 ms, 1,000/s"
+    assert medians(["0.5x dbos's", "0.6x celery's"]) == "0.5x dbos's / 0.6x celery's"
 
 
 def test_a_percentile_is_a_measured_value():

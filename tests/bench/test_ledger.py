@@ -5,7 +5,7 @@ import pytest
 from bench.fakes import Run
 from bench.ledger import Job, expect_not_degraded, whole_jobs
 from bench.peers import job
-from bench.report import Invalid
+from bench.report import Unmeasured
 from tests.harness import SECRET
 
 
@@ -52,7 +52,7 @@ def test_whole_jobs_pass(notes):
 )
 def test_a_shortcut_is_named(notes, shortcut, complaint):
     shortcut(notes)
-    with pytest.raises(Invalid, match=complaint):
+    with pytest.raises(Unmeasured, match=complaint):
         whole_jobs(notes, 2)
 
 
@@ -60,5 +60,5 @@ def test_a_shortcut_is_named(notes, shortcut, complaint):
 def test_one_degraded_worker_is_refused_with_its_log_line(line):
     healthy = "worker ready\n"
     expect_not_degraded([healthy, healthy])
-    with pytest.raises(Invalid, match=f"bypassed the broker: {line}$"):
+    with pytest.raises(Unmeasured, match=f"bypassed the broker: {line}$"):
         expect_not_degraded([healthy, f"{healthy}{line}\nthe broker is back\n"])

@@ -2,7 +2,7 @@ from statistics import fmean
 
 from askrelay.request import AskRequest
 from bench.sections.lag import simulate
-from bench.simulation.crowd import Question, Scenario, questions
+from bench.simulation.crowd import Scenario, ScriptedQuestion, questions
 from bench.simulation.reader import first_come
 from bench.simulation.ways import EAGER_OFF, GUIDE, READ_LIMIT, SCHEDULE
 from bench.simulation.world import World
@@ -12,7 +12,7 @@ BUSY = Scenario("busy", asks_per_hour=90, timeout_hours=1)
 
 
 def question(votes, times):
-    return Question(FIELDS, 0, times, [{"selected_option": vote} for vote in votes])
+    return ScriptedQuestion(FIELDS, 0, times, [{"selected_option": vote} for vote in votes])
 
 
 def test_the_deciding_answer_is_the_first_that_would_settle_the_ask():

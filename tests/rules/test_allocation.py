@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askrelay.request import AskRequest
-from bench.simulation.crowd import HOUR, Question, Scenario, questions
+from bench.simulation.crowd import HOUR, Scenario, ScriptedQuestion, questions
 from bench.simulation.world import World
 from tests.rules import builders
 from tests.rules.builders import START
@@ -169,8 +169,8 @@ def test_no_window_ever_holds_more_reads_than_the_limit(count, seconds, at_once,
 
 def test_no_ask_starves_while_likelier_ones_want_more_than_every_read():
     fields = AskRequest(prompt="Which?", options=OPTIONS, timeout_seconds=6 * HOUR)
-    ignored = Question(fields, 0, [], [])
-    closes_late = Question(fields, 0, [1, 2, 3, 900, 901], [{"selected_option": 0}] * 5)
+    ignored = ScriptedQuestion(fields, 0, [], [])
+    closes_late = ScriptedQuestion(fields, 0, [1, 2, 3, 900, 901], [{"selected_option": 0}] * 5)
     others = questions(Scenario("busy", asks_per_hour=20, timeout_hours=1), 6, seed=1)
     rate = Rate(120, HOUR)
     world = World([ignored, closes_late, *others], TIMING, rate, best_reads).run()

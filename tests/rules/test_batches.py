@@ -5,7 +5,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from bench.simulation.crowd import HOUR
-from bench.simulation.feed import Crowd, Feed
+from bench.simulation.feed import SimulatedFeed, Volunteers
 from bench.simulation.poster import Batch, Poster
 from tests.rules.builders import TIMING, fields, seeded
 from worker.asks.timing import Timing
@@ -14,7 +14,7 @@ from worker.limits.allocation import best_reads
 from worker.limits.limiter import Limits, Rate
 
 SIZE = 3
-NOBODY = Crowd(people_per_hour=0)
+NOBODY = Volunteers(people_per_hour=0)
 SELDOM = Timing(poll=(1800,), late=())
 """For runs in which no read finds anything."""
 
@@ -22,7 +22,9 @@ SELDOM = Timing(poll=(1800,), late=())
 def run(batches, size=SIZE, crowd=NOBODY, submits=60):
     limits = Limits(Rate(submits, HOUR), None, 100, max_undecided=size)
     timing = SELDOM if crowd is NOBODY else TIMING
-    return list(Poster(Feed(crowd, 1), limits, timing, best_reads).run(batches).asks.values())
+    return list(
+        Poster(SimulatedFeed(crowd, 1), limits, timing, best_reads).run(batches).asks.values()
+    )
 
 
 any_ask = st.builds(
@@ -53,7 +55,8 @@ def test_a_batch_that_nobody_answers_is_all_posted_as_the_estimate_says(counts):
 
 def test_questions_that_everybody_skips_give_up_their_slots():
     posted = [
-        ask.question.submitted_at for ask in run([Batch(fields(), 20)], crowd=Crowd(60, skipped=1))
+        ask.question.submitted_at
+        for ask in run([Batch(fields(), 20)], crowd=Volunteers(60, skipped=1))
     ]
     assert posted[: 3 * SIZE] == [1] * SIZE + [1201] * SIZE + [2401] * SIZE
 
@@ -67,6 +70,6 @@ def test_far_deadlines_do_not_hold_up_another_callers_ask(size):
 
 def test_the_same_people_decide_more_asks_with_the_window():
     def decided(size):
-        return sum(a.status != "expired" for a in run([Batch(fields(), 60)], size, Crowd(15)))
+        return sum(a.status != "expired" for a in run([Batch(fields(), 60)], size, Volunteers(15)))
 
     assert decided(7) >= 2 * decided(0) > 0
