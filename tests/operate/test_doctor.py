@@ -161,7 +161,7 @@ def test_a_silent_worker_and_the_work_that_it_left(relay, doctor):
     found = doctor(ahead=600)
     relay.cancel(ask["id"])
     assert "The last was seen 10 min ago" in found["workers"]
-    assert "fault: Work is overdue: a read by 10 min" in found["work"]
+    assert "fault: Work is overdue: a check for votes by 10 min" in found["work"]
 
 
 def test_an_ask_that_the_service_has_not_taken_is_a_warning(relay, service, doctor):
@@ -169,7 +169,7 @@ def test_an_ask_that_the_service_has_not_taken_is_a_warning(relay, service, doct
     ask = relay.ask(prompt="Busy?")
     found = eventually(lambda: doctor().get("agents"))
     relay.cancel(ask["id"])
-    assert found.startswith("warning: Agent 1 is retrying 1 ask") and "503" in found
+    assert found.startswith("warning: Posting is failing for 1 ask") and "503" in found
     assert "agents" not in doctor()
 
 
@@ -204,7 +204,7 @@ def test_a_paused_agent(relay, service, doctor, status, level):
 
     eventually(lambda: f"answered {status}" in doctor().get("agents", ""))
     found = doctor()["agents"]
-    assert found.startswith(f"{level}: Agent ") and "submits are paused for" in found
+    assert found.startswith(f"{level}: Posting under agent id number ") and "is paused for" in found
     assert agent_id not in found
     console = relay.http.get("/", headers=bearer(key)).text
     assert f"answered {status}" in console and agent_id not in console

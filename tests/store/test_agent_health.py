@@ -67,4 +67,4 @@ def test_between_pauses_a_401_still_points_to_the_agent_id(db):
     enqueue(db)
     record(db, claim(db), Throttled("who?", 10, status=401))
     (found,) = troubles(db, ADMIN, START + 11)
-    assert "is retrying 1 ask" in found.message and "ASK_A_HUMAN_AGENT_ID" in found.fix
+    assert "is failing for 1 ask" in found.message and "ASK_A_HUMAN_AGENT_ID" in found.fix

@@ -46,9 +46,7 @@ def examine(*, sandbox: bool) -> Iterator[Finding]:
         yield Finding("settings", "fault", str(error), _SET_IT)
     for whom, (_, urls) in settings.notify.items():
         if urls and not settings.public_url:
-            message = (
-                f"The {whom}'s link is to this machine's own address, which no phone can open."
-            )
+            message = f"The {whom}'s link is to this machine, so a phone cannot open it."
             yield Finding(whom, "warning", message, "Set ASKRELAY_PUBLIC_URL.")
     if settings.recall_model:
         try:
@@ -121,7 +119,5 @@ def _mode(db: Database) -> Finding:
     if (stamp := schema.stamped_simulated(db)) in (None, db.simulated):
         return Finding("mode", "ok", f"The database is for {wanted} asks.")
     message = f"The database holds {other} asks, but the settings are for {wanted} ones."
-    fix = (
-        f"Set DATABASE_URL to another database, or run {'with' if stamp else 'without'} --sandbox."
-    )
+    fix = f"Set another DATABASE_URL, or run {'with' if stamp else 'without'} --sandbox."
     return Finding("mode", "fault", message, fix)

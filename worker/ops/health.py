@@ -15,7 +15,8 @@ FAULT_FOR_SECONDS = 24 * 3600
 
 Level = Literal["ok", "warning", "fault"]
 
-_STEPS = {"poll": "read", "deliver": "delivery", "notify": "message"}
+_STEPS = {"submit": "post", "poll": "check for votes", "deliver": "webhook", "notify": "message"}
+_CALLS = {"submits": "Posting", "reads": "Checking for votes"}
 _CHECK_THE_SERVICE = "Check ASKRELAY_SERVICE_URL, and the network on the way."
 _FIXES: dict[int | None, str] = {
     401: "Check the agent id: ASK_A_HUMAN_AGENT_ID, or the key's own.",
@@ -55,7 +56,7 @@ def _workers(seen: Snapshot) -> Finding:
     if seen.cannot_write:
         message = "No worker can record its work, or its heartbeat."
         return Finding("workers", "fault", message, "It resumes when the database takes writes.")
-    message = "No worker is running, so nothing is submitted, read or delivered."
+    message = "No worker is running, so no question is posted and no ask ends."
     if last := max((worker.seen_at for worker in seen.workers), default=0):
         message += f" The last was seen {span(seen.now - last)} ago."
     return Finding("workers", "fault", message, "Start `askrelay worker`, or `askrelay up`.")
@@ -82,21 +83,19 @@ def _work(seen: Snapshot) -> Finding:
 
 def _agents(seen: Snapshot) -> Iterator[Finding]:
     for agent in seen.agents:
+        under = f" under agent id number {agent.number}" if len(seen.agents) > 1 else ""
         for kind, calls in agent.calls.items():
-            who, failing = f"Agent {agent.number}", calls.failing
+            what, failing = _CALLS[kind] + under, calls.failing
             fix = _FIXES.get(calls.pause_status, _CHECK_THE_SERVICE)
-            asks = counted(failing.questions, "ask")
             if calls.paused_for:
-                message = f"{who}'s {kind} are paused for {span(calls.paused_for)}"
+                message = f"{what} is paused for {span(calls.paused_for)}: {calls.pause_reason}"
                 level: Level = "warning" if calls.pause_status == 429 else "fault"
-                yield Finding("agents", level, f"{message}: {calls.pause_reason}", fix)
-            elif failing.questions and kind == "submits":
-                message = f"{who} is retrying {asks} that the service has not taken"
-                yield Finding("agents", "warning", f"{message}: {failing.why}", fix, failing.ask_id)
+                yield Finding("agents", level, message, fix)
             elif failing.questions:
-                message = f"{who}'s reads are failing for {asks}, such as {failing.ask_id}"
-                level = "fault" if failing.no_read_since else "warning"
-                yield Finding("agents", level, f"{message}: {failing.why}", fix, failing.ask_id)
+                asks = f"{counted(failing.questions, 'ask')}, such as {failing.ask_id}"
+                message = f"{what} is failing for {asks}: {failing.why}"
+                level = "fault" if kind == "reads" and failing.no_read_since else "warning"
+                yield Finding("agents", level, message, fix, failing.ask_id)
 
 
 def _deliveries(seen: Snapshot) -> Iterator[Finding]:
