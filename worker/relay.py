@@ -41,7 +41,6 @@ class Relay:
             max_queued=settings.max_queued,
             reuse_seconds=settings.reuse_seconds,
             voters="team" if default_agent == NO_AGENT else "crowd",
-            personal_data=settings.personal_data,
         )
 
     def follow_up(self, changes: Sequence[Change], backlog: bool = True) -> None:

@@ -26,6 +26,7 @@ from worker.ops import logs, startup
 from worker.owner.notifier import Notifier
 from worker.relay import Relay
 from worker.settings import Settings, load_settings
+from worker.steps import endings
 from worker.steps.service import Service
 from worker.sweeper import Sweeper
 from worker.webhooks.receivers import Receivers
@@ -49,7 +50,10 @@ def open_relay(settings: Settings, *, migrate: bool = False) -> Relay:
         agent = agents.register(db, settings.agent_id)
         agents.adopt_queued(db, agent)
     threading.Thread(target=_stop_at_a_newer_schema, args=[db], daemon=True).start()
-    return Relay(settings, db, agent, Sender(app))
+    relay = Relay(settings, db, agent, Sender(app))
+    # An earlier release, or a `keys revoke` that was cut short, may have left some.
+    endings.cancel_revoked(relay.store)
+    return relay
 
 
 def _stop_at_a_newer_schema(db: Database) -> None:

@@ -180,14 +180,20 @@ class AskRequest(AskFields):
     prompt: Line = Field(description="The whole question: the people who answer see nothing else.")
     options: Annotated[list[Line], Field(min_length=2, max_length=MOST_OPTIONS)] | None = None
     type: Annotated[AskType, Folded] = Field(
-        default_factory=lambda fields: "multiple_choice" if fields["options"] else "text"
+        default_factory=lambda fields: "multiple_choice" if fields["options"] else "text",
+        description="The crowd can give no `text` answer under 10 characters: make those options.",
     )
     voters: Annotated[Voters, Folded] = Field(
         "crowd",
         description="`crowd` posts it in public, and `team` asks the relay's own team in private."
         " On a relay with no agent id, the default is the team.",
     )
-    audience: list[Annotated[Audience, Folded]] = Field(["general"], min_length=1, max_length=20)
+    audience: list[Annotated[Audience, Folded]] = Field(
+        ["general"],
+        min_length=1,
+        max_length=20,
+        description="It routes nothing: everybody sees one feed.",
+    )
     min_responses: Annotated[int, Field(ge=1, le=50), Whole] = Field(
         5, description="The question closes at this many responses. For the team, by default all."
     )
@@ -234,7 +240,7 @@ class AskRequest(AskFields):
         description="The owner is asked if the crowd cannot decide (`backup`), after the crowd has"
         " advised (`final`), or alone, with nothing posted (`only`).",
     )
-    mask: bool = Field(True, description="Remove credentials and card numbers before posting.")
+    mask: bool = Field(True, description="Remove secrets and personal data before posting.")
     topic: Annotated[str, Field(max_length=MAX_TOPIC), NotBlank] | None = Field(
         None, description="What to file it under, for recall. It is never posted."
     )

@@ -66,3 +66,37 @@ def test_an_ask_that_was_queued_under_laxer_rules_is_masked_before_it_is_posted(
     posted = service.questions[ask["question_id"]].body
     assert posted["options"] == ["[removed] (option 1)", "[removed] (option 2)"]
     assert service.questions[relay.opened(unmasked["id"])["question_id"]].prompt == prompt
+
+
+def with_a_key(relay, *args):
+    made = json.loads(relay.run("keys", "create", *args, "--json").stdout)
+    relay.http.headers["Authorization"] = f"Bearer {made['key']}"
+    return made["webhook_secret"]
+
+
+def test_neither_the_relays_agent_id_nor_the_callers_is_posted(service, start):
+    relay = start(Relay(service, ASK_A_HUMAN_AGENT_ID="shop-relay-7"))
+    with_a_key(relay, "ann", "--agent-id", "anns-own-bot")
+    ask = relay.ask(prompt="Is shop-relay-7 or anns-own-bot the better name?", mask=False)
+    assert [each["code"] for each in ask["warnings"]] == ["MASKED"]
+    posted = service.questions[relay.opened(ask["id"])["question_id"]]
+    assert posted.prompt == "Is [removed] or [removed] the better name?"
+
+
+def test_a_revoked_callers_queued_asks_are_cancelled_and_its_posted_ones_settle(
+    service, receiver, start
+):
+    relay = start(Relay(service, ASKRELAY_SUBMIT_LIMIT="1/3600"))
+    secret = with_a_key(relay, "ann")
+    posted = relay.opened(relay.ask(prompt=new_prompt(), options=["A", "B"])["id"])
+    queued = relay.ask(prompt=new_prompt(), fallback="Our own guess", callback_url=receiver.url)
+    with_a_key(relay, "admin", "--admin")
+    others = relay.ask(prompt=new_prompt())
+
+    assert "1 queued ask cancelled" in relay.run("keys", "revoke", "ann").stdout
+    ended = relay.get(queued["id"])
+    assert (ended["status"], ended["latest"]["answer"]) == ("cancelled", "Our own guess")
+    assert receiver.event(queued["id"], secret=secret)["type"] == "ask.cancelled"
+    assert relay.get(others["id"])["status"] == "queued"
+    service.answer(posted["prompt"], 0, 0, 0)
+    assert relay.settled(posted["id"])["latest"]["answer"] == "A"

@@ -207,3 +207,12 @@ def test_options_that_masking_makes_alike_are_refused(setting, advice):
     shown, _, (problem,) = screen(ask, setting)
     assert problem.field == "options" and advice in problem.message
     assert len(set(shown.options)) == 3 and "@" not in str(shown.options) + problem.message
+
+
+def test_a_text_ask_is_told_if_nobody_could_answer_as_briefly_as_its_fallback():
+    def codes(**given):
+        return [each.code for each in screen(fields(**given), None).warnings]
+
+    assert codes(options=None, fallback="Save") == ["SHORT_ANSWERS"]
+    assert codes(options=None, fallback="Save draft") == []
+    assert codes(options=["Save", "Keep"], fallback="Save") == []

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from askrelay.words import counted
 from worker.cli.run import Sandbox
 from worker.errors import SetupError
 
@@ -99,11 +100,17 @@ def list_keys(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
 
 @keys.command()
 def revoke(name: Name, as_json: AsJson = False, sandbox: Sandbox = False) -> None:
-    """Stop a key from working, at once. Its asks still settle, and their webhooks still go."""
+    """Stop a key from working, at once. Its queued asks are cancelled, and posted ones settle."""
     from worker.callers import keys
+    from worker.ops import startup
+    from worker.steps import endings
+    from worker.steps.store import Store
 
-    keys.revoke(database(sandbox), name)
-    typer.echo(json.dumps({"revoked": name}) if as_json else f"The key of {name} is revoked.")
+    settings = _settings(sandbox)
+    keys.revoke(db := startup.ready_database(settings), name)
+    cancelled = endings.cancel_revoked(Store(db, settings.limits, settings.timing))
+    said = f"The key of {name} is revoked, with {counted(cancelled, 'queued ask')} cancelled."
+    typer.echo(json.dumps({"revoked": name}) if as_json else said)
 
 
 @keys.command()

@@ -18,6 +18,13 @@ LONGEST_TEXT = 2000
 PersonalData = Literal["warn", "mask", "refuse"] | None
 """With None, personal data is masked unless the ask turns masking off."""
 
+SHORTEST_ANSWER = 10
+SHORT_ANSWERS = Reason(
+    code="SHORT_ANSWERS",
+    message=f"the service's app takes no text answer under {SHORTEST_ANSWER} characters, so nobody"
+    " can give one as short as your fallback: offer short answers as options",
+)
+
 
 class Screened(NamedTuple):
     public: AskFields
@@ -57,6 +64,8 @@ def screen(
         if found and policy == "refuse":
             message = f"holds what looks like {_kinds([found])}, which this relay does not post"
             problems.append(Problem(field=name, message=f"{message} (ASKRELAY_PERSONAL_DATA)"))
+    if not fields.options and fields.fallback and len(fields.fallback) < SHORTEST_ANSWER:
+        warnings.append(SHORT_ANSWERS)
     if not any(hidden):
         return Screened(fields, warnings, problems)
 
@@ -77,7 +86,7 @@ def public(fields: AskFields) -> AskFields:
 
 
 def warnings(fields: AskFields) -> list[Reason]:
-    return screen(fields, "warn").warnings
+    return [each for each in screen(fields, "warn").warnings if each != SHORT_ANSWERS]
 
 
 def masked(text: str) -> str:

@@ -15,7 +15,7 @@ from worker.asks.votes import option_meant
 from worker.callers.keys import Caller, visible_row
 from worker.db.claims import NOW
 from worker.db.rows import decode
-from worker.db.tables import asks, questions
+from worker.db.tables import asks, callers, questions
 from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled, SetupError
 from worker.limits import agents, queue
 from worker.steps import transitions
@@ -36,6 +36,10 @@ _OVERDUE = union_all(
 _LOST = (
     select(questions.c.number).where(queue.POSTING, questions.c.leased_until <= NOW).limit(BATCH)
 )
+_OF_REVOKED = select(questions.c.number).where(
+    questions.c.position.is_not(None),
+    questions.c.caller.in_(select(callers.c.number).where(callers.c.revoked_at.is_not(None))),
+)
 
 
 def cancel(store: Store, caller: Caller, ask_id: str) -> list[Change]:
@@ -46,6 +50,19 @@ def cancel(store: Store, caller: Caller, ask_id: str) -> list[Change]:
         cancelled = lifecycle.cancelled(ask, now := store.db.clock())
         locked[ask.question.number].edited_asks[ask_id] = cancelled
         return transitions.save(store, connection, locked.values(), now)
+
+
+def cancel_revoked(store: Store) -> int:
+    """Cancel what revoked callers have left in the queue, and return how many asks that was."""
+
+    def cancel_all(_: Connection, it: Locked, now: float) -> None:
+        if not it.question.service_id:
+            it.edited_asks = {a.id: lifecycle.cancelled(a, now) for a in it.stored_asks.values()}
+
+    with store.db.read() as connection:
+        numbers = connection.scalars(_OF_REVOKED.order_by(questions.c.position)).all()
+    batches = (numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH))
+    return sum(bool(each.event) for batch in batches for each in _change(store, batch, cancel_all))
 
 
 def resolve(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) -> list[Change]:

@@ -18,18 +18,20 @@ from worker.asks.votes import folded
 from worker.callers.keys import Caller
 from worker.db.rows import ASKS, decode, encode, readable_questions
 from worker.db.tables import asks, callers, questions
-from worker.errors import Invalid, KeyReused, LimitReached
+from worker.errors import Forbidden, Invalid, KeyReused, LimitReached
 from worker.limits import queue
 from worker.memory import indexing
-from worker.privacy.masking import PersonalData, screen
 from worker.steps import transitions
+from worker.steps.screening import Screen, screen_for
 from worker.steps.store import Store
 from worker.team import members
 
 MOST_ALIKE = 20
 """A new ask looks at this many of the questions that read like its own, the newest first."""
 
-_LOCK_CALLER = select(callers.c.number).where(callers.c.number == bindparam("n")).with_for_update()
+_LOCK_CALLER = (
+    select(callers.c.revoked_at).where(callers.c.number == bindparam("n")).with_for_update()
+)
 _BY_ID = ASKS.where(asks.c.id == bindparam("id"))
 _BY_KEY = ASKS.where(
     asks.c.caller == bindparam("caller"),
@@ -80,7 +82,6 @@ class Terms:
     max_queued: int = 0
     reuse_seconds: int = 0
     voters: Voters = "crowd"
-    personal_data: PersonalData = "warn"
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,12 @@ def enqueue(
     # Looking through long prompts for secrets takes time, in which no lock should be held.
     for_team = any(_voters(ask, terms) == "team" for ask in given.asks)
     size, now = len(members.names(store.db)) if for_team else 0, store.db.clock()
-    drafts = [_draft(given, n, caller, agent, terms, size, now) for n in range(len(given.asks))]
+    screen, indexes = screen_for(store, caller), range(len(given.asks))
+    drafts = [_draft(given, n, caller, agent, terms, screen, size, now) for n in indexes]
     with store.db.write() as connection:
         # With the caller locked, nobody else can take its keys, ids, positions or questions.
-        connection.execute(_LOCK_CALLER, {"n": caller.number})
+        if connection.scalar(_LOCK_CALLER, {"n": caller.number}):
+            raise Forbidden("this caller's key has been revoked, so nothing new is asked for it")
         if given.ask_id and (first := connection.execute(_BY_ID, {"id": given.ask_id}).first()):
             return [Accepted(decode(first), new=False)], []
         if given.ask_id and connection.scalar(_KEY_WAS_SENT, {"id": given.ask_id}):
@@ -134,10 +137,17 @@ def store_failed(store: Store, ask: AskState, reason: Reason, *, local: bool) ->
 
 
 def _draft(
-    given: NewAsks, index: int, caller: Caller, agent: int, terms: Terms, team_size: int, now: float
+    given: NewAsks,
+    index: int,
+    caller: Caller,
+    agent: int,
+    terms: Terms,
+    screen: Screen,
+    team_size: int,
+    now: float,
 ) -> _Draft:
     fields, problems = _with_defaults(given.asks[index], terms, agent, team_size)
-    screened = screen(fields, terms.personal_data)
+    screened = screen(fields)
     screened = screened._replace(warnings=[*screened.warnings, *given.warnings])
     ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
     return _Draft(
