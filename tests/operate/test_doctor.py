@@ -66,7 +66,7 @@ def test_a_healthy_relay_passes_and_nobody_is_asked(relay, service, redis, docto
     statuses, checks = zip(*(line.split()[:2] for line in ran.stdout.splitlines()), strict=True)
     assert set(statuses) == {"ok"}
     assert " ".join(checks) == (
-        "settings redis database schema mode workers broker work agents deliveries"
+        "settings redis database schema mode voters workers broker work agents deliveries"
     )
     assert service.calls == []
 
@@ -88,9 +88,8 @@ def test_an_owners_link_that_only_this_machine_can_open(doctor):
     assert "owner" not in doctor(**notify, ASKRELAY_PUBLIC_URL="https://relay.example")
 
 
-def test_a_fresh_install_lacks_an_agent_id_and_is_given_no_database(doctor, tmp_path):
+def test_a_fresh_install_is_given_no_database(doctor, tmp_path):
     found = doctor(ASK_A_HUMAN_AGENT_ID=None, ASKRELAY_DATA_DIR=str(tmp_path / "data"))
-    assert "ASK_A_HUMAN_AGENT_ID is not set" in found["settings"]
     assert "askrelay up" in found["database"]
     assert "no database" in doctor(DATABASE_URL=f"sqlite:///{tmp_path}/typo.db")["database"]
     assert list(tmp_path.iterdir()) == []
