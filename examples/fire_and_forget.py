@@ -1,7 +1,7 @@
 """Act on your best guess now, and learn later whether people disagreed.
 
 python fire_and_forget.py          asks, and goes ahead
-python fire_and_forget.py review   reports what has changed since the last review
+python fire_and_forget.py review   reports the disagreements since the last review
 """
 
 import sys
@@ -26,7 +26,7 @@ def review(relay: Client) -> None:
     # Without the timeout, this would go on to wait for new events, and never end.
     for event in relay.follow(cursor, timeout=0):
         ask, verdict = event.data, event.data.latest
-        if verdict.overruled or verdict.revision:
+        if verdict.overruled or verdict.leader not in (None, ask.fallback):
             print(f"We chose {ask.fallback!r}. {verdict.summary} {verdict.note or ''}".strip())
         CURSOR.write_text(event.cursor)
 

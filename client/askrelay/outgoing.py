@@ -22,6 +22,8 @@ from askrelay.request import MAX_BATCH, AskRequest, Problem, problems, without_p
 
 BATCH_BYTES = 1_000_000
 """Far below the relay's own limit, so that a batch also passes a proxy's usual 1 MiB."""
+FROM_THE_TEAM = {"min_responses", "quorum", "timeout_seconds"}
+"""The fields that have other defaults in a team's ask, which the relay fills in."""
 
 AskLike = AskRequest | Mapping[str, Any]
 M = TypeVar("M", bound=Model)
@@ -67,7 +69,7 @@ def differences(request: AskRequest, stored: AskFields) -> list[str]:
     """The fields in which a stored ask is not what this request would make, its key aside."""
     relays_choice = {"voters", "reuse_within_seconds"}
     if stored.voters == "team":
-        relays_choice |= {"min_responses", "quorum"}
+        relays_choice |= FROM_THE_TEAM
     ignored = {"idempotency_key", *(relays_choice - request.model_fields_set)}
     wanted = dict(request, callback_url=without_password(request.callback_url))
     names = (name for name in AskFields.model_fields if name not in ignored)

@@ -19,7 +19,7 @@ def outlook(ask: Ask, when: When, queued: int | None = None) -> str | None:
         return None
     moment = when(wait.until) if wait.until else None
     if _waits_to_be_read(ask):
-        return moment and f"reads wait; the next is {moment}"
+        return moment and f"checks for votes wait; the next is {moment}"
     if waits_for_owner(ask):
         return moment and f"the owner's time ends {moment}"
     if not _waits_in_the_queue(ask):

@@ -212,6 +212,12 @@ def test_rows_keep_the_keys_that_the_first_release_gave_them(text, run, digest):
     assert keys(text, run) == [f"file-{digest}-1"]
 
 
+def test_a_teams_row_is_another_ask_once_it_gives_the_crowds_default():
+    heading = "prompt,voters,quorum\n"
+    assert keys(f"{heading}Why?,team,3") != keys(f"{heading}Why?,team,") != keys("prompt\nWhy?")
+    assert keys(f"{heading}Why?,crowd,") == keys(f"{heading}Why?,,") == keys("prompt\nWhy?")
+
+
 def test_a_spreadsheet_is_to_be_saved_as_csv(offline):
     Path("asks.XLSX").write_bytes(b"PK\x03\x04\xff")
     ran = offline("ask", "--file", "asks.XLSX")

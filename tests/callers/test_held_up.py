@@ -67,7 +67,7 @@ def test_show_says_how_many_wait_and_when_the_next_goes_in_local_time(cli, queue
 def test_show_says_where_to_answer_and_when_reads_are_made(cli, unread):
     *_, waiting, where, reads = cli("show", unread["id"]).out.splitlines()
     assert waiting.startswith(
-        f"Waiting: reads wait; the next is at {local(unread['next_read_at'])}"
+        f"Waiting: checks for votes wait; the next is at {local(unread['next_read_at'])}"
     )
     assert where == f"Anyone can answer at {unread['answer_url']}"
     assert reads.startswith(f"Last checked {local(unread['last_read_at'], '%H:%M:%S')}")
@@ -123,7 +123,7 @@ async def test_an_agent_is_told_the_same(relay, unread, queued):
         seen = await call("check_human_responses", question_id=unread["id"])
         for name in ("answer_url", "last_read_at", "next_read_at", "waiting_for"):
             assert seen[name] == unread[name]
-        assert "reads wait; the next is at " in seen["next_step"]
+        assert "checks for votes wait; the next is at " in seen["next_step"]
 
         seen = await call("check_human_responses", question_id=queued["id"])
         until = queued["waiting_for"]["until"][:19]

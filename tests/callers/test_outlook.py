@@ -30,8 +30,8 @@ def at(moment):
         (waiting("queued", "SUBMIT_LIMIT", until=None), "asks wait"),
         (waiting("queued", "RETRY", queued=9), "it should move on at 17:43"),
         (waiting("queued", "TURN", until=None, queued=9), None),
-        (waiting("open", "READ_LIMIT"), "reads wait; the next is at 17:43"),
-        (waiting("open", "PAUSED"), "reads wait; the next is at 17:43"),
+        (waiting("open", "READ_LIMIT"), "checks for votes wait; the next is at 17:43"),
+        (waiting("open", "PAUSED"), "checks for votes wait; the next is at 17:43"),
         (waiting("open", None), None),
     ],
 )

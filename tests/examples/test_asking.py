@@ -60,7 +60,8 @@ def test_get_a_verdict_from_python(reader, relay):
 
     assert reader.run("forget.py\n") == "Going ahead with 'Card declined.'\n"
     relay.settled(newest(relay)[0]["id"])
-    assert "We chose 'Card declined.'. The crowd chose Sorry, that" in reader.run("review")
+    *_, last = reader.run("review").splitlines()
+    assert last == f"We chose 'Card declined.'. {newest(relay)[0]['latest']['summary']}"
     assert reader.run("review") == ""
 
     _, *verdicts = reader.run("defer.py").splitlines()
@@ -87,7 +88,7 @@ def test_ask_over_http(reader):
     shown = '"The Potting Shed"\n'
     assert reader.run("curl") == reader.block(shown) == shown
     printed = reader.shell("sh examples/curl.sh")
-    assert json.loads(printed) == {"answer": "All done!", "by": "crowd"}
+    assert json.loads(printed) == {"answer": "No messages", "by": "fallback"}
 
 
 @pytest.mark.slow

@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from askrelay.models import AskFields, Response
+from askrelay.outgoing import FROM_THE_TEAM as FROM_THE_TEAM
 from askrelay.request import THRESHOLD, Problem
 from worker.asks.ask import AskState
 from worker.asks.question import Question
 
 LATE_SECONDS = 24 * 3600
 """How long an ask that expired still takes votes."""
-FROM_THE_TEAM = {"min_responses", "quorum", "timeout_seconds"}
-"""The fields that have other defaults in a team's ask."""
 
 NO_MEMBERS = Problem(
     field="voters", message="the team has no members: add one with `askrelay team add NAME`"

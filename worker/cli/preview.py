@@ -8,7 +8,7 @@ from worker.privacy.masking import PersonalData, screen
 
 
 def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[object]:
-    """An ask for the owner only has None, as nothing of it is posted."""
+    """An ask for the team or the owner alone has None, as nothing of it is posted."""
     screened = [screen(ask, personal_data) for ask in asks]
     if refused := [
         f"asks[{index}].{problem}" if len(asks) > 1 else str(problem)
@@ -18,7 +18,7 @@ def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[obje
         raise CommandError("\n".join(refused))
     return [
         {"prompt": ask.prompt, "options": ask.options, "warnings": warnings}
-        if ask.owner_role != "only"
+        if ask.owner_role != "only" and ask.voters == "crowd"
         else None
         for ask, warnings, _ in screened
     ]

@@ -11,6 +11,7 @@ from askrelay import Ask, AskRequest, Client
 from askrelay.cli import relay, terminal, waiting
 from askrelay.cli.errors import CommandError
 from askrelay.cli.sheet import cells
+from askrelay.outgoing import FROM_THE_TEAM
 from askrelay.request import problems, without_password
 from askrelay.words import counted
 
@@ -64,7 +65,7 @@ def send(store: Callable[[Client], Ask], wait: bool, as_json: bool) -> None:
 
 
 def dry_run(asks: Sequence[AskRequest], mode: Mode) -> None:
-    posted = [ask for ask in asks if ask.owner_role != "only" and str(ask.voters) != "team"]
+    posted = [ask for ask in asks if ask.owner_role != "only" and ask.voters != "team"]
     needed = mode.estimator(posted) if mode.estimator else None
     public = mode.screener(asks) if mode.screener else None
     terminal.print_json({"asks": list(map(_shown, asks)), "estimate": needed, "public": public})
@@ -74,6 +75,6 @@ def dry_run(asks: Sequence[AskRequest], mode: Mode) -> None:
 
 def _shown(ask: AskRequest) -> dict[str, Any]:
     shown = ask.model_dump(exclude={"callback_headers"})
-    if str(ask.voters) == "team":  # Only the relay knows the team's size.
-        shown |= dict.fromkeys({"min_responses", "quorum"} - ask.model_fields_set)
+    if ask.voters == "team":
+        shown |= dict.fromkeys(FROM_THE_TEAM - ask.model_fields_set)
     return shown | {"callback_url": without_password(ask.callback_url)}

@@ -183,7 +183,7 @@ def _verdict(ask: Ask) -> Iterator[str]:
 
 
 def _whereabouts(ask: Ask) -> Iterator[str]:
-    if ask.answer_url and (ask.watching or not ask.settled):
+    if ask.answer_url and (ask.watching or (ask.voters == "team" and not ask.settled)):
         yield plain(invitation(ask))
     if text := reads(ask):
         yield text[0].upper() + text[1:]

@@ -11,7 +11,7 @@ from askrelay.mcp.advice import next_step
 from askrelay.mcp.replies import WARNING, McpLatest, Plain
 from askrelay.models import Ask, Event, Model, Recent, Report, TallyRow, TopicCounts
 from askrelay.verdicts import answer_is_strangers_text, votes_are_strangers_text
-from askrelay.words import cut
+from askrelay.words import cut, cut_apart
 
 SHORT, LONG = 100, 300
 """The characters kept of a text: in a list of one's own questions, and in what is recalled."""
@@ -109,6 +109,8 @@ def _latest(ask: Ask, most: int) -> McpLatest | None:
     """The owner's note stays whole, since it is the lesson."""
     if (whole := replies.latest(ask)) is None:
         return None
-    texts = {name: text and cut(text, most) for name, text in whole if name in ("answer", "leader")}
-    rows = [TallyRow(answer=cut(row.answer, most), votes=row.votes) for row in whole.tally or ()]
-    return whole.model_copy(update=texts | {"tally": whole.tally and rows})
+    texts = [whole.answer, whole.leader, *(row.answer for row in whole.tally or ())]
+    short = cut_apart(filter(None, texts), most)
+    rows = [TallyRow(answer=short[row.answer], votes=row.votes) for row in whole.tally or ()]
+    named = {name: text and short[text] for name, text in whole if name in ("answer", "leader")}
+    return whole.model_copy(update=named | {"tally": whole.tally and rows})

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from askrelay.outgoing import FROM_THE_TEAM
 from askrelay.request import AskRequest
 
 PREFIX = "file-"
@@ -35,4 +36,6 @@ def fingerprint(ask: AskRequest, run: str = "") -> str:
     # Without the headers, so that a new token for the receiver asks nothing again.
     # Without the topic, which people never see, and which was once a column of the user's own.
     asked = ask.model_dump(exclude_defaults=True, exclude={"callback_headers", "topic"})
+    if ask.voters == "team":  # The relay fills in what its row leaves out.
+        asked["given"] = sorted(FROM_THE_TEAM & ask.model_fields_set)
     return hashlib.sha256(json.dumps([run, asked], sort_keys=True).encode()).hexdigest()[:32]
