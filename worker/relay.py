@@ -114,6 +114,8 @@ class Relay:
 
     def delete(self, caller: Caller, ask_id: str) -> None:
         self.follow_up(log_changes(erasing.erase(self.store, caller, ask_id)))
+        # If a reader outlasts this wait, the sweeper tries again.
+        self.db.wipe_deleted(wait_seconds=2)
         log.info("%s: deleted", ask_id, extra={"ask_id": ask_id})
 
     def redeliver(self, caller: Caller, event_id: str) -> None:

@@ -121,6 +121,7 @@ class Sweeper:
             cutoff = time.time() - days * DAY
             while erasing.prune(self._db, cutoff) and not self._stopping.wait(0.1):
                 pass
+        self._db.wipe_deleted()
 
     def _every(self, seconds: float, chore: Callable[[], None]) -> None:
         """Each chore has a thread, so that a long sweep cannot let a lease run out."""

@@ -100,3 +100,16 @@ def test_a_revoked_callers_queued_asks_are_cancelled_and_its_posted_ones_settle(
     assert relay.get(others["id"])["status"] == "queued"
     service.answer(posted["prompt"], 0, 0, 0)
     assert relay.settled(posted["id"])["latest"]["answer"] == "A"
+
+
+def test_a_deleted_asks_text_is_in_none_of_sqlites_files(service, start):
+    relay = start(Relay(service, ASKRELAY_POLL_SCHEDULE="30"))
+
+    def files_that_hold_it():
+        return [it for it in relay.folder.rglob("*.db*") if b"okapi" in it.read_bytes().lower()]
+
+    ask = relay.opened(relay.ask(prompt="Is Okapi a good name?")["id"])
+    relay.cancel(ask["id"])
+    assert files_that_hold_it()
+    assert relay.http.delete(f"/v1/asks/{ask['id']}").status_code == 204
+    assert files_that_hold_it() == []

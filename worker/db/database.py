@@ -122,6 +122,12 @@ class Database:
             with self.read() as connection:
                 connection.exec_driver_sql(self._kind.EVICT_FROZEN)
 
+    def wipe_deleted(self, wait_seconds: float = 0) -> None:
+        """Leave no copy of deleted rows in SQLite's files. Writers wait as long as this does."""
+        if self.is_sqlite:
+            with self._one_writer, self.read() as connection:
+                self._kind.empty_log(connection, wait_seconds)
+
     def close(self) -> None:
         self.engine.dispose()
 

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 
-from sqlalchemy import Engine, create_engine, event
+from sqlalchemy import Connection, Engine, create_engine, event
 
 from worker.db import faults
 from worker.db.faults import CannotWrite, Unsuitable
@@ -53,6 +53,15 @@ def fault(error: BaseException, cause: str) -> SetupError:
             return faults.refused(cause)
         case _:
             return DatabaseDown(faults.UNAVAILABLE + cause)
+
+
+def empty_log(connection: Connection, wait_seconds: float) -> None:
+    """The write-ahead log keeps old pages. It cannot be emptied while a reader still needs them."""
+    try:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {wait_seconds * 1000:.0f}")
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
 
 def _switch_to_wal(connection: sqlite3.Connection) -> None:
