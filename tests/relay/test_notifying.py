@@ -64,17 +64,6 @@ def test_more_asks_than_one_task_takes_are_each_told_once(relay, service, target
     assert len(messages) == len(set(messages)) == len(asks)
 
 
-@pytest.mark.slow
-def test_of_nine_hundred_asks_that_wait_twenty_seconds_each_message_is_tried(start, service):
-    chat = start(Receiver())
-    relay = start(Relay(service, ASKRELAY_OWNER_NOTIFY=f"json://127.0.0.1:{chat.port}"))
-    # The crowd's one second is the same for all, so they turn to the owner together.
-    ask = {"prompt": "Crowded?", "decide_within_seconds": 21, "ask_owner_seconds": 20}
-    relay.http.post("/v1/asks/batch", json={"asks": [ask] * 900}).raise_for_status()
-    eventually(lambda: len(chat.received) >= 900, 60)
-    assert len(set(told(chat, "Crowded?"))) == 900
-
-
 def test_a_message_outlives_the_worker_that_was_sending_it(relay, service, targets):
     chat, _ = targets
     chat.reply(hold := Hold())

@@ -106,5 +106,7 @@ def test_the_owner_hears_of_a_few_asks_at_a_time_and_of_more_as_they_answer(db):
 
     endings.resolve(at(db, START + 5), KEYLESS, ids[3], ResolveRequest(answer="A"))
     assert set(outbox.ready(db)) == {*ids[: most + 1], others} - {ids[3]}
+    (later,) = enqueue(db, owner_role="only", ask_owner_seconds=600, now=START + 599)
+    assert later in outbox.ready(db)
     while settle(db, START + 600):
         assert not set(outbox.ready(db)) & set(ids[most + 1 :])

@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.harness import MissingProgram
+from tests.harness import MissingProgram, Relay
 from tests.harness.programs import ROOT
 
-COMMITS = {"0.1": "6c9ed0d", "0.2.0": "0029b17"}
+COMMITS = {"0.1": "6c9ed0d", "0.2.0": "0029b17", "0.3.0": "ace58e0"}
 
 
 def unpack(release, folder):
@@ -20,6 +20,21 @@ def unpack(release, folder):
         raise MissingProgram("the project's git history")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
     return os.pathsep.join(map(str, [folder, folder / "client"]))
+
+
+RUN = """
+import os, worker
+assert worker.__file__.startswith(os.environ["PYTHONPATH"].split(os.pathsep)[0])
+from worker.cli.main import main
+main()
+"""
+
+
+def released_relay(release, service, folder, **settings):
+    """`askrelay up` as that release ran it."""
+    old = Relay(service, PYTHONPATH=unpack(release, folder), may_degrade=True, **settings)
+    old.server.command[:1] = [sys.executable, "-c", RUN]
+    return old
 
 
 def fill_as_0_2(url, receiver_url, folder):

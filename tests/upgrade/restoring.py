@@ -33,6 +33,18 @@ def restore(db, rows):
             connection.execute(text(f"SELECT setval('{table}_number_seq', 1000)"))
 
 
+def with_one_verdict(ask):
+    """An ask as an earlier release showed it, with its verdict where it is shown today."""
+    ask = dict(ask)
+    first, revised = ask.pop("result"), ask.pop("revised_result")
+    if not (result := revised or first):
+        return ask | {"latest": None}
+    owner = result.get("owner") or {}
+    verdict = {name: result[name] for name in ("answer", "selected_option")}
+    by = "owner" if owner else result["source"]
+    return ask | {"latest": verdict | {"by": by, "note": owner.get("note")}}
+
+
 def holds(now, then):
     """Everything that was shown then is still there."""
     if isinstance(then, dict):

@@ -68,7 +68,7 @@ def upgraded(request, tmp_path_factory):
 def test_unfinished_work_is_finished(upgraded, state, questions, uncertain):
     ask = upgraded.relay.settled(upgraded.asks[state]["id"])
     delivered(upgraded.relay, ask)
-    assert upgraded.receiver.event(ask["id"])["data"]["result"]["answer"] == OPTIONS[1]
+    assert upgraded.receiver.event(ask["id"])["data"]["latest"]["answer"] == OPTIONS[1]
     assert event_types(upgraded.relay, ask) == ["ask.consensus"]
     assert (len(upgraded.service.posts(state)), ask["uncertain_submits"]) == (questions, uncertain)
 
@@ -84,7 +84,7 @@ def test_finished_asks_are_whole_and_keep_their_keys(upgraded, state):
     given = {"prompt": state, "options": OPTIONS, "min_responses": 3, "idempotency_key": state}
     again = upgraded.relay.ask(**given, callback_url=upgraded.receiver.url)
     assert (again["id"], again["status"]) == (row["id"], row["status"])
-    assert json.loads(row["result"]).items() <= again["result"].items()
+    assert json.loads(row["result"])["answer"] == again["latest"]["answer"]
     assert upgraded.receiver.events(row["id"]) == []
 
 

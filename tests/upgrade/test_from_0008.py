@@ -42,7 +42,7 @@ def test_waiting_asks_are_decided_and_only_unposted_questions_are_posted(upgrade
     assert len(waiting) == 17
     for then in waiting:
         ask = upgraded.relay.settled(then["id"])
-        assert ask["result"]["answer"] in ("Green", "green"), ask
+        assert ask["latest"]["answer"] in ("Green", "green"), ask
         assert event_types(upgraded.relay, ask) == ["ask.consensus"]
         assert ask["uncertain_submits"] == (ask["prompt"] == "in mid-submit")
     posted = [post.prompt for post in upgraded.service.posts() if post.prompt != "new"]
@@ -54,7 +54,7 @@ def test_waiting_asks_are_decided_and_only_unposted_questions_are_posted(upgrade
 def test_a_watched_ask_is_revised(upgraded, name):
     ask = upgraded.asks[name]
     eventually(lambda: event_types(upgraded.relay, ask) == ["ask.expired", "ask.revised"])
-    assert upgraded.relay.get(ask["id"])["revised_result"]["answer"].lower() == "green"
+    assert upgraded.relay.get(ask["id"])["latest"]["answer"].lower() == "green"
 
 
 def test_a_claimed_delivery_is_made(upgraded):
@@ -68,13 +68,13 @@ def test_the_owners_link_still_works(upgraded, name):
     relay, ask = upgraded.relay, upgraded.asks[name]
     assert relay.get(ask["id"])["waiting_for"]["code"] == "OWNER"
     relay.http.post(f"/owner/{upgraded.tokens[name]}", data={"option": "2"})
-    result = relay.get(ask["id"])["result"]
-    assert result["answer"] == "Blue" and result["owner"]
+    latest = relay.get(ask["id"])["latest"]
+    assert (latest["answer"], latest["by"]) == ("Blue", "owner")
 
 
 def test_a_new_ask_shares_a_stored_question_or_gets_its_own(upgraded):
     relay, first = upgraded.relay, upgraded.asks["decided"]
     given = {"options": ["Blue", "Red", "Green"], "min_responses": 3, "reuse_within_seconds": 3600}
     again = relay.ask(prompt="decided", **given)
-    assert (again["reused_from"], again["result"]["answer"]) == (first["id"], "Green")
+    assert (again["reused_from"], again["latest"]["answer"]) == (first["id"], "Green")
     assert relay.cancel(relay.ask(prompt="new", **given)["id"])["reused_from"] is None

@@ -1,6 +1,5 @@
 """A process of an earlier release that is still running after `migrate` does nothing more."""
 
-import sys
 import time
 from contextlib import closing
 
@@ -8,17 +7,10 @@ import pytest
 from sqlalchemy import select
 
 from tests.durability.helpers import AGREED, fields
-from tests.harness import Relay, Reply, eventually
-from tests.upgrade.releases import unpack
+from tests.harness import Reply, eventually
+from tests.upgrade.releases import released_relay
 from worker.db import schema, tables
 from worker.db.database import Database
-
-RUN = """
-import os, worker
-assert worker.__file__.startswith(os.environ["PYTHONPATH"].split(os.pathsep)[0])
-from worker.cli.main import main
-main()
-"""
 
 
 @pytest.mark.slow
@@ -30,9 +22,7 @@ def test_it_posts_settles_and_accepts_nothing(release, kind, request, service, s
         if kind == "sqlite"
         else request.getfixturevalue("database_url")
     )
-    old = Relay(service, DATABASE_URL=url, PYTHONPATH=unpack(release, tmp_path), may_degrade=True)
-    old.server.command[:1] = [sys.executable, "-c", RUN]
-    start(old)
+    old = start(released_relay(release, service, tmp_path, DATABASE_URL=url))
     out = old.opened(old.ask(**fields(service))["id"])
     unposted = old.ask(**fields(service, post=[Reply(503)]))
     old.until(unposted["id"], lambda ask: ask["waiting_for"]["code"] in ("RETRY", "PAUSED"))

@@ -21,7 +21,11 @@ PER_TASK = 16
 """Each message that is being sent holds a thread for each target."""
 READY_AT_ONCE = 200
 MOST_FOR_THE_OWNER = 20
-"""The owner is told of this many of a caller's waiting asks. As those end, they hear of more."""
+BURST_SECONDS = 600
+"""Of the asks that a caller made in one such stretch, the owner is told of only so many at a time.
+
+They hear of more as those end. Older asks do not count, or they could hide an urgent new one.
+"""
 
 _WITH_ASKS = messages.join(asks)
 _TO_OWNER = messages.c.recipient == "owner"
@@ -41,6 +45,7 @@ _NEXT_FOR_THE_OWNER = (
     select(messages.c.token)
     .select_from(_WITH_ASKS)
     .where(_TO_OWNER, asks.c.owner_until > NOW, asks.c.caller + 0 == bindparam("whose"))
+    .where(asks.c.created_at >= bindparam("start"), asks.c.created_at < bindparam("end"))
     .order_by(messages.c.status == "held", asks.c.number)
     .limit(MOST_FOR_THE_OWNER)
     .correlate(None)
@@ -52,6 +57,7 @@ _TO_RELEASE = (
     .correlate(None)
 )
 _RELEASE = update(messages).where(messages.c.token.in_(_TO_RELEASE))
+_RELEASE = _RELEASE.values(status="pending", due_at=NOW)
 _ANSWERED = asks.c.decided_by != ""
 
 
@@ -90,9 +96,9 @@ def follow(connection: Connection, changes: Sequence[Change], now: float) -> Non
             insert(messages), [_new(ask, "owner") | {"status": "held"} for ask in begun]
         )
     _give_up(connection, ended, _TO_OWNER, now)
-    for caller in {ask.question.caller for ask in begun + ended}:
-        release = _RELEASE.values(status="pending", due_at=NOW)
-        connection.execute(release, {"whose": caller, "now": now})
+    for caller, n in {(it.question.caller, it.created_at // BURST_SECONDS) for it in begun + ended}:
+        burst = {"whose": caller, "start": n * BURST_SECONDS, "end": (n + 1) * BURST_SECONDS}
+        connection.execute(_RELEASE, burst | {"now": now})
 
     if opened := [each.ask for each in changes if each.opens_to_the_team]:
         last = max(opened, key=lambda ask: ask.deadline)

@@ -36,7 +36,7 @@ _LOGIN = re.compile(r"(?<=://)(?:([^:/?#]*):)?[^/?#]*@")
 _SET_ASK = sa.text("UPDATE asks SET verdict = :verdict, follows_owner = :follows WHERE number = :n")
 _SET_KEY = sa.text(
     "UPDATE questions SET key = :key, written_options = :options"
-    " WHERE number = :n AND key IS NOT NULL"
+    " WHERE number = :n AND key IS NOT NULL AND answered_at IS NULL"
 )
 _SET_ANSWER = sa.text(
     "UPDATE questions SET key = :key, written_options = :options, owners_verdict = :verdict,"
@@ -74,11 +74,12 @@ def upgrade() -> None:
 
 
 def _batches(table: str, key: str, columns: str) -> Iterator[Sequence[Row]]:
-    query = sa.text(f"SELECT {columns} FROM {table} WHERE {key} > :after ORDER BY {key} LIMIT 100")
-    after = done = 0
-    while rows := op.get_bind().execute(query, {"after": after}).all():
+    """Newest first, so that of the asks that share a question, the first has the last word."""
+    where = f"WHERE {key} < :before ORDER BY {key} DESC LIMIT 100"
+    query, before, done = sa.text(f"SELECT {columns} FROM {table} {where}"), 2**63 - 1, 0
+    while rows := op.get_bind().execute(query, {"before": before}).all():
         yield rows
-        after, done = rows[-1][0], done + len(rows)
+        before, done = rows[-1][0], done + len(rows)
         if done % 20_000 == 0:
             log.info("upgrading: %d %s have their one verdict", done, table)
 
