@@ -205,6 +205,7 @@ class Settings(BaseSettings):
     reuse_seconds: Annotated[int, Field(ge=0, le=YEAR)] = _setting("ASKRELAY_REUSE_SECONDS", 0)
     personal_data: Annotated[PersonalData, Lower] = _setting("ASKRELAY_PERSONAL_DATA")
     recall_model: str | None = _setting("ASKRELAY_RECALL_MODEL")
+    shared_recall: bool = _setting("ASKRELAY_SHARED_RECALL", False)
 
     webhook_secrets: Annotated[tuple[str, ...], NoDecode, PlainValidator(_secrets)] = _setting(
         "ASKRELAY_WEBHOOK_SECRET", ""

@@ -2,7 +2,7 @@
 
 The queries in `bench/rewordings.txt` are model-written, and a rewording avoids the words of its
 ask. The cut-off was chosen on 60 others. For the times, made-up prose fills the history, which is
-still being indexed.
+still being indexed. `bench/precedents.txt` is one shop's history, in which many asks look alike.
 """
 
 import time
@@ -13,15 +13,16 @@ from pathlib import Path
 import psutil
 from sqlalchemy import func, select
 
+from askrelay import Client
 from bench import seeding
 from bench.lab import Lab
 from bench.report import Row, expect, latencies
 from bench.sections import growth
 from bench.sections.recall import Writer, timed
-from tests.harness import Relay, eventually
+from tests.harness import Relay, Service, eventually
 from tests.harness.model import model_folder
 from worker.db.database import Database
-from worker.db.tables import memories
+from worker.db.tables import precedents
 from worker.memory.recall import NEWEST_BY_MEANING
 
 WRITTEN = (Path(__file__).parents[1] / "rewordings.txt").read_text()
@@ -35,9 +36,47 @@ def run(lab: Lab) -> Iterator[Row]:
     size, writer = lab.size(100_000, 1000), Writer()
     written = [{"prompt": prompt, "options": options.split(" / ")} for prompt, options, _ in PAST]
     filler = [{"prompt": writer.prose().prompt} for _ in range(size - len(written))]
+    yield from _one_shop()
     yield from _among(lab, f"{len(written)} asks", None, written)
     for database, workers in [("Postgres", 1), ("SQLite", None)]:
         yield from _among(lab, f"{database}, {size:,} asks", workers, filler + written)
+
+
+def _one_shop() -> Iterator[Row]:
+    _, context, lines = (Path(__file__).parents[1] / "precedents.txt").read_text().split("\n\n")
+    with (
+        Service() as service,
+        Relay(service) as relay,
+        Client(relay.url, api_key="") as client,
+        closing(growth.database(relay)) as db,
+    ):
+        service.crowd = lambda question: question.add(0, 0, 0)
+        past, wanted = [], {}
+        for line in lines.replace("CONTEXT", " ".join(context.split())).splitlines():
+            if line.startswith("> "):
+                wanted[line[2:]] = past[-1]
+            else:
+                past.append(_decided(client, *line.split(" | ")))
+
+        def first(way: str) -> Row:
+            right = sum(it.id == wanted[q] for q in wanted for it in client.recall(q, limit=1))
+            title = f"a shop's {len(past)} asks, {way}: the right one comes first"
+            return Row(title, f"{right} of {len(wanted)}")
+
+        yield first("words")
+        relay.stop()
+        relay.env["ASKRELAY_RECALL_MODEL"] = str(model_folder())
+        relay.start()
+        eventually(lambda: _indexed(db) == len(past), 120)
+        yield first("words and meaning")
+
+
+def _decided(client: Client, topic: str, prompt: str, options: str, note: str = "") -> str:
+    choices = options.split(" / ")
+    ask = client.wait(client.ask(prompt, choices, topic=topic, min_responses=3))
+    if note:
+        client.correct(ask, choices[1], note=note)
+    return ask.id
 
 
 def _among(lab: Lab, title: str, workers: int | None, past: list[dict]) -> Iterator[Row]:
@@ -72,7 +111,7 @@ def _scores(title: str, relay: Relay) -> Iterator[Row]:
 
 def _indexed(db: Database) -> int:
     with db.read() as connection:
-        return connection.scalar(select(func.count()).where(memories.c.model > ""))
+        return connection.scalar(select(func.count()).where(precedents.c.model > ""))
 
 
 def _megabytes(relay: Relay) -> float:

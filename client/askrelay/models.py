@@ -155,6 +155,10 @@ class Ask(AskFields):
     warnings: list[Reason] = Field([], description="What its caller should know, short of failure.")
     answer_url: str | None = Field(None, description="The page where anyone can answer it.")
     reused_from: str | None = Field(None, description="The ask whose question this one shares.")
+    runoff: str | None = Field(None, description="The newest runoff among this ask's responses.")
+    from_another_caller: bool = Field(
+        False, description="Shared recall gave it, without its metadata, callback and key."
+    )
     read_error: Reason | None = Field(None, description="Why the latest read failed, if it did.")
     simulated: bool = Field(description="The sandbox stood in for the service.")
     uncertain_submits: int = Field(description="Submits that may each have made a question.")
@@ -243,17 +247,19 @@ class EventPage(Model):
 
 
 class Counts(Model):
-    """Of settled asks. Those that shared a question count once."""
+    """Of settled asks. Those that shared a question count once, as do a text ask and its runoff."""
 
     asks: int
     answered: int = Field(description="Had a vote, or the owner's answer.")
-    decided: int = Field(description="By the crowd or the owner.")
-    overruled: int = Field(description="Decided against the fallback.")
+    decided: int = Field(description="By the crowd, the team or the owner.")
+    guesses: int = Field(0, description="Were decided, and had a fallback.")
+    overruled: int = Field(description="Were decided against the fallback.")
 
     @property
     def in_words(self) -> str:
-        people = f"{self.answered:,} answered, {self.decided:,} decided"
-        return f"{self.asks:,} asked, {people}, {self.overruled:,} against your guess"
+        people = f"{self.asks:,} asked, {self.answered:,} answered, {self.decided:,} decided"
+        guessed = f", {self.overruled:,} of {self.guesses:,} against your guess"
+        return people + (guessed if self.guesses else "")
 
 
 class TopicCounts(Counts):
@@ -277,8 +283,8 @@ class Recent(Model):
 
 
 class Report(Counts):
-    median_seconds: float | None = Field(description="Until settling, where the crowd decided.")
-    topics: list[TopicCounts] = Field(description="The busiest first, up to 100.")
+    median_seconds: float | None = Field(description="Until the verdict, where votes gave it.")
+    topics: list[TopicCounts] = Field(description="The most often overruled first, up to 100.")
     lessons: list[Ask] = Field(description="The newest 20 whose answer or leader is not the guess.")
     recent: Recent
     simulated: bool

@@ -1,10 +1,12 @@
 # ruff: noqa: RUF001
 """Each query must recall its own prompt from among all the others, and nothing else."""
 
+from collections import defaultdict
+
 import pytest
 
 from tests.rules.builders import queued
-from worker.memory import likeness
+from worker.memory import ranking
 
 QUERIES = {
     "A card was declined at checkout. Should we apologise?": "apology for declining cards",
@@ -29,13 +31,24 @@ QUERIES = {
     "Should a closed branch stay readable?": "branch closure, reading",
     "Is it OK?": "is it ok",
     "🦒 🐘?": "🦒",
+    "Confirm the order with 👍?": "👍",
+    "Port the parser to C++?": "c++",
+    "Write the wrapper in C#?": "C#",
+    "Plot it with R?": "R",
+    "Is getInvoiceTotal a clear name?": "invoice",
+    "Rename HTTPServerPool?": "server pool",
+    "Call the column archived_on_day?": "archivedOnDay",
+    "Mirror it on github?": "GitHub",
+    "Support the iPhone?": "iphone",
+    "Allow oauth2 tokens?": "OAuth",
 }
 ASKS = [queued(prompt=prompt, options=["Yes", "No"]) for prompt in QUERIES]
 
 
-def recalled(query):
-    weights = dict.fromkeys(likeness.query_terms(query), 1.0)
-    return [ask.fields.prompt for ask in likeness.ranked(ASKS, weights)]
+def recalled(query, among=ASKS):
+    asked, candidates = ranking.Query(query), dict(enumerate(among))
+    scores = {n: asked.similarity(ask, defaultdict(int)) for n, ask in candidates.items()}
+    return [candidates[n].fields.prompt for n in ranking.ranked(candidates, scores)]
 
 
 @pytest.mark.parametrize(("prompt", "query"), QUERIES.items())
@@ -59,9 +72,38 @@ def test_common_words_or_one_word_in_passing_recall_nothing(query):
     assert recalled(query) == []
 
 
+CONTEXT = "We sell furniture in six countries, and ship it from one warehouse. " * 16
+
+
+@pytest.mark.parametrize("context", ["", CONTEXT])
+@pytest.mark.parametrize(
+    "opposites",
+    [
+        {
+            "Should the receipt show the tip?": "show the tip on receipts",
+            "Should the receipt not show the tip?": "don't show the tip on receipts",
+        },
+        {"Ask before payment?": "asking before paying", "Ask after payment?": "after payment"},
+        {"Pay with an account?": "pay with account", "Pay without an account?": "no account"},
+        {"Make plan A the default?": "plan A", "Make plan B the default?": "plan B"},
+        {"Put cats above dogs?": "cats above dogs", "Put dogs above cats?": "dogs above cats"},
+        {
+            "Afficher le prix ?": "afficher prix",
+            "Ne pas afficher le prix ?": "pas prix",
+        },
+    ],
+)
+def test_small_words_and_word_order_tell_opposites_apart(opposites, context):
+    asks = [queued(prompt=context + prompt) for prompt in opposites]
+    for prompt, reworded in opposites.items():
+        for query in (context + prompt, prompt, reworded):
+            for among in (asks, asks[::-1]):
+                assert recalled(query, among)[0] == context + prompt, query
+
+
 def test_a_long_query_is_sampled_to_its_end():
-    sampled = likeness.query_terms(" ".join(f"w{n}" for n in range(300)))
-    assert len(sampled) <= likeness.MOST_QUERY_TERMS
+    [sampled] = ranking.Query(" ".join(f"w{n}" for n in range(300))).readings
+    assert len(sampled) <= ranking.MOST_QUERY_TERMS
     assert sampled[-1] == "w295"
 
 
@@ -75,5 +117,5 @@ def test_a_long_query_is_sampled_to_its_end():
     ],
 )
 def test_rare_terms_are_looked_up_whole_and_the_work_is_bounded(counts, looked_at):
-    look_ups = likeness.look_ups({f"t{index}": count for index, count in enumerate(counts)})
+    look_ups = ranking.look_ups({f"t{index}": count for index, count in enumerate(counts)})
     assert [count for _, count in look_ups] == looked_at

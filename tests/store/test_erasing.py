@@ -17,7 +17,7 @@ from worker.steps import erasing, reads
 
 ASK = {"prompt": "Name the giraffe", "options": None, "reuse_within_seconds": 3600}
 ANSWERS = seen(*["Longneck"] * 5)
-HASHED = "ask_terms", "memories"
+HASHED = "ask_terms", "precedents"
 LATER = START + 40
 
 

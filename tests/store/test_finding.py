@@ -1,9 +1,10 @@
 """Search and recall, on both databases."""
 
 from askrelay.request import ResolveRequest
-from tests.rules.builders import START, seen
+from tests.rules.builders import START, fields, seen
 from tests.store.actions import (
     UNLIMITED,
+    accept,
     at,
     cancel,
     delete,
@@ -15,7 +16,7 @@ from tests.store.actions import (
 )
 from worker.callers.keys import KEYLESS
 from worker.memory import listing, recall
-from worker.steps import endings
+from worker.steps import endings, intake
 
 LATER = START + 40
 
@@ -32,6 +33,16 @@ def answered(db, prompt, count=1, **given):
     ids = enqueue(db, count, prompt=prompt, min_responses=3, **given)
     answer(db, 0, 0, 0)
     return ids[-1]
+
+
+def runoff(db, first, **given):
+    """Only the id of the text ask makes it one."""
+    asked = fields(**given).model_copy(update={"runoff_of": first})
+    return accept(db, intake.NewAsks([asked]))[0].ask.id
+
+
+def correct(db, ask_id, answer="B", note=None):
+    endings.correct(at(db, LATER), KEYLESS, ask_id, ResolveRequest(answer=answer, note=note))
 
 
 def found(db, search, caller=KEYLESS):
@@ -80,7 +91,7 @@ def test_a_search_finds_the_question_id_and_the_owners_note_for_their_caller_alo
         assert found(db, search, other) == []
 
 
-def test_recall_ranks_by_likeness_and_then_by_date(db):
+def test_recall_ranks_by_similarity_and_then_by_date(db):
     exact = answered(db, "Refund the late delivery?")
     again = answered(db, "Refund the late delivery?")
     longer = answered(db, "Refund the late delivery of a damaged piano to Lisbon?")
@@ -114,9 +125,37 @@ def test_asks_that_share_a_question_are_recalled_once_while_any_is_left(db):
     assert recalled(db, "giraffe poster") == [previous, older]
 
 
+def test_the_owners_correction_comes_before_the_crowds_verdicts_and_is_found_by_its_note(db):
+    corrected = answered(db, "Refund the late delivery?", topic="refunds")
+    latest = answered(db, "Refund the late delivery?", count=60, options=["C", "B", "A"])
+    other = answered(db, "Refund the late delivery of a piano?")
+    correct(db, corrected, note="Only perishable goods")
+    for query in ("Refund the late delivery?", "late refunds"):
+        assert recalled(db, query, limit=2) == [corrected, latest]
+    assert recalled(db, "late piano refund")[0] == other
+    assert recalled(db, "perishables") == [corrected]
+
+    correct(db, corrected, note="Only flowers")
+    assert (recalled(db, "perishables"), recalled(db, "flower")) == ([], [corrected])
+
+
+def test_a_runoff_stands_for_its_text_ask_once_answered_and_until_the_owner_speaks(db):
+    (first,) = enqueue(db, prompt="Name the giraffe", options=None, min_responses=3)
+    answer(db, "Spotty", "Spotty", "Longneck")
+    second = runoff(db, first, prompt="Best of these?", options=["Spotty", "Longneck"])
+    assert (recalled(db, "giraffe"), state(db, first).runoff) == ([first], second)
+
+    answer(db, *[1] * 5)
+    assert recalled(db, "giraffe") == recalled(db, "longneck") == [second]
+    correct(db, first, "Gerald")
+    assert recalled(db, "giraffe") == recalled(db, "longneck") == [first]
+    delete(db, second, LATER)
+    assert state(db, first).runoff is None
+
+
 def test_an_old_ask_is_recalled_by_its_rare_words_when_the_rest_are_too_common(db, monkeypatch):
-    monkeypatch.setattr("worker.memory.likeness.TOO_MANY", 10)
-    monkeypatch.setattr("worker.memory.likeness.NEWEST", 5)
+    monkeypatch.setattr("worker.memory.ranking.TOO_MANY", 10)
+    monkeypatch.setattr("worker.memory.ranking.NEWEST", 5)
     old = answered(db, "Refund the customer for the piano?")
     latest = answered(db, "Refund the customer?", count=60)
     assert recalled(db, "customer piano refund")[0] == old

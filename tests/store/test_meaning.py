@@ -8,8 +8,9 @@ from sqlalchemy import update
 
 from tests.harness import Reply
 from tests.harness.model import MODEL, model_folder
+from tests.rules.test_recall import CONTEXT
 from tests.store.actions import new_caller
-from tests.store.test_finding import answered
+from tests.store.test_finding import answered, correct
 from worker.callers.keys import KEYLESS
 from worker.db.tables import asks
 from worker.memory import recall
@@ -50,6 +51,30 @@ def test_the_ask_with_the_words_comes_before_those_that_only_mean_the_same(db, m
     index_some(db, model)
     assert recalled(db, model, "ticket 4412") == [exact, alike]
     assert recalled(db, model, "ticket 4412", limit=1) == [exact]
+
+
+def test_a_question_is_found_wherever_it_stands_in_a_long_context(db, model):
+    cases = {
+        CONTEXT + "Should we send flowers to a customer whose dog has died?": "pet loss sympathy",
+        f"Should a gym let members cancel online? {CONTEXT}": "ending a fitness subscription",
+        CONTEXT + "Suggest a name for a meditation app.": "what to call a mindfulness product",
+    }
+    ids = [answered(db, prompt) for prompt in cases]
+    index_some(db, model)
+    for ask_id, query in zip(ids, cases.values(), strict=True):
+        assert recalled(db, model, query) == [ask_id]
+        assert recalled(db, model, f"{CONTEXT}What about {query}?")[0] == ask_id
+
+
+def test_the_exact_words_and_the_owners_correction_come_first_by_meaning_too(db, model):
+    prompts = "Should the receipt show the tip?", "Should the receipt not show the tip?"
+    opposites = [answered(db, prompt) for prompt in prompts]
+    corrected = answered(db, CARD, topic="tone")
+    answered(db, CARD, count=3)
+    correct(db, corrected)
+    index_some(db, model)
+    assert [recalled(db, model, prompt)[0] for prompt in prompts] == opposites
+    assert recalled(db, model, REWORDED, limit=1) == [corrected]
 
 
 def test_ids_and_languages_that_the_model_has_not_learnt_go_by_words_alone(db, model):

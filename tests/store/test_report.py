@@ -6,10 +6,14 @@ from askrelay.models import Recent
 from askrelay.request import ResolveRequest
 from tests.rules.builders import START, seen
 from tests.store.actions import at, cancel, enqueue, new_caller, poll, settle, submit
+from tests.store.test_finding import found as searched
+from tests.store.test_finding import recalled, runoff
 from worker.callers.keys import KEYLESS
 from worker.memory.recall import similar
 from worker.memory.report import report
 from worker.steps import endings
+from worker.steps.voting import vote
+from worker.team import members
 
 DAY = 86400
 
@@ -80,13 +84,44 @@ def test_a_shared_question_counts_once_and_a_correction_stands_for_it(db):
     ]
 
 
-def test_late_votes_count(db):
+def test_late_votes_count_and_so_does_the_time_that_they_took(db):
     ask_id = asked(db)
     assert (counts(reported(db)), lessons(reported(db))) == ((1, 0, 0, 0), [])
     poll(db, seen(1), START + 1000)
     assert (counts(reported(db)), lessons(reported(db))) == ((1, 1, 0, 0), [ask_id])
     poll(db, seen(1, 1, 1, 1, 1), START + 3000)
-    assert counts(reported(db)) == (1, 1, 1, 1)
+    found = reported(db)
+    assert counts(found) == (1, 1, 1, 1)
+    assert found.median_seconds == found.recent.median_seconds == 3000
+
+
+def test_the_topic_whose_guesses_are_most_often_overruled_is_first(db):
+    for option in (0, 0, 1, 1):
+        asked(db, *[option] * 5, topic="half")
+    for fallback in ("A", None, None):
+        asked(db, *[1] * 5, topic="always", fallback=fallback)
+    asked(db, topic="always")
+    asked(db, *[1] * 5, topic="no guess", fallback=None)
+    assert [(each.topic, each.in_words) for each in reported(db).topics] == [
+        ("always", "4 asked, 3 answered, 3 decided, 1 of 1 against your guess"),
+        ("half", "4 asked, 4 answered, 4 decided, 2 of 4 against your guess"),
+        ("no guess", "1 asked, 1 answered, 1 decided"),
+    ]
+
+
+def test_a_text_ask_and_its_runoffs_are_one_lesson(db):
+    named = {"fallback": "Spotty", "topic": "names"}
+    first = asked(db, *["Longneck"] * 3, "Gerald", "Spotty", options=None, **named)
+    options = ["Spotty", "Longneck", "Gerald"]
+    cancel(db, runoff(db, first, options=options, **named))
+    assert (counts(reported(db)), lessons(reported(db))) == ((1, 1, 0, 0), [first])
+
+    second = runoff(db, first, options=options, **named)
+    submit(db)
+    poll(db, seen(*[2] * 5), START + 40, only=second)
+    found = reported(db)
+    assert (counts(found), counts(found.topics[0])) == ((1, 1, 1, 1),) * 2
+    assert (lessons(found), found.recent.questions) == ([second], 2)
 
 
 def test_the_owners_own_ask_is_a_lesson_but_no_sign_of_who_is_there(db):
@@ -118,3 +153,17 @@ def test_recall_under_a_topic_gives_a_correction_that_was_made_under_none(db):
     enqueue(db, fallback="A", reuse_within_seconds=999, topic="mascots", now=START + 110)
     correct(db, first, "A")
     assert [ask.latest.by for ask in similar(db, KEYLESS, "", 5, "mascots")] == ["owner"]
+
+
+def test_the_team_teaches_as_the_crowd_does_but_is_no_sign_of_the_crowd(db):
+    team = [members.holder(db, members.add(db, name)[1]) for name in ("Ann", "Bob")]
+    (ask_id,) = enqueue(db, prompt="Giraffe poster?", fallback="A", voters="team")
+    for member, note in zip(team, ("Too tall for the hall", None), strict=True):
+        vote(at(db, START + 25), member, ask_id, ResolveRequest(answer="B", note=note))
+    found = reported(db)
+    assert (counts(found), found.median_seconds, found.recent.questions) == ((1, 1, 1, 1), 25, 0)
+    assert [ask.latest.by for ask in found.lessons] == ["team"]
+    assert recalled(db, "giraffe") == recalled(db, "tall hall") == searched(db, "hall") == [ask_id]
+
+    correct(db, ask_id, "A")
+    assert counts(reported(db)) == (1, 1, 1, 0)

@@ -77,3 +77,30 @@ def test_what_the_second_release_indexed_is_folded_again_without_its_made_up_key
 
     assert found(db, "lodz") == recalled(db, "lodz") == found(db, key) == [ask["id"]]
     assert found(db, "lodz 42") == []
+
+
+def test_stored_asks_lose_their_passwords_gain_new_terms_and_join_their_runoffs(db):
+    rows = released_rows("http://receiver.invalid")
+    first = next(row for _, row in rows if row.get("idempotency_key") == "delivered")
+    written = {
+        "prompt": "Port getUserName to C++?",
+        "callback_url": "http://me:swordfish@a.invalid",
+    }
+    first["fields"] = json.dumps(json.loads(first["fields"]) | written)
+    second = first | {"number": 100, "id": "ask_100", "idempotency_key": None}
+    restore(db, [*rows, ("asks", second)])
+    with db.write() as connection:
+        upgrade(connection, "0008")
+        fields = json.dumps(json.loads(first["fields"]) | {"runoff_of": first["id"]})
+        for change in (
+            "UPDATE asks SET fields = :fields WHERE number = 100",
+            "UPDATE ask_texts SET text = text || ' swordfish'",
+            "UPDATE ask_terms SET term = term / 2",
+        ):
+            connection.execute(text(change), {"fields": fields})
+
+    schema.migrate(db)
+
+    assert (found(db, "swordfish"), found(db, "me@a.invalid")) == ([], ["ask_100", first["id"]])
+    assert recalled(db, "user") == recalled(db, "C++") == ["ask_100"]
+    assert listing.state(db, KEYLESS, first["id"]).runoff == "ask_100"

@@ -56,6 +56,7 @@ class AskState:
     sequence: int = 0
     owner_told: bool | None = None
     """Whether the message to the owner has reached any target. None until it is tried."""
+    runoff: str | None = None
 
     @property
     def status(self) -> Status:
@@ -74,6 +75,10 @@ class AskState:
     @property
     def owner_answered(self) -> bool:
         return self.decided_by == "owner"
+
+    @property
+    def has_fallback(self) -> bool:
+        return bool(self.fields.fallback)
 
     @property
     def against_guess(self) -> str:
@@ -224,6 +229,7 @@ class AskState:
             warnings=self.warnings(can_notify),
             answer_url=page,
             reused_from=self.reused_from,
+            runoff=self.runoff,
             read_error=question.read_error,
             simulated=simulated,
             uncertain_submits=question.uncertain_submits,

@@ -23,15 +23,18 @@ _OWNER_TOLD = select(messages.c.reached != "").where(
     messages.c.recipient == "owner",
     (messages.c.tries > 0) | (messages.c.status == "held"),
 )
-BARE_ASKS = select(asks, _OWNER_TOLD.label("owner_told"))
+_RUNOFFS = asks.alias("runoffs")
+_RUNOFF = select(_RUNOFFS.c.id).where(_RUNOFFS.c.runoff_of == asks.c.id)
+_NEWEST_RUNOFF = _RUNOFF.order_by(_RUNOFFS.c.number.desc()).limit(1)
+BARE_ASKS = select(asks, _OWNER_TOLD.label("owner_told"), _NEWEST_RUNOFF.label("runoff"))
 ASKS = BARE_ASKS.add_columns(*(each.label(f"question_{each.name}") for each in questions.c))
 ASKS = ASKS.outerjoin_from(asks, questions)
 """Asks with their questions, as `decode` takes them."""
 STATUS = literal_column("replace(asks.state, 'with_owner', 'open')", Text).label("status")
 
 _BARE = BARE_ASKS.selected_columns.keys()
-_NOT_STORED = "number", "question", "owner_told"
-_FOR_THE_REPORT = "decided_by", "against_guess"
+_NOT_STORED = "number", "question", "owner_told", "runoff"
+_FOR_THE_REPORT = "decided_by", "against_guess", "has_fallback"
 _OF_ASK = {each.name: _BARE.index(each.name) for each in fields(AskState)}
 _OF_QUESTION = questions.c.keys()
 _AS_JSON: dict[str, TypeAdapter[Any]] = {

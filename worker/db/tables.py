@@ -298,6 +298,7 @@ class AskRow(SQLModel, table=True):
             unique=True,
         ),
         _partial("asks_by_topic", "topic", "caller", "number", where="topic IS NOT NULL"),
+        _while_set("asks_runoffs", "runoff_of"),
         _while_set("asks_to_settle", "settle_by"),
         _while_set("asks_settled", "settled_at"),
         _while_set("asks_with_owner", "owner_until"),
@@ -314,6 +315,11 @@ class AskRow(SQLModel, table=True):
     """Its request came straight from this machine."""
     topic: str | None = _column(Text)
     """Without its letter case or spacing. `fields` has it as it was written."""
+    has_fallback: bool = Field(sa_column_kwargs={"server_default": "0"})
+    runoff_of: str | None = _column(Text)
+    lesson: int | None = _column(BigInteger)
+    """Recall and the report take the asks of one lesson for one decision. It is the number of a
+    question: for a runoff, that of its text ask. Null stands for the ask's own."""
     text_warnings: str | None = _column(Text)
     """What was found in the prompt and the options when it was accepted."""
     created_at: float = _column(Double)
@@ -360,33 +366,35 @@ class AskTermRow(SQLModel, table=True):
 
     __tablename__ = "ask_terms"
     __table_args__ = (
-        PrimaryKeyConstraint("caller", "term", "ask", postgresql_include=["question", "size"]),
+        PrimaryKeyConstraint(
+            "term", "caller", "ask", postgresql_include=["lesson", "precedence", "size"]
+        ),
         Index("ask_terms_by_ask", "ask"),
         {"sqlite_with_rowid": False},
     )
 
-    caller: int = Field(primary_key=True)
     term: int = _column(BigInteger, primary_key=True)
+    caller: int = Field(primary_key=True)
     ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
-    question: int = _column(BigInteger)
-    """The same for asks that share one."""
+    lesson: int = _column(BigInteger)
+    precedence: int
     size: int
-    """How many terms the ask has."""
+    """How many terms the ask's prompt has."""
 
 
-class MemoryRow(SQLModel, table=True):
+class PrecedentRow(SQLModel, table=True):
     """An ask that people answered, and that recall can therefore give."""
 
-    __tablename__ = "memories"
-    __table_args__ = (
-        Index("memories_by_caller", "caller", "ask"),
-        Index("memories_by_model", "model", "ask"),
+    __tablename__ = "precedents"
+    __table_args__ = tuple(
+        Index(f"precedents_by_{name}", name, "ask") for name in ("caller", "lesson", "model")
     )
 
     ask: int = _column(Serial, primary_key=True, foreign_key="asks.number", ondelete="CASCADE")
     caller: int
-    question: int = _column(BigInteger)
-    """As in `ask_terms`."""
+    lesson: int = _column(BigInteger)
+    precedence: int
+    """The ask with the highest stands for its lesson."""
     model: str = _column(Text, sa_column_kwargs={"server_default": ""})
     """The digest of the model that made `vector`. Empty until one has."""
     vector: bytes | None = None
@@ -469,7 +477,7 @@ questions = metadata.tables["questions"]
 asks = metadata.tables["asks"]
 ask_texts = metadata.tables["ask_texts"]
 ask_terms = metadata.tables["ask_terms"]
-memories = metadata.tables["memories"]
+precedents = metadata.tables["precedents"]
 events = metadata.tables["events"]
 deliveries = metadata.tables["deliveries"]
 messages = metadata.tables["messages"]

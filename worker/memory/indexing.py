@@ -10,35 +10,47 @@ from sqlalchemy import Connection, text
 
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
-from worker.memory import likeness, search
-from worker.memory.terms import hashed
+from worker.memory import ranking, search
+from worker.memory.terms import hashed, terms
 
+_JOIN_TEXT_ASK = text(
+    "UPDATE asks SET runoff_of = :first,"
+    " lesson = (SELECT coalesce(lesson, question) FROM asks WHERE id = :first) WHERE id = :id"
+)
 _WRITE_TEXT = text(
     "INSERT INTO ask_texts (ask, ids, text) SELECT number, :ids, :text FROM asks WHERE id = :id"
     " ON CONFLICT (ask) DO UPDATE SET ids = excluded.ids, text = excluded.text"
 )
+_DROP_TERMS = text("DELETE FROM ask_terms WHERE ask = :number")
 _WRITE_TERMS = (
-    "INSERT INTO ask_terms (caller, term, ask, question, size)"
-    " SELECT caller, CAST(value AS BIGINT), number, :question, :size FROM asks, {terms}"
-    " WHERE asks.id = :id ON CONFLICT DO NOTHING"
+    "INSERT INTO ask_terms (term, caller, ask, lesson, precedence, size)"
+    " SELECT CAST(value AS BIGINT), caller, number, coalesce(lesson, question), :precedence, :size"
+    " FROM asks, {terms} WHERE asks.id = :id ON CONFLICT DO NOTHING"
 )
-_REMEMBER = text(
-    "INSERT INTO memories (ask, caller, question) SELECT number, caller, :question FROM asks"
-    " WHERE id = :id ON CONFLICT DO NOTHING"
+_WRITE_PRECEDENT = text(
+    "INSERT INTO precedents (ask, caller, lesson, precedence)"
+    " SELECT number, caller, coalesce(lesson, question), :precedence FROM asks WHERE id = :id"
+    " ON CONFLICT (ask) DO UPDATE SET precedence = excluded.precedence"
 )
 
 
 def add(connection: Connection, new: Sequence[AskState]) -> None:
     """Index asks whose rows have just been stored."""
+    runoffs = [{"id": ask.id, "first": ask.fields.runoff_of} for ask in new if ask.fields.runoff_of]
+    if runoffs:
+        connection.execute(_JOIN_TEXT_ASK, runoffs)
     _write_texts(connection, new)
-    _write_terms(connection, [ask for ask in new if likeness.answered(ask)])
+    _write_precedents(connection, list(filter(_recalled, new)))
 
 
 def update(connection: Connection, changes: Sequence[Change]) -> None:
-    reworded = [each.ask for each in changes if _added(each.ask) != _added(each.before)]
-    _write_texts(connection, reworded)
-    answered = [each for each in changes if likeness.answered(each.ask)]
-    _write_terms(connection, [each.ask for each in answered if not likeness.answered(each.before)])
+    _write_texts(
+        connection, [it.ask for it in changes if _searched(it.ask) != _searched(it.before)]
+    )
+    changed = [it for it in changes if _recalled(it.ask) not in (None, _recalled(it.before))]
+    if stale := [{"number": it.ask.number} for it in changed if it.before.settled]:
+        connection.execute(_DROP_TERMS, stale)
+    _write_precedents(connection, [it.ask for it in changed])
 
 
 def terms_table(connection: Connection) -> str:
@@ -48,38 +60,35 @@ def terms_table(connection: Connection) -> str:
     return "json_array_elements_text(CAST(:terms AS json))"
 
 
-def _added(ask: AskState) -> object:
-    """What is searched, and can change after an ask is accepted. A vote only repeats an option."""
-    owners = ask.owner_answered and ask.verdict
-    return ask.question_id, ask.fields.options or ask.responses, owners
+def _searched(ask: AskState) -> tuple[str | None, list[str | None]]:
+    """Its question's id and what people wrote. A vote only repeats an option."""
+    answers = [] if ask.fields.options else [each.answer for each in ask.responses]
+    return ask.question_id, [*answers, *ranking.notes(ask)]
 
 
-def _said(ask: AskState) -> list[str | None]:
-    owners = [ask.verdict.answer, ask.verdict.note] if ask.verdict and ask.owner_answered else []
-    return [*(each.answer for each in ask.responses), *owners]
+def _recalled(ask: AskState) -> tuple[str, list[str | None]] | None:
+    """Who decided it, and the notes. None unless it has settled and somebody has answered it."""
+    answered = ask.settled and (ask.responses or ask.owner_answered)
+    return (ask.decided_by, ranking.notes(ask)) if answered else None
 
 
 def _write_texts(connection: Connection, asks: Sequence[AskState]) -> None:
-    rows = [
-        {
-            "id": ask.id,
-            "ids": search.searched_ids(ask.id, ask.question_id),
-            "text": search.searched_text(ask.fields, _said(ask)),
-        }
-        for ask in asks
-    ]
+    rows = []
+    for ask in asks:
+        question_id, said = _searched(ask)
+        ids = search.searched_ids(ask.id, question_id)
+        rows.append({"id": ask.id, "ids": ids, "text": search.searched_text(ask.fields, said)})
     if rows:
         connection.execute(_WRITE_TEXT, rows)
 
 
-def _write_terms(connection: Connection, asks: Sequence[AskState]) -> None:
+def _write_precedents(connection: Connection, asks: Sequence[AskState]) -> None:
     rows = []
     for ask in asks:
-        terms = [hashed(term) for term in likeness.ask_terms(ask.fields)]
-        question = hashed(likeness.answered_with(ask))
-        rows.append(
-            {"id": ask.id, "terms": json.dumps(terms), "question": question, "size": len(terms)}
-        )
+        hashes = [hashed(term) for term in ranking.ask_terms(ask.fields, ranking.notes(ask))]
+        rank = ranking.precedence(ask.decided_by, bool(ask.fields.runoff_of))
+        size = len(terms(ask.fields.prompt))
+        rows.append({"id": ask.id, "terms": json.dumps(hashes), "size": size, "precedence": rank})
     if rows:
         connection.execute(text(_WRITE_TERMS.format(terms=terms_table(connection))), rows)
-        connection.execute(_REMEMBER, rows)
+        connection.execute(_WRITE_PRECEDENT, rows)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from askrelay.models import Ask, AskPage, Status, Wait
 from worker.asks.ask import AskState
@@ -100,12 +100,6 @@ def askers(db: Database, caller: Caller, ask_ids: Collection[str]) -> dict[str, 
 def under(topic: str | None) -> list[ColumnElement[bool]]:
     """The condition for asks with this topic, or none if it is blank."""
     return [asks.c.topic == name] if (name := folded(topic or "")) else []
-
-
-def number_under(ask: Column[int], caller: Caller, topic: str | None) -> list[ColumnElement[bool]]:
-    """As `under`, for another table's column of the caller's ask numbers."""
-    own = select(asks.c.number).where(asks.c.caller == caller.number)
-    return [ask.in_(own.where(condition)) for condition in under(topic)]
 
 
 def count_matching(

@@ -1,6 +1,7 @@
 """Loading the sentence model and giving each answered ask its vector, in a thread of its own."""
 
 import logging
+import textwrap
 import threading
 
 from pydantic import ValidationError
@@ -8,12 +9,14 @@ from sqlalchemy import bindparam, select, update
 
 from askrelay.models import AskFields
 from worker.db.database import Database
-from worker.db.tables import asks, memories
+from worker.db.tables import asks, precedents
 from worker.memory.sentences import SentenceModel
+from worker.memory.terms import question_in
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30
+PASSAGE_CHARACTERS = 500
 TROUBLE = "Recall goes by words until ASKRELAY_RECALL_MODEL can index the asks: {}"
 FIX = "Name a folder, or an ONNX model on Hugging Face that this machine can fetch."
 
@@ -43,23 +46,27 @@ class Meaning(threading.Thread):
 
 def index_some(db: Database, model: SentenceModel) -> bool:
     """The newest that have no vector from this model. Returns whether there were any."""
-    query = select(memories.c.ask, asks.c.fields).join(asks).limit(32)
-    query = query.order_by(memories.c.model.desc(), memories.c.ask.desc())
+    query = select(precedents.c.ask, asks.c.fields).join(asks).limit(32)
+    query = query.order_by(precedents.c.model.desc(), precedents.c.ask.desc())
     with db.read() as connection:
         # As two ranges, since `!=` would read the whole index.
-        sides = memories.c.model < model.digest, memories.c.model > model.digest
+        sides = precedents.c.model < model.digest, precedents.c.model > model.digest
         rows = [row for side in sides for row in connection.execute(query.where(side))]
-    made = [{"number": row.ask, "vector": model.vector(_meant(row.fields))} for row in rows]
+    made = [{"number": row.ask, "vector": _vectors(model, row.fields)} for row in rows]
     if made:
-        store = update(memories).where(memories.c.ask == bindparam("number"))
+        store = update(precedents).where(precedents.c.ask == bindparam("number"))
         with db.write() as connection:
             connection.execute(store.values(model=model.digest), made)
     return bool(made)
 
 
-def _meant(stored: str) -> str:
+def _vectors(model: SentenceModel, stored: str) -> bytes:
+    """One for what is asked and, since a long context would drown that, more for the context."""
     try:
         fields = AskFields.model_validate_json(stored)
     except ValidationError:
-        return ""
-    return " ".join([fields.topic or "", fields.prompt, " / ".join(fields.options or ())])
+        return model.vector("")
+    question = question_in(fields.prompt)
+    asked = " ".join([fields.topic or "", question, " / ".join(fields.options or ())])
+    context = [] if question == fields.prompt else textwrap.wrap(fields.prompt, PASSAGE_CHARACTERS)
+    return b"".join(map(model.vector, [asked, *context]))

@@ -1,34 +1,47 @@
-"""Finding a caller's answered asks that are like a query, with a bound on the rows read.
+"""Finding the answered asks that are like a query, with a bound on the rows read.
 
-The query's rarest terms choose a few candidates, which `worker.memory.likeness` then ranks.
-With a sentence model, those whose vectors are closest to the query's join that ranking.
+The query's rarest terms choose a few candidates, and with a sentence model so do the vectors
+closest to the query's. `ranking` puts them in order. Each lesson is given once: see `AskRow`.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, Select, func, literal, select, text, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    func,
+    literal,
+    select,
+    text,
+    union_all,
+)
 
 from askrelay.models import Ask
 from worker.asks.ask import AskState
 from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.rows import ASKS, readable
-from worker.db.tables import ask_terms, asks, memories
-from worker.memory import likeness
+from worker.db.tables import ask_terms, asks, precedents
+from worker.memory import ranking
 from worker.memory.indexing import terms_table
-from worker.memory.listing import number_under, under
+from worker.memory.listing import under
 from worker.memory.sentences import SentenceModel
-from worker.memory.terms import hashed
+from worker.memory.terms import hashed, question_in
 
 NEWEST_BY_MEANING = 5000
 MOST_COUNTED = 120_000
 """Index rows read to learn how common the query's terms are, shared between them."""
 SPARE_CANDIDATES = 40
+PRIVATE = "metadata", "callback_url", "idempotency_key", "error", "read_error"
+"""What is left out of another caller's ask. An error can quote any of the others."""
 
 _COUNTS = (
     "SELECT (SELECT count(*) FROM (SELECT 1 FROM ask_terms"
-    " WHERE caller = :caller AND term = CAST(value AS BIGINT) LIMIT :most) AS found) FROM {terms}"
+    " WHERE term = CAST(value AS BIGINT) {whose} LIMIT :most) AS found) FROM {terms}"
 )
 
 
@@ -39,92 +52,109 @@ def similar(
     limit: int,
     topic: str | None = None,
     model: SentenceModel | None = None,
+    shared: bool = False,
 ) -> list[Ask]:
-    """The most similar first or, with only a topic, the newest. An admin too recalls its own."""
+    """The best precedent first or, with only a topic, the newest.
+
+    If recall is `shared` it covers every caller's asks. Otherwise even an admin recalls its own.
+    """
     with db.read() as connection:
-        if under(topic) and not query.strip():
-            newest = _memories(caller, topic).limit(likeness.MOST_LOOKED_AT).subquery()
-            latest = func.max(newest.c.ask)
-            chosen = select(latest).group_by(newest.c.question).order_by(latest.desc())
-            found = _load(connection, chosen.limit(limit))
+        index = _Index(connection, replace(caller, admin=shared), topic, limit + SPARE_CANDIDATES)
+        if query.strip():
+            lessons = _like(index, ranking.Query(query), model)[:limit]
         else:
-            found = _by_words(connection, caller, query, limit, topic)
-        if model and model.knows(query):
-            meant = _by_meaning(connection, model, query, _memories(caller, topic), limit)
-            found = likeness.merged(found, meant)
-        return [db.view(_best_informed(connection, ask, topic)) for ask in found[:limit]]
+            found = index.newest() if under(topic) else {}
+            lessons = ranking.ranked(found, {n: ask.number for n, ask in found.items()})[:limit]
+        best = index.standing_for(lessons)
+    return [_shown(db, best[lesson], caller) for lesson in lessons if lesson in best]
 
 
-def _by_words(
-    connection: Connection, caller: Caller, query: str, limit: int, topic: str | None
-) -> list[AskState]:
-    counts = _counts(connection, caller, likeness.query_terms(query))
-    if not any(counts.values()):
-        return []
-    chosen = _candidates(caller, counts, topic).limit(limit + SPARE_CANDIDATES)
-    weights = {term: likeness.weight(count) for term, count in counts.items()}
-    return likeness.ranked(_load(connection, chosen), weights)
+def _like(index: "_Index", query: ranking.Query, model: SentenceModel | None) -> list[int]:
+    counts = index.counts(list({term for each in query.readings for term in each}))
+    found = index.with_terms(counts) if any(counts.values()) else {}
+    by_words = {lesson: query.similarity(ask, counts) for lesson, ask in found.items()}
+    question = question_in(query.text)
+    by_meaning = index.closest(model, question) if model and model.knows(question) else {}
+    found = index.standing_for(by_meaning.keys() - found.keys()) | found
+    return ranking.ranked(found, {n: by_words.get(n, 0) + by_meaning.get(n, 0) for n in found})
 
 
-def _by_meaning(
-    connection: Connection, model: SentenceModel, query: str, among: Select[int, int], limit: int
-) -> list[AskState]:
-    indexed = among.add_columns(memories.c.vector).where(memories.c.model == model.digest)
-    rows = connection.execute(indexed.limit(NEWEST_BY_MEANING)).all()
-    latest = {question: (ask, vector) for ask, question, vector in reversed(rows)}
-    closest = model.closest(query, dict(latest.values()))[:limit]
-    return [ask for number in closest for ask in _load(connection, [number])]
+def _shown(db: Database, ask: AskState, caller: Caller) -> Ask:
+    if ask.question.caller == caller.number:
+        return db.view(ask)
+    return db.view(ask).model_copy(update={**dict.fromkeys(PRIVATE), "from_another_caller": True})
 
 
-def _memories(caller: Caller, topic: str | None) -> Select[int, int]:
-    """The caller's answered asks, newest first."""
-    query = select(memories.c.ask, memories.c.question).where(memories.c.caller == caller.number)
-    return query.where(*number_under(memories.c.ask, caller, topic)).order_by(memories.c.ask.desc())
+@dataclass(frozen=True)
+class _Index:
+    """The answered asks that `reader` sees under `topic`. What it finds is keyed by lesson."""
 
+    connection: Connection
+    reader: Caller
+    topic: str | None
+    most: int
 
-def _load(connection: Connection, numbers: Select[int] | list[int]) -> list[AskState]:
-    newest_first = ASKS.where(asks.c.number.in_(numbers)).order_by(asks.c.number.desc())
-    return [ask for _, ask in readable(connection.execute(newest_first).all())]
+    def newest(self) -> dict[int, AskState]:
+        rows = self._newest_first(precedents).limit(ranking.MOST_LOOKED_AT).subquery()
+        lessons = select(rows.c.lesson).group_by(rows.c.lesson)
+        newest = lessons.order_by(func.max(rows.c.ask).desc()).limit(self.most)
+        return self.standing_for(self.connection.scalars(newest).all())
 
+    def counts(self, terms: Sequence[str]) -> dict[str, int]:
+        """How many asks have each term, on any topic. Counting stops early for a long query."""
+        most = min(ranking.TOO_MANY, MOST_COUNTED // max(len(terms), 1))
+        whose = "" if self.reader.admin else "AND caller = :caller"
+        query = text(_COUNTS.format(whose=whose, terms=terms_table(self.connection)))
+        hashes = json.dumps(list(map(hashed, terms)))
+        given = {"caller": self.reader.number, "terms": hashes, "most": most}
+        counts = zip(terms, self.connection.scalars(query, given), strict=True)
+        return {term: count if count < most else ranking.TOO_MANY for term, count in counts}
 
-def _best_informed(connection: Connection, ask: AskState, topic: str | None) -> AskState:
-    """The latest ask of a shared question may have been cancelled early, or have wanted more."""
-    if not ask.reused_from or likeness.answered_with(ask) == ask.id:
-        return ask
-    relevant = (each | (asks.c.decided_by == "owner") for each in under(topic))
-    sharing = ASKS.where(asks.c.question == ask.question.number, *relevant)
-    revised_first = sharing.order_by(asks.c.sequence.desc(), asks.c.number)
-    rows = connection.execute(revised_first.limit(SPARE_CANDIDATES))
-    others = (it for _, it in readable(rows) if likeness.answered_with(it) == ask.reused_from)
-    return max([ask, *filter(likeness.answered, others)], key=lambda it: it.decided_by)
+    def with_terms(self, counts: dict[str, int]) -> dict[int, AskState]:
+        """Those that have most of the query, and of those the shortest."""
+        by_term = []
+        for term, newest in ranking.look_ups(counts):
+            # Whole numbers, so that equal sums are equal in whatever order they are added.
+            weight = literal(round(100 * ranking.weight(counts[term]))).label("weight")
+            having_it = self._newest_first(ask_terms).where(ask_terms.c.term == hashed(term))
+            having_it = having_it.add_columns(ask_terms.c.size, weight)
+            by_term.append(having_it.limit(newest).subquery().select())
+        hits = union_all(*by_term).subquery()
+        by_ask = hits.c["ask", "lesson", "precedence", "size"]
+        found = select(*by_ask, func.sum(hits.c.weight).label("score")).group_by(*by_ask).subquery()
+        latest, score = func.max(found.c.ask), func.max(found.c.score)
+        order = score.desc(), func.min(found.c.size), func.max(found.c.precedence).desc()
+        each = select(latest).group_by(found.c.lesson).order_by(*order, latest.desc())
+        return self._load(each.limit(self.most))
 
+    def closest(self, model: SentenceModel, question: str) -> dict[int, float]:
+        """The cosine of each lesson that is related to the question."""
+        indexed = self._newest_first(precedents).where(precedents.c.model == model.digest)
+        query = indexed.add_columns(precedents.c.vector).limit(NEWEST_BY_MEANING)
+        rows = self.connection.execute(query).all()
+        close = model.related(question, [row.vector for row in rows])
+        order = sorted(close, key=lambda n: (close[n], rows[n].precedence, rows[n].ask))
+        by_lesson = {rows[n].lesson: (place, close[n]) for place, n in enumerate(order)}
+        best = sorted(by_lesson, key=by_lesson.__getitem__)[-self.most :]
+        return {lesson: by_lesson[lesson][1] for lesson in best}
 
-def _counts(connection: Connection, caller: Caller, terms: Sequence[str]) -> dict[str, int]:
-    """How many of the caller's asks have each term. Counting stops early for a long query."""
-    most = min(likeness.TOO_MANY, MOST_COUNTED // max(len(terms), 1))
-    given = {"caller": caller.number, "terms": json.dumps(list(map(hashed, terms))), "most": most}
-    counts = connection.scalars(text(_COUNTS.format(terms=terms_table(connection))), given)
-    return {
-        term: n if n < most else likeness.TOO_MANY for term, n in zip(terms, counts, strict=True)
-    }
+    def standing_for(self, lessons: Collection[int]) -> dict[int, AskState]:
+        """The ask that tells each of these lessons best."""
+        order = precedents.c.precedence.desc(), precedents.c.ask.desc()
+        place = func.row_number().over(partition_by=precedents.c.lesson, order_by=order)
+        theirs = select(precedents.c.ask, place.label("place")).where(*self._within(precedents))
+        placed = theirs.where(precedents.c.lesson.in_(lessons)).subquery()
+        return self._load(select(placed.c.ask).where(placed.c.place == 1)) if lessons else {}
 
+    def _newest_first(self, table: Table) -> Select[*tuple[int, ...]]:
+        columns = table.c["ask", "lesson", "precedence"]
+        return select(*columns).where(*self._within(table)).order_by(table.c.ask.desc())
 
-def _candidates(caller: Caller, counts: dict[str, int], topic: str | None) -> Select[int]:
-    """The latest ask of each question: those with most of the query first, then the shortest."""
-    by_term = []
-    for term, newest in likeness.look_ups(counts):
-        # Whole numbers, so that equal sums are equal in whatever order they are added.
-        weight = literal(round(100 * likeness.weight(counts[term]))).label("weight")
-        having_it = (
-            select(ask_terms.c.ask, ask_terms.c.question, ask_terms.c.size, weight)
-            .where(ask_terms.c.caller == caller.number, ask_terms.c.term == hashed(term))
-            .where(*number_under(ask_terms.c.ask, caller, topic))
-            .order_by(ask_terms.c.ask.desc())
-        )
-        by_term.append(having_it.limit(newest).subquery().select())
-    hits = union_all(*by_term).subquery()
-    by_ask = hits.c.question, hits.c.ask, hits.c.size
-    scored = select(*by_ask, func.sum(hits.c.weight).label("score")).group_by(*by_ask).subquery()
-    latest = func.max(scored.c.ask)
-    best_first = func.max(scored.c.score).desc(), func.min(scored.c.size), latest.desc()
-    return select(latest).group_by(scored.c.question).order_by(*best_first)
+    def _within(self, table: Table) -> list[ColumnElement[bool]]:
+        seen = select(asks.c.number).where(self.reader.sees(asks))
+        on_topic = [table.c.ask.in_(seen.where(condition)) for condition in under(self.topic)]
+        return [self.reader.sees(table), *on_topic]
+
+    def _load(self, numbers: Select[int]) -> dict[int, AskState]:
+        rows = self.connection.execute(ASKS.where(asks.c.number.in_(numbers))).all()
+        return {row.lesson or row.question: ask for row, ask in readable(rows)}

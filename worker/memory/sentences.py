@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from itertools import compress
+from collections.abc import Sequence
 from pathlib import Path
 
 LEAST_COSINE = 0.36
@@ -38,17 +38,19 @@ class SentenceModel:
         known = sum(size for piece in pieces if (size := len(piece.encode())) > 3)
         return known > LEAST_KNOWN * len("".join(text.split()).encode())
 
-    def closest(self, text: str, vectors: dict[int, bytes]) -> list[int]:
-        """The keys of the vectors that are related to the text, the closest first."""
+    def related(self, text: str, stored: Sequence[bytes]) -> dict[int, float]:
+        """By their index, the cosines of those related to the text. Each has one vector or more."""
         import numpy as np
 
-        rows = np.frombuffer(b"".join(vectors.values()), "int8").reshape(-1, self._size)
+        rows = np.frombuffer(b"".join(stored), "int8").reshape(-1, self._size)
         # `@` would copy them all as floats, and keep every core busy.
         cosines = np.einsum("ij,j", rows, np.frombuffer(self.vector(text), "int8") / 127**2)
-        best = cosines.max(initial=0)
-        close = cosines >= min(LEAST_COSINE, best - AS_GOOD_AS_THE_BEST)
-        scored = sorted(compress(zip(cosines.tolist(), vectors, strict=True), close), reverse=True)
-        return [key for _, key in scored] if best >= LEAST_COSINE else []
+        if (best := cosines.max(initial=0)) < LEAST_COSINE:
+            return {}
+        starts = np.cumsum([0, *map(len, stored[:-1])]) // self._size
+        least = min(LEAST_COSINE, best - AS_GOOD_AS_THE_BEST)
+        closest = enumerate(np.maximum.reduceat(cosines, starts).tolist())
+        return {index: cosine for index, cosine in closest if cosine >= least}
 
 
 def _fetch(name: str, *choices: str) -> Path:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from askrelay.models import AskBatch, Report
+from askrelay.models import Ask, AskBatch, Report
 from askrelay.request import Problem
+from worker.callers.keys import Caller
 from worker.errors import Invalid
 from worker.memory import report as reporting
 from worker.memory.recall import similar
@@ -26,17 +27,25 @@ async def recall(
     topic: Topic = None,
     limit: Annotated[int | None, Query(ge=1, le=100, description="5, or 20 with no `q`.")] = None,
 ) -> AskBatch:
-    """Your past asks that people answered, the most similar first, and none that is unrelated.
+    """Your past asks that people answered, the best precedent first, and none that is unrelated.
 
-    With a `topic` and no `q`, they are the newest under that topic.
+    With a `topic` and no `q`, they are the newest under that topic. If the relay shares recall,
+    they include other callers' asks.
     """
     if not q and not (topic or "").strip():
         raise Invalid.of([Problem(field="q", message="is required, unless there is a topic")])
-    ctx, most = context(request), limit or (5 if q else 20)
-    return AskBatch(asks=await blocking(similar, ctx.db, caller, q, most, topic, ctx.meaning.model))
+    return AskBatch(asks=await recalled(request, caller, q, limit or (5 if q else 20), topic))
 
 
 @router.get("/report")
 async def report(request: Request, caller: Who, days: Days = 30, topic: Topic = None) -> Report:
     """How often people answered your settled asks, and where they overruled your guess."""
     return await blocking(reporting.report, context(request).db, caller, days, topic)
+
+
+async def recalled(
+    request: Request, caller: Caller, query: str, limit: int, topic: str | None
+) -> list[Ask]:
+    ctx = context(request)
+    model, shared = ctx.meaning.model, ctx.relay.settings.shared_recall
+    return await blocking(similar, ctx.db, caller, query, limit, topic, model, shared)

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from worker.db.migrations.released import StoredFields, StoredResponse, StoredResult, question_key
-from worker.memory import likeness, search
+from worker.memory import ranking, search
 from worker.memory.terms import hashed
 from worker.privacy import masking
 
@@ -82,7 +82,7 @@ def _index(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) 
         ids = search.searched_ids(row.id, row.question_id)
         texts.append(ask | {"ids": ids, "text": search.searched_text(fields, said)})
         if result and (responses or result.owner):
-            found = likeness.ask_terms(fields)
+            found = ranking.ask_terms(fields)
             same = ask | {"caller": row.caller, "question": hashed(row.id), "size": len(found)}
             terms += [same | {"term": hashed(term)} for term in found]
         warnings = masking.warnings(fields) if row.status == "queued" else []

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Json, ValidationError
 
 from worker.db.migrations.released import StoredFields, StoredResponse, StoredResult, against_guess
 from worker.memory.folding import plain
-from worker.memory.likeness import ask_terms
+from worker.memory.ranking import ask_terms
 from worker.memory.search import MADE_UP_KEY
 from worker.memory.terms import hashed
 
