@@ -40,7 +40,7 @@ def test_from_the_form_to_a_redelivered_verdict(relay, page, receiver):
     page.get_by_label("Options").fill("Apologise \n\nJust state it\n")
     page.get_by_label("Fallback").fill("Apologise")
     page.get_by_text("More settings").click()
-    page.get_by_label("Answers wanted").fill("3")
+    page.get_by_label("Votes wanted").fill("3")
     page.get_by_label("Callback URL").fill(receiver.url)
     page.get_by_role("button", name="Ask", exact=True).click()
 
@@ -105,6 +105,6 @@ def test_the_owner_answers_from_a_phone_and_the_console_shows_it(relay, owner, p
     expect(page.get_by_role("heading", name="Your answer is recorded")).to_be_visible()
 
     page.goto(f"{relay.url}/asks/{ask['id']}")
-    expect(page.locator("#standing")).to_contain_text("completed the owner answered")
+    expect(page.locator("#standing")).to_contain_text("owner decided")
     expect(page.locator("#result .figure")).to_have_text(MARKUP)
     expect(page.locator("#result")).to_contain_text(f"Their note: {MARKUP}")

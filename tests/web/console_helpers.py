@@ -83,8 +83,13 @@ def submit(api, action, headers=None, **fields):
 def text(reply, section=None):
     page = reply.text.partition("<main")[2]
     if section:
-        page = re.search(rf'<(section|li) [^>]*id="{section}".*?</\1>', page, re.DOTALL)[0]
+        page = re.search(rf'<(section|li|p|pre) [^>]*id="{section}".*?</\1>', page, re.DOTALL)[0]
     return " ".join(html.unescape(re.sub("<[^>]*>", "", page)).split())
+
+
+def correction(page):
+    """What the page's "Send as a correction" button adds to its form."""
+    return {"correct": re.search(r'name="correct" value="(\d+)"', page.text)[1]}
 
 
 def result_and_row(api, ask_id):

@@ -76,7 +76,7 @@ def test_refreshing_stays_off_and_a_cancel_that_comes_too_late_says_so(api, page
     assert page.evaluate(refreshes_in_two_turns) == 0
 
     press(page, "Cancel ask")
-    expect(page.get_by_role("alert")).to_contain_text("It had already settled")
+    expect(page.get_by_role("alert")).to_contain_text("It had already ended")
     page.get_by_text("Delete this ask").click()
     press(page, "Delete for good")
     expect(page.get_by_text("No asks yet")).to_be_visible()
@@ -158,6 +158,21 @@ def test_a_draft_lasts_through_a_search_a_recall_and_a_refusal_until_it_is_asked
     expect(callback).to_be_hidden()
 
 
+def test_a_topic_alone_is_looked_up_and_enter_never_posts_the_question(api, page):
+    read(api, posted(api, prompt="Is teal calm?", topic="colours", min_responses=1), "Very")
+    visit(page, api)
+    page.get_by_label("Topic").fill("colours")
+    press(page, "See what people said before")
+    expect(page.locator("#recalled li")).to_contain_text(["Is teal calm?"])
+    for field in ("Topic", "Fallback"):
+        visit(page, api)
+        question(page).fill("Is red calm?")
+        with next_page(page):
+            page.get_by_label(field).press("Enter")
+        expect(page.locator("#recalled")).to_be_visible()
+    assert len(api.get("/v1/asks").json()["asks"]) == 1
+
+
 def test_strangers_text_stays_text_and_every_page_fits_a_phone(api, page):
     ask_id = posted(api, prompt=MARKUP, min_responses=1, metadata={MARKUP: MARKUP}, fallback=MARKUP)
     read(api, ask_id, MARKUP + "w" * 4000)
@@ -198,7 +213,7 @@ def test_the_pictures_follow_the_votes_and_no_label_covers_another(serve, page):
     assert page.locator("#arrivals").evaluate("card => card.scrollWidth <= card.clientWidth")
 
     visit(page, api)
-    expect(page.locator("#last-day rect.consensus")).to_be_visible()
+    expect(page.locator("#last-day rect.crowd")).to_be_visible()
 
 
 def test_signing_in_under_a_sub_path_and_being_revoked(serve, page):

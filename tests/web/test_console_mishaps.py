@@ -108,10 +108,10 @@ def test_an_answer_being_typed_outlasts_the_session_and_the_crowds_verdict(api, 
     expect(answer).to_have_value("Reed")
 
     read(api, ask_id, "Fern")
-    expect(page.locator("#resolve")).to_contain_text("This ask has settled")
+    expect(page.locator("#resolve")).to_contain_text("This ask has ended")
     expect(answer).to_have_value("Reed")
     press(page, "Send as a correction")
-    expect(page.locator("#result")).to_contain_text("The owner changed the answer")
+    expect(page.locator("#result")).to_contain_text("corrected by the owner")
     assert api.get(f"/v1/asks/{ask_id}", headers=root).json()["latest"]["answer"] == "Reed"
 
 
@@ -220,12 +220,13 @@ def test_how_sure_is_taken_and_refused_in_per_cent(api, page):
     visit(page, api)
     question(page).fill("Which?")
     page.get_by_label("Options").fill("This\nThat")
+    page.get_by_text("More settings").click()
     page.get_by_label("How sure").fill("100")
     press(page, "Ask")
     expect(page.get_by_text("“How sure” must be at most 99%").first).to_be_visible()
     page.get_by_label("How sure").fill("90")
     press(page, "Ask")
-    expect(page.locator("#settings")).to_contain_text(re.compile(r"How sure\s*90%"))
+    expect(page.locator("#settings")).to_contain_text("once we are 90% sure")
 
 
 def test_times_are_in_the_browsers_zone_after_a_refresh_too(api, browser):
@@ -241,9 +242,3 @@ def test_times_are_in_the_browsers_zone_after_a_refresh_too(api, browser):
         assert "UTC" not in shown(page)
         visit(page, api)
         expect(page.locator("#last-day text[data-hour]")).to_contain_text([":45"] * 4)
-
-
-def test_the_reference_says_what_a_local_callback_needs(api, page):
-    visit(page, api, "/docs")
-    for section in ("#AskRequest", "#receiving-webhooks"):
-        expect(page.locator(section)).to_contain_text("ASKRELAY_CALLBACK_ALLOW")

@@ -1,5 +1,6 @@
 """What the console's pages say, served from this process with no worker and no browser."""
 
+import json
 import re
 import time
 
@@ -7,6 +8,7 @@ import pytest
 
 from askrelay.models import Reason
 from tests.web.console_helpers import (
+    judge,
     posted,
     read,
     result_and_row,
@@ -14,6 +16,7 @@ from tests.web.console_helpers import (
     set_on_question,
     submit,
     text,
+    waiting,
 )
 from worker.callers import keys
 from worker.memory import last_day
@@ -27,14 +30,14 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
         ({"options": "Only one"}, "“Options” must have 2 or more items."),
         ({"options": "A\r\nB", "fallback": "C"}, "“Fallback” must be one of the options"),
         ({"timeout_seconds": "1h"}, "“Keep it open for” must be a whole number."),
-        ({"min_responses": "2.5"}, "“Answers wanted” must be a whole number."),
-        ({"min_responses": "0"}, "“Answers wanted” must be at least 1."),
-        ({"min_responses": "100%"}, "“Answers wanted” must be a whole number."),
+        ({"min_responses": "2.5"}, "“Votes wanted” must be a whole number."),
+        ({"min_responses": "0"}, "“Votes wanted” must be at least 1."),
+        ({"min_responses": "100%"}, "“Votes wanted” must be a whole number."),
         ({"min_probability": "very"}, "“How sure” must be a number, such as 90%."),
-        ({"options": "A\nB", "min_probability": ".99"}, "it takes “Answers wanted” 6."),
+        ({"options": "A\nB", "min_probability": ".99"}, "it takes “Votes wanted” 6."),
         ({"ask_owner_seconds": "9", "decide_within_seconds": "9"}, "less than “Decide within”"),
         ({"fallback": "x" * 5001}, "“Fallback” must have at most 5000 characters."),
-        ({"audience": "nobody"}, "“Audience” must be 'technical'"),
+        ({"stop": "never"}, "“Voting ends” must be 'consensus'"),
         ({"callback_url": "ftp://127.0.0.1/"}, "“Callback URL” must be an http"),
         ({"callback_url": "http://127.0.0.1:1/"}, "“Callback URL” is refused: 127.0.0.1 is not"),
     ]:
@@ -110,12 +113,12 @@ def test_even_without_a_key_a_form_needs_its_token(api):
     assert api.get("/v1/asks").json()["asks"] == []
 
 
-def test_a_callbacks_login_and_headers_are_left_off_the_page(serve):
+def test_a_callbacks_password_and_headers_are_left_off_the_page(serve):
     api = serve(ASKRELAY_CALLBACK_ALLOW="127.0.0.0/8")
     url = "http://me:hunter[2@127.0.0.1:1/hook"
     ask_id = api.ask(callback_url=url, callback_headers={"X-Token": "hunter3"})
     shown = api.get(f"/asks/{ask_id}").text
-    assert "http://127.0.0.1:1/hook" in shown
+    assert "127.0.0.1:1/hook" in shown
     assert "hunter" not in shown
 
 
@@ -160,28 +163,29 @@ def test_differing_text_answers_are_shown_and_not_called_no_answer(api):
     ask_id = posted(api, min_responses=3)
     read(api, ask_id, "Fern", "Moss", "Reed")
     result, row = result_and_row(api, ask_id)
-    assert "3 answers, no agreement" in result
+    assert "There is no verdict. The 3 answers differ." in result
     assert "no answer" not in (result + row).lower()
-    assert "3 answers, no agreement · “Fern”, “Moss”, “Reed”" in row
-    assert "Verdict: 3 answers, no agreement" in text(api.get(f"/asks/{ask_id}"), "arrivals")
-    assert "completed all the answers came with no consensus" in text(api.get(f"/asks/{ask_id}"))
+    assert "The 3 answers differ. · “Fern”, “Moss”, “Reed”" in row
+    page = api.get(f"/asks/{ask_id}")
+    assert "1 No verdict" in text(page, "arrivals")
+    assert "Ended: all the votes came with no consensus" in text(page, "timeline")
 
 
 def test_a_fallback_never_stands_beside_the_figures_of_another_answer(api):
     ask_id = posted(api, min_responses=5, min_strength="strong", **CHOICE)
     read(api, ask_id, 0, 0, 1, 1, 1)
     for shown in result_and_row(api, ask_id):
-        assert "Your fallback stands: B led 3-2, at 66%, short of the strong vote" in shown
+        assert "Your fallback stands. B led 3-2, so we are 66% sure. That is short of" in shown
         assert shown.count("%") == 1
 
 
 def test_a_cancelled_ask_with_votes_is_no_verdict(api):
     ask_id = posted(api, **CHOICE)
-    read(api, ask_id, 1, 1)
+    read(api, ask_id, 1)
     assert submit(api, f"/asks/{ask_id}/cancel").status_code == 303
     result, row = result_and_row(api, ask_id)
-    assert "stopped with 2 votes, before a verdict" in result
-    assert "cancelled with 2 answers" in row
+    assert "The ask was cancelled." in result
+    assert "cancelled" in row and "decided" not in row
     assert "overruled" not in result + row
 
 
@@ -203,9 +207,9 @@ def test_a_failed_read_a_warning_and_a_shared_question_are_shown(api):
     failure = Reason(code="SERVICE_UNAVAILABLE", message="the service answered 500")
     set_on_question(api, first, read_error=failure)
     result, row = result_and_row(api, first)
-    assert "votes may be missing. The service answered 500." in result
+    assert "some may be missing. The service answered 500." in result
     assert "[removed]" in result
-    assert "the last read failed · masked" in row
+    assert "the last check for votes failed · masked" in row
 
 
 def test_a_webhook_that_is_being_retried_is_linked(serve):
@@ -229,16 +233,77 @@ def test_votes_are_drawn_as_they_arrived_wherever_they_land_in_the_list(api):
         read(api, ask_id, *answers)
     since_the_verdict = [["A: 2", "B: 1"], ["1"], ["A: 2", "B: 4"], ["2"]]
     assert tallies_drawn(api, ask_id) == [["A: 1"], *since_the_verdict]
-    assert "1 Verdict: A 2 Verdict: B (revised)" in text(api.get(f"/asks/{ask_id}"), "arrivals")
-    result, row = result_and_row(api, ask_id)
-    assert result.startswith("Revised by late answers B")
-    assert "overruled your fallback" in result
-    assert "agreed with your fallback" not in result
-    assert "revised" in row
+    assert "1 A, chosen by the crowd 2 B, chosen" in text(api.get(f"/asks/{ask_id}"), "arrivals")
 
-    set_on_question(api, ask_id, response_times=None)
-    assert tallies_drawn(api, ask_id) == since_the_verdict
-    assert "stored before votes had times" in api.get(f"/asks/{ask_id}").text
+
+def test_lists_and_pages_lead_with_the_verdict_that_stands_and_who_gave_it(api):
+    ask_id = posted(api, min_responses=9, quorum=3, **CHOICE)
+    path = f"/asks/{ask_id}"
+
+    def leads_with(outcome, answer):
+        page, row = api.get(path), text(api.get("/"), f"row-{ask_id}")
+        assert text(page, "standing").startswith(outcome)
+        assert f"<title>{outcome}" in page.text
+        assert row.startswith(f"Which? {outcome} {answer} ·")
+        assert "consensus" not in row + text(page)
+        return text(page, "result")
+
+    read(api, ask_id, 0, 0, 0)
+    leads_with("crowd decided", "A")
+    read(api, ask_id, 0, 0, 0, *[1] * 6)
+    result = leads_with("crowd decided", "B")
+    assert result.startswith("Verdict, changed by late votes B")
+    assert "overruled your fallback" in result
+    for answer, note in (("A", "It is <b>law"), ("B", None)):
+        api.post(f"/v1{path}/correct", json={"answer": answer, "note": note}).raise_for_status()
+        result = leads_with("owner decided", answer)
+    assert "A, given as the owner's answer. Note: It is <b>law" in result
+
+
+def test_a_consensus_that_late_votes_undid_is_not_shown_as_decided(api):
+    ask_id = posted(api, min_responses=6, quorum=3, **CHOICE)
+    read(api, ask_id, 1, 1, 1)
+    read(api, ask_id, 1, 1, 1, 0, 0, 0)
+    set_on_question(api, ask_id, closed_at=time.time())
+    assert result_and_row(api, ask_id)[1].startswith("Which? fallback stands A")
+
+
+def test_an_answer_that_the_owner_gave_to_an_earlier_ask_is_said_to_be(api):
+    first = posted(api, **CHOICE)
+    api.post(f"/v1/asks/{first}/resolve", json={"answer": "B"}).raise_for_status()
+    later = api.ask(reuse_within_seconds=60, **CHOICE)
+    said = ["when an earlier ask put" in result_and_row(api, each)[0] for each in (first, later)]
+    assert said == [False, True]
+
+
+def test_long_options_that_differ_at_their_ends_are_told_apart(api):
+    options = [f"{'Refund the order in full. ' * 12}Then {end}" for end in ("close", "keep")]
+    ask_id = posted(api, options=options, fallback=options[0])
+    read(api, ask_id, 1, 1, 1)
+    page, row = api.get(f"/asks/{ask_id}"), text(api.get("/"), f"row-{ask_id}")
+    assert row.partition(" · ")[0].endswith("Then keep")
+    assert "Then close”." in text(page, "result")
+    assert "Then keep, chosen by the crowd" in text(page, "arrivals")
+
+
+def test_simulated_votes_are_marked_wherever_a_verdict_is_read(serve):
+    api = serve(ASKRELAY_SANDBOX="true")
+    _, link = waiting(api)
+    read(api, ask_id := posted(api, **CHOICE), 1, 1, 1)
+    page = api.get(f"/asks/{ask_id}")
+    places = [text(page, each) for each in ("standing", "result", "votes", "arrivals")]
+    places += [text(api.get("/"), f"row-{ask_id}")[:40], text(api.get(link), "votes")]
+    places += [text(api.get("/report")), text(submit(api, "/recall", prompt="Which?"), "recalled")]
+    assert [each for each in places if "simulated" not in each.lower()] == []
+
+
+def test_no_screen_uses_the_relays_own_jargon(api):
+    (_, open_link), (missed, late_link) = waiting(api), waiting(api, min_strength="strong")
+    judge(api, missed, in_seconds=700)
+    asks = [f"/asks/{each}" for each in (missed, posted(api), api.ask())]
+    jargon = r"allowance|agent 1|submits|\breads\b|settle|caller|strength|stop rule|at \d+%|guess"
+    for path in ("/", open_link, late_link, *asks):
+        assert re.findall(jargon, text(api.get(path)).lower()) == [], path
 
 
 def test_the_last_day_counts_a_callers_own_asks_by_hour(api, monkeypatch):
@@ -249,11 +314,23 @@ def test_the_last_day_counts_a_callers_own_asks_by_hour(api, monkeypatch):
         set_on_ask(api, ask_id, settled_at=at)
     page = api.get("/", headers=ann)
     assert re.findall(r"UTC: (\d cancelled)", page.text) == ["1 cancelled", "2 cancelled"]
-    assert "The last day 3 asks settled" in text(page)
+    assert "The last day 3 asks ended" in text(page)
     monkeypatch.setattr(last_day, "MOST_ASKS", 2)
-    assert "its latest 2 asks settled" in text(api.get("/", headers=ann))
+    assert "its latest 2 asks ended" in text(api.get("/", headers=ann))
+
+
+def test_the_references_request_can_be_sent_and_brings_a_body_like_the_one_shown(api):
+    page = api.get("/docs")
+    asked = json.loads(re.search("-d '(.*?)'", text(page, "first-request"))[1])
+    read(api, ask_id := posted(api, **asked), 1, 1, 1)
+    (real,) = api.get("/v1/events").json()["events"]
+    shown = json.loads(text(page, "event-body"))
+    assert (real["data"]["id"], real["type"]) == (ask_id, shown["type"])
+    assert (shown.keys(), shown["data"].keys()) == (real.keys(), real["data"].keys())
+    assert shown["data"]["latest"] == real["data"]["latest"]
 
 
 def test_the_reference_tells_how_to_verify_a_webhook(api):
     shown = text(api.get("/docs"), "receiving-webhooks")
-    assert all(each in shown for each in ("webhook-signature", "HMAC-SHA256", "verify_webhook("))
+    needs = "webhook-signature", "HMAC-SHA256", "verify_webhook(", "ASKRELAY_CALLBACK_ALLOW"
+    assert all(each in shown for each in needs)

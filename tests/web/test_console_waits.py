@@ -40,9 +40,9 @@ def test_an_open_ask_says_that_its_read_waits(serve):
     call(api, reads, ask_id, Seen(responses=[], closed=False, expired=False))
     eventually(lambda: api.get(f"/v1/asks/{ask_id}").json()["waiting_for"])
     for shown in (*result_and_row(api, ask_id), text(api.get("/")).partition("Health")[0]):
-        assert re.search(r"[Rr]eads wait; the next is in (2\d|30) min", shown)
+        assert re.search(r" wait; the next is in (2\d|30) min", shown)
     timeline = text(api.get(f"/asks/{ask_id}"), "timeline")
-    assert re.search(r"Last read.*Next read ?in (2\d|30) min", timeline)
+    assert re.search(r"Last check.*Next check for votes ?in (2\d|30) min", timeline)
 
 
 def test_an_asks_page_advises_on_its_own_trouble_and_not_on_anothers(api):

@@ -5,7 +5,7 @@ import json
 import pytest
 from sqlalchemy import select
 
-from tests.web.console_helpers import judge, posted, read, submit, text
+from tests.web.console_helpers import judge, posted, press, read, submit, text, visit
 from worker.db.tables import asks, deliveries
 
 SAID = "Save for later", "save for later!", "Keep it", "add to list.", "You <b>idiot</b>"
@@ -169,19 +169,28 @@ def test_it_is_the_first_callers_and_their_headers_go_to_no_other_url(api):
     assert stored_headers(api, elsewhere) is None
 
 
-def test_the_console_starts_one_without_the_ticked_responses(api, page):
-    first = suggested(api, *SAID, fallback=None)
-    page.goto(f"{api.base_url}/asks/{first}")
-    page.get_by_text("Put the responses to a vote").click()
-    page.get_by_label("You <b>idiot</b>").check()
+def test_in_the_console_only_ticked_responses_are_voted_on_and_a_tick_stays_put(api, page):
+    first = posted(api, min_responses=9)
+    read(api, first, "Keep it", "You <b>idiot</b>", "Save for later")
+    judge(api, first, in_seconds=4000)
+    visit(page, api, f"/asks/{first}")
+    page.get_by_text("Put the answers to a vote").click()
+    page.get_by_label("Keep it").check()
+    page.get_by_label("Save for later").check()
     page.get_by_label("Your fallback").fill("Add to list")
-    page.get_by_role("button", name="Start a runoff").click()
+    read(api, first, "Keep it", "You <b>idiot</b>", "Save for later", "A newcomer")
+    press(page, "Start a runoff")
     assert first in page.locator("#runoff-of").inner_text()
     made = api.get("/v1/asks").json()["asks"][0]
     assert sorted(made["options"]) == ["Add to list", "Keep it", "Save for later"]
 
+    page.go_back()
+    ticked = "boxes => boxes.filter(box => box.checked).map(box => box.value)"
+    boxes = page.locator("#runoff [type=checkbox]")
+    assert (boxes.count(), boxes.evaluate_all(ticked)) == (4, ["Keep it", "Save for later"])
 
-def test_the_console_says_when_nothing_is_left(api):
-    reply = submit(api, f"/asks/{suggested(api, 'Junk', 'junk')}/runoff", without1="Junk")
-    assert reply.status_code == 409
-    assert "No response is left" in text(reply)
+
+def test_the_console_starts_none_until_a_response_is_ticked(api):
+    reply = submit(api, f"/asks/{suggested(api, 'Junk')}/runoff", fallback="Mine")
+    assert (reply.status_code, len(api.get("/v1/asks").json()["asks"])) == (409, 1)
+    assert "Tick at least one answer" in text(reply)

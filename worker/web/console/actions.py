@@ -66,7 +66,7 @@ async def cancel(request: Request, caller: Viewer, _: Form, ask_id: Id, place: H
     await blocking(relay.cancel, caller, ask_id)
     if (await blocking(listing.state, relay.db, caller, ask_id)).status == "cancelled":
         return redirect(request, place.ask_path(ask_id))
-    problem = "it had already settled, so it was not cancelled"
+    problem = "it had already ended, so it was not cancelled"
     return await ask_page(request, caller, ask_id, place, 409, problem=problem)
 
 
@@ -79,22 +79,19 @@ async def resolve(
     try:
         await blocking(give_answer, context(request).relay, caller, ask_id, form)
         return redirect(request, f"{place.ask_path(ask_id)}#sent=answer-{quote(ask_id)}")
-    except AlreadySettled:
-        status, problem = (
-            409,
-            "it had already settled, so your answer was not taken: it is kept below",
-        )
-    except Invalid as error:
-        status, problem = 422, str(error)
+    except (AlreadySettled, Invalid) as error:
+        status, problem = error.status, str(error)
     return await ask_page(request, caller, ask_id, place, status, problem=problem, typed=form)
 
 
 @router.post("/asks/{ask_id:path}/runoff")
 async def vote(request: Request, caller: Viewer, form: Form, ask_id: Id, place: Here) -> Response:
-    without = [text for name, text in form.items() if name.startswith("without")]
+    only = [text for name, text in form.items() if name.startswith("only-")]
     relay, local = context(request).relay, is_local(request)
     try:
-        given = validated(RunoffRequest, {"fallback": form.get("fallback"), "without": without})
+        if not only:
+            raise NothingToVoteOn("tick at least one answer to set against your fallback")
+        given = validated(RunoffRequest, {"fallback": form.get("fallback"), "only": only})
         accepted = await blocking(runoff.start, relay, caller, ask_id, given, local)
         return redirect(request, place.ask_path(accepted.ask.id))
     except (Invalid, NothingToVoteOn, LimitReached) as error:

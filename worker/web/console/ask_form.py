@@ -16,15 +16,14 @@ LABELS = {
     "fallback": "Fallback",
     "topic": "Topic",
     "min_probability": "How sure",
-    "min_responses": "Answers wanted",
+    "min_responses": "Votes wanted",
     "decide_within_seconds": "Decide within",
     "timeout_seconds": "Keep it open for",
     "ask_owner_seconds": "Wait for the owner",
     "owner_role": "The owner is asked",
     "reuse_within_seconds": "Reuse a question from the last",
-    "stop": "Settle",
-    "audience": "Audience",
-    "mask": "Keys and card numbers",
+    "stop": "Voting ends",
+    "mask": "Secrets and personal data",
     "callback_url": "Callback URL",
 }
 AFTER_A_LABEL = {
@@ -39,7 +38,7 @@ AFTER_A_LABEL = {
 }
 """By error type. Pydantic's own messages begin with "Input", where the form has a label."""
 
-_TEXTS = "prompt", "fallback", "stop", "callback_url", "owner_role"
+_TEXTS = "prompt", "fallback", "topic", "stop", "callback_url", "owner_role"
 _NUMBERS = "min_responses", *(name for name in LABELS if name.endswith("_seconds"))
 _DECIMAL = r"-?[0-9]{0,15}\.?[0-9]{1,15}"
 _FIELD_NAME = re.compile(rf"\b(stop|{'|'.join(_NUMBERS)})\b")
@@ -51,11 +50,9 @@ def read(form: Mapping[str, str]) -> AskRequest:
     options = [line.strip() for line in form.get("options", "").split("\n") if line.strip()]
     fields: dict[str, object] = {name: form.get(name) or None for name in _TEXTS}
     fields |= {name: _number(form.get(name, "")) for name in _NUMBERS}
-    fields |= {"options": options or None, "audience": form.get("audience", "").split() or None}
+    fields["options"] = options or None
     fields["min_probability"] = _share(form.get("min_probability", ""))
     fields["mask"] = form.get("mask") != "off"
-    if topic := form.get("topic", "").strip():
-        fields["topic"] = topic
     # The same form sent twice is one ask. Changing it makes another.
     if nonce := form.get("nonce"):
         digest = hashlib.sha256(json.dumps([nonce, fields]).encode()).hexdigest()

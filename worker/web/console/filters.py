@@ -1,5 +1,6 @@
 """How the templates word times, numbers and addresses."""
 
+import hashlib
 import json
 import re
 import time
@@ -7,9 +8,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-import httpx
-
-from askrelay import counting, verdicts, words
+from askrelay import counting, words
+from askrelay.gist import gist
 from askrelay.outlook import outlook
 from worker.asks.ask import utc
 from worker.privacy.masking import masked
@@ -33,11 +33,6 @@ def _soon(moment: datetime) -> str:
     return f"in {words.span(ahead)}" if ahead >= 1 else "any moment now"
 
 
-def _without_login(url: str) -> str:
-    # Parsed as in validation: `urlsplit` refuses some passwords that httpx takes.
-    return str(httpx.URL(url).copy_with(userinfo=b""))
-
-
 def _exactly(seconds: int) -> str:
     """Such as "2 min 30 s"."""
     parts = []
@@ -51,15 +46,14 @@ def _exactly(seconds: int) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     "chance": words.percent,
     "counted": words.counted,
-    # Jinja's `truncate` drops a whole word, and a script with no spaces is one word.
-    "cut": lambda text, length: text if len(text) <= length else f"{text[:length]}…",
+    "cut": words.cut,
+    "cut_apart": words.cut_apart,
+    "digest": lambda text: hashlib.sha256(gist(text).encode()).hexdigest()[:16],
     "exactly": _exactly,
     "grouped": "{:,}".format,
-    "headline": verdicts.headline,
     "leader": counting.leader,
     "masked": masked,
     "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
-    "overruled": verdicts.overruled,
     "percent": "{:.0%}".format,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "relative": _relative,
@@ -68,5 +62,4 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "span": words.span,
     "split_at_times": re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)").split,
     "utc": lambda moment: utc(_seconds(moment)),
-    "without_login": _without_login,
 }

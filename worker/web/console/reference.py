@@ -1,31 +1,35 @@
 """`/docs`: the OpenAPI document as a page."""
 
-import json
-from typing import Any
+from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
+from askrelay.models import Event
+from askrelay.models import Response as Vote
+from askrelay.request import AskRequest
+from worker.asks import lifecycle
+from worker.asks.ask import utc
+from worker.privacy.masking import screen
 from worker.web.console.rendering import HEADERS, PageRoute, render
 from worker.web.console.sessions import Viewer
+from worker.web.context import context
 from worker.web.openapi import document
 
 router = APIRouter(route_class=PageRoute)
 
-_RULES = {
-    "default": "default {}",
-    "minimum": "at least {}",
-    "exclusiveMinimum": "over {}",
-    "maximum": "at most {}",
-    "maxLength": "up to {} characters",
-    "minItems": "{} or more",
-    "maxItems": "up to {} items",
+_ASKED = {
+    "prompt": "A card was declined at checkout. Which message is better?",
+    "options": ["Apologise", "Just state it"],
+    "fallback": "Apologise",
+    "callback_url": "https://example.com/hooks/ask",
 }
 
 
 @router.get("/docs")
 async def docs(request: Request, _: Viewer) -> Response:
-    return render(request, "docs.html", spec=document(request.app), rules=_rules)
+    spec, address = document(request.app), context(request).relay.settings.base_url
+    return render(request, "docs.html", spec=spec, address=address, asked=_ASKED, event=_event())
 
 
 @router.get("/docs/openapi.json")
@@ -34,10 +38,12 @@ async def docs_as_json(request: Request, _: Viewer) -> Response:
     return JSONResponse(document(request.app), headers=HEADERS)
 
 
-def _rules(schema: dict[str, Any]) -> list[str]:
-    return [
-        words.format(json.dumps(variant[name]).removesuffix(".0"))
-        for variant in [schema, *schema.get("anyOf", [])]
-        for name, words in _RULES.items()
-        if variant.get(name) is not None
-    ]
+def _event() -> Event:
+    """The example's webhook, made by the relay's own rules so that it cannot go out of date."""
+    fields, now = AskRequest.model_validate(_ASKED | {"voters": "crowd"}), 1_800_000_000
+    ask = lifecycle.accepted("ask_1", fields, screen(fields, None), 0, 1, now - 90)
+    votes = [Vote(selected_option=1, answer="Just state it", confidence=4)] * 3
+    posted = replace(ask.question, state="open", service_id="q_1", submitted_at=now - 89)
+    voted = replace(posted, expires_at=now + 3511, responses=votes, received=3, seen_at=now)
+    data = lifecycle.judged(replace(ask, question=voted), now).view(simulated=False)
+    return Event(id="evt_1", type="ask.consensus", timestamp=utc(now), sequence=1, data=data)

@@ -9,7 +9,7 @@ addEventListener("click", (event) => {
   if (row) history.replaceState(null, "", row.dataset.back);
 });
 
-// The row may have left the list, as an open ask does when it settles.
+// The row may have left the list, as an open ask does when it ends.
 function focusRow() {
   if (!location.hash.startsWith("#row-")) return;
   history.scrollRestoration = "manual";
@@ -43,6 +43,7 @@ function saveDraft() {
 function restoreDraft() {
   const typed = JSON.parse(sessionStorage.getItem(draft.dataset.draft)) ?? {};
   for (const [name, value] of Object.entries(typed)) {
+    if (!draft.elements[name]) continue;
     draft.elements[name].value = value;
     if (value) draft.querySelector(`[name=${name}]`).closest("details")?.setAttribute("open", "");
   }
