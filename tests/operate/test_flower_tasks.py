@@ -128,14 +128,18 @@ def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service
 
 
 def test_a_row_leads_to_its_task_with_a_line_for_each_ask(relay, service, receiver, flower, page):
-    batch = [fields(service, *AGREED, callback_url=receiver.url) for _ in range(2)]
+    batch = [fields(service, *AGREED, get=[500, None], callback_url=receiver.url) for _ in range(2)]
     ids = [
         ask["id"] for ask in relay.http.post("/v1/asks/batch", json={"asks": batch}).json()["asks"]
     ]
     once_delivered(flower, set(ids))
+    page.set_viewport_size({"width": 1280, "height": 720})
     page.goto(str(flower.base_url.join("/tasks")))
     page.get_by_role("searchbox").fill(ids[0])
     row = page.get_by_role("row").filter(has_text=f"{ids[0]} and 1 more").first
+    expect(row).to_be_visible()
+    countdown = page.get_by_role("cell", name=re.compile("read failed.* in .* s")).first
+    expect(countdown).to_be_in_viewport(ratio=1)
     row.locator("a[href^='/task/']").click()
     for ask_id in ids:
         expect(page.get_by_role("region", name="Task details")).to_contain_text(f"{ask_id}: ")

@@ -58,8 +58,8 @@ def run(host: str, port: int) -> None:
 
 def _set_options(settings: Settings) -> None:
     """Our defaults, then any `FLOWER_*` variables, then what those may not change."""
-    # Only the uuid links a row to its task's page.
-    options.tasks_columns = "name,uuid,state,args,result,received,started"
+    # Only the uuid links a row to its task's page. It is wide, so the outcome comes before it.
+    options.tasks_columns = "name,state,args,result,uuid,received,started"
     options.max_tasks = 10_000
     # A worker's name holds its process id, so each restart would leave a row for good.
     options.purge_offline_workers = 600
