@@ -52,7 +52,11 @@ def serve(start, tmp_path, monkeypatch, migrated_file):
         with monkeypatch.context() as patch:
             patch.setattr("os.environ", {name: str(value) for name, value in env.items()})
             settings = Settings(_env_file=None)
-        db = start(closing(Database(url.replace("postgresql:", "postgresql+psycopg:"))))
+        url, vote_url = (
+            url.replace("postgresql:", "postgresql+psycopg:"),
+            f"{settings.base_url}/vote",
+        )
+        db = start(closing(Database(url, simulated=settings.sandbox, vote_url=vote_url)))
         if schema.is_new(db):
             schema.migrate(db)
         schema.stamp(db)

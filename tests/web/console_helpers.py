@@ -70,7 +70,8 @@ def waiting(api, headers=None, votes=(0, 1), **fields):
 
 
 def newest_link(api):
-    tokens = select(tables.owner_messages.c.token).order_by(tables.owner_messages.c.ask.desc())
+    sent = tables.messages.c
+    tokens = select(sent.token).where(sent.recipient == "owner").order_by(sent.ask.desc())
     with api.db.read() as connection:
         return f"/owner/{connection.scalar(tokens)}"
 

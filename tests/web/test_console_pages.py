@@ -37,9 +37,10 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
         ({"options": "A\nB", "min_probability": ".99"}, "it takes “Votes wanted” 6."),
         ({"ask_owner_seconds": "9", "decide_within_seconds": "9"}, "less than “Decide within”"),
         ({"fallback": "x" * 5001}, "“Fallback” must have at most 5000 characters."),
+        ({"voters": "team"}, "“Who votes”: the team has no members"),
         ({"stop": "never"}, "“Voting ends” must be 'consensus'"),
         ({"callback_url": "ftp://127.0.0.1/"}, "“Callback URL” must be an http"),
-        ({"callback_url": "http://127.0.0.1:1/"}, "“Callback URL” is refused: 127.0.0.1 is not"),
+        ({"callback_url": "http://127.0.0.1:1/"}, "“Callback URL”: 127.0.0.1 is not"),
     ]:
         reply = submit(api, "/asks", prompt="Kept <as typed>", **fields)
         assert reply.status_code == 422
@@ -229,9 +230,9 @@ def tallies_drawn(api, ask_id):
 
 def test_votes_are_drawn_as_they_arrived_wherever_they_land_in_the_list(api):
     ask_id = posted(api, min_responses=9, quorum=3, **CHOICE)
-    for answers in ([0], [0], [1, 0, 0], [1, 1, 0, 1, 0, 1]):
+    for answers in ([0], [0], [1, 0, 0], [1, 1, 0, 1, 0, 1, 1]):
         read(api, ask_id, *answers)
-    since_the_verdict = [["A: 2", "B: 1"], ["1"], ["A: 2", "B: 4"], ["2"]]
+    since_the_verdict = [["A: 2", "B: 1"], ["1"], ["A: 2", "B: 5"], ["2"]]
     assert tallies_drawn(api, ask_id) == [["A: 1"], *since_the_verdict]
     assert "1 A, chosen by the crowd 2 B, chosen" in text(api.get(f"/asks/{ask_id}"), "arrivals")
 

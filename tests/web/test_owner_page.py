@@ -79,7 +79,9 @@ def test_the_reader_is_not_credited_with_an_admins_correction_and_keeps_their_no
     api.post(f"/v1/asks/{ask_id}/correct", json={"answer": "Keep", "note": "Legal needs it"})
     page = text(api.get(mine))
     assert "Your answer has since been changed" in page and "recorded" not in page
-    assert page.index("Note: Legal needs it") < page.index("Before that") < page.index("It is stale")
+    assert (
+        page.index("Note: Legal needs it") < page.index("Before that") < page.index("It is stale")
+    )
     assert "Already answered" in text(api.get(link))
 
 

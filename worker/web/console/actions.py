@@ -41,10 +41,8 @@ async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Resp
         asked = [ask_form.read(form)]
         (accepted,) = await context(request).enqueue(caller, asked, local=is_local(request))
         return redirect(request, f"{place.ask_path(accepted.ask.id)}#sent=ask")
-    except ValidationError as error:
+    except (ValidationError, Invalid) as error:
         problems = ask_form.mistakes(error)
-    except Invalid as error:
-        problems = ask_form.refusals(error)
     except LimitReached as error:
         problems = {"prompt": f"The question was not taken: {error}."}
     return await overview_page(request, caller, place, 422, typed=form, problems=problems)

@@ -15,6 +15,7 @@ LABELS = {
     "options": "Options",
     "fallback": "Fallback",
     "topic": "Topic",
+    "voters": "Who votes",
     "min_probability": "How sure",
     "min_responses": "Votes wanted",
     "decide_within_seconds": "Decide within",
@@ -38,11 +39,13 @@ AFTER_A_LABEL = {
 }
 """By error type. Pydantic's own messages begin with "Input", where the form has a label."""
 
-_TEXTS = "prompt", "fallback", "topic", "stop", "callback_url", "owner_role"
+_TEXTS = "prompt", "fallback", "topic", "voters", "stop", "callback_url", "owner_role"
 _NUMBERS = "min_responses", *(name for name in LABELS if name.endswith("_seconds"))
 _DECIMAL = r"-?[0-9]{0,15}\.?[0-9]{1,15}"
 _FIELD_NAME = re.compile(rf"\b(stop|{'|'.join(_NUMBERS)})\b")
 """The fields that a message about another field can name."""
+_PREDICATE = re.compile("(is|must|needs|replaces|holds|read) ")
+"""How a message begins if it goes on from the field's name, and is no sentence by itself."""
 
 
 def read(form: Mapping[str, str]) -> AskRequest:
@@ -60,23 +63,20 @@ def read(form: Mapping[str, str]) -> AskRequest:
     return AskRequest.model_validate(fields)
 
 
-def mistakes(error: ValidationError) -> dict[str, str]:
+def mistakes(error: ValidationError | Invalid) -> dict[str, str]:
     """A sentence for each field, which calls every field by its label."""
+    if isinstance(error, Invalid):
+        found = TypeAdapter(list[Problem]).validate_python(error.details["problems"])
+    else:
+        found = problems(error, AFTER_A_LABEL)
     sentences = {}
-    for problem in problems(error, AFTER_A_LABEL):
+    for problem in found:
         name = problem.field.partition("[")[0]
         message = _FIELD_NAME.sub(lambda named: f"“{LABELS[named[0]]}”", problem.message)
         if name == "min_probability":
             message = re.sub(r"0\.\d+", lambda share: f"{float(share[0]):.0%}", message)
-        sentences[name] = f"“{LABELS[name]}” {message}."
+        sentences[name] = f"“{LABELS[name]}”{'' if _PREDICATE.match(message) else ':'} {message}."
     return sentences
-
-
-def refusals(error: Invalid) -> dict[str, str]:
-    """The same for an ask that is well formed, but that this relay does not take."""
-    found = TypeAdapter(list[Problem]).validate_python(error.details["problems"])
-    messages = {each.field.partition("[")[0]: each.message for each in found}
-    return {name: f"“{LABELS[name]}” is refused: {message}." for name, message in messages.items()}
 
 
 def _number(text: str) -> float | str | None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
@@ -9,8 +10,9 @@ from pydantic import ValidationError
 from askrelay import counting
 from askrelay.models import AskFields
 from askrelay.request import ResolveRequest, problems
-from askrelay.words import cut
+from askrelay.words import cut_apart
 from worker.asks.ask import AskState
+from worker.asks.verdict import Verdict
 from worker.callers.keys import Caller
 from worker.errors import AlreadySettled, Invalid
 from worker.memory import listing
@@ -24,10 +26,12 @@ from worker.web.console.ask_form import AFTER_A_LABEL
 from worker.web.console.paths import redirect
 from worker.web.console.rendering import PageRoute, render
 from worker.web.context import blocking, context
+from worker.webhooks import events
 
 router = APIRouter(route_class=PageRoute)
 
 LATE_SECONDS = 24 * 3600
+NOT_TAKEN = "your answer was not taken, because the ask now has the verdict below"
 
 
 @router.get("/owner/{token}")
@@ -40,29 +44,28 @@ async def show(request: Request, token: Id) -> Response:
 async def answer(request: Request, token: Id) -> Response:
     # Another site cannot know the token, so this form needs no cookie to prove where it is from.
     relay, form = context(request).relay, await forms.fields(request)
-    caller, ask = await _linked(request, token)
+    caller, ask = await blocking(_linked, relay, token)
     try:
-        await blocking(give_answer, relay, caller, ask.id, form, _link_may_correct(ask))
-    except AlreadySettled:
-        return await _page(request, token, 409, typed=form)
-    except Invalid as error:
-        return await _page(request, token, 422, typed=form, problem=str(error))
-    return redirect(request, f"/owner/{token}?sent")
+        number = await blocking(give_answer, relay, caller, ask.id, form, _link_may_correct(ask))
+    except (AlreadySettled, Invalid) as error:
+        return await _page(request, token, error.status, typed=form, problem=str(error))
+    return redirect(request, f"/owner/{token}?sent={number}")
 
 
 def give_answer(
     relay: Relay, caller: Caller, ask_id: str, form: Mapping[str, str], may_correct: bool = True
-) -> None:
-    """A form that is sent twice is taken once, and refused neither time."""
-    given = typed_answer(listing.state(relay.db, caller, ask_id).fields, form)
-    give = relay.correct if may_correct and "correct" in form else relay.resolve
+) -> int:
+    """Returns the number of the verdict that it became. A form that is sent twice is taken once."""
+    ask = listing.state(relay.db, caller, ask_id)
+    given = typed_answer(ask.fields, form)
+    # A form corrects only the verdict that its page showed.
+    corrects = may_correct and ask.settled and form.get("correct") == str(ask.sequence)
     try:
-        give(caller, ask_id, given)
+        (relay.correct if corrects else relay.resolve)(caller, ask_id, given)
     except AlreadySettled:
-        held = listing.state(relay.db, caller, ask_id).verdict
-        taken = held and held.by == "owner" and (held.answer, held.note)
-        if taken != (given.answer, given.note):
-            raise
+        if listing.state(relay.db, caller, ask_id).verdict != Verdict(by="owner", **dict(given)):
+            raise AlreadySettled(NOT_TAKEN) from None
+    return listing.state(relay.db, caller, ask_id).sequence
 
 
 def typed_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
@@ -81,39 +84,39 @@ def _link_may_correct(ask: AskState) -> bool:
     return lately and not ask.owner_answered and ask.status != "cancelled"
 
 
-async def _linked(request: Request, token: str) -> tuple[Caller, AskState]:
-    db = context(request).db
-    caller, ask_id = await blocking(outbox.ask_for, db, token)
-    return caller, await blocking(listing.state, db, caller, ask_id)
+def _linked(relay: Relay, token: str) -> tuple[Caller, AskState]:
+    caller, ask_id = outbox.ask_for(relay.db, token)
+    return caller, listing.state(relay.db, caller, ask_id)
 
 
 async def _page(request: Request, token: str, status: int = 200, **form: object) -> Response:
-    _, ask = await _linked(request, token)
-    tally = counting.tally(ask.fields, ask.responses)
-    values = {
-        "ask": ask,
-        # The link travels through a chat service, so the page shows no more than the message.
-        "shown": _masked(ask.fields),
-        "tally": tally,
-        "lead": counting.standing(
-            ask.fields, tally, lambda name: f"“{cut(masking.masked(name), 80)}”"
-        ),
-        "latest": context(request).db.view(ask).latest,
-        "sent": "sent" in request.query_params and request.method == "GET",
-        "why_asked": why_asked(ask),
-        "may_correct": _link_may_correct(ask),
-        "typed": {},
-        "problem": None,
-    }
+    values = await blocking(_shown, context(request).relay, token)
+    values |= {"typed": {}, "problem": None, "sent": not form and request.query_params.get("sent")}
     page = render(request, "owner.html", status, **values | form)
     page.headers["Referrer-Policy"] = "no-referrer"
     return page
 
 
-def _masked(ask: AskFields) -> AskFields:
-    shown = masking.public(
-        ask.model_copy(update={"mask": True, "owner_role": "backup", "voters": "crowd"})
-    )
-    if ask.fallback and ask.options and shown.options:
-        return shown.model_copy(update={"fallback": shown.options[ask.options.index(ask.fallback)]})
-    return shown.model_copy(update={"fallback": ask.fallback and masking.masked(ask.fallback)})
+def _shown(relay: Relay, token: str) -> dict[str, Any]:
+    """The link travels through a chat service, so the page masks what the message does."""
+    caller, ask = _linked(relay, token)
+    as_if_posted = {"mask": True, "owner_role": "backup", "voters": "crowd"}
+    public = masking.public(ask.fields.model_copy(update=as_if_posted))
+    options = dict(zip(ask.fields.options or (), public.options or (), strict=True))
+
+    def shown(text: str) -> str:
+        return options.get(text) or masking.masked(text)
+
+    tally = counting.tally(ask.fields, ask.responses)
+    names = cut_apart((shown(row.answer) for row in tally), 80)
+    return {
+        "ask": ask,
+        "shown": shown,
+        "prompt": public.prompt,
+        "options": public.options,
+        "tally": tally,
+        "lead": counting.standing(ask.fields, tally, lambda name: f"“{names[shown(name)]}”"),
+        "events": events.of_ask(relay.db, caller, ask.id),
+        "why_asked": why_asked(ask),
+        "may_correct": _link_may_correct(ask),
+    }

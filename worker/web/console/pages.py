@@ -8,13 +8,15 @@ from fastapi import APIRouter, Query, Request, Response
 
 from askrelay.counting import tally
 from askrelay.models import UNSETTLED, Ask
-from askrelay.outlook import held_up
+from askrelay.outlook import held_up, waits_for_owner
+from worker.asks.team import takes_vote
 from worker.callers.keys import KEYLESS, Caller
 from worker.memory import last_day, listing, meaning, report, totals
 from worker.ops import health, snapshot
 from worker.owner import for_owner, outbox
 from worker.owner.text import why_asked
 from worker.relay import Relay
+from worker.team import members
 from worker.web.asks import NO_NUL, Id
 from worker.web.console.arrivals import Arrivals
 from worker.web.console.ask_form import LABELS
@@ -105,13 +107,14 @@ def may_answer(caller: Caller) -> bool:
 
 def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
     seen = snapshot.take(relay.db, caller, relay.limits, time.time(), relay.default_agent)
-    unsettled = _newest_unsettled(relay, caller)
     urgent, total = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
     return {
         "seen": seen,
         "totals": totals.by_status(relay.db, caller),
         "troubles": [each for each in health.findings(seen) if each.status != "ok"],
-        "held_up": held_up(unsettled),
+        "held_up": held_up(_newest_unsettled(relay, caller)),
+        "team": members.names(relay.db),
+        "has_crowd": bool(caller.agent or relay.default_agent),
         "for_owner": urgent,
         "for_owner_total": total,
         "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
@@ -152,7 +155,10 @@ def _newest_unsettled(relay: Relay, caller: Caller) -> list[Ask]:
 def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
     ask = listing.get(relay.db, caller, ask_id, relay.limits)
     state, told = listing.state(relay.db, caller, ask_id), events.of_ask(relay.db, caller, ask_id)
+    team = members.names(relay.db) if ask.voters == "team" else []
     return {
+        "team": team,
+        "takes_votes": ask.watching or any(takes_vote(state, name, time.time()) for name in team),
         "stalled": [] if ask.settled else _stalled(relay, caller, ask, time.time()),
         "ask": ask,
         "state": state,
@@ -160,7 +166,9 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "candidates": [] if ask.options else candidates(ask, relay.settings.personal_data),
         "events": told,
         "arrivals": Arrivals.of(state, told),
-        "message": outbox.states(relay.db, [ask_id]).get(ask_id),
+        "messages": {
+            whom: outbox.states(relay.db, [ask_id], whom).get(ask_id) for whom in ("team", "owner")
+        },
         "askers": listing.askers(relay.db, caller, [ask_id]),
         "why_asked": why_asked(state),
         "may_answer": may_answer(caller),
@@ -170,7 +178,8 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
 def _stalled(relay: Relay, caller: Caller, ask: Ask, now: float) -> list[health.Finding]:
     """What is wrong with the relay that keeps this ask from moving."""
     seen = snapshot.take(relay.db, caller, relay.limits, now, relay.default_agent)
-    checks = ("workers", "work", "agents") if ask.waiting_for else ("workers", "work")
+    by_agent = ask.waiting_for and not waits_for_owner(ask)
+    checks = ("workers", "work", "agents") if by_agent else ("workers", "work")
     return [
         each
         for each in health.findings(seen)

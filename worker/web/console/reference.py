@@ -22,7 +22,7 @@ _ASKED = {
     "prompt": "A card was declined at checkout. Which message is better?",
     "options": ["Apologise", "Just state it"],
     "fallback": "Apologise",
-    "callback_url": "https://example.com/hooks/ask",
+    "callback_url": "https://your-app.example/hooks/ask",
 }
 
 
@@ -40,7 +40,7 @@ async def docs_as_json(request: Request, _: Viewer) -> Response:
 
 def _event() -> Event:
     """The example's webhook, made by the relay's own rules so that it cannot go out of date."""
-    fields, now = AskRequest.model_validate(_ASKED | {"voters": "crowd"}), 1_800_000_000
+    fields, now = AskRequest.model_validate(_ASKED), 1_800_000_000
     ask = lifecycle.accepted("ask_1", fields, screen(fields, None), 0, 1, now - 90)
     votes = [Vote(selected_option=1, answer="Just state it", confidence=4)] * 3
     posted = replace(ask.question, state="open", service_id="q_1", submitted_at=now - 89)
