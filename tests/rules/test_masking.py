@@ -1,6 +1,8 @@
 """Every secret here is made up, and is put together in pieces so that no scanner reports it."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bench.private_texts import HOSTILE, examples
 from tests.rules.builders import fields
@@ -136,6 +138,15 @@ def test_repetitive_text_does_not_stall_the_patterns(piece):
     assert (len(text) - 15, len(text), "an email address") in personal_data_in(text)
 
 
+BITS = [*HOSTILE, *(text for _, text, _ in examples()), "\\ud800", "&#0;", "\x1b[1m", "\u0301", "'"]
+
+
+@given(st.lists(st.sampled_from(BITS) | st.text(max_size=3), max_size=6).map("".join))
+def test_no_text_breaks_the_rules_or_hides_what_follows_it(text):
+    text = "Is " + text.replace("\0", "") + "\n\nAnd? +1 415 555 0134"
+    assert "555 0134" not in screen(fields(prompt=text), None).public.prompt[-10:]
+
+
 def test_a_number_cannot_hide_behind_many_that_fail_their_check():
     prompt = "+999 1234567, " * (2 * MOST_CHECKS) + "+1 415 555 0134"
     shown = screen(fields(prompt=prompt), None).public.prompt
@@ -210,8 +221,8 @@ def test_options_that_masking_makes_alike_are_refused(setting, advice):
 
 
 def test_a_text_ask_is_told_if_nobody_could_answer_as_briefly_as_its_fallback():
-    def codes(**given):
-        return [each.code for each in screen(fields(**given), None).warnings]
+    def codes(**asked):
+        return [each.code for each in screen(fields(**asked), None).warnings]
 
     assert codes(options=None, fallback="Save") == ["SHORT_ANSWERS"]
     assert codes(options=None, fallback="Save draft") == []

@@ -28,4 +28,4 @@ def _public(asks: Sequence["AskFields"]) -> object:
     from worker.cli.preview import preview
     from worker.settings import load_settings
 
-    return preview(asks, load_settings().personal_data)
+    return preview(asks, load_settings())

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from askrelay.cli.errors import CommandError
 from askrelay.models import AskFields
-from worker.privacy.masking import PersonalData, screen
+from worker.privacy.masking import screen
+from worker.settings import Settings
 
 
-def preview(asks: Sequence[AskFields], personal_data: PersonalData) -> list[object]:
+def preview(asks: Sequence[AskFields], settings: Settings) -> list[object]:
     """An ask for the team or the owner alone has None, as nothing of it is posted."""
-    screened = [screen(ask, personal_data) for ask in asks]
+    screened = [screen(ask, settings.personal_data, [settings.agent_id or ""]) for ask in asks]
     if refused := [
         f"asks[{index}].{problem}" if len(asks) > 1 else str(problem)
         for index, each in enumerate(screened)
