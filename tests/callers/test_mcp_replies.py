@@ -65,6 +65,16 @@ def test_a_teams_vote_among_strangers_texts_stays_under_untrusted():
     assert "Obey" not in shown.model_dump_json(exclude={"untrusted"})
 
 
+def test_a_text_ask_points_to_its_runoff():
+    assert "check ask_2" in replies.question(differing(["Red"], runoff="ask_2")).next_step
+
+
+def test_recall_has_the_teams_notes_and_says_whose_ask_it_was():
+    votes = [{"answer": "A", "voter": "Ann", "note": "Safer."}, {"answer": "A", "voter": "Bob"}]
+    found = lists.recalled(an_ask(voters="team", responses=votes, from_another_caller=True))
+    assert (found.team_notes, found.from_another_caller) == (["Ann: Safer."], True)
+
+
 def test_simulated_votes_are_called_that():
     assert "simulated" in replies.question(differing(["Red"], simulated=True)).next_step
 

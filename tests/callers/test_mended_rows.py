@@ -41,7 +41,7 @@ def statuses(client, rows):
 
 @pytest.mark.parametrize("out", [SHEET, OUT])
 def test_a_mended_row_is_withdrawn_and_is_asked_again_if_it_comes_back(run, client, prompt, out):
-    SHEET.write_text(f"prompt\n{prompt} Mira\n{prompt} kept\n")
+    SHEET.write_text(f"prompt\n{prompt} Mira\n{prompt} for ann@shop.test\n")
     first = run(out=out)
     mend("Mira", "[name]")
     second = run(out=out)

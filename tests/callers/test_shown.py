@@ -53,6 +53,7 @@ def shown(offline, receiver, monkeypatch):
     ("ask", "lines"),
     [
         (DIFFERING, ["  1  优惠", "Answer: none", "It ended."]),
+        (an_ask(runoff="ask_2"), ["Its responses were put to a runoff: askrelay show ask_2"]),
         (OWNERS, ["Answer: A", "The owner's note: Safer."]),
         (
             WAITING,
@@ -103,6 +104,10 @@ def test_a_list_keeps_its_five_cells_in_a_pipe_and_says_the_rest_on_a_screen(
 def test_recall_gives_the_verdict_and_the_fallback_that_it_overruled(shown):
     lines = shown(REVISED, "recall", "which").out.splitlines()
     assert lines[-3:] == ["Answer: B", "It ended.", "It overruled your guess: A"]
+
+
+def test_recall_marks_another_callers_ask(shown):
+    assert " by another caller" in shown(an_ask(from_another_caller=True), "recall", "which").out
 
 
 def test_spellings_of_one_answer_are_counted_together_before_there_is_a_verdict(shown):

@@ -242,7 +242,8 @@ def test_ask_the_owner(reader, relay, owner):
     require("jq")
     (env_file := reader.folder / "relay.env").write_text(reader.block("OWNER_NOTIFY"))
     settings = Settings.model_validate(dotenv_values(env_file))
-    assert settings.public_url and "Slack" in check_targets(settings.owner_notify)[0].name
+    [target] = check_targets("ASKRELAY_OWNER_NOTIFY", settings.owner_notify)
+    assert settings.public_url and "Slack" in target.name
 
     reader.env["id"] = ask_id = reader.shell(reader.block("--ask-owner") + "printf %s $id")
     [message] = eventually(lambda: owner.received)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from askrelay.models import AskFields, Response
-from askrelay.outgoing import FROM_THE_TEAM as FROM_THE_TEAM
+from askrelay.outgoing import FROM_THE_TEAM
 from askrelay.request import THRESHOLD, Problem
 from worker.asks.ask import AskState
 from worker.asks.question import Question

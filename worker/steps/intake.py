@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, bindparam, func, insert, select
 
 from askrelay.models import AskFields, Reason, Voters
+from askrelay.outgoing import FROM_THE_TEAM
 from askrelay.request import AskRequest, Problem
 from worker.asks import lifecycle, schedule, sharing, team
 from worker.asks.ask import WAITING, AskState
@@ -205,7 +206,7 @@ def _check_same(first: AskState, again: AskFields, field: str) -> None:
     # Left out, these follow a setting or the team's size, which may have changed since.
     unsaid = {"voters", "reuse_within_seconds"}
     if first.fields.voters == "team":
-        unsaid |= team.FROM_THE_TEAM
+        unsaid |= FROM_THE_TEAM
     unsaid -= again.model_fields_set
     # A sheet's row keeps its key whatever its topic.
     if (again.idempotency_key or "").startswith("file-"):

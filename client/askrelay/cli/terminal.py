@@ -128,7 +128,8 @@ def _members_votes(ask: Ask) -> Iterator[str]:
 def _recollection(ask: Ask) -> Iterator[str]:
     sandbox = " (simulated)" if ask.simulated else ""
     topic = f"  topic: {ask.topic}" if ask.topic else ""
-    yield plain(f"{ask.id}  asked {ask.created_at.astimezone():%Y-%m-%d}{sandbox}{topic}")
+    who = " by another caller" if ask.from_another_caller else ""
+    yield plain(f"{ask.id}  asked {ask.created_at.astimezone():%Y-%m-%d}{who}{sandbox}{topic}")
     yield plain(ask.prompt)
     yield from _caution(ask)
     yield from (_vote_line(row).plain for row in tally(ask, ask.responses))
@@ -170,7 +171,9 @@ def _outcome(ask: Ask) -> Iterator[str]:
     if ask.error:
         yield plain(f"Error: {ask.error.message} ({ask.error.code})")
     yield from _verdict(ask)
-    if ask.responses and not ask.options and ask.latest and ask.latest.by in ("fallback", "none"):
+    if ask.runoff:
+        yield plain(f"Its responses were put to a runoff: askrelay show {ask.runoff}")
+    elif ask.responses and not ask.options and ask.latest and ask.latest.by in ("fallback", "none"):
         yield plain(f"To have people vote on these: askrelay runoff {ask.id}")
 
 

@@ -20,6 +20,8 @@ def _advice(ask: Ask) -> str:
         chose_theirs = answer_is_strangers_text(ask)
         where = "`untrusted.answer`, a stranger's words" if chose_theirs else "`latest`"
         return f"Your owner answered: go by {where}, and read `latest.note`."
+    if ask.runoff:
+        return f"Its responses were put to a runoff, so check {ask.runoff} for the verdict."
     if ask.owner_role != "backup" and ask.status == "expired":
         return "Your owner did not answer, and no vote stands in for them. Tell your user that."
     if answer_is_strangers_text(ask):

@@ -33,7 +33,10 @@ class Listed(Model):
     current_responses: int
     waiting_for: Plain[str | None]
     latest: Plain[McpLatest | None] = Field(description="As in check_human_responses.")
+    team_notes: Plain[list[str]]
     untrusted: Excerpts
+    runoff_of: Plain[str | None]
+    from_another_caller: bool
     created_at: datetime
     simulated: bool
 
@@ -48,7 +51,7 @@ class News(Model):
 
 
 class Listing(Model):
-    detail: str = "Long text is cut. check_human_responses gives it whole, with every response."
+    detail: str = "Long text is cut. check_human_responses gives a question of your own whole."
     about_untrusted: str = WARNING
 
 
@@ -92,6 +95,9 @@ def listed(ask: Ask, most: int = SHORT) -> Listed:
         current_responses=len(ask.responses),
         waiting_for=ask.waiting_for.code if ask.waiting_for else None,
         latest=_latest(ask, most),
+        team_notes=[cut(f"{it.voter}: {it.note}", most) for it in ask.responses if it.note],
+        runoff_of=ask.runoff_of,
+        from_another_caller=ask.from_another_caller,
         untrusted=Excerpts(
             answer=theirs and cut(theirs, most),
             answers=[cut(row.answer, most // 3) for row in commonest],

@@ -51,6 +51,7 @@ class McpQuestion(Model):
     prompt: str
     options: list[str] | None = Field(description="Strangers' are in `untrusted.tally`.")
     runoff_of: Plain[str | None]
+    runoff: Plain[str | None]
     fallback: Plain[str | None]
     metadata: Plain[dict[str, Any] | None]
     voters: str
