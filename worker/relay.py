@@ -113,6 +113,9 @@ class Relay:
         self.follow_up(log_changes(voting.vote(self.store, member, ask_id, given)))
 
     def delete(self, caller: Caller, ask_id: str) -> None:
+        for runoff_id in erasing.runoffs(self.db, caller, ask_id):
+            self.cancel(caller, runoff_id)
+            self.delete(caller, runoff_id)
         self.follow_up(log_changes(erasing.erase(self.store, caller, ask_id)))
         # If a reader outlasts this wait, the sweeper tries again.
         self.db.wipe_deleted(wait_seconds=2)

@@ -26,7 +26,7 @@ def test_the_example_settings_load_and_show_the_true_defaults(tmp_path, monkeypa
 
     known = {field.validation_alias for field in Settings.model_fields.values()}
     unknown = set(re.findall(r"^#?([A-Z_]+)=", example, re.M)) - known
-    assert unknown == {"ASKRELAY_URL", "ASKRELAY_API_KEY"}
+    assert unknown == {"ASKRELAY_URL", "ASKRELAY_API_KEY", "POSTGRES_PASSWORD"}
 
     defaults = re.sub(r"Examples?:\n(#\S.*\n)+", "\n", example)
     (tmp_path / ".env").write_text(re.sub(r"^#(?=[A-Z])", "", defaults, flags=re.M))

@@ -194,3 +194,11 @@ def test_the_console_starts_none_until_a_response_is_ticked(api):
     reply = submit(api, f"/asks/{suggested(api, 'Junk')}/runoff", fallback="Mine")
     assert (reply.status_code, len(api.get("/v1/asks").json()["asks"])) == (409, 1)
     assert "Tick at least one answer" in text(reply)
+
+
+def test_deleting_an_ask_deletes_its_runoffs_and_no_others(api):
+    first, other = suggested(api, *SAID), suggested(api, *SAID)
+    made = [runoff(api, first), runoff(api, first, without=["Keep it"]), runoff(api, other)]
+    assert api.delete(f"/v1/asks/{first}").status_code == 204
+    left = [api.get(f"/v1/asks/{each.json()['id']}").status_code for each in made]
+    assert left == [404, 404, 200]

@@ -8,15 +8,15 @@ from worker.privacy.plain import Found
 from worker.privacy.tokens import KEY, PASSWORD, PLACEHOLDER
 
 _NAME = re.compile(
-    rf"""(?ix) (?=[acghklmpstwкп密令パキ비]) (?: (?P<password>{words.PASSWORD}) | {words.KEY} )
+    rf"""(?ix) (?=[acghklmpstwкп密令パキ비]) (?: (?P<password>{words.PASSWORD})s? | {words.KEY} )
     (?P<suffix> (?: _(?!id|ur[il]|file|path|name|type|hash)[a-z0-9]{{1,12}} | \d ){{0,3}} )
     (?: \\{{0,7}}["']\]? | \*\* )?  # the name's closing quote
     (?: (?: [ ](?:for|of|on|to|de|du|fur) (?:[ ][\w.@'-]{{1,30}}){{1,4}}? )??  # "for the server"
         (?: [ \t]{{0,40}} (?P<sign> [=-]> | :?= | :(?:\*\*)? | [是为為は는] ) [ \t]{{0,40}}
           | (?: [ ](?:i|we|use|is|was|set|reset|changed) ){{0,3}}
-            (?P<verb> 's | [ ](?:{words.IS}) ) :?[ ] )
+            (?P<verb> 's | [ ](?:{words.IS}) ) :?(?:[ ]|(?=\n)) )
       | (?P<tag> >(?=[^<\s]{{1,200}}</) ) | [ ] )
-    (?=\S)"""
+    (?: \n[ \t]{{0,40}} (?=[^\s\d:=]{{0,40}}\d[^\s:=]{{0,80}}(?!\S)) )? (?=\S)"""
 )
 _NAMED_AFTER = re.compile(r"(?<!\S)\S++(?= (?:as|is) (?:the|my|our|his|her) (?:\w+ )?password\b)")
 _QUOTED = re.compile(r"""(\\{0,7}["'`])(?P<value>(?:(?!\1)(?:\\.|[^\\\n])){1,500}+)\1""")
@@ -32,7 +32,7 @@ _ABOUT_IT = re.compile(
     rf"(?ix) {words.ABOUT_A_PASSWORD} | .{{0,20}} (?:{words.PASSWORD}|secret) (?:[ _]\w+)*"
 )
 _NO_WORD = re.compile(r"[a-z][A-Z]|[a-z]{16}|[!#$%&*+=@^]\w|\w[#$%&@^]|^\d{4,}$|(\w-\w+){3}")
-_END = re.compile(r"[.,;]?(?:$|\n)|[.,;] ")
+_END = re.compile(r"[.,;]?(?:$|\n| [A-Z])|[.,;] ")
 
 
 def named_secrets_in(text: str) -> Iterator[Found]:

@@ -119,11 +119,14 @@ def _is_valid(standard: str, written: str) -> bool:
         return bool(module.is_valid(re.sub("[ .-]", "", written), **terms))
     import phonenumbers
 
+    dialled = re.sub(r"^\(?0(?:0|11)", "+", written)
     try:
-        number = phonenumbers.parse(re.sub(r"^\(?0(?:0|11)", "+", written), standard)
+        number = phonenumbers.parse(dialled, standard)
     except phonenumbers.NumberParseException:
         return False
-    # After a plus, a full length is enough: the number may be newer than the library.
-    if "+" in written and len(str(number.national_number)) > 8:
+    if "+" in dialled and not re.match(rf"\D*{number.country_code}", dialled):
+        return False  # No country code is written with a gap in it.
+    # With a phone's punctuation, a full length is enough: it may be newer than the library.
+    if re.search(r"[+(.-]|^00.* ", written) and len(str(number.national_number)) > 8:
         return phonenumbers.is_possible_number(number)
     return phonenumbers.is_valid_number(number)

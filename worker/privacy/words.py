@@ -6,7 +6,7 @@ PASSWORD = r"""pass(?:word|wort|wd|phrase|code) | (?<=_)(?:pass|pw) | pwd | (?-i
 KEY = r"""secret | token | credentials? | api_?key | sess(?:ion)?_?id | ключ | 密钥 | 令牌 | キー
     | (?<![a-z])(?:key|pass|pw|auth|sig|clave|cle|chave|schlussel) | (?-i:KEY|Key|Pass)"""
 HARMLESS_KEY = "cache|foreign|idempotency|object|partition|primary|pub|public|routing|row|sort"
-IS = "is | was | now | still | to | ist | lautet | est? | e | -"
+IS = "is | are | was | now | still | to | ist | lautet | est? | e | -"
 ABOUT_A_PASSWORD = r"""[a-z]+(?:ed|ing|ble) | (?:in)?(?:correct|valid) | wrong | optional | empty
     | mandatory | reset | hidden | weak | medium | strong | none | null | true | false | str | text
     | bytes | credentials | (?:too|must|at|not?)\b.*"""
@@ -29,7 +29,7 @@ OTHER_NUMBER = r"""单 | \b(?: order | invoice | tracking | ticket | part | seri
     | build | version | port | size | width | breakpoint )s?"""
 
 _SMALL = r"""(?!id)[^\W\d]{1,2}\b | num(?:ber|ero|mer)? | was | est | ist | lautet | unter | her
-    | him | them | back | now | mich | moi | card | file | home | work | 号码? | 番号 | 번호
+    | him | them | back | now | mich | moi | card | file | home | work | fijo | 号码? | 番号 | 번호
     | [是为は] | (?:of|for)(?:[ ][a-z]+){1,2}(?=:|[ ]is)"""
 BETWEEN = rf"(?: [\W_]{{0,3}} (?:{_SMALL}) ){{0,4}}? [\W_]{{0,6}}?"
 """What may stand between a number and its name, as in "call me back on"."""

@@ -1,6 +1,6 @@
 """Deleting asks, at a caller's word or with age. A question loses its text with its last ask."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, exists, select, update
 
@@ -38,6 +38,13 @@ _FINISHED = (
     .limit(BATCH)
     .with_for_update(skip_locked=True)
 )
+
+
+def runoffs(db: Database, caller: Caller, ask_id: str) -> Sequence[str]:
+    """They repeat the ask's prompt and responses, so they go with it."""
+    with db.read() as connection:
+        own = asks.c.caller == visible_row(connection, caller, ask_id).caller
+        return connection.scalars(select(asks.c.id).where(asks.c.runoff_of == ask_id, own)).all()
 
 
 def erase(store: Store, caller: Caller, ask_id: str) -> list[Change]:
