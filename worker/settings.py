@@ -20,7 +20,7 @@ from askrelay.settings import asking_for_the_sandbox
 from worker.asks.timing import Timing
 from worker.errors import SetupError
 from worker.limits import window
-from worker.limits.allowance import Limits, Rate
+from worker.limits.limiter import Limits, Rate
 from worker.owner.tries import Recipient
 from worker.privacy.masking import PersonalData
 from worker.webhooks.addresses import AllowList

@@ -1,3 +1,0 @@
-from worker.limits.limiter import Limits, Rate
-
-__all__ = ["Limits", "Rate"]
