@@ -79,8 +79,8 @@ def test_from_the_form_to_a_redelivered_verdict(relay, page, receiver):
     expect(page.locator("#recent")).to_contain_text("1 of 1 answered")
     expect(page.get_by_role("link", name="1 consensus")).to_be_visible()
     page.get_by_role("link", name="See the report").click()
-    expect(page.locator("#topics")).to_contain_text("1 decided, 1 against your guess")
-    expect(page.locator("#lessons")).to_contain_text("You guessed")
+    expect(page.locator("#topics")).to_contain_text("1 decided, 1 of 1 against your")
+    expect(page.locator("#lessons")).to_contain_text("Apologise")
     assert fits(page)
 
 

@@ -42,7 +42,7 @@ def test_a_failing_target_is_seen_and_retried_alone(relay, service, targets):
     assert "target 2 (JSON) answered 500" in relay.http.get("/").text
     mail.reply()
     eventually(lambda: f"{ask['id']}: the owner's message: delivered" in relay.log)
-    assert "not delivered (target 2 (JSON) answered 500)" in relay.log
+    assert "reached only some targets (target 2 (JSON) answered 500)" in relay.log
 
     (message,) = told(chat, "Retried?")
     assert set(told(mail, "Retried?")) == {message}

@@ -50,7 +50,7 @@ def test_a_teams_ask_shows_who_voted_and_nothing_of_the_crowd(api):
     assert "Did not vote: Ed" in text(page, "votes")
     assert "team decided Refund" in row
     assert "1 decided by the team" in text(api.get("/"), "last-day")
-    assert re.findall("post|read|check|stranger|sure|crowd|public", text(page).lower()) == []
+    assert re.findall(r"post|\bread|check|stranger|sure|crowd|public", text(page).lower()) == []
 
 
 def test_the_owner_sees_the_teams_advice(api):

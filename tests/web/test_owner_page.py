@@ -115,7 +115,7 @@ def test_a_message_that_reached_one_of_two_targets_is_not_called_undelivered(api
     outbox.record(api.db, {it: Notified(frozenset(reached[it.ask_id]), "down") for it in claims})
     rows = [text(api.get("/"), f"for-owner-{each}") for each in reached]
     assert ["not delivered" in row for row in rows] == [False, True]
-    assert "was delivered, but not to every address" in text(api.get(f"/asks/{partly}"))
+    assert "was delivered, but not to every target" in text(api.get(f"/asks/{partly}"))
 
 
 def test_the_page_says_what_part_the_crowd_had(api):

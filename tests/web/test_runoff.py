@@ -184,6 +184,8 @@ def test_in_the_console_only_ticked_responses_are_voted_on_and_a_tick_stays_put(
     made = api.get("/v1/asks").json()["asks"][0]
     assert sorted(made["options"]) == ["Add to list", "Keep it", "Save for later"]
 
+    assert made["id"] in api.get(f"/asks/{first}").text.partition('id="its-runoff"')[2]
+
     page.go_back()
     ticked = "boxes => boxes.filter(box => box.checked).map(box => box.value)"
     boxes = page.locator("#runoff [type=checkbox]")

@@ -17,7 +17,7 @@ MOST_ASKS = 10_000
 @dataclass(frozen=True)
 class Day:
     hours: dict[int, Counter[str]]
-    """Counts by status, under the start of each clock hour up to the present one."""
+    """Counts by who decided, or else as failed, cancelled or undecided, under each hour's start."""
 
     @property
     def endings(self) -> Counter[str]:
@@ -35,7 +35,7 @@ class Day:
 def endings(db: Database, caller: Caller, now: float) -> Day:
     first = (int(now // 3600) - HOURS + 1) * 3600
     query = (
-        select(asks.c.settled_at, asks.c.state)
+        select(asks.c.settled_at, asks.c.state, asks.c.decided_by)
         .where(asks.c.settled_at >= first, caller.sees_among_few(asks))
         .order_by(asks.c.settled_at.desc())
         .limit(MOST_ASKS)
@@ -43,6 +43,7 @@ def endings(db: Database, caller: Caller, now: float) -> Day:
     with db.read() as connection:
         rows = connection.execute(query).all()
     hours: dict[int, Counter[str]] = {first + 3600 * n: Counter() for n in range(HOURS)}
-    for settled_at, status in rows:
-        hours[int(min(settled_at, now) // 3600) * 3600][status] += 1
+    for settled_at, status, decided_by in rows:
+        outcome = decided_by or (status if status in ("failed", "cancelled") else "undecided")
+        hours[int(min(settled_at, now) // 3600) * 3600][outcome] += 1
     return Day(hours)

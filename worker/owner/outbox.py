@@ -30,7 +30,7 @@ They hear of more as those end. Older asks do not count, or they could hide an u
 _WITH_ASKS = messages.join(asks)
 _TO_OWNER = messages.c.recipient == "owner"
 _STATES = select(asks.c.id, *messages.c["recipient", "status", "tries", "due_at", "error"])
-_STATES = _STATES.select_from(_WITH_ASKS)
+_STATES = _STATES.add_columns(messages.c.reached != "").select_from(_WITH_ASKS)
 _DUE = select(asks.c.id).select_from(_WITH_ASKS).where(free(messages))
 _READY = _DUE.where(messages.c.due_at <= bindparam("due_by")).order_by(messages.c.due_at)
 _TO_TAKE = (
@@ -232,4 +232,5 @@ def _after_try(row: AnyRow, claim: MessageClaim, notified: Notified, now: float)
     status, due_at = after_try(notified, row.tries + 1, claim.ask.deadline if wanted else None, now)
     no_target = f"ASKRELAY_{claim.recipient.upper()}_NOTIFY is not set"
     error = no_target if status == "unsent" else notified.error
-    return MessageState(claim.ask_id, claim.recipient, status, row.tries + 1, due_at, error)
+    tries, reached = row.tries + 1, bool(notified.reached or row.reached)
+    return MessageState(claim.ask_id, claim.recipient, status, tries, due_at, error, reached)

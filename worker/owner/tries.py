@@ -31,6 +31,7 @@ class MessageState:
     due_at: float | None
     error: str | None
     """Why the latest try fell short. It quotes neither a target's URL nor the message."""
+    reached_any: bool
 
 
 def after_try(
@@ -53,6 +54,7 @@ def described(message: MessageState, now: float) -> str:
         f"the {message.recipient}'s message",
         f" ({message.error})" if message.error else "",
     )
+    partly = message.error and message.reached_any and "reached only some targets"
     if message.due_at is None:
-        return f"{whose}: {message.status}{why}"
-    return f"{whose}: not delivered{why}, next try in {span(message.due_at - now)}"
+        return f"{whose}: {partly or message.status}{why}"
+    return f"{whose}: {partly or 'not delivered'}{why}, next try in {span(message.due_at - now)}"

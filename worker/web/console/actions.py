@@ -15,7 +15,7 @@ from worker.errors import (
     NoSuchRecord,
     NothingToVoteOn,
 )
-from worker.memory import listing, recall
+from worker.memory import listing
 from worker.privacy.masking import LONGEST_TEXT
 from worker.web import runoff
 from worker.web.access import is_local
@@ -29,6 +29,7 @@ from worker.web.console.paths import Here, redirect
 from worker.web.console.rendering import PageRoute
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
+from worker.web.recall import recalled
 
 router = APIRouter(route_class=PageRoute)
 
@@ -53,9 +54,8 @@ async def said_before(request: Request, caller: Viewer, form: Form, place: Here)
     prompt = form.get("prompt", "")[:LONGEST_TEXT]
     # With a question typed, what was said under other topics is worth seeing too.
     topic = None if prompt.strip() else UNSTORABLE.sub("", form.get("topic", ""))
-    db, model = context(request).db, context(request).meaning.model
-    recalled = await blocking(recall.similar, db, caller, prompt, RECALLED, topic, model)
-    return await overview_page(request, caller, place, typed=form, recalled=recalled)
+    found = await recalled(request, caller, prompt, RECALLED, topic)
+    return await overview_page(request, caller, place, typed=form, recalled=found)
 
 
 @router.post("/asks/{ask_id:path}/cancel")

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -82,12 +83,9 @@ async def overview_page(
 ) -> Response:
     """`form` is what a sent form brings back: its `typed`, and its `problems` or `recalled`."""
     relay = context(request).relay
-    values = await blocking(_overview, relay, caller)
+    values = await blocking(_overview, relay, caller, place)
     if trouble := context(request).meaning.trouble:
         values["troubles"].append(health.Finding("recall", "warning", trouble, meaning.FIX))
-    values |= await blocking(_listing, relay, caller, place)
-    shown = [ask.id for ask in (*values["for_owner"], *values["page"].asks)]
-    values["askers"] = await blocking(listing.askers, relay.db, caller, shown)
     values |= {"typed": {}, "problems": {}, "recalled": None, "nonce": secrets.token_hex(12)}
     return render(request, "home.html", status, place=place, labels=LABELS, **values | form)
 
@@ -105,71 +103,52 @@ def may_answer(caller: Caller) -> bool:
     return caller.admin or caller == KEYLESS
 
 
-def _overview(relay: Relay, caller: Caller) -> dict[str, Any]:
-    seen = snapshot.take(relay.db, caller, relay.limits, time.time(), relay.default_agent)
-    urgent, total = for_owner.most_urgent(relay.db, caller, FOR_OWNER_LISTED)
+def _overview(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
+    db, now, sought = relay.db, time.time(), (place.search, place.topic)
+    seen = snapshot.take(db, caller, relay.limits, now, relay.default_agent)
+    urgent, total = for_owner.most_urgent(db, caller, FOR_OWNER_LISTED)
+    newest = partial(listing.page, db, caller, relay.limits, limit=PAGE_SIZE)
+    page = newest(before=place.cursor, **place.model_dump(exclude={"cursor"}))
+    listed = [ask.id for ask in page.asks]
     return {
         "seen": seen,
-        "totals": totals.by_status(relay.db, caller),
+        "totals": totals.by_status(db, caller),
         "troubles": [each for each in health.findings(seen) if each.status != "ok"],
-        "held_up": held_up(_newest_unsettled(relay, caller)),
-        "team": members.names(relay.db),
+        # The newest stand for the rest, so that a refresh reads few rows.
+        "held_up": held_up(ask for status in UNSETTLED for ask in newest(status=status).asks),
+        "team": members.names(db),
         "has_crowd": bool(caller.agent or relay.default_agent),
         "for_owner": urgent,
         "for_owner_total": total,
-        "messages": outbox.states(relay.db, [ask.id for ask in urgent]),
-        "recent": report.recent(relay.db, caller),
-        "day": last_day.endings(relay.db, caller, time.time()),
-    }
-
-
-def _listing(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
-    page = listing.page(
-        relay.db,
-        caller,
-        relay.limits,
-        limit=PAGE_SIZE,
-        status=place.status,
-        search=place.search,
-        topic=place.topic,
-        for_owner=place.for_owner,
-        before=place.cursor,
-    )
-    sought = place.search, place.topic
-    return {
+        "messages": outbox.states(db, [ask.id for ask in urgent]),
+        "recent": report.recent(db, caller),
+        "day": last_day.endings(db, caller, now),
         "page": page,
-        "matches": listing.count_matching(relay.db, caller, *sought) if any(sought) else None,
-        "deliveries": events.delivery_statuses(relay.db, [ask.id for ask in page.asks]),
+        "matches": listing.count_matching(db, caller, *sought) if any(sought) else None,
+        "deliveries": events.delivery_statuses(db, listed),
+        "askers": listing.askers(db, caller, [ask.id for ask in urgent] + listed),
     }
-
-
-def _newest_unsettled(relay: Relay, caller: Caller) -> list[Ask]:
-    """They stand for the rest, so that a refresh reads few rows."""
-    pages = (
-        listing.page(relay.db, caller, relay.limits, limit=PAGE_SIZE, status=status)
-        for status in UNSETTLED
-    )
-    return [ask for page in pages for ask in page.asks]
 
 
 def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
-    ask = listing.get(relay.db, caller, ask_id, relay.limits)
-    state, told = listing.state(relay.db, caller, ask_id), events.of_ask(relay.db, caller, ask_id)
-    team = members.names(relay.db) if ask.voters == "team" else []
+    db, now = relay.db, time.time()
+    ask, state = listing.get(db, caller, ask_id, relay.limits), listing.state(db, caller, ask_id)
+    told, team = events.of_ask(db, caller, ask_id), members.names(db)
+    messages = {whom: outbox.states(db, [ask_id], whom).get(ask_id) for whom in ("team", "owner")}
     return {
-        "team": team,
-        "takes_votes": ask.watching or any(takes_vote(state, name, time.time()) for name in team),
-        "stalled": [] if ask.settled else _stalled(relay, caller, ask, time.time()),
         "ask": ask,
         "state": state,
+        "stalled": [] if ask.settled else _stalled(relay, caller, ask, now),
         "tally": tally(ask, ask.responses),
+        "team": team,
+        "takes_votes": ask.watching
+        or (ask.voters == "team" and any(takes_vote(state, name, now) for name in team)),
         "candidates": [] if ask.options else candidates(ask, relay.settings.personal_data),
+        "runoff": ask.runoff and listing.get(db, caller, ask.runoff, relay.limits),
         "events": told,
         "arrivals": Arrivals.of(state, told),
-        "messages": {
-            whom: outbox.states(relay.db, [ask_id], whom).get(ask_id) for whom in ("team", "owner")
-        },
-        "askers": listing.askers(relay.db, caller, [ask_id]),
+        "messages": messages,
+        "askers": listing.askers(db, caller, [ask_id]),
         "why_asked": why_asked(state),
         "may_answer": may_answer(caller),
     }
