@@ -34,6 +34,8 @@ def figures(evidence):
     statuses = Counter(ask["status"] for ask in asks).most_common()
     by_prompt = evidence.by_prompt().items()
     doubled = [group for prompt, group in by_prompt if len(world.service.asked(prompt)) > 1]
+    deciders = [evidence.deciders(ask) for ask in asks]
+    ballots = [ballot for order in world.orders for ballot in order.ballots.values()]
     return {
         "asks": f"{len(asks)}: " + ", ".join(f"{count} {status}" for status, count in statuses),
         "stranded": len(evidence.unsettled()),
@@ -44,9 +46,12 @@ def figures(evidence):
         "asks that waited for a slot": len(evidence.kept_waiting()) if evidence.world.window else 0,
         "asks never posted": sum(map(never_posted, asks)),
         "most ordinary ones undecided": evidence.most_undecided(),
-        "messages to the owner": len(world.owner.received),
-        "answers from the owner": sum(bool((ask["latest"] or {}).get("owner")) for ask in asks),
-        "corrections": sum(bool((ask["revised_result"] or {}).get("owner")) for ask in asks),
+        "messages to people": len(world.chat.received),
+        "answers from the owner": sum(by[:1] == ["owner"] for by in deciders),
+        "corrections": sum("owner" in by[1:] for by in deciders),
+        "runoffs": sum(bool(ask["runoff_of"]) for ask in asks),
+        "asks to the team": sum(ask["voters"] == "team" for ask in asks),
+        "votes acknowledged": sum(vote.reply == 200 for ballot in ballots for vote in ballot),
         "questions": len(world.service.questions),
         "asks with uncertain_submits": sum(bool(ask["uncertain_submits"]) for ask in asks),
         "asks posted more than once": len(doubled),

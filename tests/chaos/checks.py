@@ -6,25 +6,34 @@ from datetime import datetime
 from functools import cached_property
 from itertools import accumulate
 
-from tests.chaos.callers import FILLER, OPTIONS, OWNERS_ANSWER
+from tests.chaos.callers import FILLER
 from tests.chaos.faults import CLOCK_STEP
+from tests.chaos.orders import MEMBERS, OWNERS_ANSWER, PRIVATE
 
 ENDINGS = {
     "agrees": {"consensus"},
     "agrees in a hurry": {"consensus"},
     "has a minute": {"expired", "consensus"},
     "is split": {"completed"},
+    "leans": {"completed"},
     "is silent": {"expired"},
     "is late": {"expired", "consensus"},
     "is cancelled on": {"cancelled"},
     "is shared": {"consensus"},
     "is shared in a hurry": {"expired", "consensus"},
+    "is shared with the owner": {"consensus", "completed"},
     "races the owner": {"expired", "consensus"},
     "advises the owner": {"expired"},
     "is not asked": {"expired"},
     "is corrected": {"expired", "consensus"},
+    "suggests": {"completed"},
+    "the team votes": {"consensus", "completed"},
+    "the team hurries": {"consensus", "completed", "expired"},
+    "the team suggests": {"completed"},
 }
+OWNERS = OWNERS_ANSWER, "owner"
 ENDINGS_OF_ACTS = {"cancel": "cancelled", "delete": "cancelled", "resolve": "completed"}
+QUORUM = 3
 LATE_BY_AT_MOST = 5
 PROBES = 2
 RECOVERY = 15
@@ -44,6 +53,29 @@ class Evidence:
     def orders(self):
         """By id, those that were not deleted."""
         return {order.id: order for order in self.world.orders if "delete" not in order.acts}
+
+    @cached_property
+    def events(self):
+        """By the id of their ask, in the feed's order."""
+        events = defaultdict(list)
+        for event in self.feed:
+            events[event["data"]["id"]].append(event)
+        return events
+
+    @cached_property
+    def owners_replies(self):
+        """By question, how the relay replied when the owner resolved or corrected an ask of it."""
+        replies = defaultdict(dict)
+        for ask, order in self.settled():
+            replies[_question(ask)] |= order.replies
+        return replies
+
+    def history(self, ask):
+        """The ask as each of its events showed it, and then as it stands."""
+        return [*(event["data"] for event in self.events[ask["id"]]), ask]
+
+    def deciders(self, ask):
+        return [event["data"]["latest"]["by"] for event in self.events[ask["id"]]]
 
     def settled(self):
         """Each ask that has settled, with its order."""
@@ -72,7 +104,7 @@ class Evidence:
         for call in service.reads():
             read_at[call.question_id].append(call.time)
         for ask, order in self.settled():
-            if order.crowd == "agrees" and ask["responses"] and not ask["uncertain_submits"]:
+            if order.story == "agrees" and ask["responses"] and not ask["uncertain_submits"]:
                 question = service.questions[ask["question_id"]]
                 voted_at = max(at for at, _ in question.arrivals)
                 seen_at = min((at for at in read_at[question.id] if at >= voted_at), default=0)
@@ -91,42 +123,114 @@ def each_ask_settles(evidence):
     yield from (f"{ask['id']} is still {ask['status']}" for ask in evidence.unsettled())
 
 
-def each_verdict_is_the_crowds(evidence):
+def each_ask_ends_as_it_should(evidence):
     for ask, order in evidence.settled():
-        endings = ENDINGS[order.crowd] | {ENDINGS_OF_ACTS.get(act) for act in order.acts}
+        endings = ENDINGS[order.story] | {ENDINGS_OF_ACTS.get(act) for act in order.acts}
         if ask["status"] not in endings and not _gave_up(ask):
-            yield f"{ask['id']} is {ask['status']} though the crowd {order.crowd}"
-        elif ask["status"] == "consensus" and ask["latest"]["answer"] != OPTIONS[order.votes[0]]:
-            yield f"{ask['id']} has the wrong answer"
+            yield f"{ask['id']} is {ask['status']}, though its story is: {order.story}"
         elif ask["status"] == "expired" and _was_early(ask, evidence.world):
             yield f"{ask['id']} expired early"
 
 
-def the_owners_answer_counts_if_it_was_taken(evidence):
+def each_verdict_is_the_crowds(evidence):
+    """The crowd's votes come all at once. Only three alike decide, so a thin lead does not."""
     for ask, order in evidence.settled():
-        reply, result = order.replies.get("resolve", "none"), ask["latest"]
-        theirs = (ask["status"], result["answer"]) == ("completed", OWNERS_ANSWER)
-        if reply and (reply == 200) != bool(theirs and result["owner"]):
-            yield f"{ask['id']} is {ask['status']}, and the reply to its owner was {reply}"
+        if order.ballots or ask["owner_role"] != "backup":
+            continue
+        cast = [order.options[vote] if order.options else vote for vote in order.votes]
+        # Late votes revise neither of these, so only the first event speaks of their votes.
+        final = ask["status"] in ("cancelled", "failed")
+        for seen in evidence.history(ask)[: 1 if final else None]:
+            votes = [response["answer"] for response in seen["responses"]]
+            right = (cast[0], "crowd") if len(set(votes)) == 1 else _guess(order)
+            by_owner = seen["latest"]["by"] == "owner"
+            if votes != cast and (
+                votes or (ask["status"] != "expired" and not (final or by_owner))
+            ):
+                yield f"{ask['id']} has the responses {votes}, and not {cast}"
+            elif _verdict(seen) != right and not by_owner:
+                yield f"{ask['id']} had the verdict {_verdict(seen)}, and not {right}"
+
+
+def each_verdict_is_the_teams(evidence):
+    for ask, order in evidence.settled():
+        for seen in evidence.history(ask) if order.ballots else ():
+            votes = Counter(response["answer"] for response in seen["responses"])
+            leader, most = votes.most_common(1)[0] if votes else (None, 0)
+            decides = most >= 2 and 2 * most > votes.total()
+            # Until all have voted, a late vote that evens things out takes no answer away.
+            may_stand = seen is ask and ask["status"] == "expired" and votes.total() < len(MEMBERS)
+            if decides or not may_stand:
+                right = (leader, "team") if decides else _guess(order)
+                if _verdict(seen) != right:
+                    yield f"{ask['id']} had the verdict {_verdict(seen)} on the votes {votes}"
+            if ask["status"] != "expired" and (ask["status"] == "consensus") != (most == QUORUM):
+                yield f"{ask['id']} is {ask['status']} on the votes {votes}"
+
+
+def each_acknowledged_vote_is_counted(evidence):
+    """A member's last vote that got a 200, or a later one whose fate they could not learn."""
+    for ask, order in evidence.settled():
+        for name, ballot in order.ballots.items():
+            possible = [[]]
+            for vote in ballot:
+                answer = order.options[vote.answer] if order.options else vote.answer
+                if vote.reply == 200:
+                    possible.clear()
+                if vote.reply != 409:
+                    possible.append([(answer, vote.note)])
+            counted = [(it["answer"], it["note"]) for it in ask["responses"] if it["voter"] == name]
+            if counted not in possible:
+                yield f"{ask['id']} has {counted} from {name}, who sent {ballot}"
+
+
+def no_text_of_the_teams_reaches_the_service(evidence):
+    for call in evidence.world.service.calls:
+        if PRIVATE.encode() in call.body:
+            yield f"the service was sent {call.body}"
+
+
+def each_runoff_is_made_once(evidence):
+    runoffs = defaultdict(list)
+    for ask in evidence.asks:
+        runoffs[ask["runoff_of"]].append(ask)
+    for first, order in evidence.settled():
+        made, statuses = runoffs[first["id"]], [status for status, _ in order.runoffs]
+        once = len(made) == wants_runoff(first) and statuses.count(202) <= 1
+        if not once or {it["id"] for it in made} != {ask_id for _, ask_id in order.runoffs}:
+            yield f"{first['id']} has {len(made)} runoffs, and the replies were {order.runoffs}"
+        suggested = {order.fallback, *(response["answer"] for response in first["responses"])}
+        if any((set(it["options"]), it["voters"]) != (suggested, first["voters"]) for it in made):
+            yield f"the runoff of {first['id']} has the wrong options or voters"
+
+
+def the_owners_answer_counts_if_it_was_taken(evidence):
+    """It counts for every ask that shares the question, and for no other."""
+    for ask, _ in evidence.settled():
+        reply = evidence.owners_replies[_question(ask)].get("resolve", "none")
+        first = _verdict(evidence.history(ask)[0])
+        theirs = (ask["status"], first, _verdict(ask)) == ("completed", OWNERS, OWNERS)
+        if theirs != (first[1] == "owner") or (reply and theirs != (reply == 200)):
+            yield f"{ask['id']} is {ask['status']} with {first}, and its owner's reply was {reply}"
 
 
 def strangers_never_decide_for_the_owner(evidence):
-    for ask, _ in evidence.settled():
-        if ask["owner_role"] != "backup" and ask["latest"]["by"] == "crowd":
+    for ask, order in evidence.settled():
+        verdicts = set(map(_verdict, evidence.history(ask)))
+        if ask["owner_role"] != "backup" and verdicts - {OWNERS, _guess(order)}:
             yield f"{ask['id']} was decided by the crowd"
         if ask["owner_role"] == "only" and evidence.world.service.asked(ask["prompt"]):
             yield f"{ask['id']} was posted"
 
 
 def a_correction_is_the_last_word(evidence):
-    deciders = defaultdict(list)
-    for event in evidence.feed:
-        deciders[event["data"]["id"]].append(event["data"]["latest"]["by"])
-    for ask, order in evidence.settled():
-        by = deciders[ask["id"]]
-        stands = ask["latest"]["answer"] == OWNERS_ANSWER and by[-1:] == ["owner"]
-        reply = order.replies.get("correct")
-        if reply and (reply == 200) != (stands and by.count("owner") == 1):
+    """It revises every ask that shares the question, once, and no other."""
+    for ask, _ in evidence.settled():
+        reply = evidence.owners_replies[_question(ask)].get("correct", "none")
+        by = evidence.deciders(ask)
+        stands = _verdict(ask) == OWNERS and by[-1:] == ["owner"] and by.count("owner") == 1
+        corrected = "owner" in by[1:]
+        if (corrected and not stands) or (reply and corrected != (reply == 200)):
             yield f"{ask['id']} was decided by {by}, and the reply to its correction was {reply}"
 
 
@@ -148,13 +252,20 @@ def each_deadline_is_kept(evidence):
 
 
 def each_ask_has_one_settling_event(evidence):
-    settling = defaultdict(list)
-    for event in evidence.feed:
-        if event["type"] != "ask.revised":
-            settling[event["data"]["id"]].append((event["type"], event["data"]["latest"]))
-    for ask in evidence.asks:
-        if ask["latest"] and settling[ask["id"]] != [(f"ask.{ask['status']}", ask["latest"])]:
-            yield f"{ask['id']} is {ask['status']}, with the events {settling[ask['id']]}"
+    for ask, _ in evidence.settled():
+        found = [(event["sequence"], event["type"]) for event in evidence.events[ask["id"]]]
+        types = [f"ask.{ask['status']}", *["ask.revised"] * ask["latest"]["revision"]]
+        if found != list(enumerate(types, 1)):
+            yield f"{ask['id']} is {ask['status']}, with the events {found}"
+
+
+def the_last_event_has_the_verdict_that_stands(evidence):
+    """Late votes that change no verdict make no event, so the tally may have moved on."""
+    for ask, _ in evidence.settled():
+        for last in evidence.history(ask)[-2:-1]:
+            moved_on = last["responses"] != ask["responses"] and _verdict(last) == _verdict(ask)
+            if last["latest"] != ask["latest"] and not moved_on:
+                yield f"{ask['id']} has {ask['latest']}, and its last event {last['latest']}"
 
 
 def the_feed_skips_nothing(evidence):
@@ -214,12 +325,18 @@ def no_process_fails(evidence):
 CHECKS = [
     each_accepted_ask_is_stored_once,
     each_ask_settles,
+    each_ask_ends_as_it_should,
     each_verdict_is_the_crowds,
+    each_verdict_is_the_teams,
+    each_acknowledged_vote_is_counted,
+    no_text_of_the_teams_reaches_the_service,
+    each_runoff_is_made_once,
     the_owners_answer_counts_if_it_was_taken,
     strangers_never_decide_for_the_owner,
     a_correction_is_the_last_word,
     each_deadline_is_kept,
     each_ask_has_one_settling_event,
+    the_last_event_has_the_verdict_that_stands,
     the_feed_skips_nothing,
     each_event_reaches_the_receiver,
     each_webhook_is_signed_and_keeps_its_id,
@@ -237,6 +354,23 @@ def broken_promises(evidence):
 
 def never_posted(ask):
     return any(warning["code"] == "NOT_POSTED" for warning in ask["warnings"])
+
+
+def wants_runoff(ask):
+    return not ask["options"] and ask["status"] == "completed"
+
+
+def _question(ask):
+    """The same for asks that share one, posted or not."""
+    return ask["reused_from"] or ask["id"]
+
+
+def _verdict(ask):
+    return ask["latest"]["answer"], ask["latest"]["by"]
+
+
+def _guess(order):
+    return order.fallback, "fallback" if order.fallback else "none"
 
 
 def _gave_up(ask):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.chaos import callers
+from tests.chaos.orders import Order
 from tests.harness import After, Drop, Hold, Reply, eventually
 
 SERVICE_ERRORS = [
@@ -115,7 +116,7 @@ def set_back(world, part, seconds):
     world.clock.set(-CLOCK_STEP)
     time.sleep(seconds)
     prompt = f"Which, with the clock set back? ({time.time()})"
-    order = callers.Order(prompt, "agrees in a hurry", [0] * 3, 0)
+    order = Order(prompt, "agrees in a hurry", [0] * 3, 0)
     callers.place_batch(world, [order])
     try:
         eventually(lambda: callers.insist(world, "GET", f"/v1/asks/{order.id}")["latest"], 150)

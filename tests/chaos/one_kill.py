@@ -5,6 +5,7 @@ import time
 
 from tests.chaos import callers
 from tests.chaos.checks import Evidence
+from tests.chaos.orders import draw_orders
 from tests.chaos.run import wait_for_rest
 from tests.harness import eventually
 
@@ -17,7 +18,7 @@ def run(world, seed, say=print):
     worker, *spare = world.relay.workers or [world.relay.server]
     for each in spare:
         each.stop()
-    orders = callers.draw_orders(seed, ASKS, {"agrees": 1})
+    orders = draw_orders(seed, ASKS, {"agrees": 1})
     posts = random.Random(seed).randrange(20, ASKS - 40)
     callers.place_batch(world, orders)
     eventually(lambda: len(world.service.questions) >= posts)

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from tests.chaos import callers, faults
-from tests.chaos.checks import Evidence
+from tests.chaos.checks import Evidence, wants_runoff
+from tests.chaos.orders import draw_orders
 
 PATIENCE = 45
 """With no event for this long after the faults, whatever is left counts as stranded."""
@@ -24,13 +25,19 @@ class Plan:
 
 
 def run(world, plan, say=print):
-    orders = callers.draw_orders(plan.seed, plan.asks)
+    orders = draw_orders(plan.seed, plan.asks)
     kinds = faults.EMBEDDED if world.relay.embedded else faults.SPLIT
     timetable = faults.timetable(plan.seed, kinds, plan.faults, plan.span, plan.longest_fault)
     callers.fill_the_window(world)
     began, done = time.time(), threading.Event()
-    with ThreadPoolExecutor(len(timetable) + 2) as pool:
-        follower = pool.submit(callers.follow_feed, world, done)
+    by_prompt, runoffs = {order.prompt: order for order in orders}, []
+
+    def on_event(event):
+        if wants_runoff(ask := event["data"]):
+            runoffs.append(pool.submit(callers.run_off, world, by_prompt[ask["prompt"]], ask["id"]))
+
+    with ThreadPoolExecutor(len(timetable) + 32) as pool:
+        follower = pool.submit(callers.follow_feed, world, done, on_event)
         try:
             work = [pool.submit(faults.inflict, world, each, began, say) for each in timetable]
             for each in [pool.submit(callers.place, world, orders, plan.span), *work]:
@@ -41,6 +48,8 @@ def run(world, plan, say=print):
             say(f"{time.time() - began:6.1f} s  {time.time() - calm:.1f} s after the last fault")
         finally:
             done.set()
+    for each in runoffs:
+        each.result()
     world.surprises += [
         f"{part} exited by itself" for part, p in faults.processes(world).items() if not p.alive
     ]
@@ -67,9 +76,11 @@ def wait_for_rest(world, patience):
     give_up_at, at_once = time.time() + patience, threading.Event()
     at_once.set()
     while True:
+        ran_off = {order.id for order in world.orders if order.runoffs}
         asks, feed = callers.all_asks(world), callers.follow_feed(world, at_once)
         taken = {request.json["id"] for request in list(world.taken)}
         busy = any(_busy(world, ask) for ask in asks) or any(e["id"] not in taken for e in feed)
+        busy |= any(wants_runoff(ask) and ask["id"] not in ran_off for ask in asks)
         if not busy or time.time() > give_up_at:
             return asks, feed
         time.sleep(0.5)

@@ -1,11 +1,13 @@
 """A relay with everything around it, each part open to faults."""
 
+import json
 import random
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
 from standardwebhooks import Webhook
 
+from tests.chaos.orders import MEMBERS
 from tests.harness import SECRET, After, Hold, Postgres, Receiver, Redis, Relay, Reply, Service
 from tests.harness.clock import Clock
 from tests.harness.proxy import Proxy
@@ -29,16 +31,17 @@ class World:
     `taken` holds the webhooks that were answered 200, and `forged` those with a bad signature.
     `surprises` says what went wrong on the way, such as a process that exited by itself.
     `outages` has the start and the end of each fault, and the part that it struck.
+    `chat` gets the messages to the owner and to the team, and `tokens` has the members'.
     """
 
     def __init__(self, seed, window):
         self.window = window
         self.relay = self.postgres = self.proxy = self.redis = None
-        self.service, self.receiver, self.owner = Service(), Receiver(), Receiver()
+        self.service, self.receiver, self.chat = Service(), Receiver(), Receiver()
         self.clock = Clock()
         self.service_errors, self.receiver_errors = [], []
         self.taken, self.forged, self.surprises = [], [], []
-        self.orders, self.outages = [], []
+        self.orders, self.outages, self.tokens = [], [], {}
         self._random = random.Random(seed)
         self.service.fault, self.receiver.fault = self._serve, self._receive
 
@@ -67,11 +70,12 @@ class World:
 @contextmanager
 def running_world(seed, *, embedded=False, sweeper=True, window=WINDOW, **settings):
     world = World(seed, window)
-    owner = {"ASKRELAY_OWNER_NOTIFY": world.owner.url.replace("http:", "json:")}
-    settings = SETTINGS | owner | world.clock.env | settings | {"ASKRELAY_MAX_UNDECIDED": window}
+    chat = world.chat.url.replace("http:", "json:")
+    notify = {"ASKRELAY_OWNER_NOTIFY": chat, "ASKRELAY_TEAM_NOTIFY": chat}
+    settings = SETTINGS | notify | world.clock.env | settings | {"ASKRELAY_MAX_UNDECIDED": window}
     with ExitStack() as stack:
         run = stack.enter_context
-        for part in (world.service, world.receiver, world.owner, world.clock):
+        for part in (world.service, world.receiver, world.chat, world.clock):
             run(part)
         if embedded:
             world.relay = Relay(world.service, **settings)
@@ -85,4 +89,7 @@ def running_world(seed, *, embedded=False, sweeper=True, window=WINDOW, **settin
         if not sweeper:
             world.relay.disable_sweeper()
         run(world.relay)
+        for name in MEMBERS:
+            added = world.relay.run("team", "add", name, "--json")
+            world.tokens[name] = json.loads(added.stdout)["token"]
         yield world
