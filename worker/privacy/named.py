@@ -7,16 +7,17 @@ from worker.privacy import words
 from worker.privacy.plain import Found
 from worker.privacy.tokens import KEY, PASSWORD, PLACEHOLDER
 
+_INITIAL = "(?=[acghklmpstwкп密令パキ비])"  # of every name, which makes the search much quicker
+_SUFFIX = r"(?P<suffix> (?: _(?!id|ur[il]|file|path|name|type|hash)[a-z0-9]{1,12} | \d ){0,3} )"
+_CLOSING_QUOTE = r"""(?: \\{0,7}["']\]? | \*\* )?"""
+_FOR_WHAT = r"(?: [ ](?:for|of|on|to|de|du|fur) (?:[ ][\w.@'-]{1,30}){1,4}? )??"
+_SIGN = r"[ \t]{0,40} (?P<sign> [=-]> | :?= | :(?:\*\*)? | [是为為は는] ) [ \t]{0,40}"
+_VERB = rf"(?:[ ](?:{words.BEFORE_IS})){{0,3}} (?P<verb> 's | [ ](?:{words.IS}) ) :? (?:[ ]|(?=\n))"
+_TAG = r"(?P<tag> > ) (?=[^<\s]{1,200}</)"
+_NEXT_LINE = r"(?: \n[ \t]{0,40} (?=[^\s\d:=]{0,40}\d[^\s:=]{0,80}(?!\S)) )?"
 _NAME = re.compile(
-    rf"""(?ix) (?=[acghklmpstwкп密令パキ비]) (?: (?P<password>{words.PASSWORD})s? | {words.KEY} )
-    (?P<suffix> (?: _(?!id|ur[il]|file|path|name|type|hash)[a-z0-9]{{1,12}} | \d ){{0,3}} )
-    (?: \\{{0,7}}["']\]? | \*\* )?  # the name's closing quote
-    (?: (?: [ ](?:for|of|on|to|de|du|fur) (?:[ ][\w.@'-]{{1,30}}){{1,4}}? )??  # "for the server"
-        (?: [ \t]{{0,40}} (?P<sign> [=-]> | :?= | :(?:\*\*)? | [是为為は는] ) [ \t]{{0,40}}
-          | (?: [ ](?:i|we|use|is|was|set|reset|changed) ){{0,3}}
-            (?P<verb> 's | [ ](?:{words.IS}) ) :?(?:[ ]|(?=\n)) )
-      | (?P<tag> >(?=[^<\s]{{1,200}}</) ) | [ ] )
-    (?: \n[ \t]{{0,40}} (?=[^\s\d:=]{{0,40}}\d[^\s:=]{{0,80}}(?!\S)) )? (?=\S)"""
+    rf"""(?ix) {_INITIAL} (?: (?P<password>{words.PASSWORD})s? | {words.KEY} ) {_SUFFIX}
+    {_CLOSING_QUOTE} (?: {_FOR_WHAT} (?:{_SIGN}|{_VERB}) | {_TAG} | [ ] ) {_NEXT_LINE} (?=\S)"""
 )
 _NAMED_AFTER = re.compile(r"(?<!\S)\S++(?= (?:as|is) (?:the|my|our|his|her) (?:\w+ )?password\b)")
 _QUOTED = re.compile(r"""(\\{0,7}["'`])(?P<value>(?:(?!\1)(?:\\.|[^\\\n])){1,500}+)\1""")
@@ -28,9 +29,8 @@ _NO_VALUE = re.compile(
     | [A-Z]+(_[A-Z]+)+$ | \$\([a-z/_-]+([ )]|$) | https?:// | /[a-z]+/  # where it is kept
     | (?i: \d+(%|(fa)?[+-][a-z]*) | ({words.ALGORITHM})-?\d{{1,4}}(id)?(-[a-z]+)* )$  # its kind"""
 )
-_ABOUT_IT = re.compile(
-    rf"(?ix) {words.ABOUT_A_PASSWORD} | .{{0,20}} (?:{words.PASSWORD}|secret) (?:[ _]\w+)*"
-)
+_VARIABLE = rf"(?: .{{0,20}}[ _.] | (?-i:[a-z]+(?=P)) )? (?:{words.PASSWORD}) (?:[ _]\w+)*"
+_ABOUT_IT = re.compile(f"(?ix) {words.ABOUT_A_PASSWORD} | {words.SWITCH} | {_VARIABLE}")
 _NO_WORD = re.compile(r"[a-z][A-Z]|[a-z]{16}|[!#$%&*+=@^]\w|\w[#$%&@^]|^\d{4,}$|(\w-\w+){3}")
 _END = re.compile(r"[.,;]?(?:$|\n| [A-Z])|[.,;] ")
 
@@ -54,7 +54,7 @@ def named_secrets_in(text: str) -> Iterator[Found]:
 
 def _unquoted(name: re.Match[str], rest: str) -> str:
     """The value that begins this run of characters, or nothing if it is a piece of code."""
-    if _CODE.match(rest) or (name[0].endswith(" = ") and re.match(r"\(?\w+[(\[.]\S", rest)):
+    if _CODE.match(rest) or (name[0].endswith(" = ") and re.match(r"\(?\w+([(\[]|\.\D)", rest)):
         return ""
     # The first few characters of a password are its own, whatever they are.
     field = _NEXT_FIELD.search(rest, 7 if name["password"] and rest[0] != "$" else 0)
@@ -71,9 +71,10 @@ def _is_secret(name: re.Match[str], value: str, quoted: bool) -> bool:
     if not (name["sign"] or name["verb"] or name["tag"]):
         is_flag = "--" in before.rpartition(" ")[2]
         return mixed and len(value) >= (6 if name["password"] or is_flag else 20)
+    if re.fullmatch("[A-Z]+=", name[0]) and not re.fullmatch(words.SWITCH, value.lower()):
+        return len(value) >= (3 if name["password"] else 6)
     if not name["password"] or name["suffix"]:
-        is_setting = re.fullmatch("[A-Z]+=", name[0]) and not _ABOUT_IT.fullmatch(value)
-        return bool(mixed or is_setting) and len(value) >= (12 if name["verb"] else 6)
+        return mixed and len(value) >= (12 if name["verb"] else 6)
     if mixed or _ABOUT_IT.fullmatch(value):
         return mixed
     if quoted:

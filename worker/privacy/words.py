@@ -7,9 +7,11 @@ KEY = r"""secret | token | credentials? | api_?key | sess(?:ion)?_?id | ключ
     | (?<![a-z])(?:key|pass|pw|auth|sig|clave|cle|chave|schlussel) | (?-i:KEY|Key|Pass)"""
 HARMLESS_KEY = "cache|foreign|idempotency|object|partition|primary|pub|public|routing|row|sort"
 IS = "is | are | was | now | still | to | ist | lautet | est? | e | -"
+BEFORE_IS = "i | we | use | is | was | set | reset | changed"
+SWITCH = "true|false|yes|off|none|null|enabled|disabled|required"
 ABOUT_A_PASSWORD = r"""[a-z]+(?:ed|ing|ble) | (?:in)?(?:correct|valid) | wrong | optional | empty
-    | mandatory | reset | hidden | weak | medium | strong | none | null | true | false | str | text
-    | bytes | credentials | (?:too|must|at|not?)\b.*"""
+    | mandatory | reset | hidden | weak | medium | strong | str | text | bytes | credentials
+    | (?:too|must|at|not?)\b.*"""
 ALGORITHM = "aes | argon | base | [her]s | md | oauth | pbkdf | rsa | sha | utf"
 
 PHONE = r"""(?:tele|cell)?phone | tel(?:e?f[a-z]*)? | mobile? | movil | cell?(?:ulare?)? | handy

@@ -34,28 +34,28 @@ def _screen(store: Store, agent_id: str) -> Screen:
 
 def screened_again(store: Store, claim: QuestionClaim) -> QuestionClaim:
     """The claim, with the text that is to be posted. If that has changed, it is stored first."""
-    body, screen = claim.question.body, _screen(store, claim.agent.agent_id)
-
-    def shown(mask: bool) -> QuestionBody:
-        fields = AskFields.model_construct(**dict(body), fallback=None, mask=mask)
-        public = screen(fields).public
-        return body.model_copy(update={"prompt": public.prompt, "options": public.options})
-
-    if shown(mask=True) == body:
+    question, screen = claim.question, _screen(store, claim.agent.agent_id)
+    if (body := _public(question.body, screen, mask=True)) == question.body:
         return claim
     with store.db.write() as connection:
-        locked = transitions.lock(connection, [claim.question.number], store.db.clock()).values()
-        asks = [ask for it in locked for ask in it.stored_asks.values()]
-        public = shown(mask=not asks or any(ask.fields.mask for ask in asks))
-        for it in locked if asks and public != body else ():
-            it.question = replace(it.question, body=public)
-            for ask in asks:
-                it.edited_asks[ask.id] = _warned(ask, screen)
-            transitions.save(store, connection, [it], store.db.clock())
-    return replace(claim, question=replace(claim.question, body=public))
+        locked = transitions.lock(connection, [question.number], store.db.clock()).get(
+            question.number
+        )
+        # With no ask left, the question may have been erased, and must not get its text back.
+        if locked and (asks := locked.stored_asks.values()):
+            body = _public(question.body, screen, mask=any(ask.fields.mask for ask in asks))
+            locked.question = replace(locked.question, body=body)
+            locked.edited_asks = {ask.id: _warned(ask, screen) for ask in asks}
+            transitions.save(store, connection, [locked], store.db.clock())
+    return replace(claim, question=replace(question, body=body))
+
+
+def _public(body: QuestionBody, screen: Screen, mask: bool) -> QuestionBody:
+    shown = screen(AskFields.model_construct(**dict(body), fallback=None, mask=mask)).public
+    return body.model_copy(update={"prompt": shown.prompt, "options": shown.options})
 
 
 def _warned(ask: AskState, screen: Screen) -> AskState:
     earlier = [each for each in ask.text_warnings or () if each.code != "PERSONAL_DATA"]
     by_code = {each.code: each for each in (*earlier, *screen(ask.fields).warnings)}
-    return replace(ask, text_warnings=list(by_code.values()))
+    return replace(ask, text_warnings=list(by_code.values()) or None)
