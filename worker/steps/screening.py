@@ -38,9 +38,8 @@ def screened_again(store: Store, claim: QuestionClaim) -> QuestionClaim:
     if (body := _public(question.body, screen, mask=True)) == question.body:
         return claim
     with store.db.write() as connection:
-        locked = transitions.lock(connection, [question.number], store.db.clock()).get(
-            question.number
-        )
+        number = question.number
+        locked = transitions.lock(connection, [number], store.db.clock()).get(number)
         # With no ask left, the question may have been erased, and must not get its text back.
         if locked and (asks := locked.stored_asks.values()):
             body = _public(question.body, screen, mask=any(ask.fields.mask for ask in asks))
