@@ -49,6 +49,15 @@ def test_a_questions_text_goes_with_its_last_ask(db, by):
     assert enqueue(db, now=LATER + 20, **ASK) == submit(db, now=LATER + 20)
 
 
+@pytest.mark.parametrize("gone", range(3))
+def test_late_votes_still_reach_the_asks_that_shared_a_question_with_a_deleted_one(db, gone):
+    ids, _ = enqueue(db, 3, decide_within_seconds=10, **ASK), submit(db)
+    poll(db, seen(), START + 10)
+    delete(db, ids.pop(gone), START + 11)
+    poll(db, ANSWERS, START + 400)
+    assert [state(db, each).verdict.answer for each in ids] == ["Longneck"] * 2
+
+
 @pytest.mark.parametrize("outcome", [ANSWERS, Failed("no giraffe here", status=500)])
 def test_a_read_that_was_out_brings_no_text_back(db, outcome):
     (ask_id,), _ = enqueue(db, **ASK), submit(db)

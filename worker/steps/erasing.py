@@ -51,14 +51,14 @@ def erase(store: Store, caller: Caller, ask_id: str) -> list[Change]:
     """Delete a settled ask with its events."""
     with store.db.write() as connection:
         number = visible_row(connection, caller, ask_id).question
-        locked = transitions.lock(connection, [number], store.db.clock()).values()
+        transitions.lock(connection, [number], store.db.clock())
         row, now = visible_row(connection, caller, ask_id), store.db.clock()
         if row.verdict is None:
             raise NotSettled("this ask has not settled: wait for it, or cancel it first")
         _delete(connection, [row.number], [number], now)
-        for each in locked:
-            each.stored_asks.pop(ask_id, None)
-        return transitions.save(store, connection, locked, now)
+        # Loaded afresh, since another ask may take this one's place in watching the question.
+        left = transitions.lock(connection, [number], now).values()
+        return transitions.save(store, connection, left, now)
 
 
 def prune(db: Database, settled_before: float) -> int:
