@@ -16,11 +16,14 @@ import pytest
 from tests.harness import ASKRELAY, ROOT, Process, clean_env, require
 
 STORY = [
-    "signed webhook ask.consensus: Just state it (The crowd chose Just state it over your",
-    "signed webhook ask.expired: On Monday (Your fallback stands: no votes are in)",
-    "signed webhook ask.revised: Now (The crowd chose Now over your fallback: it led 3-0",
-    "signed webhook ask.completed: Refund (The owner chose Refund, though Decline led 3-0",
-    "signed webhook ask.consensus: Save for later (The crowd chose a stranger's answer",
+    "checkout  signed webhook ask.consensus: Just state it",
+    "| The crowd chose Just state it over your fallback. It led 3-1",
+    "release   signed webhook ask.expired: On Monday",
+    "release   signed webhook ask.revised: Now",
+    "refund    signed webhook ask.completed: Refund",
+    "label     signed webhook ask.consensus: Save for later",
+    "discount  signed webhook ask.consensus: Offer 10%",
+    "| The team chose Offer 10% over your fallback. It had 2 of 3 possible votes.",
 ]
 
 

@@ -12,7 +12,7 @@ app = typer.Typer()
 
 @app.command(rich_help_panel="Try it")
 def demo() -> None:
-    """Watch a consensus, an expiry and a late revision, with a simulated crowd.
+    """Watch a simulated crowd, team and owner decide five asks.
 
     It uses a temporary database and none of your settings.
     """

@@ -4,14 +4,18 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from worker.db import schema
+from worker.db.database import Database
 from worker.errors import SetupError
 from worker.ops.server import listen_on
+from worker.team import members
 
+TEAM = "support", "finance", "sales"
 INHERITED = ("HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONUSERBASE", "TMPDIR")
 QUICK = {
     "ASKRELAY_POLL_SCHEDULE": "0.3",
@@ -25,10 +29,8 @@ class RelayProcess:
     url: str
     process: subprocess.Popen[bytes]
     log_file: Path
-
-    def check_alive(self) -> None:
-        if self.process.poll() is not None:
-            raise self.failure("the relay stopped")
+    members: list[tuple[str, str]]
+    """Each one's name and token."""
 
     def failure(self, what: str) -> SetupError:
         log = self.log_file.read_text(errors="replace").strip()
@@ -40,6 +42,9 @@ def throwaway_relay(sandbox_url: str, secret: str, chat_url: str) -> Iterator[Re
     with listen_on("127.0.0.1", 0) as probe:
         port = probe.getsockname()[1]
     with TemporaryDirectory(prefix="askrelay-demo-") as folder:
+        with closing(Database(f"sqlite:///{folder}/sandbox.db")) as db:
+            schema.migrate(db)
+            team = [members.add(db, name) for name in TEAM]
         env = {name: os.environ[name] for name in INHERITED if name in os.environ} | QUICK
         env |= {
             "ASKRELAY_DATA_DIR": folder,
@@ -54,7 +59,7 @@ def throwaway_relay(sandbox_url: str, secret: str, chat_url: str) -> Iterator[Re
         with log_file.open("wb") as log:
             process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
         try:
-            yield RelayProcess(f"http://127.0.0.1:{port}", process, log_file)
+            yield RelayProcess(f"http://127.0.0.1:{port}", process, log_file, team)
         finally:
             process.kill()
             process.wait()

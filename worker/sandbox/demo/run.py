@@ -13,12 +13,13 @@ from fastapi import Body, FastAPI
 from askrelay import AskRelayError, Client, Event
 from worker.ops.server import listen_on, serve_in_thread
 from worker.sandbox.app import create_app
-from worker.sandbox.demo.play import Play
+from worker.sandbox.demo.play import Play, Stage
 from worker.sandbox.demo.relay import RelayProcess, throwaway_relay
 from worker.sandbox.demo.scenes import SCENES
 from worker.sandbox.demo.screen import Screen
 from worker.sandbox.listener import create_listener
 
+INTRODUCTION = "A real API, worker and database; simulated people. Nothing leaves this machine."
 PATIENCE = 90
 TICK = 0.1
 _MESSAGE = Body(embed=True)
@@ -26,10 +27,7 @@ _MESSAGE = Body(embed=True)
 
 def run_demo(command: str) -> None:
     screen = Screen()
-    screen.heading(
-        "askrelay demo",
-        ["A real API, worker and database; simulated people. Nothing leaves this machine."],
-    )
+    screen.heading("askrelay demo", INTRODUCTION)
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
     inbox: SimpleQueue[Event | str] = SimpleQueue()
     listener = create_listener(
@@ -45,13 +43,15 @@ def run_demo(command: str) -> None:
         serve_in_thread(listener, listen_on("127.0.0.1", 0)) as receiver_url,
         serve_in_thread(chat, listen_on("127.0.0.1", 0)) as chat_url,
         throwaway_relay(sandbox_url, secret, chat_url) as relay,
-        httpx.Client(base_url=sandbox_url, timeout=PATIENCE, trust_env=False) as sandbox,
+        httpx.Client(base_url=sandbox_url, timeout=PATIENCE, trust_env=False) as http,
         Client(relay.url, api_key="", retry_for=0) as client,
     ):
-        _await_ready(relay, sandbox)
+        _await_ready(relay, http)
         screen.log("relay", f"ready at {relay.url}")
         try:
-            plays = [Play(scene, client, sandbox, receiver_url, screen) for scene in SCENES]
+            plays = [
+                Play(scene, Stage(client, http, relay, receiver_url, screen)) for scene in SCENES
+            ]
             _perform(plays, relay, inbox)
         except (AskRelayError, httpx.HTTPError) as error:
             raise relay.failure(str(error)) from None
@@ -60,17 +60,16 @@ def run_demo(command: str) -> None:
     screen.heading(
         f"All {sum(len(play.webhooks) for play in plays)} webhooks arrived, and their signatures"
         " verified. Now ask your own:",
-        [
-            f"  {command} up --sandbox",
-            f'  {command} ask "Tabs or spaces?" --option Tabs --option Spaces --wait',
-        ],
+        f"  {command} up --sandbox",
+        f'  {command} ask "Tabs or spaces?" --option Tabs --option Spaces --wait',
     )
 
 
 def _ticks(relay: RelayProcess, waiting_for: str) -> Iterator[None]:
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
-        relay.check_alive()
+        if relay.process.poll() is not None:
+            raise relay.failure("the relay stopped")
         yield
         time.sleep(TICK)
     raise relay.failure(f"still waiting for {waiting_for} after {PATIENCE} s")
@@ -94,7 +93,7 @@ def _perform(plays: list[Play], relay: RelayProcess, inbox: SimpleQueue[Event | 
                 else:
                     play.receive(each)
             play.advance()
-        if all(play.over for play in plays):
+        if all(len(play.webhooks) >= len(play.scene.expected) for play in plays):
             break
     for play in plays:
         if play.webhooks != play.scene.expected:

@@ -1,13 +1,11 @@
 """What the demo shows: a running log and, on a terminal, a live panel for each ask."""
 
 import time
-from collections.abc import Iterable
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.panel import Panel
 from rich.spinner import Spinner
-from rich.table import Table
 from rich.text import Text
 
 from askrelay import Ask, Event, Latest
@@ -19,7 +17,7 @@ COLOURS = {"consensus": "green", "completed": "green", "expired": "yellow", "rev
 
 class Screen:
     def __init__(self) -> None:
-        self.console = Console(highlight=False, markup=False, soft_wrap=False)
+        self.console = Console(highlight=False, markup=False, soft_wrap=True)
         self._began = time.monotonic()
         self._panels: dict[str, Panel] = {}
         self.live = Live(
@@ -29,23 +27,19 @@ class Screen:
             transient=not self.console.is_terminal,
         )
 
-    def heading(self, title: str, lines: Iterable[str]) -> None:
+    def heading(self, title: str, *lines: str) -> None:
         self.console.print(title, style="bold")
-        self.console.print(*lines, "", sep="\n", soft_wrap=True)
+        self.console.print(*lines, "", sep="\n")
 
-    def log(self, who: str, what: str | Text) -> None:
+    def log(self, who: str, what: str | Text, detail: str = "") -> None:
         clock = f"{time.monotonic() - self._began:4.1f}s"
-        line = Text.assemble((clock, "dim"), (f"  {who:<10}", "cyan"), what)
-        self.console.print(line, soft_wrap=True)
+        self.console.print(Text.assemble((clock, "dim"), (f"  {who:<10}", "cyan"), what))
+        for line in filter(None, detail.splitlines()):
+            self.console.print(f"{'':17}| {line}", style="dim")
 
     def log_event(self, who: str, event: Event, now: Latest) -> None:
-        style = f"bold {COLOURS.get(event.type.removeprefix('ask.'), 'red')}"
-        self.log(who, Text.assemble("signed webhook ", (event.type, style), ": ", _verdict(now)))
-
-    def log_message(self, who: str, message: str) -> None:
-        self.log(who, "the owner gets a message:")
-        for line in filter(None, message.splitlines()):
-            self.log("", Text(f"| {line}", "dim"))
+        kind = event.type, f"bold {COLOURS.get(event.type.removeprefix('ask.'), 'red')}"
+        self.log(who, Text.assemble("signed webhook ", kind, f": {now.answer}"), now.summary)
 
     def show(self, name: str, ask: Ask) -> None:
         if self.console.is_terminal:
@@ -53,22 +47,18 @@ class Screen:
             self.live.update(Group("", *self._panels.values()))
 
 
-def _verdict(now: Latest) -> Text:
-    return Text.assemble((str(now.answer), "bold"), f" ({now.summary})")
-
-
 def _panel(name: str, ask: Ask) -> Panel:
     state = "revised" if ask.latest and ask.latest.revision else ask.status
     colour = COLOURS.get(state, "blue")
-    bars = Table.grid(padding=(0, 2))
-    bars.add_column(min_width=14)
-    for option, votes in ((row.answer, row.votes) for row in tally(ask, ask.responses)):
-        bar = Text.assemble(("● " * votes, colour), ("· " * (ask.min_responses - votes), "dim"))
-        bars.add_row(Text(option), bar)
+    bars = Text()
+    for row in tally(ask, ask.responses):
+        bars.append(f"{row.answer} ").append("●" * row.votes + "   ", colour)
     return Panel(
-        Group(Text(ask.prompt, "bold"), bars, _progress(ask)),
+        Group(Text(ask.prompt, "bold"), bars),
         title=Text(f"{name}: {state}"),
         title_align="left",
+        subtitle=_progress(ask),
+        subtitle_align="right",
         border_style=colour,
         width=WIDTH,
     )
@@ -76,10 +66,10 @@ def _panel(name: str, ask: Ask) -> Panel:
 
 def _progress(ask: Ask) -> Text:
     if ask.latest:
-        return Text.assemble("→ ", _verdict(ask.latest))
+        return Text(f"→ {ask.latest.answer}", "bold")
     if ask.waiting_for and ask.waiting_for.code == "OWNER":
         return Text("Waiting for the owner", "dim")
-    if ask.decide_within_seconds and not ask.ask_owner_seconds:
+    if ask.decide_within_seconds:
         left = max(ask.created_at.timestamp() + ask.decide_within_seconds - time.time(), 0)
         return Text(f"Falls back to {ask.fallback} in {left:.1f} s", "dim")
     return Text("Waiting for answers", "dim")
