@@ -86,22 +86,21 @@ def _select_entries(*where: Any, in_slot: bool = False) -> Select[Any]:
 def _select_slots_and_head(sort_by: Sequence[str]) -> Executable:
     """An agent's questions that have a slot in the window, and the head of its queue.
 
-    No index can hold urgency, which changes with the time, so the head is read in two parts. Urgent
-    questions take no turns, and one caller's could hide another's, so each caller gives its first.
+    No index can hold urgency, which changes with the time, so the head is read in two parts: the
+    urgent questions, and the first of all by the rest of the order.
     """
-    key = [_ENTRY[name] for name in sort_by]
-    rank = func.row_number().over(partition_by=questions.c.caller, order_by=key)
-    urgent = _select_entries(POSTABLE, _IS_URGENT).add_columns(rank.label("rank")).subquery()
-    ordinary = (
-        _select_entries(POSTABLE, _IS_URGENT.is_not(True))
-        .order_by(*(column for column in key if column is not _URGENCY))
-        .limit(bindparam("depth"))
+    urgent = _select_entries(POSTABLE, _IS_URGENT, questions.c.caller.not_in(bindparam("skipped")))
+    by_deadline = _ENTRY | {"urgency": questions.c.decide_by}
+    heads = (
+        urgent.order_by(*(by_deadline[name] for name in sort_by)),
+        _select_entries(POSTABLE).order_by(
+            *(_ENTRY[name] for name in sort_by if name != "urgency")
+        ),
     )
     return union_all(
         _select_entries(POSTING, in_slot=True),
         _select_entries(questions.c.slot_until > NOW, in_slot=True),
-        select(*urgent.c[:-1]).where(urgent.c.rank <= bindparam("capacity")),
-        select(ordinary.subquery()),
+        *(select(head.limit(bindparam("depth")).subquery()) for head in heads),
     )
 
 
@@ -157,13 +156,15 @@ def usages(
 
 def _plan(connection: Connection, agent: Agent, usage: Usage, limits: Limits, now: float) -> Plan:
     capacity, limit = submit_capacity(agent.state, usage, limits, now)
-    head: list[Entry] = []
-    slots: list[Entry] = []
-    if usage.has_queue and not limit:
-        query = _select_slots_and_head(order(agent.state))
-        sizes = {"capacity": capacity, "depth": max(capacity, DEPTH)}
-        for in_slot, *entry in connection.execute(
-            query, {"agent": agent.number, "now": now} | sizes
-        ):
-            (slots if in_slot else head).append(Entry(*entry))
+    if limit or not usage.has_queue:
+        return plan([], [], agent.state, usage, limits, now)
+    query, depth = _select_slots_and_head(order(agent.state)), max(capacity, DEPTH)
+    terms = {"agent": agent.number, "now": now, "depth": depth}
+    rows = connection.execute(query, terms | {"skipped": []}).all()
+    slots = [Entry(*row[1:]) for row in rows if row.in_slot]
+    urgent = [row.caller for row in rows if row.urgency < math.inf and not row.in_slot]
+    if len(urgent) >= depth:
+        # Urgent questions take no turns, so one caller's burst could hide another's lone one.
+        rows = [*rows, *connection.execute(query, terms | {"skipped": list(set(urgent))})]
+    head = {Entry(*row[1:]) for row in rows if not row.in_slot}
     return plan(head, slots, agent.state, usage, limits, now)
