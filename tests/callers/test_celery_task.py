@@ -124,7 +124,7 @@ def test_a_chord_counts_a_redelivered_task_once_though_the_verdict_has_changed(
     sent, really_send = [], app.send_task
     monkeypatch.setattr(app, "send_task", send_task)
     service.answer(prompt, 1, 1, 1)
-    header = [ask.s(prompt, AB, idempotency_key=prompt), ask.s(f"{prompt} slow", AB)]
+    header = [ask.s(prompt, AB, idempotency_key=prompt), ask.s(f"{prompt} slow", ["C", "D"])]
     both = chord(header, app.signature("answers"), app=app).delay()
     quick = both.parent.results[0]
     client.correct(quick.get(PATIENCE)["id"], "A")
@@ -133,7 +133,7 @@ def test_a_chord_counts_a_redelivered_task_once_though_the_verdict_has_changed(
     really_send(*args, **options | {"producer": None})
     eventually(lambda: worker.log.count(f"[{quick.id}] succeeded") == 2, PATIENCE)
     service.answer(f"{prompt} slow", 0, 0, 0)
-    assert both.get(PATIENCE) == ["B", "A"]
+    assert both.get(PATIENCE) == ["B", "C"]
     assert ask.delay(prompt, AB, idempotency_key=prompt).get(PATIENCE)["latest"]["by"] == "owner"
 
 

@@ -79,7 +79,6 @@ def test_show_does_not_tell_its_reader_to_answer_for_the_owner(shown):
     [
         (DIFFERING, "-", "It ended. Here is what strangers wrote: 优惠 | b | c"),
         (REVISED, "B", "B - It ended."),
-        (SIMULATED, "B", "simulated"),
         (OWNERS, "A", "A - It ended."),
         (UNPOSTED, "-", "never posted"),
         (
@@ -104,6 +103,10 @@ def test_a_list_keeps_its_five_cells_in_a_pipe_and_says_the_rest_on_a_screen(
 def test_recall_gives_the_verdict_and_the_fallback_that_it_overruled(shown):
     lines = shown(REVISED, "recall", "which").out.splitlines()
     assert lines[-3:] == ["Answer: B", "It ended.", "It overruled your guess: A"]
+
+
+def test_a_list_says_that_votes_are_simulated(shown):
+    assert shown(SIMULATED, "list").err == "The crowd's votes are simulated.\n"
 
 
 def test_recall_marks_another_callers_ask(shown):

@@ -98,6 +98,15 @@ def test_a_sheets_row_is_asked_once(cli, vote, prompt):
     assert (row["askrelay_id"], row["answer"], row["source"]) == (ask_id, "Refund", "team")
 
 
+def test_the_team_is_not_left_with_a_mended_rows_old_text(cli, client, prompt):
+    sheet = Path("sheet.csv")
+    sheet.write_text(f"prompt,voters\n{prompt} typo,team\n")
+    for _ in range(2):
+        cli("ask", "--file", sheet, "--out", sheet)
+        sheet.write_bytes(sheet.read_bytes().replace(b"typo", b"mended"))
+    assert [ask.status for ask in client.list(search=prompt)] == ["open", "cancelled"]
+
+
 def test_over_mcp(relay, vote, prompt):
     def call(tool, **arguments):
         return over_mcp(over_http(relay), tool, **arguments)

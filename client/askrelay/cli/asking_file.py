@@ -113,12 +113,11 @@ def _ids_in_last_output(
 
 
 def _withdraw(client: Client, asks: Sequence[Ask]) -> None:
-    """One that people can already see goes on, since cancelling it would only lose its votes."""
     said = []
     for ask in asks:
-        if ask.status == "queued":
-            client.cancel(ask)
-        fate = "cancelled before it was posted" if ask.status == "queued" else "already asked"
+        if rerun.can_withdraw(ask):
+            ask = client.cancel(ask)
+        fate = "cancelled" if rerun.can_withdraw(ask) else "already asked"
         said.append(f"{ask.id} is no longer in the file, and was {fate}: {ask.prompt:.100}")
     _note_first(said)
 

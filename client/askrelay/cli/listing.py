@@ -29,6 +29,8 @@ def print_asks(asks: Sequence[Ask], as_json: bool) -> None:
         console.print(_table(asks, wide=console.width >= WIDE))
     else:
         _print_cells(asks)
+    if not as_json and any(ask.simulated and ask.responses for ask in asks):
+        note("The crowd's votes are simulated.")
 
 
 def _print_cells(asks: Sequence[Ask]) -> None:
@@ -86,8 +88,6 @@ def _verdict(ask: Ask) -> str:
 
 
 def _remarks(ask: Ask) -> Iterator[str]:
-    if ask.simulated and ask.responses:
-        yield "simulated"
     if waits_for_owner(ask):
         yield "waits for the owner"
     elif ask.voters == "team" and not ask.settled:

@@ -61,6 +61,11 @@ def left_behind(
                 yield ask
 
 
+def can_withdraw(ask: Ask) -> bool:
+    """Once it is public or has a vote, cancelling it would only lose responses."""
+    return not (ask.question_id or ask.responses)
+
+
 def restored(client: Client, row: AskRequest, ask: Ask, earlier_ids: Collection[str]) -> Ask:
     """A row that was changed, and then changed back, finds its withdrawn ask. It gets a new one."""
     while earlier_ids and ask.id not in earlier_ids and _was_withdrawn(ask):
@@ -69,5 +74,5 @@ def restored(client: Client, row: AskRequest, ask: Ask, earlier_ids: Collection[
 
 
 def _was_withdrawn(ask: Ask) -> bool:
-    unseen = ask.status == "cancelled" and ask.voters == "crowd" and not ask.question_id
-    return unseen and (ask.idempotency_key or "").startswith(keys.PREFIX)
+    has_our_key = (ask.idempotency_key or "").startswith(keys.PREFIX)
+    return ask.status == "cancelled" and can_withdraw(ask) and has_our_key
