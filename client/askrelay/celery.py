@@ -96,7 +96,7 @@ def _settled(task: "Task[Any, Any]", ask_id: str | None, store: Callable[[Client
 def _first_result(task: "Task[Any, Any]") -> Any:
     """What this task yielded before it was delivered again, if anything.
 
-    A chord on Redis counts distinct results, so a revised verdict would count as a second task's.
+    In older Celery, a chord on Redis counts distinct results, so a revised one would count twice.
     """
     if not task.request.id or not isinstance(task.backend, BaseKeyValueStoreBackend):
         return None

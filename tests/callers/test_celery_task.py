@@ -1,5 +1,6 @@
 """`askrelay.celery.ask` in a caller's own app, with its own Redis, worker and result backend."""
 
+import re
 import subprocess
 import sys
 import uuid
@@ -125,13 +126,16 @@ def test_a_chord_counts_a_redelivered_task_once_though_the_verdict_has_changed(
     monkeypatch.setattr(app, "send_task", send_task)
     service.answer(prompt, 1, 1, 1)
     header = [ask.s(prompt, AB, idempotency_key=prompt), ask.s(f"{prompt} slow", ["C", "D"])]
+    header[0].link(app.signature("answers").set(task_id=(follower := str(uuid.uuid4()))))
     both = chord(header, app.signature("answers"), app=app).delay()
     quick = both.parent.results[0]
     client.correct(quick.get(PATIENCE)["id"], "A")
 
     args, options = sent[0]
     really_send(*args, **options | {"producer": None})
-    eventually(lambda: worker.log.count(f"[{quick.id}] succeeded") == 2, PATIENCE)
+    eventually(lambda: worker.log.count(f"[{follower}] succeeded") == 2, PATIENCE)
+    # The newest Celery counts by task id, but older ones need the same result both times.
+    assert re.findall(rf"\[{follower}\] succeeded.*: (.*)", worker.log) == ["['B']"] * 2
     service.answer(f"{prompt} slow", 0, 0, 0)
     assert both.get(PATIENCE) == ["B", "C"]
     assert ask.delay(prompt, AB, idempotency_key=prompt).get(PATIENCE)["latest"]["by"] == "owner"
