@@ -138,6 +138,7 @@ def test_a_chord_counts_a_redelivered_task_once_though_the_verdict_has_changed(
     assert re.findall(rf"\[{follower}\] succeeded.*: (.*)", worker.log) == ["['B']"] * 2
     service.answer(f"{prompt} slow", 0, 0, 0)
     assert both.get(PATIENCE) == ["B", "C"]
+    both.parent.get(PATIENCE)
     assert ask.delay(prompt, AB, idempotency_key=prompt).get(PATIENCE)["latest"]["by"] == "owner"
 
 
