@@ -92,7 +92,8 @@ def _changed(ask: AskState, number: int, change: dict) -> AskState:
     ask_id, fields = f"ask_{number:024x}", ask.fields.model_copy(update=change)
     key = question_key(ask.question.caller, fields)
     question = replace(ask.question, asked_by=ask_id, idempotency_key=ask_id, key=key)
-    return replace(ask, number=number, id=ask_id, fields=fields, question=question)
+    copy = replace(ask, number=number, id=ask_id, fields=fields, question=question)
+    return replace(copy, verdict=copy.count.verdict)
 
 
 def finish(db: Database) -> None:

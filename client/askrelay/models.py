@@ -258,7 +258,7 @@ class Counts(Model):
     @property
     def in_words(self) -> str:
         people = f"{self.asks:,} asked, {self.answered:,} answered, {self.decided:,} decided"
-        guessed = f", {self.overruled:,} of {self.guesses:,} against your guess"
+        guessed = f", {self.overruled:,} of {self.guesses:,} against your fallback"
         return people + (guessed if self.guesses else "")
 
 

@@ -12,6 +12,12 @@ def cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def cut_middle(prompt: str, most: int) -> str:
+    """A long prompt keeps its end too, since the question often follows the context."""
+    end = most // 2
+    return prompt if len(prompt) <= most else cut(prompt, most - end) + prompt[-end:]
+
+
 def cut_apart(texts: Iterable[str], most: int) -> dict[str, str]:
     """Each text cut to about `most` characters, with the part kept that tells it from the rest."""
     distinct, half = dict.fromkeys(texts), most // 2

@@ -84,7 +84,7 @@ def test_lessons_keep_strangers_text_marked_and_inert(cli, client, relay, servic
     decided("<b>Which</b> tone?", ["Plain", "Warm"], 1, 1, 1, 1, 0)
     client.correct(decided("Which voice?", ["Plain", "Warm"], *[0] * 5), "Warm", note="House style")
     vote = client.runoff(decided("Suggest a tone", None, *[HOSTILE] * 5), prompt="Which of them?")
-    service.answer(vote.prompt, *[1 - vote.options.index("Plain")] * 3)
+    service.answer(vote.prompt, *[1 - vote.options.index("Plain")] * 5)
     client.wait(vote)
 
     text = cli("report", "--topic", "*tone*").out

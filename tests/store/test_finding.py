@@ -114,6 +114,8 @@ def test_recall_has_only_the_callers_own_asks_that_somebody_answered(db):
     assert recalled(db, "giraffe") == [by_owner, split]
     assert recalled(db, "giraffe", other) == [theirs]
     assert recalled(db, "giraffe", admin) == []
+    everybodys = recall.similar(db, other, "giraffe", 5, shared=True)
+    assert [ask.id for ask in everybodys] == [by_owner, theirs, split]
 
 
 def test_asks_that_share_a_question_are_recalled_once_while_any_is_left(db):

@@ -42,6 +42,8 @@ def test_other_words_find_an_ask_once_it_is_indexed_and_its_own_meanwhile(db, mo
     for query in (REWORDED, "declined card"):
         assert recalled(db, model, query) == recalled(db, model, query, "Tone") == [card]
     assert recalled(db, model, REWORDED, "brand") == []
+    everybodys = recall.similar(db, KEYLESS, REWORDED, 5, None, model, shared=True)
+    assert [ask.from_another_caller for ask in everybodys] == [True, False]
     assert recalled(db, model, "How deep should tulip bulbs be planted?") == []
 
 

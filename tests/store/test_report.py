@@ -103,8 +103,8 @@ def test_the_topic_whose_guesses_are_most_often_overruled_is_first(db):
     asked(db, topic="always")
     asked(db, *[1] * 5, topic="no guess", fallback=None)
     assert [(each.topic, each.in_words) for each in reported(db).topics] == [
-        ("always", "4 asked, 3 answered, 3 decided, 1 of 1 against your guess"),
-        ("half", "4 asked, 4 answered, 4 decided, 2 of 4 against your guess"),
+        ("always", "4 asked, 3 answered, 3 decided, 1 of 1 against your fallback"),
+        ("half", "4 asked, 4 answered, 4 decided, 2 of 4 against your fallback"),
         ("no guess", "1 asked, 1 answered, 1 decided"),
     ]
 

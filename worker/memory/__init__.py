@@ -1,1 +1,1 @@
-"""Finding past asks: listing, search, recall, totals and the report."""
+"""Reading past asks back: listing, search, recall and the report."""

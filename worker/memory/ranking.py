@@ -101,7 +101,7 @@ def ranked(candidates: Mapping[int, AskState], scores: Mapping[int, float]) -> l
 
 
 def _wording(ask: AskState) -> tuple[str, ...]:
-    return ask.fields.prompt, *sorted(ask.fields.options or ())
+    return " ".join(plain(ask.fields.prompt).split()), *sorted(ask.fields.options or ())
 
 
 def _readings(text: str) -> list[list[str]]:

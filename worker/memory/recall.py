@@ -1,24 +1,15 @@
 """Finding the answered asks that are like a query, with a bound on the rows read.
 
 The query's rarest terms choose a few candidates, and with a sentence model so do the vectors
-closest to the query's. `ranking` puts them in order. Each lesson is given once: see `AskRow`.
+closest to the query's. `ranking` puts them in order. Each `AskRow.lesson` is given once.
 """
 
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Select,
-    Table,
-    func,
-    literal,
-    select,
-    text,
-    union_all,
-)
+from sqlalchemy import Connection, Select, Table, func, literal, select, text, union_all
 
 from askrelay.models import Ask
 from worker.asks.ask import AskState
@@ -133,27 +124,24 @@ class _Index:
         query = indexed.add_columns(precedents.c.vector).limit(NEWEST_BY_MEANING)
         rows = self.connection.execute(query).all()
         close = model.related(question, [row.vector for row in rows])
-        order = sorted(close, key=lambda n: (close[n], rows[n].precedence, rows[n].ask))
-        by_lesson = {rows[n].lesson: (place, close[n]) for place, n in enumerate(order)}
-        best = sorted(by_lesson, key=by_lesson.__getitem__)[-self.most :]
-        return {lesson: by_lesson[lesson][1] for lesson in best}
+        by_lesson: dict[int, float] = {}
+        for n in sorted(close, key=lambda n: (-close[n], -rows[n].precedence)):
+            by_lesson.setdefault(rows[n].lesson, close[n])
+        return dict(islice(by_lesson.items(), self.most))
 
     def standing_for(self, lessons: Collection[int]) -> dict[int, AskState]:
         """The ask that tells each of these lessons best."""
         order = precedents.c.precedence.desc(), precedents.c.ask.desc()
         place = func.row_number().over(partition_by=precedents.c.lesson, order_by=order)
-        theirs = select(precedents.c.ask, place.label("place")).where(*self._within(precedents))
-        placed = theirs.where(precedents.c.lesson.in_(lessons)).subquery()
+        theirs = self._newest_first(precedents).where(precedents.c.lesson.in_(lessons))
+        placed = theirs.add_columns(place.label("place")).order_by(None).subquery()
         return self._load(select(placed.c.ask).where(placed.c.place == 1)) if lessons else {}
 
     def _newest_first(self, table: Table) -> Select[*tuple[int, ...]]:
-        columns = table.c["ask", "lesson", "precedence"]
-        return select(*columns).where(*self._within(table)).order_by(table.c.ask.desc())
-
-    def _within(self, table: Table) -> list[ColumnElement[bool]]:
         seen = select(asks.c.number).where(self.reader.sees(asks))
         on_topic = [table.c.ask.in_(seen.where(condition)) for condition in under(self.topic)]
-        return [self.reader.sees(table), *on_topic]
+        rows = select(*table.c["ask", "lesson", "precedence"]).order_by(table.c.ask.desc())
+        return rows.where(self.reader.sees(table), *on_topic)
 
     def _load(self, numbers: Select[int]) -> dict[int, AskState]:
         rows = self.connection.execute(ASKS.where(asks.c.number.in_(numbers))).all()

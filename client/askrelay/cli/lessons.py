@@ -8,7 +8,7 @@ from rich.markdown import Markdown
 from askrelay import counting, verdicts
 from askrelay.cli import terminal
 from askrelay.models import Ask, Latest, Report
-from askrelay.words import counted, cut, span
+from askrelay.words import counted, cut_middle, span
 
 
 def print_report(report: Report, days: int, topic: str | None) -> None:
@@ -49,5 +49,5 @@ def _lesson(ask: Ask, now: Latest) -> str:
 
 
 def _code(text: str | None, strangers: bool = False) -> str:
-    text = cut(terminal.plain(text or ""), 200).replace("`", "'")
+    text = cut_middle(terminal.plain(text or ""), 200).replace("`", "'")
     return f"a stranger's text `{text}`" if strangers else f"`{text}`"

@@ -11,7 +11,7 @@ from askrelay.mcp.advice import next_step
 from askrelay.mcp.replies import WARNING, McpLatest, Plain
 from askrelay.models import Ask, Event, Model, Recent, Report, TallyRow, TopicCounts
 from askrelay.verdicts import answer_is_strangers_text, votes_are_strangers_text
-from askrelay.words import cut, cut_apart
+from askrelay.words import cut, cut_apart, cut_middle
 
 SHORT, LONG = 100, 300
 """The characters kept of a text: in a list of one's own questions, and in what is recalled."""
@@ -88,7 +88,7 @@ def listed(ask: Ask, most: int = SHORT) -> Listed:
     return Listed(
         question_id=ask.id,
         status=ask.status,
-        prompt=cut(ask.prompt, most),
+        prompt=cut_middle(ask.prompt, most),
         topic=ask.topic,
         fallback=ask.fallback and cut(ask.fallback, most),
         metadata=ask.metadata if small else None,

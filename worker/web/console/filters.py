@@ -48,6 +48,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": words.counted,
     "cut": words.cut,
     "cut_apart": words.cut_apart,
+    "cut_middle": words.cut_middle,
     "digest": lambda text: hashlib.sha256(gist(text).encode()).hexdigest()[:16],
     "exactly": _exactly,
     "grouped": "{:,}".format,
