@@ -42,6 +42,7 @@ class Draw(NamedTuple):
 class Ending(NamedTuple):
     answered: bool
     answer_is_right: bool
+    right_in_the_end: bool
     leader_is_right: bool
     probability: float | None
     waited_for: int
@@ -60,7 +61,8 @@ def run(lab: Lab) -> Iterator[Row]:
         endings = _endings(guessed, min_responses=5)
         yield Row(
             f"the default rule, with a guess that is right {share:.0%} of the time",
-            f"{fmean(each.answer_is_right for each in endings):.1%} right in the end, "
+            f"{fmean(each.answer_is_right for each in endings):.1%} right at first, "
+            f"{fmean(each.right_in_the_end for each in endings):.1%} after late votes, "
             f"{fmean(each.waited_for for each in endings):.1f} answers waited for",
         )
     errors = []
@@ -101,12 +103,12 @@ def _endings(draws: Sequence[Draw], min_responses: int, **rule: object) -> list[
     @cache
     def ending(draw: Draw) -> Ending:
         fields = {"options": list(draw.options), "fallback": draw.guess, **rule}
-        states = after_each_answer(
-            AskRequest(prompt="?", min_responses=min_responses, **fields), draw.votes
-        )
+        request = AskRequest(prompt="?", min_responses=min_responses, **fields)
+        states = after_each_answer(request, draw.votes)
         ask = next(each for each in states if each.settled)
         verdict, count = ask.verdict, ask.count
-        right = verdict.answer == draw.right, count.leader == draw.right
+        *_, last = ask, *(states if draw.guess else ())
+        right = (each == draw.right for each in (verdict.answer, last.verdict.answer, count.leader))
         return Ending(verdict.by_vote, *right, count.probability, count.total)
 
     return [ending(each._replace(votes=each.votes[:min_responses])) for each in draws]

@@ -46,8 +46,19 @@ def test_the_readmes_ask(relay, sandbox, tmp_path, start, monkeypatch):
     monkeypatch.setattr(sandbox, "votes", 3)
     readme = Reader(ROOT / "README.md", tmp_path, relay.env, start)
     readme.swaps[".venv/bin"] = ASKRELAY.parent
-    assert readme.block("Answer:") in readme.run("--wait")
+    assert readme.block("Answer:") in readme.run('Delete forever" --fallback')
     assert readme.block("overruled") in readme.run("recall")
+
+    asking = readme.start("team add")
+    asking.wait_until(lambda: asking.logged("/vote"))
+    vote(relay, re.search(r"/join/(\w+)", asking.log)[1], "Refund")
+    assert asking.wait() == 0 and "The team chose Refund" in asking.log
+    relay.run("team", "remove", "Ann")
+
+
+def vote(relay, token, answer):
+    path, bearer = f"/v1/asks/{newest(relay)[0]['id']}/vote", {"Authorization": f"Bearer {token}"}
+    relay.http.post(path, json={"answer": answer}, headers=bearer).raise_for_status()
 
 
 def test_the_clients_readme(relay, tmp_path, start):
@@ -268,16 +279,17 @@ def test_keep_secrets_out(reader, relay):
     assert relay.http.get(f"/v1/asks/{ask['id']}").status_code == 404
 
 
-def test_bring_your_own_voters(reader, relay, sandbox, monkeypatch):
-    monkeypatch.setattr(sandbox, "votes", 0)
+def test_ask_your_team(reader, relay):
+    ann, bob, _ = re.findall(r"/join/(\w+)", reader.run("team add"))
     asking = reader.start("askrelay ask")
-    link = asking.wait_until(lambda: re.search(r"http\S+", asking.log))[0]
-    assert "team lunch" in relay.http.get(link).text
-    [ask] = newest(relay)
-    assert link == ask["answer_url"]
-    sandbox.vote(ask, *[1] * 9, 0, 0, 0)
-    assert asking.wait() == 0
-    assert "The crowd chose Friday. It led 9-3" in asking.log
+    asking.wait_until(lambda: asking.logged("/vote"))
+    for token in (ann, bob):
+        vote(relay, token, "Refund")
+    assert asking.wait() == 0 and reader.block("The team chose") in asking.log
+
+    (env_file := reader.folder / "relay.env").write_text(reader.block("TEAM_NOTIFY"))
+    [target] = check_targets(*Settings.model_validate(dotenv_values(env_file)).notify["team"])
+    assert "Slack" in target.name
 
 
 def test_find_out_what_is_wrong(reader, relay):

@@ -192,4 +192,4 @@ def test_an_asks_page_shows_a_refusal_or_a_revision(service, keys, visitor):
     service.override("Revised", status="CLOSED", responses=[{"selected_option": 1}] * 9)
     eventually(lambda: "Revised by late answers" in revised())
     assert "overruled your fallback" in revised()
-    assert "(revised by late answers)" in visitor.get("/").text
+    assert "late vote" in visitor.get("/").text

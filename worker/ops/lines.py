@@ -46,7 +46,7 @@ def standing(ask: AskState, now: float) -> str:
         return f"open, {received} answers, waiting {_span(ask.owner_until - now)} for the owner"
     if ask.error:
         return f"failed: {ask.error.code}"
-    if not ask.question_id:
+    if not question.expires_at:
         return f"{ask.status}, not posted"
     progress = f"{ask.status}, {received}/{ask.fields.min_responses} answers"
     if not ask.watching:

@@ -60,18 +60,22 @@ def log_changes(changes: Sequence[Change]) -> list[Change]:
 
 def log_attempts(changes: list[DeliveryChange]) -> list[DeliveryChange]:
     for change in changes:
-        _log_try(change.ask_id, change.status, lines.attempted(change, time.time()))
+        _log_try(change.ask_id, change.status == "delivered", lines.attempted(change, time.time()))
     return changes
 
 
 def log_messages(messages: list[MessageState]) -> list[MessageState]:
     for message in messages:
-        _log_try(message.ask_id, message.status, described(message, time.time()))
+        # A team may do without a channel, and just keep its page open.
+        fine = (message.recipient, message.status) == ("team", "unsent")
+        _log_try(
+            message.ask_id, fine or message.status == "delivered", described(message, time.time())
+        )
     return messages
 
 
-def _log_try(ask_id: str, status: str, line: str) -> None:
-    level = logging.INFO if status == "delivered" else logging.WARNING
+def _log_try(ask_id: str, fine: bool, line: str) -> None:
+    level = logging.INFO if fine else logging.WARNING
     log.log(level, "%s: %s", ask_id, line, extra={"ask_id": ask_id})
 
 
