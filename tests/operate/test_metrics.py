@@ -50,8 +50,8 @@ def test_the_figures_are_those_of_what_happened(relay, service, queued):
     assert {name: figures[name] for name in expected} == expected
     assert figures["allowance_used 1 reads"] >= 3
     assert 0.2 <= figures["time_to_verdict_seconds 0.5"] <= figures["time_to_verdict_seconds 0.99"]
-    assert "Asks are waiting: at most 3 submits" in relay.http.get("/").text
-    assert "At most 3 submits" in relay.http.get(f"/asks/{queued['id']}").text
+    assert "Asks are waiting: at most 3 posts" in relay.http.get("/").text
+    assert "At most 3 posts" in relay.http.get(f"/asks/{queued['id']}").text
 
 
 def test_waiting_for_a_limit_is_not_being_overdue(relay, queued):

@@ -36,7 +36,7 @@ def wait_for_a_read(
 ) -> Wait | None:
     """The pause or the limit that keeps a due read from being made, if one does."""
     if (until := state.reads_paused_until) > now:
-        message = f"reads are paused until {clock(until)}: {state.reads_paused_why}"
+        message = f"checks for votes are paused until {clock(until)}: {state.reads_paused_why}"
         return Wait(code="PAUSED", message=message, until=utc(until))
     if not rate:
         return None
@@ -44,7 +44,7 @@ def wait_for_a_read(
     free_at = state.reads_paid_until - (usable - 1) * rate.spacing
     if free_at <= max(question.due_at or now, now - TAKE_UP_SECONDS):
         return None
-    message = f"at most {rate.count} reads in {rate.seconds:g} s (ASKRELAY_READ_LIMIT)"
+    message = f"at most {rate.count} checks for votes in {rate.seconds:g} s (ASKRELAY_READ_LIMIT)"
     return Wait(code="READ_LIMIT", message=message, until=utc(max(free_at, now)))
 
 

@@ -103,14 +103,14 @@ def submit_capacity(
 ) -> tuple[int, Wait | None]:
     """How many submits may start now, and the pause or the limit that allows none, if any does."""
     if (paused_until := state.submits_paused_until) > now:
-        message = f"submits are paused until {clock(paused_until)}: {state.submits_paused_why}"
+        message = f"posting is paused until {clock(paused_until)}: {state.submits_paused_why}"
         return 0, Wait(code="PAUSED", message=message, until=utc(paused_until))
     usual = SUBMITS_AT_ONCE if limits.submits else SUBMITS_AT_ONCE_UNLIMITED
     most = 1 if state.circuit_open else limits.submits_at_once or usual
     if rate := limits.submits:
         most = min(most, left := rate.count - usage.recent_submits)
         if left <= usage.submits_in_flight:
-            message = f"at most {rate.count} submits in {rate.seconds:g} s (ASKRELAY_SUBMIT_LIMIT)"
+            message = f"at most {rate.count} posts in {rate.seconds:g} s (ASKRELAY_SUBMIT_LIMIT)"
             until = utc((usage.first_submit_at or now) + rate.seconds)
             return 0, Wait(code="SUBMIT_LIMIT", message=message, until=until)
     if limits.max_open:
