@@ -145,9 +145,9 @@ def test_a_session_opens_the_console_and_nothing_else(keys, visitor):
 
 def test_a_caller_sees_and_touches_only_its_own(relay, keys, bobs, visitor):
     home = visitor.sign_in(keys.ann).get("/").text
-    assert "Agent 1" in home
+    assert 'id="agent-1"' in home
     assert not [
-        seen for seen in ("Private to Bob", "Agent 2", bobs.ask, "for good") if seen in home
+        seen for seen in ("Private to Bob", 'id="agent-2"', bobs.ask, "for good") if seen in home
     ]
     assert bobs.ask not in visitor.get("/?search=Bob").text
     assert visitor.get(f"/asks/{bobs.ask}").status_code == 404
@@ -162,7 +162,7 @@ def test_a_caller_sees_and_touches_only_its_own(relay, keys, bobs, visitor):
 
 def test_an_admin_sees_everything_but_agent_ids(relay, keys, bobs, visitor):
     home = visitor.sign_in(keys.root).get("/").text
-    assert all(seen in home for seen in ("Private to Bob", "Agent 1", "Agent 2", "failed for good"))
+    assert all(seen in home for seen in ("Private to Bob", "number 1", "number 2", "for good"))
     metrics = relay.http.get("/metrics", headers=bearer(keys.root)).text
     everything = home + metrics + visitor.get(f"/asks/{bobs.ask}").text
     assert AGENT_ID not in everything and BOBS_AGENT not in everything
@@ -188,8 +188,8 @@ def test_an_asks_page_shows_a_refusal_or_a_revision(service, keys, visitor):
 
     service.answer("Revised", 0, 0, 0, 0, 0)
     revised = page_of("Revised", options="A\nB", fallback="A", min_responses="9")
-    eventually(lambda: "Settled: consensus" in revised())
+    eventually(lambda: "Ended: enough people agreed" in revised())
     service.override("Revised", status="CLOSED", responses=[{"selected_option": 1}] * 9)
-    eventually(lambda: "Revised by late answers" in revised())
+    eventually(lambda: "Verdict, changed by late votes" in revised())
     assert "overruled your fallback" in revised()
     assert "late vote" in visitor.get("/").text
