@@ -16,14 +16,14 @@ import pytest
 from tests.harness import ASKRELAY, ROOT, Process, clean_env, require
 
 STORY = [
-    "checkout  signed webhook ask.consensus: Just state it",
-    "| The crowd chose Just state it over your fallback. It led 3-1",
-    "release   signed webhook ask.expired: On Monday",
-    "release   signed webhook ask.revised: Now",
-    "refund    signed webhook ask.completed: Refund",
-    "label     signed webhook ask.consensus: Save for later",
-    "discount  signed webhook ask.consensus: Offer 10%",
-    "| The team chose Offer 10% over your fallback. It had 2 of 3 possible votes.",
+    "Webhook ask.consensus: Just state it",
+    "The crowd chose Just state it over your fallback. It led 3-1",
+    "Webhook ask.expired: On Monday",
+    "Webhook ask.revised: Now",
+    "Webhook ask.completed: Refund",
+    "Webhook ask.consensus: Save for later",
+    "Webhook ask.consensus: Offer 10%",
+    "The team chose Offer 10% over your fallback. It had 2 of 3 possible votes.",
 ]
 
 
@@ -116,13 +116,15 @@ def test_from_a_git_url_and_on_a_terminal(source, install, project):
     for args in (["init"], ["add", "."], ["commit", "--message=All of it"]):
         run(*git, *args, cwd=source, env=clean_env(source))
     shown = run_on_a_terminal(install(f"git+{source.as_uri()}"), "demo", **project)
-    for panel in ("checkout: consensus", "Falls back to On Monday in", "release: revised"):
-        assert panel in shown
+    assert [line for line in STORY if line not in shown] == []
+    assert "\x1b" in shown
 
 
 def test_an_interrupted_demo_fails_and_leaves_nothing_running(start, tmp_path, project):
     demo = start(Process([ASKRELAY, "demo"], tmp_path / "log", **project))
-    [relay] = demo.wait_until(lambda: demo.logged("asked:") and psutil.Process(demo.pid).children())
+    [relay] = demo.wait_until(
+        lambda: demo.logged("You ask:") and psutil.Process(demo.pid).children()
+    )
     assert demo.stop() != 0
     assert not relay.is_running()
     assert "Traceback" not in demo.log

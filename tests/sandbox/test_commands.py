@@ -75,16 +75,15 @@ def test_listen_prints_verified_events_as_text_and_rejects_the_rest(command):
     _, printed, *rejected = process.log.splitlines()
     assert printed.endswith(f"ask.consensus  ask_1  {NASTY!r}  'Led 3-0'  simulated")
     assert rejected == [
-        "Rejected a request: No matching signature found."
-        " Pass the sender's secret as --secret, or --sandbox for the sandbox's.",
-        "Rejected a request: Missing required headers",
+        "Rejected a request: No matching signature found. Is --secret the sender's?",
+        "Rejected a request: Missing required headers. Is --secret the sender's?",
     ]
 
 
-def test_listen_uses_the_relays_secrets_and_prints_json(command):
+def test_listen_uses_the_relays_newest_secret_and_prints_json(command):
     process, http = command("listen", "--json", ASKRELAY_WEBHOOK_SECRET=f"{OTHER_SECRET},{SECRET}")
-    assert [deliver(http, SECRET), deliver(http, OTHER_SECRET)] == [204, 204]
-    assert [json.loads(line) for line in process.log.splitlines()[1:]] == [event(), event()]
+    assert [deliver(http, SECRET), deliver(http, OTHER_SECRET)] == [401, 204]
+    assert json.loads(process.log.splitlines()[-1]) == event()
 
 
 def test_listen_verifies_a_sandbox_relays_webhook_with_its_stored_secret(command, start):

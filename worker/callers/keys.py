@@ -11,15 +11,15 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, true
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, insert, true
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, select
 
 from worker.db.database import Database
 from worker.db.rows import ASKS, AnyRow
-from worker.db.tables import CallerRow, asks
+from worker.db.tables import CallerRow, asks, callers
 from worker.errors import NoSuchRecord, SetupError
 from worker.limits import agents
 
@@ -80,16 +80,18 @@ def keyed(db: Database) -> list[Caller]:
 
 
 def create(db: Database, name: str, *, agent_id: str | None, admin: bool) -> Credentials:
-    made = Credentials(_new_key(), _new_secret())
+    key, secret = _new_key(), _new_secret()
     agent = agents.register(db, agent_id) if agent_id else None
+    row = insert(callers).values(name=name, agent=agent, admin=admin, created_at=time.time())
+    row = row.values(key_hash=hash_key(key), webhook_secret=secret, retiring_secrets="{}")
     try:
-        with db.session(write=True) as session:
-            session.add(_new_row(name, made, agent=agent, admin=admin))
+        with db.write() as connection:
+            connection.execute(row)
     except IntegrityError:
         raise SetupError(
             f"{name} exists: `askrelay keys rotate {name}` gives it a new key"
         ) from None
-    return made
+    return Credentials(key, secret)
 
 
 def revoke(db: Database, name: str) -> None:
@@ -117,9 +119,9 @@ def signing_secrets(row: CallerRow | AnyRow, now: float) -> Sequence[str]:
     return [row.webhook_secret, *_retiring(row, now)]
 
 
-def keyless_secrets(db: Database) -> Sequence[str]:
+def keyless_secret(db: Database) -> str:
     with db.session() as session:
-        return signing_secrets(session.get_one(CallerRow, KEYLESS.number), time.time())
+        return session.get_one(CallerRow, KEYLESS.number).webhook_secret
 
 
 def hash_key(key: str) -> str:
@@ -135,17 +137,6 @@ def _lock(session: Session, name: str) -> CallerRow:
 
 def _retiring(row: CallerRow | AnyRow, now: float) -> dict[str, float]:
     return {old: until for old, until in json.loads(row.retiring_secrets).items() if until > now}
-
-
-def _new_row(name: str, made: Credentials, **columns: Any) -> CallerRow:
-    return CallerRow(
-        name=name,
-        key_hash=made.key and hash_key(made.key),
-        webhook_secret=made.webhook_secret,
-        retiring_secrets="{}",
-        created_at=time.time(),
-        **columns,
-    )
 
 
 def _new_key() -> str:

@@ -41,7 +41,7 @@ def secret(as_json: AsJson = False, sandbox: Sandbox = False) -> None:
     """Print the secret that signs the webhooks of asks made without a key."""
     from worker.ops import startup
 
-    current = startup.keyless_secrets(_settings(sandbox))[0]
+    current = startup.keyless_secret(_settings(sandbox))
     typer.echo(json.dumps({"webhook_secret": current}) if as_json else current)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from askrelay.cli import program
-from worker.cli import access, demo, operate, run, sandbox, team
+from worker.cli import access, operate, run, sandbox, team
 from worker.errors import SetupError
 
 if TYPE_CHECKING:
     from askrelay.models import AskFields
 
-app = program.build(run.app, demo.app, sandbox.app, access.app, team.app, operate.app)
+app = program.build(run.app, sandbox.app, access.app, team.app, operate.app)
 
 
 def main() -> None:

@@ -1,11 +1,18 @@
-"""The local stand-ins: `sandbox` for the service, and `listen` for a receiver."""
+"""Trying it out: `demo`, `sandbox` for the service, and `listen` for a receiver."""
 
+import json
 import math
 import re
+import shlex
+import shutil
+import signal
+import sys
 from typing import Annotated, Literal
 
 import typer
 
+from worker.cli.access import AsJson
+from worker.cli.run import Sandbox
 from worker.errors import SetupError
 
 app = typer.Typer()
@@ -20,6 +27,17 @@ def _finite(value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise typer.BadParameter("must be a number")
     return value
+
+
+@app.command(rich_help_panel="Try it")
+def demo() -> None:
+    """Watch a simulated crowd, team and owner decide five asks. It uses none of your settings."""
+    from worker.sandbox.demo.story import run_demo
+
+    # SIGTERM unwinds as Ctrl-C does, so that the demo's relay is not left running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_path = shutil.which("askrelay") == sys.argv[0]
+    run_demo(command="askrelay" if on_path else shlex.quote(sys.argv[0]))
 
 
 @app.command(rich_help_panel="Try it")
@@ -76,29 +94,20 @@ def listen(
         str | None,
         typer.Option(help="A whsec_... secret. By default, the one that `askrelay secret` prints."),
     ] = None,
-    sandbox: Annotated[
-        bool, typer.Option("--sandbox", help="Take the secret from the sandbox's database.")
-    ] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print each event as JSON.")] = False,
+    sandbox: Sandbox = False,
+    as_json: AsJson = False,
 ) -> None:
     """Receive webhooks, verify their signatures and print them."""
     from worker.ops.server import listen_on, serve, url_of
-    from worker.ops.startup import keyless_secrets, operator_settings
-    from worker.sandbox.listener import as_json_line, as_line, create_listener
+    from worker.ops.startup import keyless_secret, operator_settings
+    from worker.sandbox.listener import as_line, create_listener
 
     if secret is not None and not SECRET.fullmatch(secret.strip()):
         raise SetupError("--secret must be whsec_ and then base64, as `askrelay secret` prints it")
     receiver = create_listener(
-        [secret] if secret else keyless_secrets(operator_settings(sandbox=sandbox)),
-        on_event=lambda event, body: typer.echo(as_json_line(body) if json else as_line(event)),
-        on_rejection=_report_rejection,
+        secret or keyless_secret(operator_settings(sandbox=sandbox)),
+        lambda event, body: typer.echo(json.dumps(json.loads(body)) if as_json else as_line(event)),
     )
     sock = listen_on(host, port)
     typer.echo(f"Listening. Use {url_of(sock)} as an ask's callback_url.", err=True)
     serve(receiver, sock)
-
-
-def _report_rejection(reason: str) -> None:
-    if "matching signature" in reason:
-        reason += ". Pass the sender's secret as --secret, or --sandbox for the sandbox's."
-    typer.echo(f"Rejected a request: {reason}", err=True)

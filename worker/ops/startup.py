@@ -1,6 +1,5 @@
 """Which service and which database the settings mean, with the checks that stop a bad start."""
 
-from collections.abc import Sequence
 from importlib.util import find_spec
 
 from worker.callers import keys
@@ -88,5 +87,7 @@ def ready_database(settings: Settings) -> Database:
     return db
 
 
-def keyless_secrets(settings: Settings) -> Sequence[str]:
-    return settings.webhook_secrets or keys.keyless_secrets(ready_database(settings))
+def keyless_secret(settings: Settings) -> str:
+    """The first is enough to verify with, since a webhook is signed with every one."""
+    given = settings.webhook_secrets
+    return given[0] if given else keys.keyless_secret(ready_database(settings))

@@ -1,7 +1,7 @@
 """A webhook receiver for development: it verifies each event and hands it on."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable
 
 from fastapi import FastAPI, Request, Response
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -11,11 +11,7 @@ from askrelay import Event, InvalidWebhook, verify_webhook
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
 
-def create_listener(
-    secrets: Sequence[str],
-    on_event: Callable[[Event, bytes], None],
-    on_rejection: Callable[[str], None],
-) -> FastAPI:
+def create_listener(secret: str, on_event: Callable[[Event, bytes], None]) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
 
@@ -23,27 +19,13 @@ def create_listener(
     async def receive(request: Request) -> Response:
         body = await request.body()
         try:
-            event = _verify(body, request.headers, secrets)
+            on_event(verify_webhook(body, request.headers, secret), body)
         except InvalidWebhook as error:
-            on_rejection(str(error))
+            print(f"Rejected a request: {error}. Is --secret the sender's?", file=sys.stderr)
             return Response(str(error), 401, media_type="text/plain")
-        on_event(event, body)
         return Response(status_code=204)
 
     return app
-
-
-def _verify(body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> Event:
-    try:
-        return verify_webhook(body, headers, secrets[0])
-    except InvalidWebhook:
-        if len(secrets) == 1:
-            raise
-        return _verify(body, headers, secrets[1:])
-
-
-def as_json_line(body: bytes) -> str:
-    return json.dumps(json.loads(body))
 
 
 def as_line(event: Event) -> str:
