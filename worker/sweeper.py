@@ -81,7 +81,8 @@ class Sweeper:
         """After a start or a stall, replies that were held up get their chance first."""
         while self._heartbeat.uninterrupted:
             self._relay.follow_up(changes := log_changes(ending(self._store)))
-            if len(changes) < endings.BATCH:
+            # Settled sharers are revised a batch to a sweep, so that the rest of it goes on.
+            if sum(not each.before.settled for each in changes) < endings.BATCH:
                 return
 
     def _ready(self, step: Step, late_by: float) -> list[str]:

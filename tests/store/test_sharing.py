@@ -1,8 +1,10 @@
 """Asks that share a question."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import pytest
+from sqlalchemy import event, select
 
 from askrelay.models import Reason
 from askrelay.request import ResolveRequest
@@ -26,6 +28,7 @@ from tests.store.actions import (
 )
 from worker.asks.outcomes import Created, Refused
 from worker.callers.keys import KEYLESS
+from worker.db import tables
 from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
 from worker.limits.limiter import Limits, Rate
 from worker.memory import recall, totals
@@ -33,6 +36,7 @@ from worker.steps import endings, erasing, intake, reads, submits, transitions
 from worker.webhooks import events
 
 USUAL = Limits(Rate(60, 3600), Rate(600, 3600), 100, max_undecided=7)
+FEED_POSITION = select(tables.relay.c.feed_position)
 PACED = Limits(None, Rate(600, 3600), 0)
 
 
@@ -221,6 +225,26 @@ def test_only_so_many_may_wait_on_one_question(db):
         enqueue(db, 2, reuse_within_seconds=60)
     assert state(db, ask(db)).reused_from
     assert totals.by_status(db, KEYLESS)["queued"] == transitions.MOST_ASKS
+
+
+@pytest.mark.parametrize("by", ["a read", "a late read", "their deadline"])
+def test_full_questions_that_change_together_each_get_a_transaction(db, by):
+    given = {"reuse_within_seconds": 60, "decide_within_seconds": 100}
+    batch = [fields(prompt=f"{n % 3}?", **given) for n in range(3 * transitions.MOST_ASKS)]
+    accept(db, intake.NewAsks(batch))
+    submit(db)
+    if by == "a late read":
+        poll(db, seen(), START + 100)
+    positions = [events.feed_position(db)]
+    event.listen(db.engine, "commit", lambda it: positions.append(it.scalar(FEED_POSITION)))
+
+    if by == "their deadline":
+        while settle(db, START + 110):
+            pass
+    else:
+        poll(db, seen(0, 0, 0), START + (40 if by == "a read" else 500))
+    made = [after - before for before, after in pairwise(positions) if after > before]
+    assert made == [transitions.MOST_ASKS] * 3
 
 
 def test_an_ask_whose_last_read_was_kept_back_says_so(db):

@@ -151,7 +151,7 @@ def _change(store: Store, numbers: Sequence[int], edit: Edit) -> list[Change]:
             now = store.db.clock()
             for each in locked:
                 edit(connection, each, now)
-            return transitions.save(store, connection, locked, now)
+            return transitions.save_batch(store, connection, locked, now)
     except SetupError:
         raise
     except Exception:

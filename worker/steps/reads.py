@@ -120,7 +120,7 @@ def record(store: Store, replies: Mapping[QuestionClaim, ReadOutcome]) -> list[C
         for it, claim, outcome, held in claiming.release(locked, replies):
             if held or isinstance(outcome, Seen):
                 it.question = after_read(it.question, outcome, claim.began_at, now)
-        return transitions.save(store, connection, locked.values(), now)
+        return transitions.save_batch(store, connection, locked.values(), now)
 
 
 def _take(

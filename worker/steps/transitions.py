@@ -45,6 +45,10 @@ _UPDATE = {
 }
 
 
+class TooManyAsks(Exception):
+    """These questions have too many asks for one transaction, so each is to get its own."""
+
+
 @dataclass
 class Locked:
     """A question, with its waiting asks and the last that watches it. Its lock covers them all."""
@@ -84,14 +88,23 @@ def catch_up(connection: Connection, locked: Locked, now: float) -> None:
         _add(connection, locked, row, unanswered, now)
 
 
+def save_batch(
+    store: Store, connection: Connection, locked: Collection[Locked], now: float
+) -> list[Change]:
+    """`save`, for a step that tries each question alone if this raises."""
+    to_judge = (MOST_ASKS if _has_news_for_sharers(it) else len(it.stored_asks) for it in locked)
+    if len(locked) > 1 and sum(to_judge) > 2 * MOST_ASKS:
+        raise TooManyAsks
+    return save(store, connection, locked, now)
+
+
 def save(
     store: Store, connection: Connection, locked: Iterable[Locked], now: float
 ) -> list[Change]:
     """Judge each ask by how its question now stands, and store all that follows, events too."""
     changes, moved = [], []
     for each in locked:
-        watchers = (ask for ask in each.stored_asks.values() if ask.settled)
-        if _got_responses(each) and any(ask.reused_from for ask in watchers):
+        if _has_news_for_sharers(each):
             revisit(connection, each, now)
         edited = list((each.stored_asks | each.edited_asks).values())
         question, judged = lifecycle.advance(each.question, edited, now, store.timing)
@@ -128,9 +141,11 @@ def _add(connection: Connection, to: Locked, row: AnyRow, question: Question, no
         _postpone_asks(connection, asks.c.number == row.number, now)
 
 
-def _got_responses(locked: Locked) -> bool:
+def _has_news_for_sharers(locked: Locked) -> bool:
+    """It has new responses, and settled asks share it."""
     was, now = locked.stored, locked.question
-    return (was.responses, was.closed_at) != (now.responses, now.closed_at)
+    shared = any(ask.settled and ask.reused_from for ask in locked.stored_asks.values())
+    return shared and (was.responses, was.closed_at) != (now.responses, now.closed_at)
 
 
 def _postpone_asks(connection: Connection, which: Any, now: float) -> None:

@@ -46,6 +46,7 @@ _DUE = (
     .where(asks.c.id.in_(bindparam("ids")), deliveries.c.due_at + 0 <= NOW, free(deliveries))
     .order_by(deliveries.c.event)
 )
+_DUE_ROUTES = _DUE.with_only_columns(deliveries.c.ask_id, deliveries.c.receiver, events.c.caller)
 _DUE_LOCKED = _DUE.with_for_update(of=deliveries, skip_locked=True)
 _TAKE = take(deliveries).where(_CHOSEN)
 _LOCK = select(deliveries).where(_CHOSEN).order_by(deliveries.c.event).with_for_update()
@@ -79,13 +80,14 @@ def ready(db: Database, room: Room, late_by: float = 0) -> list[str]:
 
 
 def due_among(db: Database, ask_ids: Collection[str]) -> set[str]:
-    with db.read() as connection:
-        rows = connection.execute(_DUE, {"ids": list(ask_ids), "now": db.clock()})
-        return {row.ask_id for row in rows}
+    return {row.ask_id for row in _due_routes(db, ask_ids)}
 
 
 def claim(db: Database, ask_ids: Collection[str], room: Room, lease: float) -> list[DeliveryClaim]:
     """Lease these asks' deliveries that are due, as far as there is room for their receivers."""
+    # Tasks claim in turn, so those with nothing to take must not each wait for SQLite's writer.
+    if room.turns_away and not room.fit(_due_routes(db, ask_ids)):
+        return []
     with db.write() as connection:
         now = db.clock()
         due = connection.execute(_DUE_LOCKED, {"ids": list(ask_ids), "now": now}).all()
@@ -160,6 +162,11 @@ def redeliver_failed(db: Database, caller: Caller, since: float, now: float) -> 
 def view(row: AnyRow) -> Delivery:
     next_at = None if row.leased_until else utc_or_none(row.due_at)
     return Delivery(status=row.status, attempts=_attempts(row), next_attempt_at=next_at)
+
+
+def _due_routes(db: Database, ask_ids: Collection[str]) -> Sequence[Any]:
+    with db.read() as connection:
+        return connection.execute(_DUE_ROUTES, {"ids": list(ask_ids), "now": db.clock()}).all()
 
 
 def _state(status: DeliveryStatus, due_at: float | None, tries: int, now: float) -> dict[str, Any]:
