@@ -42,7 +42,7 @@ def how_sure(ask: AskFields, counts: Sequence[int]) -> float | None:
 
 
 def standing(ask: AskFields, rows: Sequence[TallyRow], name: Callable[[str], str]) -> str:
-    """Such as "Plain led 4-1, so we are 89% sure." `name` says what to call the leader."""
+    """Such as "It led 4-1, so we are 89% sure." `name` says what to call the leader."""
     counts = sorted((row.votes for row in rows if row.votes), reverse=True)
     if not counts:
         return "No votes are in."
@@ -58,4 +58,6 @@ def standing(ask: AskFields, rows: Sequence[TallyRow], name: Callable[[str], str
         return f"{name(ahead)} led {score}."
     rounds_up_to_it = chance < ask.sure_enough_at <= round(chance, 2)
     sure = f"{chance:.2%}" if rounds_up_to_it else percent(chance)
-    return f"{name(ahead)} led {score}, so we are {sure} sure."
+    # Beside another answer's verdict, it must be plain what we are sure of.
+    of_what = "" if name(ahead) == "It" else " of that lead"
+    return f"{name(ahead)} led {score}, so we are {sure} sure{of_what}."

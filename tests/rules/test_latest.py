@@ -50,7 +50,7 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0, 0, 1, 0, 0], min_probability=0.9, **TWO),
             "fallback",
-            "Your fallback stands. Plain led 4-1, so we are 89% sure."
+            "Your fallback stands. Plain led 4-1, so we are 89% sure of that lead."
             " That is short of the 90% that you asked for.",
         ),
         (
@@ -61,7 +61,7 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0, 0, 0], min_probability=0.94, min_responses=9, **TWO),
             "fallback",
-            "Your fallback stands. Plain led 3-0, so we are 93.75% sure."
+            "Your fallback stands. Plain led 3-0, so we are 93.75% sure of that lead."
             " That is short of the 94% that you asked for.",
         ),
         (
@@ -78,7 +78,7 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0, 0, 0], owner="Jokey", **TWO),
             "owner",
-            "The owner chose Jokey. Plain led 3-0, so we are 94% sure.",
+            "The owner chose Jokey. Plain led 3-0, so we are 94% sure of that lead.",
         ),
         (
             ended([], late=[0, 0, 0], **TWO, **SOON),
@@ -89,7 +89,7 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0, 0, 1], **TWO),
             "fallback",
-            "Your fallback stands. Plain led 2-1, so we are 69% sure."
+            "Your fallback stands. Plain led 2-1, so we are 69% sure of that lead."
             " It takes 80% to replace a fallback.",
         ),
         (
@@ -109,7 +109,7 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0], "cancelled", **TWO),
             "fallback",
-            "The ask was cancelled. Your fallback stands. Plain led 1-0, so we are 75% sure."
+            "The ask was cancelled. Your fallback stands. Plain led 1-0, so we are 75% sure of that lead."
             " That is too few votes to count.",
         ),
     ],

@@ -32,9 +32,12 @@ def unanswered(ask):
 @pytest.mark.parametrize(
     ("ask", "votes"),
     [
-        (read(opened(**FINAL), seen(0, 0, 0)), " A led 3-0, so we are 92% sure."),
+        (read(opened(**FINAL), seen(0, 0, 0)), " A led 3-0, so we are 92% sure of that lead."),
         (read(opened(**FINAL), seen(0, 0, 1, 1, 2)), " The votes were tied, 2-2-1."),
-        (read(opened(**FINAL), seen(0, expired=True)), " A led 1-0, so we are 66% sure."),
+        (
+            read(opened(**FINAL), seen(0, expired=True)),
+            " A led 1-0, so we are 66% sure of that lead.",
+        ),
         (judged(queued(**FINAL, decide_within_seconds=900), START + 300), " No votes are in."),
         (submit(queued(**FINAL), Refused(REFUSAL)), " No votes are in."),
         (queued(**ONLY), ""),

@@ -41,7 +41,7 @@ def status(db, ask_id):
 
 def trouble(db, caller=KEYLESS):
     with db.read() as connection:
-        return outbox.trouble(connection, caller)
+        return outbox.trouble(connection, caller, "owner")
 
 
 def test_a_token_finds_its_own_ask_even_once_that_has_settled(db):

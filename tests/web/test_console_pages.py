@@ -176,7 +176,10 @@ def test_a_fallback_never_stands_beside_the_figures_of_another_answer(api):
     ask_id = posted(api, min_responses=5, min_strength="strong", **CHOICE)
     read(api, ask_id, 0, 0, 1, 1, 1)
     for shown in result_and_row(api, ask_id):
-        assert "Your fallback stands. B led 3-2, so we are 66% sure. That is short of" in shown
+        assert (
+            "Your fallback stands. B led 3-2, so we are 66% sure of that lead. That is short of"
+            in shown
+        )
         assert shown.count("%") == 1
 
 

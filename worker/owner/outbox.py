@@ -3,11 +3,13 @@
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, case, func, insert, select, update
 
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
+from worker.asks.votes import clean
 from worker.callers.keys import Caller
 from worker.db.claims import NOW, Claim, free, take, until_recorded
 from worker.db.database import Database
@@ -58,7 +60,6 @@ _TO_RELEASE = (
 )
 _RELEASE = update(messages).where(messages.c.token.in_(_TO_RELEASE))
 _RELEASE = _RELEASE.values(status="pending", due_at=NOW)
-_ANSWERED = asks.c.decided_by != ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class MessageTrouble:
     retrying: int
     failed: int
     unanswered: int
-    """Those of the failed whose ask nobody has decided."""
+    """Those of the failed that reached no target, and whose ask nobody has decided."""
     last_unanswered_at: float | None
     why: str | None
     unsent: int
@@ -92,9 +93,8 @@ def follow(connection: Connection, changes: Sequence[Change], now: float) -> Non
     begun = [each.ask for each in changes if each.turns_to_the_owner]
     ended = [each.ask for each in changes if each.before.owner_until and not each.ask.owner_until]
     if begun:
-        connection.execute(
-            insert(messages), [_new(ask, "owner") | {"status": "held"} for ask in begun]
-        )
+        held = [_new(ask, "owner") | {"status": "held"} for ask in begun]
+        connection.execute(insert(messages), held)
     _give_up(connection, ended, _TO_OWNER, now)
     for caller, n in {(it.question.caller, it.created_at // BURST_SECONDS) for it in begun + ended}:
         burst = {"whose": caller, "start": n * BURST_SECONDS, "end": (n + 1) * BURST_SECONDS}
@@ -111,12 +111,9 @@ def follow(connection: Connection, changes: Sequence[Change], now: float) -> Non
 def ask_for(db: Database, token: str) -> tuple[Caller, str]:
     """The id of the ask that a link answers, settled or not, and a caller that can see it."""
     query = select(asks.c.caller, asks.c.id).select_from(_WITH_ASKS)
+    query = query.where(messages.c.token == clean(token), _TO_OWNER)
     with db.read() as connection:
-        # Postgres would raise at a NUL.
-        row = (
-            token.isalnum()
-            and connection.execute(query.where(messages.c.token == token, _TO_OWNER)).first()
-        )
+        row = connection.execute(query).first()
     if not row:
         raise NoSuchRecord("this link is not known")
     return Caller(row.caller, "owner"), row.id
@@ -132,30 +129,20 @@ def states(
         return {row.id: MessageState(*row) for row in rows}
 
 
-def trouble(
-    connection: Connection, caller: Caller, recipient: Recipient = "owner"
-) -> MessageTrouble:
-    sender = select(asks.c.caller).where(asks.c.number == messages.c.ask).scalar_subquery()
-    own = [messages.c.recipient == recipient, *([] if caller.admin else [sender == caller.number])]
+def trouble(connection: Connection, caller: Caller, recipient: Recipient) -> MessageTrouble:
+    def figures(*columns: Any, where: ColumnElement[bool]) -> AnyRow:
+        own = messages.c.recipient == recipient, caller.sees_among_few(asks)
+        return connection.execute(select(*columns).select_from(_WITH_ASKS).where(where, *own)).one()
 
-    def count_and_latest(
-        at: ColumnElement[float], *only: ColumnElement[bool]
-    ) -> tuple[int, float | None, str | None]:
-        which = [at > 0, messages.c.tries > 0, *own, *only]
-        count = connection.execute(select(func.count()).where(*which)).scalar_one()
-        latest = select(at, messages.c.error).where(*which).order_by(at.desc()).limit(1)
-        row = connection.execute(latest).first() if count else None
-        return (count, row[0], row[1]) if row else (0, None, None)
-
-    retrying, _, why_retrying = count_and_latest(messages.c.due_at)
-    failed, _, _ = count_and_latest(messages.c.failed_at)
-    answered = select(_ANSWERED).where(asks.c.number == messages.c.ask).scalar_subquery()
-    unanswered, failed_at, why_failed = count_and_latest(messages.c.failed_at, ~answered)
-    untold = [asks.c.owner_until > 0, messages.c.status == "unsent", caller.sees_among_few(asks)]
-    untold += [_TO_OWNER, messages.c.recipient == recipient]
-    unsent = connection.execute(select(func.count()).select_from(_WITH_ASKS).where(*untold))
-    why = why_retrying or why_failed
-    return MessageTrouble(retrying, failed, unanswered, failed_at, why, unsent.scalar_one())
+    count, why = func.count(), func.max(messages.c.error)
+    retrying = figures(count, why, where=(messages.c.due_at > 0) & (messages.c.tries > 0))
+    lost = (messages.c.reached == "") & (asks.c.decided_by == "")
+    of_lost = (each.filter(lost) for each in (count, func.max(messages.c.failed_at), why))
+    failed = figures(count, *of_lost, where=messages.c.failed_at > 0)
+    untold = _TO_OWNER & (asks.c.owner_until > 0) & (messages.c.status == "unsent")
+    (unsent,) = figures(count, where=untold)
+    in_all, unanswered, last_at, last_why = failed
+    return MessageTrouble(retrying[0], in_all, unanswered, last_at, retrying[1] or last_why, unsent)
 
 
 def ready(db: Database, late_by: float = 0) -> list[str]:

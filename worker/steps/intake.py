@@ -5,6 +5,7 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from sqlalchemy import Connection, bindparam, func, insert, select
 
@@ -23,7 +24,7 @@ from worker.errors import Forbidden, Invalid, KeyReused, LimitReached
 from worker.limits import queue
 from worker.memory import indexing
 from worker.steps import transitions
-from worker.steps.screening import Screen, screen_for
+from worker.steps.screening import screen_for
 from worker.steps.store import Store
 from worker.team import members
 
@@ -106,10 +107,7 @@ def enqueue(
 ) -> tuple[list[Accepted], list[Change]]:
     """Store the asks, all or none. The changes are those that sharing a question brings at once."""
     # Looking through long prompts for secrets takes time, in which no lock should be held.
-    for_team = any(_voters(ask, terms) == "team" for ask in given.asks)
-    size, now = len(members.names(store.db)) if for_team else 0, store.db.clock()
-    screen, indexes = screen_for(store, caller), range(len(given.asks))
-    drafts = [_draft(given, n, caller, agent, terms, screen, size, now) for n in indexes]
+    drafts = _drafts(store, caller, agent, given, terms)
     with store.db.write() as connection:
         # With the caller locked, nobody else can take its keys, ids, positions or questions.
         if connection.scalar(_LOCK_CALLER, {"n": caller.number}):
@@ -137,43 +135,26 @@ def store_failed(store: Store, ask: AskState, reason: Reason, *, local: bool) ->
         return changes
 
 
-def _draft(
-    given: NewAsks,
-    index: int,
-    caller: Caller,
-    agent: int,
-    terms: Terms,
-    screen: Screen,
-    team_size: int,
-    now: float,
-) -> _Draft:
-    fields, problems = _with_defaults(given.asks[index], terms, agent, team_size)
-    screened = screen(fields)
-    screened = screened._replace(warnings=[*screened.warnings, *given.warnings])
-    ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
-    return _Draft(
-        given.asks[index],
-        lifecycle.accepted(ask_id, fields, screened, caller.number, agent, now),
-        [given.problem(index, each.field, each.message) for each in problems or screened.problems],
-    )
-
-
-def _with_defaults(
-    ask: AskFields, terms: Terms, agent: int, team_size: int
-) -> tuple[AskFields, list[Problem]]:
-    """The ask with what its request left to the relay, and why its voters cannot be asked."""
-    reuse = terms.reuse_seconds if ask.reuse_within_seconds is None else ask.reuse_within_seconds
-    ask = ask.model_copy(update={"voters": _voters(ask, terms), "reuse_within_seconds": reuse})
-    if ask.owner_role == "only":
-        return ask, []
-    if ask.voters == "team":
-        ask = team.with_defaults(ask, team_size)
-        return ask, team.problems(ask, team_size)
-    return ask, [team.NO_CROWD] if agent == NO_AGENT else []
-
-
-def _voters(ask: AskFields, terms: Terms) -> Voters:
-    return ask.voters if "voters" in ask.model_fields_set else terms.voters
+def _drafts(store: Store, caller: Caller, agent: int, given: NewAsks, terms: Terms) -> list[_Draft]:
+    screen, now, drafts = screen_for(store, caller), store.db.clock(), []
+    team_size = cache(lambda: len(members.names(store.db)))
+    defaults = {"voters": terms.voters, "reuse_within_seconds": terms.reuse_seconds}
+    for index, request in enumerate(given.asks):
+        left_out = defaults.keys() - request.model_fields_set
+        fields = request.model_copy(update={name: defaults[name] for name in left_out})
+        problems = []
+        if fields.owner_role != "only" and fields.voters == "team":
+            fields = team.with_defaults(fields, team_size())
+            problems = team.problems(fields, team_size())
+        elif fields.owner_role != "only" and agent == NO_AGENT:
+            problems = [team.NO_CROWD]
+        screened = screen(fields)
+        screened.warnings.extend(given.warnings)
+        found = [given.problem(index, it.field, it.message) for it in problems + screened.problems]
+        ask_id = given.ask_id or f"ask_{secrets.token_hex(12)}"
+        ask = lifecycle.accepted(ask_id, fields, screened, caller.number, agent, now)
+        drafts.append(_Draft(request, ask, found))
+    return drafts
 
 
 def _with_a_fresh_key(ask: AskState) -> AskState:
