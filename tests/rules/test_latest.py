@@ -109,8 +109,8 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0], "cancelled", **TWO),
             "fallback",
-            "The ask was cancelled. Your fallback stands. Plain led 1-0, so we are 75% sure of that lead."
-            " That is too few votes to count.",
+            "The ask was cancelled. Your fallback stands."
+            " Plain led 1-0, so we are 75% sure of that lead. That is too few votes to count.",
         ),
     ],
 )

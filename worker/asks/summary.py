@@ -55,7 +55,8 @@ def _who_chose(ask: AskFields, verdict: Verdict) -> str:
     if votes_are_strangers_text(ask):
         name = "your fallback" if is_guess else "a stranger's answer"
     over = " over your fallback" if verdict.by_vote and ask.fallback and not is_guess else ""
-    return f"The {verdict.by} chose {name}{over}."
+    said = f"The {verdict.by} chose {name}{over}"
+    return said if said.endswith((".", "?", "!")) else f"{said}."
 
 
 def _short(ask: AskFields, answer: str) -> str:
