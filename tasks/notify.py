@@ -1,7 +1,7 @@
 import time
 from functools import partial
 
-from tasks.step import NOT_RECORDED, Outcomes, StepTask
+from tasks.step import Outcomes, StepTask
 from worker.celery import app
 from worker.ops.logs import log_messages
 from worker.owner import outbox
@@ -19,12 +19,11 @@ def notify(ask_ids: list[str]) -> Outcomes:
         for replies in slot.as_they_come(claims, _tell):
             tried += log_messages(outbox.record(relay.db, replies))
     relay.try_again("notify", tried)
-
-    found = {claim.ask_id: NOT_RECORDED for claim in claims}
     if len(claims) == outbox.PER_TASK:
-        relay.sender.send("notify", [ask_id for ask_id in ask_ids if ask_id not in found])
-    found |= {each.ask_id: described(each, time.time()) for each in tried}
-    return {ask_id: found.get(ask_id, "no message was due, or it waits") for ask_id in ask_ids}
+        claimed = {claim.ask_id for claim in claims}
+        relay.sender.send("notify", [ask_id for ask_id in ask_ids if ask_id not in claimed])
+    outcomes = dict.fromkeys(ask_ids, "unchanged: no message was due, or it waits its turn")
+    return outcomes | {each.ask_id: described(each, time.time()) for each in tried}
 
 
 async def _tell(claim: MessageClaim) -> Notified:

@@ -13,4 +13,4 @@ def poll(ask_ids: list[str]) -> Outcomes:
         for replies in slot.as_they_come(claims, app.service.read, LINGER):
             changes += log_changes(reads.record(store, replies))
     app.relay.follow_up(changes, backlog=any(claim.backlog for claim in claims))
-    return outcomes("poll", ask_ids, claims, changes)
+    return outcomes(ask_ids, changes)

@@ -12,21 +12,18 @@ from typing import Any
 from celery import Task
 from pydantic import TypeAdapter
 
-from worker.asks.ask import Step
 from worker.asks.changes import Change
 from worker.calls import NoSlot
 from worker.celery import app
 from worker.errors import DatabaseDown
 from worker.memory import listing
 from worker.ops import lines
-from worker.steps.claiming import QuestionClaim
 
 Outcomes = dict[str, str]
 """A task's result: for each ask, what became of it."""
 
 LINGER = 0.06
 """Seconds for which a reply may wait, so that replies that come together share a transaction."""
-NOT_RECORDED = "its call could not be recorded: see the worker's log"
 
 _IDS = TypeAdapter(list[str], config={"hide_input_in_errors": True})
 
@@ -43,17 +40,12 @@ class StepTask(Task):  # type: ignore[type-arg]
             return dict.fromkeys(ask_ids, f"left to the sweeper: {reason}")
 
 
-def outcomes(
-    step: Step, ask_ids: list[str], claims: Sequence[QuestionClaim], changes: Sequence[Change]
-) -> Outcomes:
+def outcomes(ask_ids: list[str], changes: Sequence[Change]) -> Outcomes:
     """A line for each ask that was named, and for any other that shares a question with one."""
-    now, claimed = time.time(), {(claim.key, claim.count) for claim in claims}
-    found = dict.fromkeys(ask_ids, "no such ask can be read")
+    now, found = time.time(), dict.fromkeys(ask_ids, "no such ask can be read")
     changed = {change.ask.id: lines.changed(change, now) for change in changes}
     if others := found.keys() - changed.keys():
         with suppress(DatabaseDown):
             for ask, wait in listing.with_reasons(app.relay.db, others, app.relay.limits):
-                question = ask.question
-                ours = question.leased_until and (question.number, question.claim_count) in claimed
-                found[ask.id] = NOT_RECORDED if ours else lines.not_claimed(ask, step, wait, now)
+                found[ask.id] = lines.unchanged(ask, wait, now)
     return found | changed

@@ -14,4 +14,4 @@ def submit(ask_ids: list[str]) -> Outcomes:
         for replies in slot.as_they_come(claims, app.service.submit):
             changes += log_changes(submits.record(store, replies))
     app.relay.follow_up(changes, backlog=any(claim.backlog for claim in claims))
-    return outcomes("submit", ask_ids, claims, changes)
+    return outcomes(ask_ids, changes)

@@ -23,7 +23,6 @@ SETTINGS = {
     # The sweeper waits a sixteenth of this for a message, which a busy machine can be slow with.
     "ASKRELAY_LEASE_SECONDS": 64,
 }
-NO_CALL = re.compile("waiting|not due|settled|another task|no webhook")
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +101,7 @@ def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service
             (task["name"], ask_id, task["started"], task["succeeded"])
             for task in finished_tasks(flower)
             for ask_id, outcome in task["outcomes"].items()
-            if ask_id in ids.values() and not NO_CALL.match(outcome)
+            if ask_id in ids.values() and not outcome.startswith("unchanged: ")
         ]
         return len(found) >= len(calls) and found
 
@@ -115,7 +114,8 @@ def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service
     assert all(list(task["outcomes"]) == task["ids"] for task in tasks)
     assert max(len(task["ids"]) for task in tasks) == 50
     outcomes = {outcome for task in tasks for outcome in task["outcomes"].values()}
-    assert {"waiting for its turn", "waiting for the read allowance"} <= outcomes
+    assert "unchanged: queued (TURN)" in outcomes
+    assert any(each.endswith("(READ_LIMIT)") for each in outcomes)
 
     last_named = asks[49]["id"]
     query = {"draw": 1, "start": 0, "length": 99, "order[0][column]": 0}
@@ -123,7 +123,7 @@ def test_of_sixty_asks_every_call_is_in_a_task_that_names_its_ask(relay, service
     rows = flower.get("/tasks/datatable", params=query).json()["data"]
     assert (rows[0]["args"], rows[0]["result"]) == (
         f"{last_named} and 49 more",
-        "waiting for its turn",
+        "unchanged: queued (TURN)",
     )
 
 
@@ -155,5 +155,5 @@ def test_the_ending_of_an_ask_that_was_never_posted_is_found(relay, service, flo
     def last_word(ask_id):
         return [task["outcomes"][ask_id] for task in finished_tasks(flower, ask_id)][-1:]
 
-    eventually(lambda: last_word(expired) == ["settled: expired, not posted"])
-    eventually(lambda: last_word(cancelled) == ["settled: cancelled, not posted"])
+    eventually(lambda: last_word(expired) == ["unchanged: expired, not posted"])
+    eventually(lambda: last_word(cancelled) == ["unchanged: cancelled, not posted"])

@@ -1,10 +1,8 @@
 """The clock is set back, and every stored wait still ends when it would have."""
 
 import socket
-import time
 
 import pytest
-from sqlalchemy import select, update
 
 from tests.rules.builders import START, TIMING, seen
 from tests.store.actions import (
@@ -20,8 +18,6 @@ from tests.store.actions import (
 )
 from worker.asks.outcomes import Throttled
 from worker.callers.keys import KEYLESS
-from worker.db.tables import agents
-from worker.errors import DatabaseDown
 from worker.limits.limiter import Limits, Rate
 from worker.ops import clock, snapshot, upkeep
 from worker.ops.heartbeat import Heartbeat
@@ -79,17 +75,6 @@ def test_a_lease_lasts_its_term_and_no_longer(db, claimed_at):
     assert not endings.write_off_lost_submits(at(db, BACK + TIMING.lease - 1))
     assert "lost_submit" in upkeep.overdue(at(db, BACK + TIMING.lease + 60).db)
     assert endings.write_off_lost_submits(at(db, BACK + TIMING.lease + 60))
-
-
-def test_a_transaction_that_spans_the_step_stores_nothing(db, monkeypatch):
-    """A process that was frozen meanwhile would put times from the old clock in the schedule."""
-    enqueue(db)
-    real = time.time
-    with pytest.raises(DatabaseDown, match="set back"), db.write() as connection:
-        connection.execute(update(agents).values(reads_paid_until=real()))
-        monkeypatch.setattr(time, "time", lambda: real() - STEP)
-    with db.write() as connection:
-        assert connection.scalar(select(agents.c.reads_paid_until)) == 0
 
 
 def test_a_step_between_a_clean_stop_and_the_next_start(db):

@@ -10,8 +10,6 @@ MAX_RETRY_AFTER = 24 * 3600
 LAST_READ_GRACE = 2.5
 """How long after a deadline the last read may take before the ask settles without it."""
 HEARTBEAT_SECONDS = 5
-LEAST_CLOCK_STEP = 2
-"""A smaller change of the time of day is not acted on."""
 
 
 @dataclass(frozen=True)

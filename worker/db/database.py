@@ -13,14 +13,8 @@ from sqlmodel import Session
 
 from askrelay.models import Ask, Wait
 from worker.asks.ask import AskState
-from worker.asks.timing import LEAST_CLOCK_STEP
 from worker.db.faults import FROZEN_SECONDS, REMEMBER_SECONDS, UNAVAILABLE, CutOff, RecentFaults
 from worker.errors import DatabaseDown, SetupError
-
-
-def clock_ahead() -> float:
-    """The time of day less the monotonic clock. It changes when the clock is set, and in sleep."""
-    return time.time() - time.monotonic()
 
 
 class Database:
@@ -85,7 +79,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction. On SQLite it holds the write lock from the start, as FOR UPDATE would."""
-        ahead, asked_at = clock_ahead(), time.monotonic()
+        asked_at = time.monotonic()
         idle_limit = self._longer_idle_limit if asked_at < self._longer_until else FROZEN_SECONDS
         try:
             with self._one_writer:
@@ -94,9 +88,6 @@ class Database:
                 with self.read() as connection:
                     connection.exec_driver_sql(self._kind.BEGIN.format(idle_limit=idle_limit))
                     yield connection
-                    if ahead - clock_ahead() > LEAST_CLOCK_STEP:
-                        # Its times are by the old clock, and the schedule may have been moved.
-                        raise DatabaseDown("the clock was set back in mid-transaction: try again")
                     connection.commit()
         except CutOff:
             # With the same limit, slow work would be cut off at every try.

@@ -8,8 +8,8 @@ import time
 
 from sqlalchemy import bindparam, delete, insert, update
 
-from worker.asks.timing import LAST_READ_GRACE, LEAST_CLOCK_STEP, Timing
-from worker.db.database import Database, clock_ahead
+from worker.asks.timing import LAST_READ_GRACE, Timing
+from worker.db.database import Database
 from worker.db.tables import workers
 from worker.ops import clock
 
@@ -25,8 +25,7 @@ class Heartbeat:
         self._db, self._timing = db, timing
         self._host = socket.gethostname()
         self._name = f"{self._host}:{os.getpid()}"
-        self._beat_at = -math.inf
-        self._clock_ahead = math.inf  # The clock may have been set back before this start.
+        self._beat_at = math.inf  # The clock may have been set back before this start.
         self._uninterrupted_from = math.inf
 
     @property
@@ -38,17 +37,15 @@ class Heartbeat:
         return not self._missed_a_beat() and time.monotonic() >= self._uninterrupted_from
 
     def beat(self, broker_fault: str | None) -> None:
-        ahead, step = clock_ahead(), 0.0
-        if self._clock_ahead - ahead > LEAST_CLOCK_STEP / 2:
-            step = clock.follow_step_back(self._db, self._host, self._timing.lease)
-        if step:
+        went_back = self._db.clock() < self._beat_at
+        if went_back and (step := clock.follow_step_back(self._db, self._host, self._timing.lease)):
             log.warning("the clock was set back by about %.0f s, and the schedule with it", step)
         self._write(broker_fault=broker_fault, stopped=False)
-        if step or self._missed_a_beat():
+        if went_back or self._missed_a_beat():
             self._uninterrupted_from = time.monotonic() + LAST_READ_GRACE
-            if self._beat_at > 0:
+            if not went_back:
                 log.warning("a heartbeat came late, so deadlines wait %g s", LAST_READ_GRACE)
-        self._beat_at, self._clock_ahead = self._db.clock(), ahead
+        self._beat_at = self._db.clock()
 
     def stop(self) -> None:
         self._write(stopped=True)

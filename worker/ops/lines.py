@@ -2,7 +2,7 @@
 
 from askrelay.models import Reason
 from askrelay.words import span
-from worker.asks.ask import AskState, Step
+from worker.asks.ask import AskState
 from worker.asks.changes import Change
 from worker.asks.outcomes import NoSuchQuestion, Trouble, Uncertain
 from worker.webhooks.attempts import DeliveryChange
@@ -54,18 +54,9 @@ def standing(ask: AskState, now: float) -> str:
     return f"{progress}, next read {'for late answers ' if ask.settled else ''}in {wait}"
 
 
-def not_claimed(ask: AskState, step: Step, waiting_for: Reason | None, now: float) -> str:
-    """Why a task that named the ask made no call for it."""
-    question = ask.question
-    has_this_step = ask.watching if step == "poll" else ask.state == "queued"
-    if has_this_step and question.leased_until:
-        return "another task has it"
-    if not has_this_step or (question.due_at or now) > now:
-        return f"{'settled' if ask.settled else 'not due'}: {standing(ask, now)}"
-    if step == "poll":
-        return "waiting for the read allowance"
-    code = waiting_for.code if waiting_for else "TURN"
-    return "waiting for its turn" if code == "TURN" else f"waiting: {code}"
+def unchanged(ask: AskState, waiting_for: Reason | None, now: float) -> str:
+    """For an ask that a task named, but made or recorded no call for."""
+    return f"unchanged: {standing(ask, now)}" + (f" ({waiting_for.code})" if waiting_for else "")
 
 
 def attempted(change: DeliveryChange, now: float) -> str:

@@ -45,9 +45,9 @@ _DUE = (
     )
     .where(asks.c.id.in_(bindparam("ids")), deliveries.c.due_at + 0 <= NOW, free(deliveries))
     .order_by(deliveries.c.event)
+    .with_for_update(of=deliveries, skip_locked=True)
 )
 _DUE_ROUTES = _DUE.with_only_columns(deliveries.c.ask_id, deliveries.c.receiver, events.c.caller)
-_DUE_LOCKED = _DUE.with_for_update(of=deliveries, skip_locked=True)
 _TAKE = take(deliveries).where(_CHOSEN)
 _LOCK = select(deliveries).where(_CHOSEN).order_by(deliveries.c.event).with_for_update()
 _UPDATE = update(deliveries).where(deliveries.c.event == bindparam("which"))
@@ -79,10 +79,6 @@ def ready(db: Database, room: Room, late_by: float = 0) -> list[str]:
     return list(dict.fromkeys(row.ask_id for row in room.fit(rows)))
 
 
-def due_among(db: Database, ask_ids: Collection[str]) -> set[str]:
-    return {row.ask_id for row in _due_routes(db, ask_ids)}
-
-
 def claim(db: Database, ask_ids: Collection[str], room: Room, lease: float) -> list[DeliveryClaim]:
     """Lease these asks' deliveries that are due, as far as there is room for their receivers."""
     # Tasks claim in turn, so those with nothing to take must not each wait for SQLite's writer.
@@ -90,7 +86,7 @@ def claim(db: Database, ask_ids: Collection[str], room: Room, lease: float) -> l
         return []
     with db.write() as connection:
         now = db.clock()
-        due = connection.execute(_DUE_LOCKED, {"ids": list(ask_ids), "now": now}).all()
+        due = connection.execute(_DUE, {"ids": list(ask_ids), "now": now}).all()
         if not (rows := room.fit(due)):
             return []
         connection.execute(_TAKE, {"numbers": [row.event for row in rows], "until": now + lease})
