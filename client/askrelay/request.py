@@ -283,7 +283,8 @@ class AskRequest(AskFields):
     def _reachable(cls, quorum: int, info: ValidationInfo) -> int:
         # Only the relay knows the team's size.
         if info.data.get("voters") != "team" and quorum > info.data.get("min_responses", quorum):
-            raise ValueError(f"must be at most min_responses ({info.data['min_responses']})")
+            wanted = info.data["min_responses"]
+            raise ValueError(f"must be at most min_responses ({wanted}), unless voters is team")
         return quorum
 
     @field_validator("min_probability")

@@ -53,6 +53,8 @@ def test_a_thin_lead_confirms_a_fallback_but_does_not_replace_one(score, replace
 
 def test_every_response_that_was_asked_for_replaces_a_fallback():
     assert judge(0, fallback="B", min_responses=1).verdict.answer == "A"
+    # An ask that shares a question can see more responses than it asked for.
+    assert judge(0, 0, 0, 1, 1, fallback="B", min_responses=3).verdict.answer == "B"
 
 
 @pytest.mark.parametrize("wanted", [1, 2, 5])

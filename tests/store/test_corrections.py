@@ -64,13 +64,13 @@ def test_asking_again_gets_the_owners_answer_for_as_long_as_that_is_recent(db):
     assert ready(db, now=START + 93_601) == [later]
 
 
-def test_the_owners_answer_comes_before_a_newer_vote(db):
+def test_the_owners_answer_comes_before_newer_votes_whatever_the_audience(db):
     (first,) = decided(db, 1)
     answer(db, first)
-    enqueue(db, now=START + 55, **PROMPT)
+    enqueue(db, 30, now=START + 55, **PROMPT)
     submit(db, now=START + 55)
     poll(db, seen(0, 0, 0, 0, 0), START + 100)
-    assert verdict(db, *enqueue(db, now=START + 110, **ASK)) == VETO
+    assert verdict(db, *enqueue(db, now=START + 110, audience=["ethics"], **ASK)) == VETO
 
 
 def test_a_final_owner_overrules_the_votes_for_all_but_those_that_need_their_own_approval(db):

@@ -21,7 +21,7 @@ def fill(old, service, hook):
     service.answer("corrected", 0, 0, 0)
     service.answer("thin lead", 0, 0, 1)
     service.answer("undelivered", 0, 0, 0)
-    service.on_post("Mail mira@shop.test?", Reply(503))
+    service.on_post("Mail mira@shop.test?", Reply(503), forever=True)
     requests = {
         "corrected": {},
         "thin lead": {},
@@ -29,17 +29,20 @@ def fill(old, service, hook):
         "open": {},
         "answered": OWNER,
         "with the owner": OWNER,
+        "Card 4111 1111 1111 1111?": {},
+        "Card 5555 5555 5555 4444?": {"reuse_within_seconds": 3600},
         "Mail mira@shop.test?": {},
     }
     ids = {}
     for prompt, more in requests.items():
         requests[prompt] = {"prompt": prompt, "idempotency_key": prompt, **CHOICE, **more}
         ids[prompt] = old.ask(**requests[prompt])["id"]
-        if prompt in ("corrected", "thin lead", "undelivered", "open"):
+        if prompt in ("corrected", "thin lead", "undelivered", "open") or "Card" in prompt:
             old.opened(ids[prompt])
     for prompt in ("corrected", "thin lead", "undelivered"):
         old.settled(ids[prompt])
     for prompt, verb, answer, note in [
+        ("Card 4111 1111 1111 1111?", "resolve", "Decline", "Stolen."),
         ("answered", "resolve", "Refund", "Once only."),
         ("corrected", "correct", "Refund", "Fine."),
         ("corrected", "correct", "Decline", "No: it was fraud."),
@@ -127,6 +130,12 @@ def test_asks_in_flight_carry_on(upgraded):
     assert len(upgraded.service.posts("open")) == 1
     relay.http.post(f"/owner/{upgraded.token}", data={"option": "0"})
     assert relay.get(ids["with the owner"])["latest"]["by"] == "owner"
+
+
+def test_the_owners_answer_does_not_reach_an_ask_that_was_alike_only_once_masked(upgraded):
+    upgraded.service.answer("Card [removed]?", 0, 0, 0)
+    ask = upgraded.relay.settled(upgraded.ids["Card 5555 5555 5555 4444?"])
+    assert ask["reused_from"] and ask["latest"]["by"] == "crowd"
 
 
 def test_a_queued_ask_is_masked_by_the_new_default(upgraded):

@@ -91,6 +91,14 @@ def test_the_owner_keeps_the_last_word(api):
     assert (made["owner_role"], made["ask_owner_seconds"]) == ("final", 600)
 
 
+def test_what_was_for_the_owner_only_is_not_posted_by_a_runoff(api):
+    first = suggested(api, *SAID)
+    api.post(f"/v1/asks/{first}/correct", json={"answer": "Keep it"})
+    only = {"owner_role": "only", "ask_owner_seconds": 60, "reuse_within_seconds": 60}
+    reply = runoff(api, api.ask(fallback="Private", **only), owner_role="backup")
+    assert (reply.status_code, reply.json()["error"]["details"]["field"]) == (422, "voters")
+
+
 def test_a_callbacks_password_is_inherited_and_shown_nowhere(api):
     first = suggested(api, *SAID, callback_url="https://ann:p%40ss-w0rd@example.com/hook")
     second = runoff(api, first).json()["id"]

@@ -114,8 +114,11 @@ def test_an_expired_ask_takes_first_votes_for_a_day(api, team):
     assert team.vote(ask_id, "Bob", "Refund").status_code == 200
     assert event_types(api, ask_id) == ["ask.expired", "ask.revised"]
     assert get(api, ask_id)["latest"]["by"] == "team"
+    for name in ("Cy", "Di"):
+        team.vote(ask_id, name, "Decline")
+    assert get(api, ask_id)["latest"]["by"] == "fallback"
     api.db.clock = lambda: time.time() + 86402
-    assert team.vote(ask_id, "Cy", "Refund").status_code == 409
+    assert team.vote(ask_id, "Ed", "Refund").status_code == 409
 
 
 def test_the_team_has_until_a_deadline_that_is_over_an_hour_away(api, team):
@@ -151,6 +154,7 @@ def test_equal_asks_share_the_teams_votes_and_never_the_crowds_question(api, tea
     assert (ask["reused_from"], ask["latest"]["selected_option"]) == (first, 1)
     assert get(api, first)["latest"]["answer"] == "Refund"
     assert get(api, api.ask(**again))["status"] == "consensus"
+    assert get(api, api.ask(quorum=5, **again))["reused_from"] is None
     assert (get(api, crowds)["reused_from"], get(api, crowds)["responses"]) == (None, [])
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.web.console_helpers import judge, text
 from tests.web.test_team import REFUND, Team, get
+from worker.owner import outbox
 from worker.team import members
 
 
@@ -71,6 +72,14 @@ def test_it_says_when_a_late_vote_still_counts(api, team):
     judge(api, ask_id, in_seconds=5)
     assert "a late vote still counts" in text(api.get("/vote"), "question")
     assert "The team chose Refund" in text(after(api, tap(api, ask_id, option=0)))
+
+
+def test_a_question_goes_on_for_an_ask_that_shares_it_when_the_first_is_cancelled(api, team):
+    first, second = (api.ask(reuse_within_seconds=60, **REFUND) for _ in range(2))
+    api.post(f"/v1/asks/{first}/cancel")
+    assert len(outbox.ready(api.db)) == 1
+    assert "Your vote for “Refund” is in" in text(after(api, tap(api, first, option=0)))
+    assert len(get(api, second)["responses"]) == 1
 
 
 def test_a_blank_answer_is_refused_and_the_note_is_kept(api, team):

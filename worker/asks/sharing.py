@@ -17,7 +17,7 @@ def question_key(caller: int, ask: AskFields) -> str:
     It goes by the words as written, and not as masked: the owner's answer about one customer must
     not be taken for their answer about another.
     """
-    question = [caller, ask.voters, _words(ask), sorted(set(ask.audience))]
+    question = [caller, ask.voters, _words(ask)]
     return hashlib.sha256(json.dumps(question).encode()).hexdigest()[:32]
 
 
@@ -59,9 +59,12 @@ def _may_share_votes(ask: AskState, own: Question, since: float) -> bool:
     if ask.fields.owner_role == "only" or (question.submitted_at or question.created_at) < since:
         return False
     reads_alike = question.agent == own.agent and _words(question.body) == _words(own.body)
+    reads_alike &= set(question.body.audience) == set(own.body.audience)
     if not reads_alike or question.body.min_responses < ask.fields.min_responses:
         return False
     if question.state in ("queued", "posting"):
         return True
     still_running = question.awaited and ask.created_at < (question.expires_at or 0)
-    return still_running or ask.complete or not ask.count.shortfall
+    # Nobody would tell the team that their question is wanted again.
+    decided = not ask.count.shortfall if question.polled else ask.count.strength == "strong"
+    return still_running or ask.complete or decided

@@ -94,7 +94,7 @@ class Count:
         # A guess is right more often than not, so a thin lead against it is more often wrong.
         if not ask.options:
             return "A stranger's words replace a fallback only through a runoff."
-        if self._sure_enough or self.most >= ask.min_responses:
+        if self._sure_enough or self.most == self.total >= ask.min_responses:
             return None
         return f"It takes {ask.sure_enough_at:.0%} to replace a fallback."
 
@@ -119,7 +119,7 @@ class Count:
 
 
 def revises(ask: AskFields, told: Verdict, now: Verdict, complete: bool) -> bool:
-    """Do late responses change what the caller was told? Only all of them take an answer away."""
+    """Do late responses change the answer that was given? Only all of the crowd's take one away."""
     if not now.by_vote:
-        return complete and told.by_vote
+        return told.by_vote and (complete or ask.voters == "team")
     return not told.by_vote or not same_answer(ask, told.answer, now.answer)

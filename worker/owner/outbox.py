@@ -104,7 +104,8 @@ def follow(connection: Connection, changes: Sequence[Change], now: float) -> Non
         last = max(opened, key=lambda ask: ask.deadline)
         batch = {"others": len(opened) - 1, "due_at": now}
         connection.execute(insert(messages), _new(last, "team") | batch)
-    closed = [each.ask for each in changes if each.event and not each.ask.question.polled]
+    teams = (each.ask for each in changes if each.event and not each.ask.question.polled)
+    closed = [ask for ask in teams if not ask.question.awaited]
     _give_up(connection, closed, ~_TO_OWNER & (messages.c.others == 0), now)
 
 

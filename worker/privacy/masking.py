@@ -34,11 +34,15 @@ class Screened(NamedTuple):
     """Why it must be refused, if it must. Like a warning, each names kinds and never quotes."""
 
 
+def is_private(fields: AskFields) -> bool:
+    return fields.owner_role == "only" or fields.voters == "team"
+
+
 def screen(
     fields: AskFields, personal_data: PersonalData, agent_ids: Collection[str] = ()
 ) -> Screened:
     """Look through the prompt and the options, unless no stranger will read them."""
-    if fields.owner_role == "only" or fields.voters == "team":
+    if is_private(fields):
         return Screened(fields, [], [])
     policy = personal_data or ("mask" if fields.mask else "warn")
     texts = [fields.prompt, *(fields.options or ())]

@@ -7,14 +7,14 @@ from worker.privacy import words
 from worker.privacy.plain import Found
 from worker.privacy.tokens import KEY, PASSWORD, PLACEHOLDER
 
-_INITIAL = "(?=[acghklmpstwкп密令パキ비])"  # of every name, which makes the search much quicker
+_INITIAL = "(?=[acghklmopstvwкп密令パキ비])"  # of every name, which makes the search much quicker
 _SUFFIX = r"(?P<suffix> (?: _(?!id|ur[il]|file|path|name|type|hash)[a-z0-9]{1,12} | \d ){0,3} )"
 _CLOSING_QUOTE = r"""(?: \\{0,7}["']\]? | \*\* )?"""
 _FOR_WHAT = r"(?: [ ](?:for|of|on|to|de|du|fur) (?:[ ][\w.@'-]{1,30}){1,4}? )??"
 _SIGN = r"[ \t]{0,40} (?P<sign> [=-]> | :?= | :(?:\*\*)? | [是为為は는] ) [ \t]{0,40}"
 _VERB = rf"(?:[ ](?:{words.BEFORE_IS})){{0,3}} (?P<verb> 's | [ ](?:{words.IS}) ) :? (?:[ ]|(?=\n))"
 _TAG = r"(?P<tag> > ) (?=[^<\s]{1,200}</)"
-_NEXT_LINE = r"(?: \n[ \t]{0,40} (?=[^\s\d:=]{0,40}\d[^\s:=]{0,80}(?!\S)) )?"
+_NEXT_LINE = r"(?: \n[ \t]{0,40} (?=[^\s\d:=]{0,40}(?:\d|[!#$%&*@^]\w)[^\s:=]{0,80}(?!\S)) )?"
 _NAME = re.compile(
     rf"""(?ix) {_INITIAL} (?: (?P<password>{words.PASSWORD})s? | {words.KEY} ) {_SUFFIX}
     {_CLOSING_QUOTE} (?: {_FOR_WHAT} (?:{_SIGN}|{_VERB}) | {_TAG} | [ ] ) {_NEXT_LINE} (?=\S)"""
@@ -70,6 +70,8 @@ def _is_secret(name: re.Match[str], value: str, quoted: bool) -> bool:
         return False
     if not (name["sign"] or name["verb"] or name["tag"]):
         is_flag = "--" in before.rpartition(" ")[2]
+        if name["password"] and (is_flag or value.isdigit()):
+            return len(value) >= 3 and not _ABOUT_IT.fullmatch(value)
         return mixed and len(value) >= (6 if name["password"] or is_flag else 20)
     if re.fullmatch("[A-Z]+=", name[0]) and not re.fullmatch(words.SWITCH, value.lower()):
         return len(value) >= (3 if name["password"] else 6)

@@ -29,7 +29,8 @@ from worker.steps.store import Store
 from worker.team import members
 
 MOST_ALIKE = 20
-"""A new ask looks at this many of the questions that read like its own, the newest first."""
+"""A new ask looks at this many of the questions that read like its own, the newest first,
+and as many that the owner has answered."""
 
 _LOCK_CALLER = (
     select(callers.c.revoked_at).where(callers.c.number == bindparam("n")).with_for_update()
@@ -41,7 +42,10 @@ _BY_KEY = ASKS.where(
     asks.c.idempotency_key.is_not(None),
 )
 _KEY_WAS_SENT = select(func.count()).where(questions.c.idempotency_key == bindparam("id"))
-_AGE = func.row_number().over(partition_by=questions.c.key, order_by=questions.c.number.desc())
+_AGE = func.row_number().over(
+    partition_by=[questions.c.key, questions.c.answered_at.is_(None)],
+    order_by=[questions.c.answered_at.desc(), questions.c.number.desc()],
+)
 _BY_AGE = (
     select(questions.c.number, _AGE.label("age"))
     .where(questions.c.key.in_(bindparam("keys")))
@@ -214,7 +218,8 @@ def _sharing_where_allowed(connection: Connection, new: Sequence[_Draft]) -> lis
         ask, earlier = draft.ask, alike[draft.ask.question.key]
         if ask.fields.reuse_within_seconds:
             given = bool(draft.given.reuse_within_seconds)
-            ask = sharing.shared(ask, earlier[:MOST_ALIKE], reuse_was_given=given)
+            near = [it for n, it in enumerate(earlier) if n < MOST_ALIKE or it.answered_at]
+            ask = sharing.shared(ask, near, reuse_was_given=given)
         if ask is draft.ask:
             earlier.insert(0, ask.question)
         placed.append(ask)

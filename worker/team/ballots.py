@@ -54,8 +54,10 @@ def of_member(db: Database, member: Member) -> Ballots:
 
 
 def one(db: Database, ask_id: str) -> AskState:
+    """The ask that now stands for this one's question."""
     with db.read() as connection:
-        return find(connection, ask_id)
+        named = find(connection, ask_id)
+        return _standing_for(connection, named.question.number) or named
 
 
 def find(connection: Connection, ask_id: str) -> AskState:

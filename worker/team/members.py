@@ -9,7 +9,7 @@ from worker.asks.votes import folded
 from worker.callers.keys import hash_key
 from worker.db.database import Database
 from worker.db.rows import AnyRow
-from worker.db.tables import members, relay
+from worker.db.tables import members
 from worker.errors import SetupError
 
 MOST_MEMBERS = 50
@@ -80,5 +80,4 @@ def _present(connection: Connection, name: str) -> str:
 
 def _lock(connection: Connection) -> dict[str, AnyRow]:
     """Everyone who has ever been a member, by their name in any letter case."""
-    connection.execute(select(relay.c.id).with_for_update())
-    return {folded(row.name): row for row in connection.execute(select(members))}
+    return {folded(row.name): row for row in connection.execute(select(members).with_for_update())}

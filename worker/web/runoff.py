@@ -14,7 +14,7 @@ from worker.asks.ask import AskState, utc
 from worker.callers.keys import Caller
 from worker.errors import NoSuchRecord, NothingToVoteOn, NotSettled
 from worker.memory import listing
-from worker.privacy.masking import PersonalData, screen
+from worker.privacy.masking import PersonalData, is_private, screen
 from worker.relay import Relay
 from worker.steps.intake import Accepted, NewAsks
 from worker.web.bodies import invalid, validated
@@ -32,12 +32,12 @@ def start(relay: Relay, caller: Caller, ask_id: str, given: RunoffRequest, local
     if given.callback_url in (None, first.fields.callback_url):
         fields["callback_headers"], local = headers, local or was_local
     fields |= given.model_dump(exclude_unset=True, exclude={"only", "without"})
-    _check(first, given, fields["voters"], fields["fallback"])
+    voting = first.fields.model_copy(update=fields)
+    _check(first, given, voting)
 
     # Later responses are left out unless they are named, since nobody may have read them.
     at_settling = events.of_ask(relay.db, caller, ask_id)[0].data.responses
     wanted = _wanted(first, first.responses if given.only else at_settling, given)
-    voting = first.fields.model_copy(update=fields)
     options, left_out = _options(voting, wanted, relay.settings.personal_data)
     if given.only and left_out:
         raise invalid("only", left_out[0].message)
@@ -59,12 +59,12 @@ def candidates(first: Ask, personal_data: PersonalData) -> list[str]:
     return [text for text in distinct if _as_option(first, text, personal_data)]
 
 
-def _check(first: AskState, given: RunoffRequest, voters: str, fallback: str | None) -> None:
+def _check(first: AskState, given: RunoffRequest, voting: AskFields) -> None:
     if first.fields.options:
         raise invalid("type", "only a text ask can have a runoff")
-    if first.fields.voters == "team" and voters == "crowd":
-        raise invalid("voters", "must be team, since what the team was asked is never posted")
-    if not fallback:
+    if is_private(first.fields) and not is_private(voting):
+        raise invalid("voters", "must not be the crowd, since the first ask was private")
+    if not (fallback := voting.fallback):
         raise invalid("fallback", "is required, since the first ask has none")
     validated(RunoffRequest, {"fallback": fallback})
     if not first.settled:
@@ -120,7 +120,10 @@ def _as_option(ask: AskFields, text: str, personal_data: PersonalData) -> str | 
 
 def _id(relay: Relay, asker: Caller, first: AskState, ask: AskRequest, given: RunoffRequest) -> str:
     """It follows from the request, so that a repeat finds its runoff, unless that was cancelled."""
-    asked = ask.model_dump(exclude={"options", "callback_headers"}, exclude_defaults=True)
+    inherited = {"owner_role", "ask_owner_seconds"} - given.model_fields_set
+    asked = ask.model_dump(
+        exclude={"options", "callback_headers", *inherited}, exclude_defaults=True
+    )
     chosen = [
         sorted(map(gist, texts)) for texts in (given.without, given.only) if texts is not None
     ]

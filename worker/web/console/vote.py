@@ -52,7 +52,7 @@ async def vote(request: Request, ask_id: Id, form: Form) -> Response:
     ask = await blocking(ballots.one, ctx.db, ask_id)
     try:
         given = typed_answer(ask.fields, form)
-        await blocking(ctx.relay.vote, member, ask_id, given)
+        await blocking(ctx.relay.vote, member, ask.id, given)
     except Invalid as error:
         return await _page(request, member, ask_id, 422, form, problem=str(error))
     except VotingOver:
@@ -61,7 +61,8 @@ async def vote(request: Request, ask_id: Id, form: Form) -> Response:
         if not held or (held.answer, held.note) != (given.answer, given.note):
             problem = "voting is over, so what you just sent was not counted"
             return await _page(request, member, ask_id, 409, form, problem=problem)
-    return redirect(request, f"/vote?voted={quote(ask_id)}")
+    counted_for = await blocking(ballots.one, ctx.db, ask_id)
+    return redirect(request, f"/vote?voted={quote(counted_for.id)}")
 
 
 async def _signed_in(request: Request) -> Member | None:

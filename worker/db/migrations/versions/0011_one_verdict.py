@@ -31,6 +31,7 @@ _SUMMARIES = {
     "fallback": "Your fallback stands.",
     "none": "There is no verdict.",
 }
+_OF_AN_ASK = "number, caller, question, fields, option_order, text_warnings, result, revised_result"
 _LOGIN = re.compile(r"(?<=://)(?:([^:/?#]*):)?[^/?#]*@")
 
 _SET_ASK = sa.text("UPDATE asks SET verdict = :verdict, follows_owner = :follows WHERE number = :n")
@@ -53,8 +54,7 @@ def upgrade() -> None:
     op.add_column("questions", sa.Column("written_options", sa.Text))
     op.add_column("questions", sa.Column("owners_verdict", sa.Text))
     op.add_column("questions", sa.Column("answered_at", sa.Double))
-    columns = "number, caller, question, fields, option_order, result, revised_result"
-    for rows in _batches("asks", "number", columns):
+    for rows in _batches("asks", "number", _OF_AN_ASK):
         _convert_asks(rows)
     for rows in _batches("events", "position", "position, body"):
         op.get_bind().execute(_SET_BODY, [{"n": n, "body": _event(body)} for n, body in rows])
@@ -94,7 +94,9 @@ def _convert_asks(rows: Sequence[Row]) -> None:
             result = ask["verdict"] and StoredResult.model_validate_json(ask["verdict"])
             ask["verdict"] = result and json.dumps(_verdict(result), ensure_ascii=False)
             fields = StoredFields.model_validate_json(row.fields)
-            ask["follows"] = fields.owner_role == "backup"
+            # Asks that differed in what was masked could share a question, and are not equal.
+            its_own = (result and result.owner) or '"MASKED"' in (row.text_warnings or "")
+            ask["follows"] = fields.owner_role == "backup" and not its_own
             keys.append(question := _question(row, fields))
             if result and result.owner:
                 at = result.owner.answered_at.timestamp()
@@ -114,7 +116,7 @@ def _question(row: Row, fields: StoredFields) -> dict[str, Any]:
     options = fields.options or []
     alike = {_spaced(option) for option in options}
     words = _spaced(fields.prompt), sorted(alike if len(alike) == len(options) else options)
-    question = [row.caller, "crowd", words, sorted(set(fields.audience))]
+    question = [row.caller, "crowd", words]
     order = json.loads(row.option_order or "null") or range(len(options))
     return {
         "n": row.question,
