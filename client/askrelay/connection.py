@@ -13,7 +13,7 @@ import httpx
 from pydantic import ValidationError
 
 from askrelay import errors
-from askrelay.models import TOLERANT, ErrorDetail, ErrorReply, Model
+from askrelay.models import TOLERANT, ErrorReply, Model
 from askrelay.request import Problem
 
 CONNECT_TIMEOUT = 5
@@ -28,9 +28,11 @@ REFUSALS: dict[int, type[errors.AskRelayError]] = {
     422: errors.InvalidRequest,
     429: errors.TooMany,
 }
+PASSING = errors.Unavailable, errors.TooMany
 
 log = logging.getLogger("askrelay.client")
 M = TypeVar("M", bound=Model)
+Query = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -53,44 +55,30 @@ class Connection:
             raise errors.InvalidRequest("timeout must be above 0 seconds, and retry_for 0 or more")
 
     async def get(self, reply: type[M], path: str, until: float | None = None, **query: Any) -> M:
-        """A `wait` in the query is cut, on each try, to the time that is left before `until`."""
-        query = {name: value for name, value in query.items() if value is not None}
-
-        def request() -> httpx.Request:
-            if until is not None and "wait" in query:
-                query["wait"] = round(max(min(query["wait"], until - time.monotonic()), 0), 3)
-            timeout = self._timeout(held=query.get("wait", 0))
-            try:
-                return self.http.build_request("GET", path, params=query, timeout=timeout)
-            except (httpx.InvalidURL, UnicodeError) as error:
-                raise errors.InvalidRequest(f"this cannot be sent in a URL: {error}") from None
-
-        return self._parse(reply, await self._send_with_retries(request, until))
+        given = {name: value for name, value in query.items() if value is not None}
+        return self._parse(reply, await self._call("GET", path, None, given, until))
 
     async def post(self, reply: type[M], path: str, body: bytes = b"") -> M:
-        headers = {"Content-Type": "application/json"}
-        request = self.http.build_request(
-            "POST", path, content=body, headers=headers, timeout=self._timeout()
-        )
-        return self._parse(reply, await self._send_with_retries(lambda: request, None))
+        return self._parse(reply, await self._call("POST", path, body, {}))
 
     async def delete(self, path: str) -> None:
-        request = self.http.build_request("DELETE", path, timeout=self._timeout())
-        if (await self._send_with_retries(lambda: request, None)).status_code != 204:
+        if (await self._call("DELETE", path, None, {})).status_code != 204:
             raise errors.AskRelayError(f"{self._where} did not answer as a relay does")
 
-    async def _send_with_retries(
-        self, request: Callable[[], httpx.Request], until: float | None
+    async def _call(
+        self, method: str, path: str, body: bytes | None, query: Query, until: float | None = None
     ) -> httpx.Response:
         """Send until it works or the monotonic clock says `until`. Any call is safe to repeat."""
-        pause, retried = FIRST_PAUSE, False
+        pause = FIRST_PAUSE
         while True:
-            failure: errors.AskRelayError
+            if until is not None and "wait" in query:
+                query["wait"] = round(max(min(query["wait"], until - time.monotonic()), 0), 3)
+            request = self._request(method, path, body, query)
             try:
-                response = await self._send(request())
+                response = await self.send(request, max(self.cutoff - time.monotonic(), 0))
                 if response.is_success:
                     return response
-                failure, asked_for = await self._failure(response), _retry_after(response)
+                failure, asked_for = self._failure(response), _retry_after(response)
             except (httpx.RequestError, TimeoutError) as error:
                 cause = str(error) or type(error).__name__
                 failure = errors.Unavailable(f"cannot reach the relay at {self._where}: {cause}")
@@ -100,32 +88,35 @@ class Connection:
             left = until - time.monotonic()
             # The random part keeps callers that were refused together from returning together.
             delay = min(asked_for + pause * random.uniform(0.5, 1), left)
-            passing = isinstance(failure, errors.Unavailable | errors.TooMany)
+            passing = isinstance(failure, PASSING)
             if not passing or left <= asked_for or time.monotonic() + delay >= self.cutoff:
-                failure.retried = retried
                 raise failure
             log.info("%s; trying again", failure)
             await self.sleep(delay)
-            pause, retried = min(pause * 2, LONGEST_PAUSE), True
+            pause = min(pause * 2, LONGEST_PAUSE)
 
-    async def _send(self, request: httpx.Request) -> httpx.Response:
-        return await self.send(request, max(self.cutoff - time.monotonic(), 0))
+    def _request(self, method: str, path: str, body: bytes | None, query: Query) -> httpx.Request:
+        longest = self.timeout + query.get("wait", 0)
+        timeout = httpx.Timeout(longest, connect=min(self.timeout, CONNECT_TIMEOUT))
+        try:
+            return self.http.build_request(
+                method, path, content=body, params=query, timeout=timeout
+            )
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise errors.InvalidRequest(f"this cannot be sent in a URL: {error}") from None
 
-    async def _failure(self, response: httpx.Response) -> errors.AskRelayError:
+    def _failure(self, response: httpx.Response) -> errors.AskRelayError:
         status = response.status_code
-        error = _error_detail(response)
-        if error is None or (status == 404 and not await self._serves_the_api()):
-            # A proxy's page, or another program's: its 404 says nothing about any ask.
-            kind = errors.TooMany if status == 429 else errors.AskRelayError
-            message = f"{self._where} answered HTTP {status}, and not as a relay does"
-            return errors.Unavailable(message) if status >= 500 else kind(message)
         kind = errors.Unavailable if status >= 500 else REFUSALS.get(status, errors.AskRelayError)
-        return kind(error.message, error.code, _problems(error.details or {}))
-
-    async def _serves_the_api(self) -> bool:
-        """A wrong URL, such as the service's, gives a 404 with the same code as a missing ask."""
-        request = self.http.build_request("GET", "/v1/events?cursor=now", timeout=self._timeout())
-        return (await self._send(request)).status_code != 404
+        try:
+            error = ErrorReply.model_validate_json(response.content).error
+        except ValidationError:
+            # A proxy's page, or another program's: its 404 says nothing about any ask.
+            kind = kind if issubclass(kind, PASSING) else errors.AskRelayError
+            return kind(f"{self._where} answered HTTP {status}, and not as a relay does")
+        # A wrong URL gives a 404 too, so say where it came from.
+        where = f" (at {self._where})" if status == 404 else ""
+        return kind(error.message + where, error.code, _problems(error.details or {}))
 
     def _parse(self, reply: type[M], response: httpx.Response) -> M:
         try:
@@ -133,19 +124,9 @@ class Connection:
         except ValidationError as error:
             raise errors.AskRelayError(f"{self._where} did not answer as a relay does") from error
 
-    def _timeout(self, held: float = 0) -> httpx.Timeout:
-        return httpx.Timeout(self.timeout + held, connect=min(self.timeout, CONNECT_TIMEOUT))
-
     @property
     def _where(self) -> str:
         return str(self.http.base_url.copy_with(userinfo=b"")).rstrip("/")
-
-
-def _error_detail(response: httpx.Response) -> ErrorDetail | None:
-    try:
-        return ErrorReply.model_validate_json(response.content).error
-    except ValidationError:
-        return None
 
 
 def _retry_after(response: httpx.Response) -> int:

@@ -3,7 +3,7 @@
 import builtins
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -64,25 +64,15 @@ class Operations:
         body = outgoing.encode({"prompt": prompt, "options": options, **fields})
         return await _enqueue(self._relay, body)
 
-    async def ask_many(
-        self,
-        asks: Iterable[outgoing.AskLike],
-        *,
-        progress: Callable[[int], object] | None = None,
-    ) -> builtins.list[Ask]:
-        """Enqueue any number of asks, in order. All are checked before the first is sent.
-
-        `progress` is told after each batch how many are stored so far.
-        """
+    async def ask_many(self, asks: Iterable[outgoing.AskLike]) -> builtins.list[Ask]:
+        """Enqueue any number of asks, in order. All are checked before the first is sent."""
         made: builtins.list[Ask] = []
-        for body in outgoing.batches(outgoing.encode_all(asks)):
-            with _keeping(made), _counting_from(len(made)):
+        for body in outgoing.batches(asks):
+            with _keeping(made), outgoing.counting_from(len(made)):
                 stored = (await self._relay.post(AskBatch, "/v1/asks/batch", body)).asks
                 sent = from_json(body)["asks"]
                 _expect(len(stored) == len(sent) and all(map(_was_sent, stored, sent)))
                 made += stored
-            if progress:
-                progress(len(made))
         return made
 
     async def decide(
@@ -288,13 +278,7 @@ class Operations:
     async def resolve(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
         """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
         given = outgoing.checked(ResolveRequest, {"answer": answer, "note": note})
-        try:
-            return _same(ask, await self._relay.post(Ask, f"{_path(ask)}/resolve", to_json(given)))
-        except Conflict as error:
-            # A try whose reply was lost may be what settled it.
-            if error.retried and _answered_with(settled := await self.get(ask), given):
-                return settled
-            raise
+        return _same(ask, await self._relay.post(Ask, f"{_path(ask)}/resolve", to_json(given)))
 
     async def correct(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
         """Change a settled ask's verdict as its owner. Needs the same key as `resolve`."""
@@ -303,11 +287,7 @@ class Operations:
 
     async def delete(self, ask: Ask | str) -> None:
         """Erase a settled ask and its events. A question that was posted stays public."""
-        try:
-            await self._relay.delete(_path(ask))
-        except NotFound as error:
-            if not error.retried:
-                raise
+        await self._relay.delete(_path(ask))
 
     async def cancel(self, ask: Ask | str) -> Ask:
         """Settle the ask now as `cancelled`. One that has already settled keeps its status."""
@@ -357,27 +337,11 @@ def _keeping(asks: Iterable[Ask]) -> Iterator[None]:
         raise
 
 
-@contextmanager
-def _counting_from(offset: int) -> Iterator[None]:
-    try:
-        yield
-    except AskRelayError as error:
-        if offset and error.problems:
-            error.problems = [outgoing.renumbered(problem, offset) for problem in error.problems]
-            error.args = InvalidRequest.of(error.problems).args
-        raise
-
-
 def _verdict(ask: Ask) -> Result:
     with _keeping([ask]):
         if ask.latest is None:
             raise NotSettled(f"{ask.id} is past its deadline: is the relay's worker running?")
     return Result.model_construct(**vars(ask.latest), source=ask.latest.by, simulated=ask.simulated)
-
-
-def _answered_with(ask: Ask, given: ResolveRequest) -> bool:
-    answer = ask.latest.answer if ask.latest and ask.latest.by == "owner" else None
-    return (answer or "").casefold().split() == given.answer.casefold().split()
 
 
 def _deadline(timeout: float | None) -> float:

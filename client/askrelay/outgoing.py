@@ -3,11 +3,12 @@
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypedDict, TypeVar
 
 from pydantic import ValidationError
 
-from askrelay.errors import InvalidRequest
+from askrelay.errors import AskRelayError, InvalidRequest
 from askrelay.models import (
     AskFields,
     AskType,
@@ -85,29 +86,23 @@ def encode(ask: AskLike) -> bytes:
     return keyed.model_dump_json(exclude_unset=True).encode()
 
 
-def encode_all(asks: Iterable[AskLike]) -> list[bytes]:
-    encoded, found = [], list[Problem]()
+def batches(asks: Iterable[AskLike]) -> list[bytes]:
+    """The bodies to send. Every ask is checked before any is returned."""
+    groups, size, found = list[list[bytes]](), 0, list[Problem]()
     for index, ask in enumerate(asks):
         try:
-            encoded.append(encode(ask))
+            body = encode(ask)
         except InvalidRequest as error:
             found += [_at(index, problem.field, problem) for problem in error.problems]
+            continue
+        if not groups or len(groups[-1]) == MAX_BATCH or size + len(body) > BATCH_BYTES:
+            groups.append([])
+            size = 0
+        groups[-1].append(body)
+        size += len(body) + 1
     if found:
         raise InvalidRequest.of(found)
-    return encoded
-
-
-def batches(encoded: Iterable[bytes]) -> Iterator[bytes]:
-    batch: list[bytes] = []
-    size = 0
-    for ask in encoded:
-        if batch and (len(batch) == MAX_BATCH or size + len(ask) > BATCH_BYTES):
-            yield _body(batch)
-            batch, size = [], 0
-        batch.append(ask)
-        size += len(ask) + 1
-    if batch:
-        yield _body(batch)
+    return [b'{"asks":[' + b",".join(group) + b"]}" for group in groups]
 
 
 def place_in_batch(problem: Problem) -> tuple[int, str] | None:
@@ -116,15 +111,19 @@ def place_in_batch(problem: Problem) -> tuple[int, str] | None:
     return (int(path[1]), path[2]) if path else None
 
 
-def renumbered(problem: Problem, offset: int) -> Problem:
+@contextmanager
+def counting_from(offset: int) -> Iterator[None]:
     """The relay counts `asks[n]` within one batch; the caller counts over all of them."""
-    place = place_in_batch(problem)
-    return _at(place[0] + offset, place[1], problem) if place else problem
+    try:
+        yield
+    except AskRelayError as error:
+        for number, problem in enumerate(error.problems):
+            if offset and (place := place_in_batch(problem)):
+                error.problems[number] = _at(place[0] + offset, place[1], problem)
+        if offset and error.problems:
+            error.args = InvalidRequest.of(error.problems).args
+        raise
 
 
 def _at(index: int, field: str, problem: Problem) -> Problem:
     return Problem(field=f"asks[{index}].{field}", message=problem.message)
-
-
-def _body(batch: list[bytes]) -> bytes:
-    return b'{"asks":[' + b",".join(batch) + b"]}"

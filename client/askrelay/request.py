@@ -195,16 +195,16 @@ class AskRequest(AskFields):
         description="It routes nothing: everybody sees one feed.",
     )
     min_responses: Annotated[int, Field(ge=1, le=50), Whole] = Field(
-        5, description="The question closes at this many responses. For the team, by default all."
+        5, description="How many to ask: by default five strangers, or the whole team."
     )
     timeout_seconds: Annotated[int, Field(ge=60, le=86400), Whole] = Field(
-        3600, description="How long the question lives. Waiting behind undecided questions counts."
+        3600, description="How long people can answer once it is posted: a minute to a day."
     )
     fallback: Answer | None = Field(
         None, description="Your own best guess; for a choice, one of the options."
     )
     decide_within_seconds: Annotated[int, Field(ge=1, le=WEEK), Whole] | None = Field(
-        None, description="Settle by then, counted from acceptance, with whatever is in."
+        None, description="Settle by then, counted from acceptance, with the fallback if need be."
     )
     stop: Annotated[Stop, Folded] = Field(
         "consensus", description="When to settle before all answers are in."
@@ -227,10 +227,10 @@ class AskRequest(AskFields):
     )
     idempotency_key: Annotated[str, Field(max_length=255), NotBlank] | None = None
     min_probability: Annotated[float, Field(gt=0.5, le=0.99, allow_inf_nan=False)] | None = Field(
-        None, description="For a choice: how sure the crowd must be. 0.8 suits five responses."
+        None, description="For a choice: how sure the crowd must be. 0.9 suits nine responses."
     )
     reuse_within_seconds: Annotated[int, Field(ge=0, le=YEAR), Whole] | None = Field(
-        None, description="Share an equal question of yours that was asked this recently."
+        None, description="Share an equal question of yours that is this recent. 0 asks anew."
     )
     ask_owner_seconds: Annotated[int, Field(ge=1, le=WEEK), Whole] | None = Field(
         None, description="How long to wait for the owner's answer, once they are asked."
@@ -338,10 +338,10 @@ class RunoffRequest(AskRequest):
     type: SkipJsonSchema[None] = None  # type: ignore[assignment]
     fallback: Line | None = None
     only: Annotated[list[Answer], Field(min_length=1, max_length=100)] | None = Field(
-        None, description="The responses to vote on. By default, all that were in at settling."
+        None, description="The responses to vote on, in full. By default, those in at settling."
     )
     without: list[Annotated[str, Field(max_length=5000)]] = Field(
-        [], max_length=100, description="Responses to leave out."
+        [], max_length=100, description="Responses to leave out, in full."
     )
 
     @classmethod

@@ -31,6 +31,7 @@ def http_client(kind: type[Http], url: str | None, api_key: str | None, transpor
             "the relay's URL (ASKRELAY_URL) holds a login, which would replace the key"
             " (ASKRELAY_API_KEY): give one or the other"
         )
+    headers["Content-Type"] = "application/json"
     if asking_for_the_sandbox(os.environ):
         headers[SANDBOX_ONLY] = "true"
     try:
@@ -39,19 +40,11 @@ def http_client(kind: type[Http], url: str | None, api_key: str | None, transpor
             direct = httpx.HTTPTransport if kind is httpx.Client else httpx.AsyncHTTPTransport
             transport = direct()
         return kind(base_url=base, headers=headers, transport=transport)
-    except OSError as error:
-        named = "SSLKEYLOGFILE" if error.filename else "SSL_CERT_FILE"
-        raise InvalidRequest(f"the file that {named} names cannot be used: {error}") from None
-    except ImportError:
-        raise InvalidRequest(
-            "a SOCKS proxy (ALL_PROXY, HTTPS_PROXY or HTTP_PROXY) needs: pip install 'httpx[socks]'"
-        ) from None
+    except (OSError, ImportError) as error:
+        raise InvalidRequest(f"SSL_CERT_FILE or a proxy variable cannot be used: {error}") from None
     except (httpx.InvalidURL, ValueError):
         # The library's own message can repeat a password from the proxy's URL.
-        raise InvalidRequest(
-            "a proxy variable is not valid: HTTPS_PROXY, HTTP_PROXY and ALL_PROXY take an http://,"
-            " https:// or socks5:// URL, and NO_PROXY a list of hosts"
-        ) from None
+        raise InvalidRequest("HTTPS_PROXY, NO_PROXY or another proxy setting is wrong") from None
 
 
 def relay_url(given: str | None) -> httpx.URL:

@@ -8,15 +8,6 @@ def overruled(ask: Ask) -> bool:
     return ask.latest is not None and ask.latest.overruled
 
 
-def headline(ask: Ask) -> str | None:
-    """The verdict for a list, such as "Yes (owner, revised)". None until the ask settles."""
-    if not (now := ask.latest):
-        return None
-    marks = [now.by] * (now.by in ("owner", "fallback")) + ["revised"] * bool(now.revision)
-    text = now.answer or "no answer"
-    return f"{text} ({', '.join(marks)})" if marks else text
-
-
 def votes_are_strangers_text(ask: AskFields) -> bool:
     if ask.runoff_of:
         return ask.suggested_by != "team"

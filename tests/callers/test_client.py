@@ -193,12 +193,6 @@ def test_refusals_are_our_own_exceptions(client, prompt):
     assert refused.value.code == "NO_CALLBACK"
 
 
-def test_a_wrong_url_is_not_mistaken_for_a_missing_ask(relay):
-    with pytest.raises(askrelay.AskRelayError, match="as a relay does") as error:
-        askrelay.Client(f"{relay.url}/elsewhere").get("ask_none")
-    assert error.type is askrelay.AskRelayError
-
-
 def test_a_real_webhook_verifies_and_can_be_sent_again(client, receiver, prompt):
     began = datetime.now(UTC)
     receiver.reply(410)
@@ -249,13 +243,12 @@ def test_ask_many_splits_by_count_and_by_bytes(relay, prompt, monkeypatch):
     monkeypatch.setattr("askrelay.outgoing.MAX_BATCH", 4)
     monkeypatch.setattr("askrelay.outgoing.BATCH_BYTES", 40_000)
     monkeypatch.setattr("askrelay.operations.PAGE", 3)
-    wire, told = Watched(), []
+    wire = Watched()
     client = Client(relay.url, transport=wire)
     small = [{"prompt": f"{prompt} {n}"} for n in range(5)]
     large = [{"prompt": prompt, "metadata": {"pad": "é" * 8000}}] * 3
-    asks = client.ask_many(small + large, progress=told.append)
+    asks = client.ask_many(small + large)
     assert [ask.prompt for ask in asks] == [ask["prompt"] for ask in small + large]
-    assert told == [4, 7, 8]
     assert max(len(request.content) for request in wire.sent) < 40_000
     assert sorted(ask.id for ask in client.list(search=prompt)) == sorted(ask.id for ask in asks)
     assert len(list(client.list(limit=4))) == 4

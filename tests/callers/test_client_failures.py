@@ -97,7 +97,6 @@ def test_the_url_and_the_key_come_from_the_environment(receiver, monkeypatch):
         ("NO_PROXY", "[::1"),
         ("SSL_CERT_FILE", "/no/such/file.pem"),
         ("SSL_CERT_FILE", __file__),
-        ("SSLKEYLOGFILE", "/no/such/file.log"),
     ],
 )
 def test_a_setting_that_cannot_be_honoured_is_one_line(kind, name, value, monkeypatch):
@@ -224,24 +223,6 @@ def test_a_wait_that_finds_no_room_still_returns_the_ask(receiver):
     receiver.fault = lambda request: BUSY if "wait=" in request.path else Reply(200, QUEUED)
     assert Client(receiver.url).wait(an_ask(), timeout=0.2).status == "queued"
     assert len(receiver.received) == 2
-
-
-def test_a_lost_reply_does_not_make_a_delete_or_a_resolve_look_failed(receiver):
-    statuses, gone = iter([504, 404, 200, 404, 200]), Reply.error(404, "NOT_FOUND").body
-    client = Client(
-        transport=httpx.MockTransport(lambda _: httpx.Response(next(statuses), json=gone))
-    )
-    client.delete("ask_1")
-    with pytest.raises(askrelay.NotFound):
-        client.delete("ask_1")
-
-    settled = an_ask(status="completed", latest=a_verdict(answer="Yes", by="owner"))
-    lost = Drop(), Reply.error(409, "ALREADY_SETTLED"), Reply(200, settled.model_dump(mode="json"))
-    receiver.reply(*lost, *lost)
-    client = Client(receiver.url)
-    assert client.resolve("ask_1", "yes") == settled
-    with pytest.raises(askrelay.Conflict):
-        client.resolve("ask_1", "No")
 
 
 def test_callback_headers_are_sent_and_never_shown(receiver, caplog):

@@ -157,15 +157,12 @@ def test_another_encoding_must_be_named(dry_run, encoding):
     assert essentials(dry_run(CLEAN, "--encoding", encoding, saved_as=encoding)) == EXPECTED
 
 
-def test_a_wrong_encoding_is_never_advised_and_shows_itself(dry_run):
+def test_a_wrong_encoding_is_never_advised(dry_run):
     text = "prompt\nWhy?\n哪个更好"
     refused = dry_run(text, saved_as="gbk").err
     assert 'Save it as "CSV UTF-8"' in refused
     assert "cp1252" not in refused
-    assert "line 3 reads: 哪个更好" in dry_run(text, "--encoding=gbk", saved_as="gbk").err
-    misread = dry_run(text, "--encoding=cp1252", saved_as="gbk").err
-    assert "line 2 reads: Why?" in misread
-    assert "line 3 reads: ÄÄ" in misread
+    assert dry_run(text, "--encoding=gbk", saved_as="gbk").json["asks"][1]["prompt"] == "哪个更好"
     assert "leave out --encoding" in dry_run(text, "--encoding=gbk", saved_as="utf-8-sig").err
 
 

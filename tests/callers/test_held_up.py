@@ -52,8 +52,8 @@ def in_another_time_zone():
     time.tzset()
 
 
-def local(moment, form="%H:%M"):
-    return f"{datetime.fromisoformat(moment).astimezone(ZONE):{form}}"
+def local(moment):
+    return f"{datetime.fromisoformat(moment).astimezone(ZONE):%H:%M}"
 
 
 def test_show_says_how_many_wait_and_when_the_next_goes_in_local_time(cli, queued):
@@ -70,8 +70,7 @@ def test_show_says_where_to_answer_and_when_reads_are_made(cli, unread):
         f"Waiting: checks for votes wait; the next is at {local(unread['next_read_at'])}"
     )
     assert where == f"Anyone can answer at {unread['answer_url']}"
-    assert reads.startswith(f"Last checked {local(unread['last_read_at'], '%H:%M:%S')}")
-    assert f", next check {local(unread['next_read_at'], '%H:%M:%S')}" in reads
+    assert reads.startswith(f"The next check for votes is at {local(unread['next_read_at'])}")
 
 
 def test_a_wait_in_the_queue_says_when_and_then_that_it_was_never_posted(cli, queued):
@@ -89,26 +88,27 @@ def test_a_wait_gives_the_link_once_and_no_line_for_a_read_with_no_news(
     ask = relay.get(ran.out.split()[0])
     link = f"Anyone can answer at {ask['answer_url']}"
     assert ran.err.count(link) == 1
-    counts = re.findall(r"open, (\d+) of 50 responses .*next check", ran.err)
+    counts = re.findall(r"open, (\d+) of 50 responses", ran.err)
     assert 0 < len(counts) == len(set(counts))
     assert link in cli("show", ask["id"]).out
 
 
-def test_a_wait_for_a_file_tells_of_its_own_asks(cli, one_at_a_time, monkeypatch):
+def test_a_wait_for_a_file_says_what_holds_it_up(cli, one_at_a_time, monkeypatch):
     relay = one_at_a_time
     monkeypatch.setenv("ASKRELAY_URL", relay.url)
     relay.opened(relay.ask(**UNDECIDED)["id"])
     Path("asks.csv").write_text("prompt,options\nOne?,A|B\nTwo?,A|B\nThree?,A|B")
     ran = cli("ask", "--file", "asks.csv", *UNDECIDED_FLAGS, "--within", 10, "--wait")
     said = ran.err.splitlines()
-    [link] = [line for line in said if "Anyone can answer" in line]
-    assert link.split()[0] == ran.out.split()[0]
-    assert any(line.startswith("2 asks wait; the queue moves at ") for line in said)
+    assert any(line.startswith("Waiting: 2 asks wait; the next goes at ") for line in said)
     assert said[-1].startswith("Warning for 2 asks: the question was never posted")
     assert [len(line.split("\t")) for line in ran.out.splitlines()] == [5, 5, 5]
 
     _, unposted, posted, *_ = csv.DictReader(io.StringIO(cli("export").out))
-    assert (unposted["answer_url"], posted["answer_url"]) == ("", link.split()[-1])
+    assert (unposted["answer_url"], posted["answer_url"]) == (
+        "",
+        relay.get(posted["id"])["answer_url"],
+    )
     assert (unposted["warnings"], posted["warnings"]) == ("NOT_POSTED", "")
 
 

@@ -84,7 +84,6 @@ def test_the_extra_brings_the_callers_commands_and_no_server(tmp_path, relay):
     dry_run = json.loads(alone.run("askrelay", "ask", "Tea?", "--dry-run").stdout)
     assert (dry_run["estimate"], dry_run["public"]) == (None, None)
     assert alone.run("askrelay", "skill").stdout.startswith("---\n")
-    assert "only the client is installed" in alone.run("askrelay", "up", "--sandbox").stderr
     assert alone.run("python", "-c", "import askrelay.mcp.tools").stderr == ""
 
 

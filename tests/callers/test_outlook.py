@@ -24,11 +24,10 @@ def at(moment):
         (waiting("queued", "PAUSED", queued=1), "1 ask waits; the next goes at 17:43"),
         (
             waiting("queued", "MAX_UNDECIDED", queued=1000),
-            "1,000 or more asks wait; the queue moves at 17:43, or sooner if people answer",
+            "at least 1,000 asks wait; the next goes at 17:43, or sooner if people answer",
         ),
-        (waiting("queued", "MAX_OPEN", until=None, queued=3), "3 asks wait"),
-        (waiting("queued", "SUBMIT_LIMIT", until=None), "asks wait"),
-        (waiting("queued", "RETRY", queued=9), "it should move on at 17:43"),
+        (waiting("queued", "MAX_OPEN", until=None, queued=3), None),
+        (waiting("queued", "RETRY", queued=9), None),
         (waiting("queued", "TURN", until=None, queued=9), None),
         (waiting("open", "READ_LIMIT"), "checks for votes wait; the next is at 17:43"),
         (waiting("open", "PAUSED"), "checks for votes wait; the next is at 17:43"),
@@ -40,12 +39,12 @@ def test_a_wait_is_put_in_words(ask, words):
 
 
 def test_an_exact_count_replaces_the_asks_own():
-    ask = waiting("queued", "MAX_OPEN", until=None, queued=1000)
-    assert outlook(ask, at, queued=2500) == "2,500 asks wait"
+    ask = waiting("queued", "PAUSED", queued=1000)
+    assert outlook(ask, at, queued=2500) == "2,500 asks wait; the next goes at 17:43"
 
 
 def test_one_ask_stands_for_the_queue_and_one_for_the_reads():
     read, queued = waiting("open", "READ_LIMIT"), waiting("queued", "PAUSED")
     moving = [waiting("queued", "TURN"), waiting("open", None)]
-    assert held_up([*moving, read, queued, waiting("queued", "MAX_OPEN")]) == [queued, read]
+    assert held_up([*moving, waiting("queued", "MAX_OPEN"), read, queued]) == [queued, read]
     assert held_up(moving) == []

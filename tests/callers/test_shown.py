@@ -34,7 +34,6 @@ WAITING = an_ask(
     read_error={"code": "DOWN", "message": "HTTP 503"},
     warnings=[{"code": "MASKED", "message": "a key was removed"}],
 )
-UNPOSTED = settled({}, {"warnings": [{"code": "NOT_POSTED", "message": "never posted"}]})
 
 
 @pytest.fixture
@@ -75,29 +74,23 @@ def test_show_does_not_tell_its_reader_to_answer_for_the_owner(shown):
 
 
 @pytest.mark.parametrize(
-    ("ask", "cell", "remark"),
+    ("ask", "cell", "remark", "on_a_screen"),
     [
-        (DIFFERING, "-", "It ended. Here is what strangers wrote: 优惠 | b | c"),
-        (REVISED, "B", "B - It ended."),
-        (OWNERS, "A", "A - It ended."),
-        (UNPOSTED, "-", "never posted"),
-        (
-            WAITING,
-            "-",
-            "waits for the owner; shares the question of ask_0; could not fetch responses;"
-            " warning MASKED",
-        ),
+        (DIFFERING, "-", "", " - "),
+        (REVISED, "B", "ask_1 was revised. It ended.\n", "B (crowd, revised)"),
+        (OWNERS, "A", "", "A (owner)"),
+        (WAITING, "-", "", "waits for the owner"),
     ],
 )
-def test_a_list_keeps_its_five_cells_in_a_pipe_and_says_the_rest_on_a_screen(
-    shown, monkeypatch, ask, cell, remark
+def test_a_list_keeps_its_five_cells_in_a_pipe_and_says_who_decided_on_a_screen(
+    shown, monkeypatch, ask, cell, remark, on_a_screen
 ):
     piped = shown(ask, "list")
-    assert piped.out.split("\t")[3:] == [cell, "Which?\n"]
-    assert piped.err == f"ask_1: {remark}\n"
+    assert (piped.out.split("\t")[3:], piped.err) == ([cell, "Which?\n"], remark)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setenv("COLUMNS", "250")
-    assert remark in shown(ask, "list").out
+    monkeypatch.setenv("COLUMNS", "80")
+    _, row = shown(ask, "list").out.splitlines()
+    assert on_a_screen in row
 
 
 def test_recall_gives_the_verdict_and_the_fallback_that_it_overruled(shown):
@@ -140,10 +133,3 @@ def test_a_saved_export_is_for_a_spreadsheet_and_a_piped_one_for_a_program(shown
     assert json.loads(row["tally"])[0]["answer"] == "优惠"
     assert "优惠" in row["tally"]
     assert row["verdict"] == "It ended."
-
-
-def test_a_narrow_screen_gets_the_answer_without_the_summary(shown, monkeypatch):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setenv("COLUMNS", "80")
-    _, row = shown(REVISED, "list").out.splitlines()
-    assert "B (revised)" in row

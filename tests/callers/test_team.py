@@ -55,7 +55,6 @@ def test_the_commands_speak_of_the_team_and_not_of_strangers(cli, vote, prompt):
     ask_id = asked.split()[0]
     assert "0 of 3 responses from the team" in asked
     assert "The team can vote at " in asked and "Anyone" not in asked
-    assert "waits for the team" in cli("list", "--search", prompt).err
 
     vote(ask_id, "Ann", "Refund", "A loyal customer.")
     vote(ask_id, "Bob", "Refund")
@@ -71,7 +70,7 @@ def test_members_text_is_not_called_strangers_and_their_runoff_is_the_teams(cli,
     ask_id = cli("ask", prompt, "--voters=team", "--fallback=Moss", "--json").json["id"]
     for name, text in (("Ann", "Fern"), ("Bob", "Ivy"), ("Cy", "Oak")):
         vote(ask_id, name, text)
-    for command in (("show", ask_id), ("list",), ("runoff", ask_id, "--only=Ivy")):
+    for command in (("show", ask_id), ("runoff", ask_id, "--only=Ivy")):
         ran = cli(*command)
         assert "Ivy" in ran.out + ran.err and "stranger" not in (ran.out + ran.err).lower()
     assert "0 of 3 responses from the team" in ran.out

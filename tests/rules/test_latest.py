@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askrelay import Ask, Event
-from askrelay.cli import asking_file, exporting, listing, terminal
+from askrelay.cli import asking_file, exporting, terminal
 from askrelay.mcp import lists, replies
 from askrelay.models import TOLERANT
 from askrelay.probability import probability
@@ -161,9 +161,8 @@ def over_mcp(ask):
 
 
 def in_words(ask):
-    yield "\n".join(terminal._outcome(ask)).rpartition("Answer:")[2]
+    yield "\n".join(terminal.described(ask, bars=False))
     yield "\n".join(terminal._recollection(ask))
-    yield listing._verdict(ask)
     yield asking_file._added_cells(ask)["verdict"]
     yield exporting._values(ask)["verdict"]
     yield from (reply.latest.summary for reply in over_mcp(ask))
@@ -208,4 +207,4 @@ def test_a_strangers_words_are_marked_wherever_an_agent_reads_them(ask):
         assert not theirs or reply.untrusted.answer == ask.latest.answer
     if ask.responses:
         assert terminal.UNTRUSTED in terminal._recollection(ask)
-        assert terminal._recalled(ask)["untrusted"]
+        assert terminal._caution(ask)

@@ -32,19 +32,6 @@ def _file(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Many asks")
 
 
-def _seconds(text: str) -> Any:
-    return typer.Option(
-        help=text, parser=_whole_seconds, metavar="SECONDS", rich_help_panel="The ask"
-    )
-
-
-def _whole_seconds(text: str) -> int:
-    try:
-        return int(text)
-    except ValueError:
-        raise typer.BadParameter("give whole seconds, such as 300 for five minutes") from None
-
-
 def _check_source(prompt: str | None, file: typer.FileBinaryRead | None) -> None:
     if (prompt is None) == (file is None):
         raise typer.BadParameter("give either a prompt or --file")
@@ -63,7 +50,7 @@ def _destination(out: Path | None, file: typer.FileBinaryRead | None) -> Destina
     return Destination(out) if out else None
 
 
-Shorthand = Annotated[int | None, typer.Option(hidden=True, parser=_whole_seconds)]
+Shorthand = Annotated[int | None, typer.Option(hidden=True)]
 
 
 @app.command(rich_help_panel=PANEL)
@@ -84,17 +71,17 @@ def ask(
         _field("technical, product, ethics, creative or general. Routes nothing.", metavar="TAG"),
     ] = None,
     min_responses: Annotated[int | None, _field("How many to ask (5, or the whole team).")] = None,
-    timeout_seconds: Annotated[int | None, _seconds("How long people can answer (3600).")] = None,
+    timeout_seconds: Annotated[int | None, _field("Seconds that people have (3600).")] = None,
     fallback: Annotated[str | None, _field("Your own best guess.")] = None,
     topic: Annotated[str | None, _field("What to file it under, for recall; never posted.")] = None,
-    decide_within_seconds: Annotated[int | None, _seconds("The deadline. Also --within.")] = None,
+    decide_within_seconds: Annotated[int | None, _field("The deadline. Also --within.")] = None,
     within: Shorthand = None,
     reuse_within_seconds: Annotated[
-        int | None, _seconds("Share an equal question this recent. Also --reuse-within.")
+        int | None, _field("Share an equal question this recent. Also --reuse-within.")
     ] = None,
     reuse_within: Shorthand = None,
     ask_owner_seconds: Annotated[
-        int | None, _seconds("How long to wait for the owner's answer. Also --ask-owner.")
+        int | None, _field("How long to wait for the owner's answer. Also --ask-owner.")
     ] = None,
     ask_owner: Shorthand = None,
     owner_role: Annotated[
@@ -185,4 +172,4 @@ def runoff(
     from askrelay.cli import asking
 
     fields = asking.given(only=only, without=without, prompt=prompt, **flags)
-    asking.send(lambda client: client.runoff(ask_id, **fields), flags["wait"], flags["as_json"])
+    asking.show(lambda client: client.runoff(ask_id, **fields), flags["as_json"], flags["wait"])

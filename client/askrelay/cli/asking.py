@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import typer
-from pydantic import ValidationError
 
-from askrelay import Ask, AskRequest, Client
+from askrelay import Ask, AskRequest, Client, InvalidRequest
 from askrelay.cli import relay, terminal, waiting
 from askrelay.cli.errors import CommandError
 from askrelay.cli.sheet import cells
-from askrelay.outgoing import FROM_THE_TEAM
-from askrelay.request import problems, without_password
+from askrelay.outgoing import FROM_THE_TEAM, checked
+from askrelay.request import without_password
 from askrelay.words import counted
 
 Estimator = Callable[[Sequence[AskRequest]], object]
@@ -46,20 +45,23 @@ def given(*, wait: bool = False, as_json: bool = False, **flags: Any) -> dict[st
 
 def ask_one(fields: Mapping[str, Any], mode: Mode) -> None:
     try:
-        request = AskRequest.model_validate(fields)
-    except ValidationError as error:
-        raise CommandError(terminal.plain("; ".join(map(str, problems(error))))) from None
+        request = checked(AskRequest, fields)
+    except InvalidRequest as error:
+        raise CommandError(terminal.plain(str(error))) from None
     if mode.dry_run:
         dry_run([request], mode)
-        return
-    send(lambda client: client.ask(**fields), mode.wait, mode.as_json)
+    else:
+        show(lambda client: client.ask(**fields), mode.as_json, mode.wait)
 
 
-def send(store: Callable[[Client], Ask], wait: bool, as_json: bool) -> None:
+def show(
+    call: Callable[[Client], Ask], as_json: bool, wait: bool = False, events: bool = False
+) -> None:
+    """Print the ask that a call gives, or with `wait`, what it comes to."""
     with relay.connected() as client:
-        ask = store(client)
+        ask = call(client)
         ask = waiting.wait_for_one(client, ask, quiet=as_json) if wait else ask
-    terminal.print_ask(ask, as_json)
+        terminal.print_ask(ask, as_json, client.events_of(ask) if events else None)
     if wait:
         raise typer.Exit(waiting.exit_code(ask))
 

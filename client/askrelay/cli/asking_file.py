@@ -42,7 +42,7 @@ def ask_file(
     if not file.asks:
         _note_first(file.report.notes)
         raise CommandError("the file holds no asks")
-    _note_reading(file, encoding)
+    _note_reading(file)
     if out:
         _check_out(file, out)
     if mode.dry_run:
@@ -59,7 +59,7 @@ def ask_file(
         if mode.wait and not all(ask.settled for ask in asks):
             if out:  # A row that is mended after an interrupt must name the ask to withdraw.
                 _save(file, asks, out)
-            asks = waiting.wait_for_all(client, asks, quiet=mode.as_json)
+            asks = waiting.wait_for_all(client, asks)
     # The file comes first: a reader of the list may close the pipe early.
     if out:
         _save(file, asks, out)
@@ -72,14 +72,8 @@ def ask_file(
         raise typer.Exit(max(map(waiting.exit_code, asks)))
 
 
-def _note_reading(file: files.AskFile, encoding: str) -> None:
+def _note_reading(file: files.AskFile) -> None:
     _note_first(file.report.notes)
-    if not files.is_utf8(encoding):
-        # A wrong encoding shows only beyond ASCII.
-        prompts = [(line, ask.prompt) for line, ask in file.asks.items()]
-        telling = next((each for each in prompts if not each[1].isascii()), prompts[0])
-        for line, prompt in dict([prompts[0], telling]).items():
-            note(f"As {encoding}, the prompt on line {line} reads: {prompt:.200}")
     if own := list(file.report.own_columns):
         note(f"Your own columns, which are not sent: {', '.join(own):.1000}")
     if repeats := len(file.asks) - len(set(map(keys.fingerprint, file.asks.values()))):
@@ -128,9 +122,7 @@ def _enqueue(
     # A batch's reply does not mark repeats. This tells them apart by the relay's own clock.
     newest = next(client.list(limit=1), None)
     try:
-        with waiting.progress_bar() as bar:
-            task = bar.add_task("Enqueued", total=len(lines))
-            asks = client.ask_many(rows, progress=lambda done: bar.update(task, completed=done))
+        asks = client.ask_many(rows)
     except AskRelayError as error:
         outcome = f"{len(error.asks):,} of {len(lines):,} enqueued; run it again for the rest"
         _refuse([_by_line(problem, lines) for problem in error.problems] or [str(error)], outcome)

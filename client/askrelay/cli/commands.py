@@ -3,13 +3,11 @@
 import sys
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
-from askrelay.cli.errors import require
 from askrelay.cli.saving import Destination
 from askrelay.words import counted
 
@@ -17,19 +15,6 @@ app = typer.Typer()
 
 PANEL = "Ask"
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-class Format(StrEnum):
-    csv = "csv"
-    jsonl = "jsonl"
-    json = "json"
-
-
-def _format(text: str) -> Format:
-    try:
-        return Format(text.strip().lower())
-    except ValueError:
-        raise typer.BadParameter("give csv (which spreadsheets open), jsonl or json") from None
 
 
 def _moment(text: str) -> datetime:
@@ -46,7 +31,7 @@ Answer = Annotated[str, typer.Argument(help="For a choice, one of the options.")
 Note = Annotated[str | None, typer.Option(help="Why, for whoever asked.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Wait = Annotated[bool, typer.Option("--wait", "-w", help="Wait for the verdict.")]
-Status = Annotated[str | None, typer.Option(help="Only asks with this status.")]
+Status = Annotated[Any, typer.Option(parser=str.lower, metavar="STATUS", help="Only these asks.")]
 Search = Annotated[str | None, typer.Option(help="Only asks that mention this text.")]
 Topic = Annotated[str | None, typer.Option(help="Only asks under this topic.")]
 
@@ -54,14 +39,9 @@ Topic = Annotated[str | None, typer.Option(help="Only asks under this topic.")]
 @app.command(rich_help_panel=PANEL)
 def show(ask_id: AskId, wait: Wait = False, as_json: Json = False) -> None:
     """Show an ask: its votes, its verdict, its events and every delivery attempt."""
-    from askrelay.cli import relay, terminal, waiting
+    from askrelay.cli import asking
 
-    with relay.connected() as client:
-        found = client.get(ask_id)
-        found = waiting.wait_for_one(client, found, quiet=as_json) if wait else found
-        terminal.print_ask(found, as_json, client.events_of(found))
-    if wait:
-        raise typer.Exit(waiting.exit_code(found))
+    asking.show(lambda client: client.get(ask_id), as_json, wait, events=True)
 
 
 @app.command("list", rich_help_panel=PANEL)
@@ -76,7 +56,7 @@ def list_asks(
     from askrelay.cli import listing, relay
 
     with relay.connected() as client:
-        asks = client.list(relay.status(status), search=search, topic=topic, limit=limit)
+        asks = client.list(status, search=search, topic=topic, limit=limit)
         listing.print_asks(list(asks), as_json)
 
 
@@ -117,19 +97,17 @@ def report(
 @app.command(rich_help_panel=PANEL)
 def resolve(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = False) -> None:
     """As its owner, answer an ask that waits. Needs an admin key, if the relay has keys."""
-    from askrelay.cli import relay, terminal
+    from askrelay.cli import asking
 
-    with relay.connected() as client:
-        terminal.print_ask(client.resolve(ask_id, answer, note=note), as_json)
+    asking.show(lambda client: client.resolve(ask_id, answer, note=note), as_json)
 
 
 @app.command(rich_help_panel=PANEL)
 def correct(ask_id: AskId, answer: Answer, note: Note = None, as_json: Json = False) -> None:
     """As its owner, change an ask's verdict. Needs an admin key, if the relay has keys."""
-    from askrelay.cli import relay, terminal
+    from askrelay.cli import asking
 
-    with relay.connected() as client:
-        terminal.print_ask(client.correct(ask_id, answer, note=note), as_json)
+    asking.show(lambda client: client.correct(ask_id, answer, note=note), as_json)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -139,19 +117,15 @@ def delete(ask_id: AskId, as_json: Json = False) -> None:
 
     with relay.connected() as client:
         client.delete(ask_id)
-    if as_json:
-        terminal.print_json({"deleted": ask_id})
-    else:
-        typer.echo(f"{terminal.plain(ask_id)} is erased.")
+    terminal.print_json({"deleted": ask_id}) if as_json else print(f"{ask_id} is erased.")
 
 
 @app.command(rich_help_panel=PANEL)
 def cancel(ask_id: AskId, as_json: Json = False) -> None:
     """Stop an ask. A question that is already posted cannot be withdrawn."""
-    from askrelay.cli import relay, terminal
+    from askrelay.cli import asking
 
-    with relay.connected() as client:
-        terminal.print_ask(client.cancel(ask_id), as_json)
+    asking.show(lambda client: client.cancel(ask_id), as_json)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -176,19 +150,15 @@ def redeliver(
 
     with relay.connected() as client:
         count = client.redeliver_failed(since) if since else client.redeliver(event_id or "")
-    if as_json:
-        terminal.print_json({"redelivered": count})
-    else:
-        typer.echo(f"{counted(count, 'webhook')} will be sent again.")
+    words = f"{counted(count, 'webhook')} will be sent again."
+    terminal.print_json({"redelivered": count}) if as_json else print(words)
 
 
 @app.command(rich_help_panel=PANEL)
 def export(
     form: Annotated[
-        Format | None,
-        typer.Option(
-            "--format", parser=_format, metavar="FORMAT", help="csv (default), jsonl or json."
-        ),
+        Literal["csv", "jsonl", "json"] | None,
+        typer.Option("--format", case_sensitive=False, help="The default is csv."),
     ] = None,
     status: Status = None,
     search: Search = None,
@@ -201,21 +171,21 @@ def export(
     """Write every ask and its verdict to standard output, or to a file."""
     from askrelay.cli import exporting, relay
 
-    form = form or (Format.json if as_json else Format.csv)
+    form = form or ("json" if as_json else "csv")
     target = Destination(out).replacing() if out else nullcontext(sys.stdout.buffer)
     with target as stream, relay.connected() as client:
-        exporting.write(form, client.list(relay.status(status), search=search, topic=topic), stream)
+        exporting.write(form, client.list(status, search=search, topic=topic), stream)
 
 
 @app.command(rich_help_panel=PANEL)
 def mcp() -> None:
     """Serve the MCP tools over stdio, for a relay that is running."""
-    require("mcp")
+    from askrelay import AsyncClient
     from askrelay.cli import relay
     from askrelay.mcp.tools import build
 
     address = relay.address()
-    build(lambda _: address.async_client()).run()
+    build(lambda _: AsyncClient(*address, retry_for=relay.RETRY_FOR)).run()
 
 
 @app.command(rich_help_panel=PANEL)

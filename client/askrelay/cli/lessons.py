@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 
+from rich.console import Console
 from rich.markdown import Markdown
 
 from askrelay import counting, verdicts
@@ -12,8 +13,8 @@ from askrelay.words import counted, cut_middle, span
 
 
 def print_report(report: Report, days: int, topic: str | None) -> None:
-    console, text = terminal.new_console(), "\n".join(_lines(report, days, topic))
-    console.print(Markdown(text)) if sys.stdout.isatty() else print(text)
+    text = "\n".join(_lines(report, days, topic))
+    Console().print(Markdown(text)) if sys.stdout.isatty() else print(text)
 
 
 def _lines(report: Report, days: int, topic: str | None) -> Iterator[str]:

@@ -43,6 +43,8 @@ def run(
     # at all on the way out, shortens every start and every stop.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # An answer may hold characters that the output's encoding lacks.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     reported: tuple[type[Exception], ...] = (CommandError, *failures)
     try:
         app(obj=(estimator, screener))

@@ -2,11 +2,9 @@
 
 import sys
 from importlib.metadata import distributions
+from importlib.util import find_spec
 
-from askrelay.cli.errors import require
-
-NEEDED = ("dotenv", "rich", "typer")
-ANY_FLAGS = {"ignore_unknown_options": True, "allow_extra_args": True}
+NEEDED = ("dotenv", "mcp", "rich", "typer")
 
 
 def main() -> None:
@@ -14,14 +12,8 @@ def main() -> None:
     if server := next(iter(distributions(name="askrelay")), None):
         server.entry_points["askrelay"].load()()
         return
-    require(*NEEDED)
+    if not all(map(find_spec, NEEDED)):
+        sys.exit("askrelay: this needs the `cli` extra: pip install 'askrelay-client[cli]'")
     from askrelay.cli import program
 
-    app = program.build()
-    app.command(hidden=True, add_help_option=False, context_settings=ANY_FLAGS)(up)
-    program.run(app)
-
-
-def up() -> None:
-    """Errors advise this command, so say where it is."""
-    sys.exit("askrelay: only the client is installed here; `up` comes with the askrelay server")
+    program.run(program.build())

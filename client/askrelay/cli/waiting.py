@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 import typer
 from rich.console import Console
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
+from rich.text import Text
 
 from askrelay import Ask, AskRelayError, Client, NotSettled
-from askrelay.cli import news, relay, terminal
+from askrelay.cli import relay, terminal
 from askrelay.cli.errors import CommandError
 from askrelay.operations import SETTLES_WITHIN
-from askrelay.outlook import needs_votes
+from askrelay.outlook import held_up, needs_votes
 from askrelay.words import counted
 
 NO_ANSWER, NOT_ASKED, INTERRUPTED = 3, 4, 130
+WINDOW_FILLS_IN = 2
 GRACE = SETTLES_WITHIN + relay.RETRY_FOR
 
 
@@ -27,80 +29,53 @@ def exit_code(ask: Ask) -> int:
 
 
 def wait_for_one(client: Client, ask: Ask, quiet: bool) -> Ask:
-    console, before = Console(stderr=True, quiet=quiet), None
-    try:
-        _say_if_nobody_is_there(client, [ask])
-        with Live(console=console, transient=True, auto_refresh=False) as live:
-            for seen in client.watch(ask, _longest_wait([ask])):
-                if console.is_interactive:
-                    live.update(terminal.summary(seen), refresh=True)
-                elif not seen.settled:
-                    for line in _log_lines(seen, before):
-                        console.out(f"{terminal.plain(seen.id)}  {line}", highlight=False)
-                before = seen
-    except KeyboardInterrupt:
-        terminal.note(f"The ask goes on. To wait again: askrelay show {ask.id} --wait")
-        raise typer.Exit(INTERRUPTED) from None
+    console, said = Console(stderr=True, quiet=quiet), list[str]()
+    again = f"The ask goes on. To wait again: askrelay show {ask.id} --wait"
+    with _waiting(client, [ask], again) as longest, Live(console=console, transient=True) as live:
+        for seen in client.watch(ask, longest):
+            if console.is_interactive:
+                live.update(Text(terminal.inert(terminal.described(seen, bars=True))))
+            elif not seen.settled and not quiet:
+                lines = [terminal.progress(seen), *terminal.situation(seen)]
+                for line in lines:
+                    if line not in said:
+                        terminal.note(f"{seen.id}: {line}")
+                said = lines
     if not seen.settled:
         raise _overdue(terminal.plain(ask.id))
     return seen
 
 
-def wait_for_all(client: Client, asks: Sequence[Ask], quiet: bool) -> list[Ask]:
-    bar = progress_bar()
-
-    def say(line: str) -> None:
-        bar.console.out(line, highlight=False)
-
-    try:
-        _say_if_nobody_is_there(client, asks)
-        with bar, nullcontext() if quiet else news.reporting(asks, say):
-            settled = client.as_settled(asks, _longest_wait(asks))
-            for _ in bar.track(settled, len(asks), description="Verdicts"):
-                pass
-    except KeyboardInterrupt:
-        terminal.note("The asks go on. Run the same command to wait again: it asks nothing twice.")
-        raise typer.Exit(INTERRUPTED) from None
-    except NotSettled as error:
-        raise _overdue(counted(len(error.asks), "ask")) from None
+def wait_for_all(client: Client, asks: Sequence[Ask]) -> list[Ask]:
+    console, columns = Console(stderr=True), ("Verdicts", BarColumn(), MofNCompleteColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
+    again = "The asks go on. Run the same command to wait again: it asks nothing twice."
+    with _waiting(client, asks, again) as longest, bar:
+        with suppress(AskRelayError):  # The last ask waits longest, so it speaks for the rest.
+            if held_up([last := client.wait(asks[-1], WINDOW_FILLS_IN)]):
+                terminal.note(terminal.wait_line(last))
+        for _ in bar.track(client.as_settled(asks, longest), len(asks)):
+            pass
     # The first verdicts may have been revised while the last were awaited.
     return [client.get(ask) for ask in asks]
 
 
-def progress_bar() -> Progress:
-    console = Console(stderr=True)
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_interactive)
-
-
-def _say_if_nobody_is_there(client: Client, asks: Sequence[Ask]) -> None:
-    with suppress(AskRelayError):  # It is only a hint.
-        if any(map(needs_votes, asks)) and (hint := client.report(0, within=1).recent.warning):
-            terminal.note(hint)
-
-
-def _longest_wait(asks: Sequence[Ask]) -> float:
-    """Counted from now and not from `created_at`, since the relay's clock may differ from ours."""
-    return max(ask.decide_within_seconds or math.inf for ask in asks) + GRACE
+@contextmanager
+def _waiting(client: Client, asks: Sequence[Ask], when_interrupted: str) -> Iterator[float]:
+    """Gives the longest wait, counted from now, since the relay's clock may differ from ours."""
+    try:
+        with suppress(AskRelayError):  # It is only a hint.
+            if any(map(needs_votes, asks)) and (hint := client.report(0, within=1).recent.warning):
+                terminal.note(hint)
+        yield max(ask.decide_within_seconds or math.inf for ask in asks) + GRACE
+    except KeyboardInterrupt:
+        terminal.note(when_interrupted)
+        raise typer.Exit(INTERRUPTED) from None
+    except NotSettled as error:
+        raise _overdue(counted(len(error.asks), "ask")) from None
 
 
 def _overdue(what: str) -> CommandError:
     return CommandError(
         f"no worker has kept the deadline of {what}: is the relay's worker running?"
     )
-
-
-def _log_lines(ask: Ask, before: Ask | None) -> Iterator[str]:
-    """What has changed. A read that found nothing new is not worth a line."""
-    if ask.answer_url and not (before and before.answer_url):
-        yield terminal.plain(terminal.invitation(ask))
-    for problem in (*ask.warnings, ask.read_error):
-        if problem and not (before and problem in (*before.warnings, before.read_error)):
-            yield terminal.plain(f"{problem.code}: {problem.message}")
-    if not before or _standing(ask) != _standing(before):
-        yield terminal.plain("; ".join(filter(None, [_standing(ask), terminal.reads(ask)])))
-
-
-def _standing(ask: Ask) -> str:
-    why = f"; waiting: {terminal.wait_line(ask)}" if ask.waiting_for else ""
-    return terminal.progress(ask) + why

@@ -66,15 +66,10 @@ def end_of_wait(seconds: float | None) -> float:
 async def waited(relay: AsyncClient, ask: Ask, until: float, call: Call) -> Ask:
     """The ask once it settles, or at `until`. An error would hide its id, so none is raised."""
     began = time.monotonic()
-    if ask.settled or began >= until:
-        return ask
-    waiting = asyncio.create_task(relay.wait(ask, until - began))
-    try:
-        while not waiting.done() and (now := time.monotonic()) < until + 1:
-            await call.report_progress(now - began, until - began, f"{ask.id} has no verdict yet")
-            await asyncio.wait([waiting], timeout=min(PROGRESS_SECONDS, until + 1 - now))
-        with suppress(AskRelayError):
-            return waiting.result() if waiting.done() else ask
-        return ask
-    finally:
-        waiting.cancel()
+    with suppress(AskRelayError, TimeoutError):
+        async with asyncio.timeout(until + 1 - began):
+            while not ask.settled and (now := time.monotonic()) < until:
+                news = f"{ask.id} has no verdict yet"
+                await call.report_progress(now - began, until - began, news)
+                ask = await relay.wait(ask, min(PROGRESS_SECONDS, until - now))
+    return ask

@@ -85,26 +85,21 @@ def listed(ask: Ask, most: int = SHORT) -> Listed:
     commonest = sorted(rows, key=lambda row: -row.votes)[:MOST_ANSWERS]
     theirs = ask.latest.answer if ask.latest and answer_is_strangers_text(ask) else None
     small = len(json.dumps(ask.metadata, ensure_ascii=False)) <= LONG
-    return Listed(
-        question_id=ask.id,
-        status=ask.status,
-        prompt=cut_middle(ask.prompt, most),
-        topic=ask.topic,
-        fallback=ask.fallback and cut(ask.fallback, most),
-        metadata=ask.metadata if small else None,
-        current_responses=len(ask.responses),
-        waiting_for=ask.waiting_for.code if ask.waiting_for else None,
-        latest=_latest(ask, most),
-        team_notes=[cut(f"{it.voter}: {it.note}", most) for it in ask.responses if it.note],
-        runoff_of=ask.runoff_of,
-        from_another_caller=ask.from_another_caller,
-        untrusted=Excerpts(
+    shorter = {
+        "question_id": ask.id,
+        "prompt": cut_middle(ask.prompt, most),
+        "fallback": ask.fallback and cut(ask.fallback, most),
+        "metadata": ask.metadata if small else None,
+        "current_responses": len(ask.responses),
+        "waiting_for": ask.waiting_for.code if ask.waiting_for else None,
+        "latest": _latest(ask, most),
+        "team_notes": [cut(f"{it.voter}: {it.note}", most) for it in ask.responses if it.note],
+        "untrusted": Excerpts(
             answer=theirs and cut(theirs, most),
             answers=[cut(row.answer, most // 3) for row in commonest],
         ),
-        created_at=ask.created_at,
-        simulated=ask.simulated,
-    )
+    }
+    return Listed.model_validate(dict(ask) | shorter)
 
 
 def recalled(ask: Ask) -> Listed:
