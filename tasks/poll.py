@@ -12,5 +12,5 @@ def poll(ask_ids: list[str]) -> Outcomes:
         claims = reads.claim(store, ask_ids)
         for replies in slot.as_they_come(claims, app.service.read, LINGER):
             changes += log_changes(reads.record(store, replies))
-    app.relay.follow_up(changes, backlog=any(claim.backlog for claim in claims))
+    app.relay.follow_up(changes, backlog=any(claim.agent.backlog for claim in claims))
     return outcomes(ask_ids, changes)

@@ -13,5 +13,5 @@ def submit(ask_ids: list[str]) -> Outcomes:
         # No lingering: until a question's id is stored, a crash would post it a second time.
         for replies in slot.as_they_come(claims, app.service.submit):
             changes += log_changes(submits.record(store, replies))
-    app.relay.follow_up(changes, backlog=any(claim.backlog for claim in claims))
+    app.relay.follow_up(changes, backlog=any(claim.agent.backlog for claim in claims))
     return outcomes(ask_ids, changes)

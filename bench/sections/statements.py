@@ -52,13 +52,13 @@ def _one_ask(relay: Relay) -> Iterator[str]:
     ids = [each.ask.id for each in relay.enqueue(keys.identify(db, None), NewAsks([ASK]))]
     yield "enqueue"
     [claim] = submits.claim(store, ids)
-    relay.follow_up(submits.record(store, {claim: Created("q", None)}), claim.backlog)
+    relay.follow_up(submits.record(store, {claim: Created("q", None)}), claim.agent.backlog)
     yield "submit"
     for number, votes in enumerate((1, 2, 5), 1):
         db.clock = lambda later=start + 200 * number: later
         [claim] = reads.claim(store, ids)
         seen = Seen([{"selected_option": 0}] * votes)
-        relay.follow_up(reads.record(store, {claim: seen}), claim.backlog)
+        relay.follow_up(reads.record(store, {claim: seen}), claim.agent.backlog)
         yield "polls"
     [claim] = deliveries.claim(db, ids, Room([]), relay.timing.lease)
     [tried] = deliveries.record(db, {claim: Sent(TAKEN)}, schedule=())

@@ -46,6 +46,13 @@ def test_a_pause_ends_when_it_would_have_and_moves_only_once(db):
     assert ready(db, UNLIMITED, BACK + 31) == ids
 
 
+def test_a_running_worker_notices_the_step_at_its_next_heartbeat(db):
+    ids, heartbeat = enqueue(db), Heartbeat(at(db).db, TIMING)
+    for now in START, BACK:
+        at(db, now), heartbeat.beat(None)
+    assert ready(db, UNLIMITED, BACK) == ids
+
+
 def test_reads_go_on_under_their_limit(db):
     limits = Limits(None, Rate(2, 60), 0)
     ids = enqueue(db)

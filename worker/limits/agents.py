@@ -29,7 +29,9 @@ _LOCK = select(agents).order_by(agents.c.number).with_for_update(of=agents, key_
 _OF_NAMED_ASKS = (
     select(questions.c.agent).join_from(asks, questions).where(asks.c.id.in_(bindparam("ids")))
 )
-LOCK_OF_NAMED_ASKS = _LOCK.where(agents.c.number.in_(_OF_NAMED_ASKS))
+LOCK_OF_NAMED_ASKS = _LOCK.with_only_columns(agents.c.number).where(
+    agents.c.number.in_(_OF_NAMED_ASKS)
+)
 _LOCK_BY_NUMBER = _LOCK.where(agents.c.number.in_(bindparam("numbers")))
 _INSERT_CALLS = insert(calls).inline()
 _UPDATE_LIMITER = (
@@ -47,6 +49,8 @@ class Agent:
     number: int
     agent_id: str = field(repr=False)
     state: LimiterState
+    backlog: bool = True
+    """Its queue may hold questions that wait for what a call frees. A claim finds that out."""
 
 
 def register(db: Database, agent_id: str) -> int:

@@ -37,8 +37,6 @@ class QuestionClaim(Claim):
     question: Question = field(repr=False)
     agent: Agent
     began_at: float
-    backlog: bool
-    """Its agent had other questions in the queue, which may be waiting for what this call frees."""
 
 
 def claim_named(*where: ColumnElement[bool]) -> Update:
@@ -49,12 +47,7 @@ def claim_named(*where: ColumnElement[bool]) -> Update:
 
 
 def take(
-    store: Store,
-    connection: Connection,
-    statement: Update,
-    agent: Agent,
-    backlog: bool,
-    **terms: object,
+    store: Store, connection: Connection, statement: Update, agent: Agent, **terms: object
 ) -> list[QuestionClaim]:
     now = store.db.clock()
     terms |= {"whose": agent.number, "now": now, "until": now + store.timing.lease}
@@ -65,10 +58,7 @@ def take(
         unsent = update(questions).where(CHOSEN, questions.c.state == "posting")
         connection.execute(unsent.values(state="queued"), {"numbers": list(damaged)})
         transitions.postpone(connection, damaged, now)
-    return [
-        QuestionClaim(it.number, it.claim_count, it.asked_by, it, agent, now, backlog)
-        for it in taken
-    ]
+    return [QuestionClaim(it.number, it.claim_count, it.asked_by, it, agent, now) for it in taken]
 
 
 def release(

@@ -36,11 +36,7 @@ _SELECT_AGENTS_WITH_READS_DUE = select(tables.agents, USED.label("used")).where(
 _PAID_UNTIL = tables.agents.c.reads_paid_until
 _RESERVE_READS = (
     update(tables.agents)
-    .where(
-        tables.agents.c.number.in_(
-            agents.LOCK_OF_NAMED_ASKS.with_only_columns(tables.agents.c.number)
-        )
-    )
+    .where(tables.agents.c.number.in_(agents.LOCK_OF_NAMED_ASKS))
     .values(reads_paid_until=case((_PAID_UNTIL > NOW, _PAID_UNTIL), else_=NOW) + bindparam("cost"))
     .returning(tables.agents, USED.label("used"), queue.longer_than(0).label("backlog"))
 )
@@ -99,10 +95,10 @@ def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
         now, cost = store.db.clock(), len(ids) * spacing
         terms = {"ids": ids, "now": now, "since": limiter.since(rate, now), "cost": cost}
         for row in connection.execute(_RESERVE_READS, terms).all():
-            agent = agents.from_row(row)
+            agent = replace(agents.from_row(row), backlog=row.backlog)
             unpaid = replace(agent.state, reads_paid_until=row.reads_paid_until - cost)
             capacity = limiter.read_capacity(unpaid, row.used, rate, store.db.clock())
-            own = _take(store, connection, agent, ids, capacity, row.backlog) if capacity else []
+            own = _take(store, connection, agent, ids, capacity) if capacity else []
             if rate and len(own) < len(ids):
                 agents.save(connection, agent, limiter.spend_reads(unpaid, len(own), rate, now))
             claims += own
@@ -124,13 +120,13 @@ def record(store: Store, replies: Mapping[QuestionClaim, ReadOutcome]) -> list[C
 
 
 def _take(
-    store: Store, connection: Connection, agent: Agent, ids: list[str], capacity: int, backlog: bool
+    store: Store, connection: Connection, agent: Agent, ids: list[str], capacity: int
 ) -> list[QuestionClaim]:
     rate = store.limits.reads
     if not rate or capacity - len(ids) >= rate.burst / 2:
-        return claiming.take(store, connection, _CLAIM_DUE, agent, backlog, ids=ids)
+        return claiming.take(store, connection, _CLAIM_DUE, agent, ids=ids)
     best = list(_best(store, connection, agent, capacity, rate))
-    return claiming.take(store, connection, _CLAIM_CHOSEN, agent, backlog, ids=ids, numbers=best)
+    return claiming.take(store, connection, _CLAIM_CHOSEN, agent, ids=ids, numbers=best)
 
 
 def _best(

@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 from worker.asks.changes import Change
 from worker.asks.outcomes import Created, SubmitOutcome
 from worker.asks.replies import after_submit
-from worker.db import tables
 from worker.db.claims import until_recorded
 from worker.limits import agents, limiter, queue
 from worker.steps import claiming, transitions
@@ -16,9 +15,7 @@ from worker.steps.claiming import QuestionClaim
 from worker.steps.screening import screened_again
 from worker.steps.store import Store
 
-_LOCK_AGENTS = agents.LOCK_OF_NAMED_ASKS.with_only_columns(
-    tables.agents.c.number, queue.longer_than(1)
-)
+_LOCK_AGENTS = agents.LOCK_OF_NAMED_ASKS.add_columns(queue.longer_than(1))
 """Each with whether it has a backlog: more in its queue than one question to claim."""
 _CLAIM_PLANNED = claiming.claim_named(claiming.CHOSEN, queue.POSTABLE).values(state="posting")
 
@@ -36,20 +33,12 @@ def claim(store: Store, ask_ids: Collection[str]) -> list[QuestionClaim]:
     """Take those of these asks' questions that may go now. That records that a POST may be out."""
     claims, ids = [], list(ask_ids)
     with store.db.write() as connection:
-        backlogs = dict(connection.execute(_LOCK_AGENTS, {"ids": ids}).all())
-        for agent, plan in queue.plans(
-            connection, store.limits, store.db.clock(), backlogs
-        ).items():
+        backlogs: dict[int, bool] = dict(connection.execute(_LOCK_AGENTS, {"ids": ids}).all())
+        plans = queue.plans(connection, store.limits, store.db.clock(), backlogs)
+        for agent, plan in plans.items():
             if go := [post.number for post in plan.posts]:
-                claims += claiming.take(
-                    store,
-                    connection,
-                    _CLAIM_PLANNED,
-                    agent,
-                    backlogs[agent.number],
-                    ids=ids,
-                    numbers=go,
-                )
+                own = replace(agent, backlog=backlogs[agent.number])
+                claims += claiming.take(store, connection, _CLAIM_PLANNED, own, ids=ids, numbers=go)
     return [screened_again(store, each) for each in claims]
 
 
