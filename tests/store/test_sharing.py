@@ -227,6 +227,18 @@ def test_only_so_many_may_wait_on_one_question(db):
     assert totals.by_status(db, KEYLESS)["queued"] == transitions.MOST_ASKS
 
 
+def test_a_batch_takes_on_only_so_much_of_earlier_responses(db):
+    text = {"options": None, "min_responses": 20, "reuse_within_seconds": 600}
+    three = [fields(prompt=f"{n}?", **text) for n in range(3)]
+    accept(db, intake.NewAsks(three))
+    submit(db)
+    poll(db, seen(*(f"{n:x<500}" for n in range(20))), START + 40)
+    with pytest.raises(LimitReached, match="2,000,000 characters"):
+        accept(db, intake.NewAsks(three * 67), now=START + 50)
+    assert len(accept(db, intake.NewAsks(three * 66), now=START + 50)) == 198
+    assert totals.by_status(db, KEYLESS)["completed"] == 3 + 198
+
+
 @pytest.mark.parametrize("by", ["a read", "a late read", "their deadline"])
 def test_full_questions_that_change_together_each_get_a_transaction(db, by):
     given = {"reuse_within_seconds": 60, "decide_within_seconds": 100}

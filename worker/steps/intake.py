@@ -31,6 +31,8 @@ from worker.team import members
 MOST_ALIKE = 20
 """A new ask looks at this many of the questions that read like its own, the newest first,
 and as many that the owner has answered."""
+MOST_SHARED_TEXT = 2_000_000
+"""The characters of earlier responses that a batch may take on. Each ask's event has a copy."""
 
 _LOCK_CALLER = (
     select(callers.c.revoked_at).where(callers.c.number == bindparam("n")).with_for_update()
@@ -235,6 +237,12 @@ def _check_sharers(connection: Connection, new: Sequence[AskState]) -> None:
     most = transitions.MOST_ASKS
     if any(count + waiting.get(number, 0) > most for (number, _), count in joining.items()):
         raise LimitReached(f"at most {most} asks may wait on one question, or join it at once")
+    texts = (it.answer for ask in new if not ask.fields.options for it in ask.question.responses)
+    if sum(map(len, texts)) > MOST_SHARED_TEXT:
+        raise LimitReached(
+            f"a batch may share at most {MOST_SHARED_TEXT:,} characters of earlier responses:"
+            " send fewer asks at once"
+        )
 
 
 def _insert(
