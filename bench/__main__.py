@@ -20,7 +20,7 @@ SECTIONS = {
     "masking": "made-up tokens that are caught, and false alarms in real prose and code",
     "cost": "CPU per ask and asks per second, beside Celery, DBOS and Procrastinate",
     "statements": "the SQL statements that a lone ask takes",
-    "webhook": "from the read that decides to the webhook",
+    "webhook": "from the read or the team's vote that decides to the webhook",
     "enqueue": "asks accepted per second over HTTP, and how quickly",
     "growth": "memory and query times from a thousand stored asks to a million",
     "recall": "recall, search and the report among 100,000 asks",
@@ -29,6 +29,7 @@ SECTIONS = {
     "waiters": "waking a thousand waiting callers",
     "memory": "peak memory under the largest batches, exports and stalled uploads",
     "agents": "what a thousand agent ids at their limit cost everybody else",
+    "neighbours": "how late one caller's deadlines are while another shares at the limits",
 }
 
 

@@ -31,12 +31,15 @@ class Run:
     questions: dict[str, dict] = field(default_factory=dict)
     webhooks: list[dict] = field(default_factory=list)
     reads: int = 0
+    discarded: int = 0
+    """Webhooks that are too many and too large to keep."""
 
     def counts(self) -> dict[str, int]:
         return {
             "questions": len(self.questions),
             "reads": self.reads,
             "webhooks": len(self.webhooks),
+            "discarded": self.discarded,
         }
 
     def submit(self, body: bytes) -> dict:
@@ -97,6 +100,9 @@ class FakeConnection(asyncio.Protocol):
             case ["hook"]:
                 hook = {"at": time.time(), "headers": self.headers, "body": self.body.decode()}
                 run.webhooks.append(hook)
+                self.reply(200, {})
+            case ["discard"]:
+                run.discarded += 1
                 self.reply(200, {})
             case ["begin"]:
                 FakeConnection.run = Run(**json.loads(self.body))
