@@ -4,7 +4,6 @@ import logging
 import sqlite3
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psycopg
@@ -82,7 +81,7 @@ def test_a_role_that_may_not_create_tables_is_refused(database_url, connect, cap
         f"CREATE ROLE {role} LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC",
     )
     said = refusal(connect(database_url.replace("askrelay@", f"{role}@")))
-    assert "permission denied" in said and "the owner of the database" in said
+    assert "permission denied" in said and "a role that owns it" in said
     assert not caplog.records
 
 
@@ -196,16 +195,13 @@ def test_replies_that_time_out_together_are_recorded_apart(database_url, connect
     assert record(connect(database_url), replies) == [0, 1, 2]
 
 
-def test_writers_behind_a_locked_file_fail_together(tmp_path, connect, monkeypatch):
-    monkeypatch.setattr("worker.db.sqlite.BUSY_SECONDS", 1)
+def test_a_file_that_stays_locked_is_an_outage(tmp_path, connect, monkeypatch):
+    monkeypatch.setattr("worker.db.sqlite.BUSY_SECONDS", 0.1)
     run(db := connect(f"sqlite:///{tmp_path}/a"), "SELECT 1")
-    waits = []
-    event.listen(db.engine, "handle_error", waits.append)
-    with closing(sqlite3.connect(tmp_path / "a")) as other, ThreadPoolExecutor(4) as pool:
+    with closing(sqlite3.connect(tmp_path / "a")) as other:
         other.execute("BEGIN IMMEDIATE")
-        errors = [each.exception() for each in [pool.submit(run, db, "SELECT 1") for _ in range(4)]]
-    assert [str(each) for each in errors] == ["the database is unavailable: database is locked"] * 4
-    assert len(waits) == 1
+        with pytest.raises(DatabaseDown, match="unavailable: database is locked"):
+            run(db, "SELECT 1")
 
 
 def test_nothing_is_left_in_a_session_that_pgbouncer_shares(postgres, start, connect):

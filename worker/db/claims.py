@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 from sqlalchemy import (
     Column,
@@ -78,17 +78,10 @@ def renew(db: Database, claims: Iterable[Claim], lease: float) -> None:
             )
 
 
-Where = TypeVar("Where")
-Claimed = TypeVar("Claimed", bound=Claim)
-Outcome = TypeVar("Outcome")
-Rest = ParamSpec("Rest")
-Recorded = TypeVar("Recorded")
-Record = Callable[Concatenate[Where, Mapping[Claimed, Outcome], Rest], list[Recorded]]
+Record = TypeVar("Record", bound=Callable[..., list[Any]])
 
 
-def until_recorded(
-    record: Record[Where, Claimed, Outcome, Rest, Recorded],
-) -> Record[Where, Claimed, Outcome, Rest, Recorded]:
+def until_recorded(record: Record) -> Record:
     """Make a function that records replies outlast a database outage, and one bad row.
 
     A question id that is dropped means a second question. A reply that can never be recorded is
@@ -96,12 +89,10 @@ def until_recorded(
     """
 
     @wraps(record)
-    def patiently(
-        where: Where, replies: Mapping[Claimed, Outcome], /, *args: Rest.args, **kwargs: Rest.kwargs
-    ) -> list[Recorded]:
+    def patiently(where: object, replies: Mapping[Claim, Any], *more: object) -> list[Any]:
         while True:
             try:
-                return record(where, replies, *args, **kwargs)
+                return record(where, replies, *more)
             except DatabaseDown as error:
                 if len(replies) == 1 or not isinstance(error, TimedOut):
                     time.sleep(RETRY_SECONDS)
@@ -114,6 +105,6 @@ def until_recorded(
                     return []
             # The database does not say which row it refused, or which took too long.
             alone = [{claim: outcome} for claim, outcome in replies.items()]
-            return [each for one in alone for each in patiently(where, one, *args, **kwargs)]
+            return [each for one in alone for each in patiently(where, one, *more)]
 
-    return patiently
+    return cast(Record, patiently)

@@ -18,21 +18,9 @@ from worker.errors import DatabaseDown, SetupError
 
 
 class Database:
-    def __init__(
-        self,
-        url: str,
-        *,
-        simulated: bool = False,
-        app_url: str | None = None,
-        vote_url: str | None = None,
-        can_notify: bool = True,
-    ) -> None:
-        self.simulated = simulated
-        self._viewing: dict[str, Any] = {
-            "app_url": app_url,
-            "vote_url": vote_url,
-            "can_notify": can_notify,
-        }
+    def __init__(self, url: str, *, simulated: bool = False, **viewing: Any) -> None:
+        """`viewing` is passed on to `AskState.view`."""
+        self.simulated, self._viewing = simulated, viewing
         try:
             parsed = make_url(url)
             self.is_sqlite = parsed.get_backend_name() == "sqlite"
@@ -79,22 +67,19 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction. On SQLite it holds the write lock from the start, as FOR UPDATE would."""
-        asked_at = time.monotonic()
-        idle_limit = self._longer_idle_limit if asked_at < self._longer_until else FROZEN_SECONDS
+        longer = time.monotonic() < self._longer_until
+        idle_limit = self._longer_idle_limit if longer else FROZEN_SECONDS
         try:
-            with self._one_writer:
-                # Or else each writer in the queue would wait to find that out for itself.
-                self.faults.raise_outage_since(asked_at)
-                with self.read() as connection:
-                    connection.exec_driver_sql(self._kind.BEGIN.format(idle_limit=idle_limit))
-                    yield connection
-                    connection.commit()
+            with self._one_writer, self.read() as connection:
+                connection.exec_driver_sql(self._kind.BEGIN.format(idle_limit=idle_limit))
+                yield connection
+                connection.commit()
         except CutOff:
             # With the same limit, slow work would be cut off at every try.
             self._longer_idle_limit = 2 * idle_limit
             self._longer_until = time.monotonic() + REMEMBER_SECONDS
             raise
-        self.faults.wrote()
+        self.faults.started = True
 
     @contextmanager
     def session(self, write: bool = False) -> Iterator[Session]:

@@ -15,8 +15,6 @@ REMEMBER_SECONDS = 10
 LOG_AGAIN_SECONDS = 60
 
 UNAVAILABLE = "the database is unavailable: "
-FREE_SPACE = "its disk is full or failing, so free some space there"
-OWN_DATABASE = "another program uses that name, so set DATABASE_URL to a database of askrelay's own"
 
 
 class Unsuitable(SetupError):
@@ -30,7 +28,8 @@ class Unsuitable(SetupError):
 class CannotWrite(Unsuitable, DatabaseDown):
     """It can be read. Workers keep what they have to store, as in any outage."""
 
-    def __init__(self, cause: str, remedy: str) -> None:
+    def __init__(self, cause: str) -> None:
+        remedy = "free some space on its disk, or check that it is not read-only"
         super().__init__(f"the database cannot be written to ({cause})", remedy)
 
 
@@ -45,7 +44,8 @@ class CutOff(TimedOut):
     """Postgres took this process for frozen. It may only have been slow between two statements."""
 
 
-def refused(cause: str, remedy: str = "run `askrelay doctor`") -> Unsuitable:
+def refused(cause: str) -> Unsuitable:
+    remedy = "set DATABASE_URL to a sound database of askrelay's own, with a role that owns it"
     return Unsuitable(f"the database refused a statement ({cause})", remedy)
 
 
@@ -53,15 +53,11 @@ class RecentFaults:
     """One process's record of its database's faults. Each kind is logged once a minute."""
 
     def __init__(self) -> None:
-        self._started = False
+        self.started = False
+        """Until its first write, a process exits at a fault, with that as its one line."""
         self._logged_at: dict[type, float] = {}
-        self._failed_at = self._write_failed_at = -math.inf
+        self._write_failed_at = -math.inf
         self._cannot_write: CannotWrite | None = None
-        self._latest: SetupError | None = None
-
-    def raise_outage_since(self, moment: float) -> None:
-        if self._failed_at > moment and type(self._latest) is DatabaseDown:
-            raise DatabaseDown(str(self._latest))
 
     @property
     def cannot_write(self) -> CannotWrite | None:
@@ -70,16 +66,8 @@ class RecentFaults:
 
     def failed(self, fault: SetupError) -> None:
         now = time.monotonic()
-        self._latest, self._failed_at = fault, now
         if isinstance(fault, CannotWrite):
             self._cannot_write, self._write_failed_at = fault, now
-        # A process that fails before its first write exits, with the fault as its one line.
-        if self._started and now - self._logged_at.get(type(fault), -math.inf) > LOG_AGAIN_SECONDS:
+        if self.started and now - self._logged_at.get(type(fault), -math.inf) > LOG_AGAIN_SECONDS:
             self._logged_at[type(fault)] = now
             log.error("%s", fault)
-
-    def wrote(self) -> None:
-        self._started = True
-        if self._logged_at and time.monotonic() - self._failed_at > REMEMBER_SECONDS:
-            self._logged_at = {}
-            log.info("the database is back")

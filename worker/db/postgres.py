@@ -145,22 +145,13 @@ def engine(url: str) -> Engine:
 
 def fault(error: BaseException, cause: str) -> SetupError:
     match error:
-        case errors.DiskFull() | errors.IoError():
-            return CannotWrite(cause, faults.FREE_SPACE)
-        case errors.ReadOnlySqlTransaction():
-            return CannotWrite(cause, "point DATABASE_URL at the primary, and check its disk")
-        case errors.DuplicateTable() | errors.DuplicateObject():
-            return faults.refused(cause, faults.OWN_DATABASE)
-        case errors.InsufficientPrivilege() | errors.InvalidSchemaName():
-            remedy = "make DATABASE_URL's role the owner of the database and of askrelay's tables"
-            return faults.refused(cause, remedy)
-        case errors.ProgramLimitExceeded():
-            return faults.refused(cause)
+        case errors.DiskFull() | errors.IoError() | errors.ReadOnlySqlTransaction():
+            return CannotWrite(cause)
         case errors.IdleInTransactionSessionTimeout():
             return CutOff(cause)
         case errors.QueryCanceled() | errors.LockNotAvailable():
             return TimedOut(cause)
-        case errors.OperationalError():
+        case errors.OperationalError() if not isinstance(error, errors.ProgramLimitExceeded):
             return DatabaseDown(faults.UNAVAILABLE + cause)
         case _:
             return faults.refused(cause)

@@ -41,15 +41,9 @@ def engine(url: str) -> Engine:
 def fault(error: BaseException, cause: str) -> SetupError:
     # The low byte of an extended code is the primary one.
     match getattr(error, "sqlite_errorcode", 0) & 0xFF:
-        case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
-            return CannotWrite(cause, faults.FREE_SPACE)
-        case sqlite3.SQLITE_READONLY:
-            return CannotWrite(cause, "let this user write to its file and its folder")
-        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-            return faults.refused(cause, "correct DATABASE_URL, or restore the file from a backup")
-        case sqlite3.SQLITE_ERROR if cause.endswith("already exists"):
-            return faults.refused(cause, faults.OWN_DATABASE)
-        case sqlite3.SQLITE_ERROR | 0:
+        case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR | sqlite3.SQLITE_READONLY:
+            return CannotWrite(cause)
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_ERROR | 0:
             return faults.refused(cause)
         case _:
             return DatabaseDown(faults.UNAVAILABLE + cause)
