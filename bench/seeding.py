@@ -21,7 +21,7 @@ from sqlalchemy import (
 from worker.asks.ask import AskState
 from worker.asks.sharing import question_key
 from worker.db.database import Database
-from worker.db.rows import ASKS, STATUS, decode, encode
+from worker.db.rows import ASKS, decode, encode
 from worker.db.tables import ask_texts, asks, deliveries, events, questions, relay
 from worker.memory import indexing
 
@@ -109,7 +109,7 @@ def finish(db: Database) -> None:
 
 def stored(db: Database) -> dict[str, int]:
     with db.read() as connection:
-        by_status = select(STATUS, func.count()).select_from(asks).group_by(STATUS)
+        by_status = select(asks.c.state, func.count()).group_by(asks.c.state)
         return dict(connection.execute(by_status).all())
 
 

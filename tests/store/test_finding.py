@@ -46,7 +46,8 @@ def correct(db, ask_id, answer="B", note=None):
 
 
 def found(db, search, caller=KEYLESS):
-    return [ask.id for ask in listing.page(db, caller, UNLIMITED, limit=50, search=search).asks]
+    page = listing.page(db, caller, UNLIMITED, 50, listing.Filter(search=search))
+    return [ask.id for ask in page.asks]
 
 
 def recalled(db, query, caller=KEYLESS, limit=5):
@@ -77,7 +78,6 @@ def test_a_search_finds_what_people_wrote_and_not_the_names_of_fields(db):
     for search in ("threshold", "time", "data", "null", "general", "ask", "g_raffe", "g%e"):
         assert found(db, search) == [], search
     assert found(db, "made-up") == found(db, "x-token") == found(db, "giraffe spotty") == []
-    assert listing.count_matching(db, KEYLESS, "giraffe") == {"open": 1}
 
 
 def test_a_search_finds_the_question_id_and_the_owners_note_for_their_caller_alone(db):

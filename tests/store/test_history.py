@@ -52,19 +52,17 @@ def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
 
     assert erasing.prune(db, settled_before=START) == 0
     assert erasing.prune(db, settled_before=START + 10) == 2
-    kept = {ask.id for ask in listing.page(db, KEYLESS, UNLIMITED, limit=10).asks}
+    kept = {ask.id for ask in listing.page(db, KEYLESS, UNLIMITED, 10, listing.Filter()).asks}
     assert kept == {watched, failed, pending, unsettled}
     assert {event.data.id for event in events.feed(db, KEYLESS, 0, 10)[0]} == kept - {unsettled}
 
 
-def test_a_search_goes_through_a_long_history_a_stretch_at_a_time(db, monkeypatch):
-    monkeypatch.setattr(listing, "SEARCHED_PER_PAGE", 3)
+def test_a_search_goes_on_from_its_cursor(db):
     ids = [enqueue(db, prompt="needle" if n in (0, 4, 5) else "hay")[0] for n in range(8)]
     pages, cursor = [], None
     while cursor or not pages:
-        page = listing.page(
-            db, KEYLESS, UNLIMITED, limit=5, search="needle", before=cursor and int(cursor)
-        )
+        which = listing.Filter(search="needle", cursor=cursor and int(cursor))
+        page = listing.page(db, KEYLESS, UNLIMITED, 2, which)
         pages.append([ask.id for ask in page.asks])
         cursor = page.next_cursor
-    assert pages == [[ids[5]], [ids[4]], [ids[0]]]
+    assert pages == [[ids[5], ids[4]], [ids[0]]]

@@ -27,7 +27,7 @@ def test_a_topic_gives_all_that_was_said_under_it(db):
     assert on_topic(db, "error messages", "declined card") == [card]
     assert on_topic(db, "error") == []
     assert set(recalled(db, "What tone should our many error messages take?")) == {card, upload}
-    listed = listing.page(db, KEYLESS, UNLIMITED, limit=9, topic="Error Messages").asks
+    listed = listing.page(db, KEYLESS, UNLIMITED, 9, listing.Filter(topic="Error Messages")).asks
     assert [ask.id for ask in listed] == found(db, "messages") == [queued, upload, card]
     assert listed[2].topic == "Error messages"
 

@@ -44,7 +44,7 @@ def test_stored_asks_are_indexed_keyed_and_warned_of_past_a_damaged_row(db, capl
 
     assert "ask_100: its row cannot be read" in caplog.text
     assert recall.similar(db, KEYLESS, "delivering", 1)[0].id == "ask_349"
-    cards = listing.page(db, KEYLESS, UNLIMITED, limit=5, search="4111 card").asks
+    cards = listing.page(db, KEYLESS, UNLIMITED, 5, listing.Filter(search="4111 card")).asks
     warned = {ask.idempotency_key: [each.code for each in ask.warnings] for ask in cards}
     assert warned == {"queued": ["MASKED"], "open": []}
     with db.read() as connection:

@@ -93,10 +93,9 @@ def test_the_list_keeps_its_place_on_any_screen_and_by_keyboard(api, page):
     expect(links.nth(4)).to_be_in_viewport()
 
     page.set_viewport_size(PHONE)
-    page.get_by_role("link", name="0 failed").click()
+    page.get_by_role("link", name="failed", exact=True).click()
     expect(page.locator(".empty")).to_contain_text("No failed ask matches “paged”")
-    expect(page.get_by_role("link", name="55 all")).to_be_visible()
-    page.get_by_role("link", name="55 queued").click()
+    page.get_by_role("link", name="queued", exact=True).click()
     expect(links.first).to_be_in_viewport()
     for first in (29, 4):
         page.get_by_role("link", name="Older").click()
@@ -106,7 +105,9 @@ def test_the_list_keeps_its_place_on_any_screen_and_by_keyboard(api, page):
     page.get_by_role("link", name="Asks", exact=True).click()
     expect(links).to_have_count(5)
     expect(links.nth(1)).to_be_focused()
-    page.get_by_role("link", name="Newer").click()
+    page.get_by_role("link", name="Newest").click()
+    expect(links.first).to_have_text("Paged number 54")
+    page.get_by_role("link", name="Older").click()
     expect(links.first).to_have_text("Paged number 29")
 
     with next_page(page):

@@ -19,7 +19,7 @@ from tests.web.console_helpers import (
     waiting,
 )
 from worker.callers import keys
-from worker.memory import last_day
+from worker.memory import totals
 
 CHOICE = {"options": ["A", "B"], "fallback": "A"}
 BROWSER = {"Accept": "text/html,*/*"}
@@ -34,7 +34,7 @@ def test_a_refused_ask_says_why_by_label_and_keeps_what_was_typed(api):
         ({"min_responses": "0"}, "“Votes wanted” must be at least 1."),
         ({"min_responses": "100%"}, "“Votes wanted” must be a whole number."),
         ({"min_probability": "very"}, "“How sure” must be a number, such as 90%."),
-        ({"options": "A\nB", "min_probability": ".99"}, "it takes “Votes wanted” 6."),
+        ({"options": "A\nB", "min_probability": "99"}, "it takes “Votes wanted” 6."),
         ({"ask_owner_seconds": "9", "decide_within_seconds": "9"}, "less than “Decide within”"),
         ({"fallback": "x" * 5001}, "“Fallback” must have at most 5000 characters."),
         ({"voters": "team"}, "“Who votes”: the team has no members"),
@@ -73,15 +73,6 @@ def test_a_form_sent_twice_is_one_ask_unless_it_was_changed(api):
     assert first == again != changed
 
 
-def test_a_search_that_stops_short_offers_to_go_on(api, monkeypatch):
-    for prompt in ("The needle?", "Hay?", "More hay?"):
-        api.ask(prompt=prompt)
-    monkeypatch.setattr("worker.memory.listing.SEARCHED_PER_PAGE", 2)
-    onward = re.search(r'href="([^"]+)">Search older asks', api.get("/?search=needle").text)[1]
-    assert "The needle?" in api.get(onward.replace("&amp;", "&")).text
-    assert "No older ask matches" in text(api.get("/?search=needle&cursor=1"))
-
-
 def test_a_browser_gets_a_page_at_any_address_and_a_program_gets_json(api):
     for path, status in {
         "/nope": 404,
@@ -92,8 +83,7 @@ def test_a_browser_gets_a_page_at_any_address_and_a_program_gets_json(api):
         "/asks/%00": 422,
         "/?status=odd": 422,
         "/?cursor=-1": 422,
-        "/asks": 200,
-        "/sign-in": 200,
+        "/sign-in": 405,
     }.items():
         reply = api.get(path, headers=BROWSER, follow_redirects=True)
         assert (reply.status_code, reply.text[:15]) == (status, "<!doctype html>"), path
@@ -101,7 +91,7 @@ def test_a_browser_gets_a_page_at_any_address_and_a_program_gets_json(api):
         assert reply.json()["error"]["code"] == "NOT_FOUND"
 
 
-@pytest.mark.parametrize("path", ["/", "/asks/ask_none", "/docs", "/docs/openapi.json", "/metrics"])
+@pytest.mark.parametrize("path", ["/", "/asks/ask_none", "/docs", "/openapi.json", "/metrics"])
 def test_without_a_key_only_this_machine_is_let_in(api, path):
     strangers = {"Host": "relay.test", "X-Forwarded-For": "192.0.2.1", "Origin": "http://site.test"}
     for name, value in strangers.items():
@@ -319,7 +309,7 @@ def test_the_last_day_counts_a_callers_own_asks_by_hour(api, monkeypatch):
     page = api.get("/", headers=ann)
     assert re.findall(r"UTC: (\d cancelled)", page.text) == ["1 cancelled", "2 cancelled"]
     assert "The last day 3 asks ended" in text(page)
-    monkeypatch.setattr(last_day, "MOST_ASKS", 2)
+    monkeypatch.setattr(totals, "MOST_IN_A_DAY", 2)
     assert "its latest 2 asks ended" in text(api.get("/", headers=ann))
 
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import ColumnElement, Row, Text, literal_column, select
+from sqlalchemy import ColumnElement, Row, select
 
 from askrelay.models import AskFields, Reason, Response
 from worker.asks.ask import AskState
@@ -30,7 +30,6 @@ BARE_ASKS = select(asks, _OWNER_TOLD.label("owner_told"), _NEWEST_RUNOFF.label("
 ASKS = BARE_ASKS.add_columns(*(each.label(f"question_{each.name}") for each in questions.c))
 ASKS = ASKS.outerjoin_from(asks, questions)
 """Asks with their questions, as `decode` takes them."""
-STATUS = literal_column("replace(asks.state, 'with_owner', 'open')", Text).label("status")
 
 _BARE = BARE_ASKS.selected_columns.keys()
 _NOT_STORED = "number", "question", "owner_told", "runoff"

@@ -5,6 +5,7 @@ Folded text is stored: a change here needs a migration that indexes the asks aga
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from anyascii import anyascii
 
@@ -13,21 +14,19 @@ from askrelay.request import UNSTORABLE
 
 _SPELLING = {0, 8, 9, *range(84, 133)}
 """Combining classes that are not accents: letters, and the signs of kana, Indic, Thai and so on."""
+_NAMES = re.compile("LATIN|MODIFIER LETTER|MINUS SIGN|FRACTION SLASH|TATWEEL|SELECTOR|JOINER")
 
 
 def plain(text: str) -> str:
     """With no letter case, accents, typographic punctuation or variant forms of a letter."""
-    return normalized("NFC", text.translate(_FOLDED))
+    return normalized("NFC", text.translate({ord(char): _folded(char) for char in set(text)}))
 
 
-class _Folded(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        parts = unicodedata.normalize("NFKD", UNSTORABLE.sub(" ", chr(code)))
-        bare = "".join(part for part in parts if unicodedata.combining(part) in _SPELLING)
-        folded = "".join(map(_typed, bare.upper().casefold())).lower()
-        if len(self) < 20_000:
-            self[code] = folded
-        return folded
+@lru_cache(maxsize=20_000)
+def _folded(char: str) -> str:
+    parts = unicodedata.normalize("NFKD", UNSTORABLE.sub(" ", char))
+    bare = "".join(part for part in parts if unicodedata.combining(part) in _SPELLING)
+    return "".join(map(_typed, bare.upper().casefold())).lower()
 
 
 def _typed(char: str) -> str:
@@ -35,7 +34,3 @@ def _typed(char: str) -> str:
     kind, name = unicodedata.category(char), unicodedata.name(char, "")
     has_plain_form = kind[0] in "PZ" or kind in ("Cf", "Nd") or _NAMES.search(name)
     return anyascii(char) if has_plain_form else char
-
-
-_NAMES = re.compile("LATIN|MODIFIER LETTER|MINUS SIGN|FRACTION SLASH|TATWEEL|SELECTOR|JOINER")
-_FOLDED = _Folded()

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 from askrelay.models import AskFields
 from worker.asks.ask import AskState
@@ -57,18 +55,12 @@ def look_ups(counts: Mapping[str, int]) -> Iterator[tuple[str, int]]:
             return
 
 
-@dataclass(frozen=True)
 class Query:
-    text: str
-
-    @cached_property
-    def readings(self) -> list[list[str]]:
+    def __init__(self, text: str) -> None:
+        self.text, self.phrases = text, phrases(question_in(text))
+        readings = filter(None, _readings(text))
+        self.readings = [it[:: 1 + len(it) // (MOST_QUERY_TERMS + 1)] for it in readings]
         """The terms of a long query are taken evenly from all of it."""
-        return [it[:: 1 + len(it) // (MOST_QUERY_TERMS + 1)] for it in _readings(self.text) if it]
-
-    @cached_property
-    def phrases(self) -> set[str]:
-        return phrases(question_in(self.text))
 
     def similarity(self, ask: AskState, counts: Mapping[str, int]) -> float:
         """From 0 for an unrelated ask to 1, or more for the very same words."""

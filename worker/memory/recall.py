@@ -24,8 +24,6 @@ from worker.memory.sentences import SentenceModel
 from worker.memory.terms import hashed, question_in
 
 NEWEST_BY_MEANING = 5000
-MOST_COUNTED = 120_000
-"""Index rows read to learn how common the query's terms are, shared between them."""
 SPARE_CANDIDATES = 40
 PRIVATE = "metadata", "callback_url", "idempotency_key", "error", "read_error"
 """What is left out of another caller's ask. An error can quote any of the others."""
@@ -92,14 +90,12 @@ class _Index:
         return self.standing_for(self.connection.scalars(newest).all())
 
     def counts(self, terms: Sequence[str]) -> dict[str, int]:
-        """How many asks have each term, on any topic. Counting stops early for a long query."""
-        most = min(ranking.TOO_MANY, MOST_COUNTED // max(len(terms), 1))
+        """How many asks have each term, on any topic, up to `TOO_MANY`."""
         whose = "" if self.reader.admin else "AND caller = :caller"
         query = text(_COUNTS.format(whose=whose, terms=terms_table(self.connection)))
         hashes = json.dumps(list(map(hashed, terms)))
-        given = {"caller": self.reader.number, "terms": hashes, "most": most}
-        counts = zip(terms, self.connection.scalars(query, given), strict=True)
-        return {term: count if count < most else ranking.TOO_MANY for term, count in counts}
+        given = {"caller": self.reader.number, "terms": hashes, "most": ranking.TOO_MANY}
+        return dict(zip(terms, self.connection.scalars(query, given), strict=True))
 
     def with_terms(self, counts: dict[str, int]) -> dict[int, AskState]:
         """Those that have most of the query, and of those the shortest."""

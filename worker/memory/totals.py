@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, get_args
 
 from sqlalchemy import func, select
@@ -9,9 +10,11 @@ from sqlalchemy import func, select
 from askrelay.models import Status
 from worker.callers.keys import Caller
 from worker.db.database import Database
-from worker.db.tables import asks, events
+from worker.db.tables import asks
 
-RECENT_EVENTS = 1000
+HOURS = 24
+MOST_IN_A_DAY = 10_000
+"""An open console counts again at each refresh, so a busier day is cut to its latest asks."""
 
 
 def by_status(db: Database, caller: Caller) -> dict[str, int]:
@@ -22,12 +25,37 @@ def by_status(db: Database, caller: Caller) -> dict[str, int]:
     return {status: found[status] for status in get_args(Status)}
 
 
-def recently_settled(db: Database, caller: Caller) -> Sequence[Any]:
-    """The rows of the asks that settled last, leaving out any that failed or was cancelled."""
-    latest = select(events.c.ask, events.c.type).where(caller.sees(events))
-    recent = latest.order_by(events.c.position.desc()).limit(RECENT_EVENTS).subquery()
-    columns = asks.c["created_at", "settled_at", "decided_by", "against_guess", "fields"]
-    query = select(*columns).join(recent, recent.c.ask == asks.c.number)
-    settlements = recent.c.type.in_(["ask.consensus", "ask.completed", "ask.expired"])
+def settled_since(db: Database, caller: Caller, since: float) -> Sequence[Any]:
+    """The rows of the asks that have settled since then, up to the latest `MOST_IN_A_DAY`."""
+    columns = "created_at", "settled_at", "state", "decided_by", "against_guess", "has_fallback"
+    query = select(*asks.c[columns]).where(asks.c.settled_at >= since, caller.sees_among_few(asks))
+    query = query.order_by(asks.c.settled_at.desc()).limit(MOST_IN_A_DAY)
     with db.read() as connection:
-        return connection.execute(query.where(settlements)).all()
+        return connection.execute(query).all()
+
+
+@dataclass(frozen=True)
+class Day:
+    hours: dict[int, Counter[str]]
+    """Counts by who decided, or else as failed, cancelled or undecided, under each hour's start."""
+
+    @property
+    def endings(self) -> Counter[str]:
+        return sum(self.hours.values(), Counter())
+
+    @property
+    def busiest(self) -> int:
+        return max(hour.total() for hour in self.hours.values())
+
+    @property
+    def cut_short(self) -> bool:
+        return self.endings.total() == MOST_IN_A_DAY
+
+
+def last_day(db: Database, caller: Caller, now: float) -> Day:
+    first = (int(now // 3600) - HOURS + 1) * 3600
+    hours: dict[int, Counter[str]] = {first + 3600 * n: Counter() for n in range(HOURS)}
+    for ask in settled_since(db, caller, first):
+        otherwise = ask.state if ask.state in ("failed", "cancelled") else "undecided"
+        hours[int(min(ask.settled_at, now) // 3600) * 3600][ask.decided_by or otherwise] += 1
+    return Day(hours)

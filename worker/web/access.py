@@ -8,49 +8,57 @@ import re
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.openapi.models import HTTPBearer
-from fastapi.security.base import SecurityBase
+from fastapi.security import HTTPBearer
 
 from askrelay.settings import SANDBOX_ONLY
-from worker.callers.keys import Caller
+from worker.callers import keys
+from worker.callers.keys import KEYLESS, Caller
 from worker.errors import Forbidden, Unauthenticated
-from worker.web.context import context
+from worker.web.context import blocking, context
 from worker.web.shares import current_caller
 from worker.webhooks.addresses import is_loopback
 
 _FORWARDING = re.compile(r"forwarded|via|x-forwarded(-.+)?|x-real-ip|.*(client|connecting)-ip")
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
+_KEY = HTTPBearer(scheme_name="key", description="From `askrelay keys create`.", auto_error=False)
 _MAKE_A_KEY = (
     "make one with `askrelay keys create NAME`, and send it as `Authorization: Bearer KEY`"
 )
 
 
-async def authenticate(request: Request) -> Caller:
+async def authenticate(request: Request, _: Annotated[object, Depends(_KEY)] = None) -> Caller:
+    """The second parameter puts the key in the OpenAPI document."""
     if SANDBOX_ONLY in request.headers and not context(request).db.simulated:
         raise Forbidden(
             "this relay asks real people, and your settings ask for the sandbox: point"
             " ASKRELAY_URL at `askrelay up --sandbox`, or unset ASKRELAY_SANDBOX"
         )
-    return admitted(await _identified(request))
-
-
-def admitted(caller: Caller) -> Caller:
-    """What the request uses from here on comes out of this caller's share."""
-    current_caller.set(caller)
-    return caller
-
-
-async def _identified(request: Request) -> Caller:
-    if (header := request.headers.get("authorization")) is None:
+    if "authorization" not in request.headers:
         return await _without_a_key(request)
-    scheme, _, key = header.partition(" ")
-    if scheme.lower() == "bearer" and (caller := await context(request).identify(key.strip())):
+    if caller := await identify(request, bearer_token(request)):
         return caller
     raise Unauthenticated("this key is not known, or has been revoked")
 
 
+async def identify(request: Request, key: str | None) -> Caller | None:
+    """Looked up for every request, so that revoking a key takes effect at once."""
+    caller = await blocking(keys.identify, context(request).db, key)
+    current_caller.set(caller)
+    return caller
+
+
+def bearer_token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def may_answer(caller: Caller) -> bool:
+    """May it speak for the owner?"""
+    return caller.admin or caller == KEYLESS
+
+
 async def _without_a_key(request: Request) -> Caller:
-    caller = await context(request).identify(None)
+    caller = await identify(request, None)
     if caller is None:
         raise Unauthenticated("a key is needed: send it as `Authorization: Bearer KEY`")
     if not context(request).on_loopback:
@@ -87,14 +95,4 @@ def _sign_of_remote_origin(request: Request) -> str | None:
     return "a foreign Origin" if headers.get("origin", own_origin) != own_origin else None
 
 
-class _Bearer(SecurityBase):
-    """`authenticate`, in a form that the OpenAPI document shows."""
-
-    model = HTTPBearer(description="A key from `askrelay keys create`.")
-    scheme_name = "key"
-
-    async def __call__(self, request: Request) -> Caller:
-        return await authenticate(request)
-
-
-Who = Annotated[Caller, Depends(_Bearer())]
+Who = Annotated[Caller, Depends(authenticate)]

@@ -15,7 +15,7 @@ from worker.errors import NoSuchRecord
 from worker.memory import listing
 from worker.relay import Relay
 from worker.web import access, bodies
-from worker.web.asks import Id
+from worker.web.asks import Id, enqueue
 from worker.web.context import blocking, context
 
 router = APIRouter(prefix="/agent/questions", tags=["the service's protocol"])
@@ -49,8 +49,8 @@ class Question(Receipt):
 async def _sdk_caller(request: Request) -> Caller:
     """The SDKs can send only `X-Agent-Id`, so a key may come in that."""
     key = None if "authorization" in request.headers else request.headers.get("x-agent-id")
-    caller = key and await context(request).identify(key)
-    return access.admitted(caller) if caller else await access.authenticate(request)
+    caller = await access.identify(request, key) if key else None
+    return caller or await access.authenticate(request)
 
 
 SdkCaller = Annotated[Caller, Depends(_sdk_caller)]
@@ -59,9 +59,9 @@ SdkCaller = Annotated[Caller, Depends(_sdk_caller)]
 @router.post("", status_code=201, openapi_extra=bodies.documented(AskRequest, "X-Idempotency-Key"))
 async def create_question(request: Request, caller: SdkCaller) -> Receipt:
     """Enqueue an ask. The `question_id` that comes back is the ask's id."""
-    ctx, ask = context(request), await bodies.read_ask(request, "X-Idempotency-Key")
-    (accepted,) = await ctx.enqueue(caller, [ask], local=access.is_local(request))
-    return _receipt(accepted.ask, ctx.relay)
+    ask = await bodies.read(request, AskRequest, "X-Idempotency-Key")
+    accepted = await enqueue(request, caller, ask)
+    return _receipt(accepted.ask, context(request).relay)
 
 
 @router.get("/{question_id}", response_model_exclude_none=True)

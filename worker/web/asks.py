@@ -17,11 +17,12 @@ from askrelay.request import (
     ResolveRequest,
     RunoffRequest,
 )
-from worker.callers.keys import KEYLESS, Caller
+from worker.callers.keys import Caller
 from worker.errors import Forbidden
 from worker.memory import listing
+from worker.steps.intake import Accepted, NewAsks
 from worker.web import bodies, runoff
-from worker.web.access import Who, is_local
+from worker.web.access import Who, is_local, may_answer
 from worker.web.context import blocking, context
 from worker.webhooks import events
 
@@ -35,6 +36,11 @@ Topic = Annotated[
 ]
 
 
+async def enqueue(request: Request, caller: Caller, ask: AskRequest) -> Accepted:
+    new = NewAsks([ask], local=is_local(request))
+    return (await blocking(context(request).relay.enqueue, caller, new))[0]
+
+
 @router.post(
     "",
     status_code=202,
@@ -43,11 +49,10 @@ Topic = Annotated[
 )
 async def create_ask(request: Request, response: Response, caller: Who) -> Ask:
     """Enqueue an ask. Once this answers 202 the ask is committed, and will settle."""
-    ctx = context(request)
-    ask = await bodies.read_ask(request, "Idempotency-Key")
-    (accepted,) = await ctx.enqueue(caller, [ask], local=is_local(request))
+    ask = await bodies.read(request, AskRequest, "Idempotency-Key")
+    accepted = await enqueue(request, caller, ask)
     response.status_code = 202 if accepted.new else 200
-    return ctx.db.view(accepted.ask)
+    return context(request).db.view(accepted.ask)
 
 
 @router.post(
@@ -59,10 +64,11 @@ async def create_ask(request: Request, response: Response, caller: Who) -> Ask:
 async def create_asks(request: Request, caller: Who) -> Response:
     """Enqueue up to 1,000 asks, all or none. One whose key is known comes back as the first ask."""
     ctx = context(request)
-    async with bodies.upload(request, bodies.MAX_BATCH_BYTES) as body, ctx.batch_turn(len(body)):
+    async with bodies.upload(request, bodies.MAX_BATCH_BYTES) as body, ctx.batches.turn():
         batch = await asyncio.to_thread(lambda: bodies.validated(BatchRequest, bodies.parsed(body)))
         body.clear()
-        accepted = await ctx.enqueue(caller, batch.asks, batch=True, local=is_local(request))
+        new = NewAsks(batch.asks, batch=True, local=is_local(request))
+        accepted = await blocking(ctx.relay.enqueue, caller, new)
         reply = await asyncio.to_thread(
             lambda: to_json(AskBatch(asks=[ctx.db.view(each.ask) for each in accepted]))
         )
@@ -80,18 +86,9 @@ async def list_asks(
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{0,18}$")] = None,
 ) -> AskPage:
     """List asks, newest first."""
-    ctx, before = context(request), int(cursor) if cursor else None
-    return await blocking(
-        listing.page,
-        ctx.db,
-        caller,
-        ctx.relay.limits,
-        limit=limit,
-        status=status,
-        search=search,
-        topic=topic,
-        before=before,
-    )
+    ctx = context(request)
+    which = listing.Filter(status, search or "", topic or "", int(cursor) if cursor else None)
+    return await blocking(listing.page, ctx.db, caller, ctx.relay.limits, limit, which)
 
 
 @router.get("/{ask_id}")
@@ -106,7 +103,7 @@ async def get_ask(
     ask = await blocking(listing.get, ctx.db, caller, ask_id, ctx.relay.limits)
     if ask.settled or not wait:
         return ask
-    settled = await ctx.waiters.settled(request, ask_id, wait)
+    settled = await ctx.waiters.wait(request, ask_id, wait)
     return settled or await get_ask(request, caller, ask_id)
 
 
@@ -134,9 +131,9 @@ async def correct_ask(request: Request, caller: Who, ask_id: Id) -> Ask:
 
 
 async def _owners_answer(request: Request, caller: Caller) -> ResolveRequest:
-    if not (caller.admin or caller == KEYLESS):
+    if not may_answer(caller):
         raise Forbidden("only an admin key may answer as the owner")
-    return bodies.validated(ResolveRequest, await bodies.read_json(request))
+    return await bodies.read(request, ResolveRequest)
 
 
 @router.post(
@@ -147,8 +144,8 @@ async def _owners_answer(request: Request, caller: Caller) -> ResolveRequest:
 )
 async def start_runoff(request: Request, response: Response, caller: Who, ask_id: Id) -> Ask:
     """Put a settled text ask's responses to a vote against its fallback, as a new ask."""
-    ctx, body = context(request), bodies.parsed(await bodies.read_bytes(request) or b"{}")
-    given = bodies.validated(RunoffRequest, bodies.keyed(body, request, "Idempotency-Key"))
+    ctx = context(request)
+    given = await bodies.read(request, RunoffRequest, "Idempotency-Key", empty=b"{}")
     accepted = await blocking(runoff.start, ctx.relay, caller, ask_id, given, is_local(request))
     response.status_code = 202 if accepted.new else 200
     return ctx.db.view(accepted.ask)

@@ -7,14 +7,14 @@ Starlette's body limit is no use either: its 413 is plain text, whatever the err
 
 import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from askrelay.request import AskRequest, Problem, problems
+from askrelay.request import Problem, problems
 from worker.errors import Invalid, TooLarge
 from worker.web.context import context
 
@@ -48,8 +48,16 @@ async def read_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
         return bytes(body)
 
 
-async def read_json(request: Request) -> object:
-    return parsed(await read_bytes(request))
+async def read(
+    request: Request, model: type[Body], key_header: str = "", empty: bytes = b""
+) -> Body:
+    """An idempotency key may come in the header `key_header`. `empty` stands for no body."""
+    given = parsed(await read_bytes(request) or empty)
+    if (key := request.headers.get(key_header)) is not None and isinstance(given, dict):
+        if given.get("idempotency_key") not in (None, key):
+            raise invalid("idempotency_key", f"differs from the {key_header} header")
+        given["idempotency_key"] = key
+    return validated(model, given)
 
 
 def parsed(body: bytes | bytearray) -> object:
@@ -65,23 +73,11 @@ def parsed(body: bytes | bytearray) -> object:
         raise invalid("body", "is nested too deeply") from None
 
 
-def validated(model: type[Body], given: object) -> Body:
+def validated(model: type[Body], given: object, wording: Mapping[str, str] | None = None) -> Body:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise Invalid.of(problems(error)) from None
-
-
-async def read_ask(request: Request, key_header: str) -> AskRequest:
-    return validated(AskRequest, keyed(await read_json(request), request, key_header))
-
-
-def keyed(given: object, request: Request, key_header: str) -> object:
-    if (key := request.headers.get(key_header)) is not None and isinstance(given, dict):
-        if given.get("idempotency_key") not in (None, key):
-            raise invalid("idempotency_key", f"differs from the {key_header} header")
-        given["idempotency_key"] = key
-    return given
+        raise Invalid.of(problems(error, wording)) from None
 
 
 def documented(model: type[BaseModel], *key_header: str) -> dict[str, Any]:

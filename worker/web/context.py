@@ -1,26 +1,20 @@
 """What the routes share, and how they reach the blocking store from the event loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, nullcontext
 from typing import ParamSpec, TypeVar
 
 from fastapi import Request
 
-from askrelay.request import AskRequest
-from worker.callers import keys
-from worker.callers.keys import Caller
 from worker.db.faults import UNAVAILABLE, TimedOut
 from worker.errors import DatabaseDown, LimitReached
 from worker.memory.meaning import Meaning
 from worker.relay import Relay
-from worker.steps.intake import Accepted, NewAsks
 from worker.web.shares import Room, Turns
 from worker.web.waiters import Waiters
 
 THREAD_WAIT_SECONDS = 4.5
-SMALL_BATCH_BYTES = 256 * 1024
 THREADS = 8
 UPLOAD_BYTES = 64 * 1024 * 1024
 
@@ -38,29 +32,7 @@ class Context:
         self.waiters = Waiters(relay.db, relay.settings.max_waiting)
         self.meaning = Meaning(relay.db, relay.settings.recall_model)
         self.uploads = Room(UPLOAD_BYTES, "too much is being uploaded at once: try again shortly")
-        self._batch_turns = Turns(1, "your earlier batches are still being stored: try again")
-        self._one_large_batch = asyncio.Lock()
-
-    @asynccontextmanager
-    async def batch_turn(self, size: int) -> AsyncIterator[None]:
-        """A parsed batch takes many times its size, so large ones go one at a time."""
-        memory = self._one_large_batch if size > SMALL_BATCH_BYTES else nullcontext()
-        async with self._batch_turns.turn(), memory:
-            yield
-
-    async def identify(self, key: str | None) -> Caller | None:
-        """Looked up for every request, so that revoking a key takes effect at once."""
-        return await blocking(keys.identify, self.db, key)
-
-    async def enqueue(
-        self,
-        caller: Caller,
-        asks: Sequence[AskRequest],
-        *,
-        batch: bool = False,
-        local: bool = False,
-    ) -> list[Accepted]:
-        return await blocking(self.relay.enqueue, caller, NewAsks(asks, batch, local=local))
+        self.batches = Turns(1, "your earlier batches are still being stored: try again")
 
 
 def context(request: Request) -> Context:

@@ -40,14 +40,14 @@ async def list_events(
         found, position = await blocking(events.feed, ctx.db, caller, after, limit)
         if found or ctx.waiters.closing or (left := until - time.monotonic()) <= 0:
             return EventPage(events=found, next_cursor=str(position))
-        await ctx.waiters.any_event(request, head, left)
+        await ctx.waiters.wait(request, head, left)
         head = await blocking(events.feed_position, ctx.db)
 
 
 @router.post("/redeliver", status_code=202, openapi_extra=bodies.documented(RedeliverRequest))
 async def redeliver_failed(request: Request, caller: Who) -> Redelivered:
     """Send again every event whose delivery has failed for good since a time."""
-    since = bodies.validated(RedeliverRequest, await bodies.read_json(request)).since
+    since = (await bodies.read(request, RedeliverRequest)).since
     count = await blocking(context(request).relay.redeliver_failed, caller, since.timestamp())
     return Redelivered(redelivered=count)
 

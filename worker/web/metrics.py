@@ -1,11 +1,10 @@
 """`/metrics`. Every figure comes from the database, so any web process gives the same ones."""
 
-import json
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -27,32 +26,28 @@ QUANTILES = 0.5, 0.9, 0.99
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(request: Request, caller: Who) -> Response:
     """For Prometheus. An admin's key sees the whole relay, and any other its own share."""
-    text = await blocking(generate_latest, Collector(context(request).relay, caller))
+    collector = SimpleNamespace(collect=lambda: collected(context(request).relay, caller))
+    text = await blocking(generate_latest, collector)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@dataclass(frozen=True)
-class Collector:
-    relay: Relay
-    caller: Caller
-
-    def collect(self) -> Iterator[Metric]:
-        relay, caller = self.relay, self.caller
-        seen = snapshot.take(relay.db, caller, relay.limits, time.time(), relay.default_agent)
-        yield from of_health(seen)
-        yield from of_verdicts(totals.recently_settled(relay.db, caller), seen.now - 3600)
-        yield _metric("asks", "Stored asks.", totals.by_status(relay.db, caller), "status")
+def collected(relay: Relay, caller: Caller) -> Iterator[Metric]:
+    seen = snapshot.take(relay.db, caller, relay.limits, time.time(), relay.default_agent)
+    yield from of_health(seen)
+    yield from of_verdicts(totals.settled_since(relay.db, caller, seen.now - 86400), seen.now)
+    yield _metric("asks", "Stored asks.", totals.by_status(relay.db, caller), "status")
 
 
-def of_verdicts(asks: Sequence[Any], since: float) -> Iterator[Metric]:
-    waits = sorted(ask.settled_at - ask.created_at for ask in asks if ask.settled_at > since)
+def of_verdicts(asks: Sequence[Any], now: float) -> Iterator[Metric]:
+    asks = [ask for ask in asks if ask.state not in ("failed", "cancelled")]
+    waits = sorted(ask.settled_at - ask.created_at for ask in asks if ask.settled_at > now - 3600)
     times = {q: waits[math.ceil(q * len(waits)) - 1] if waits else math.nan for q in QUANTILES}
     yield _metric("time_to_verdict_seconds", "Over the last hour.", times, "quantile", "summary")
     decided = [ask for ask in asks if ask.decided_by == "crowd"]
-    tried = [ask for ask in decided if json.loads(ask.fields)["fallback"]]
+    tried = [ask for ask in decided if ask.has_fallback]
     overruled = sum(ask.against_guess == "verdict" for ask in tried)
     fallbacks = {"agreed": len(tried) - overruled, "disagreed": overruled}
-    yield _metric("recent_fallbacks", "Fallbacks put to the crowd lately.", fallbacks, "crowd")
+    yield _metric("recent_fallbacks", "Put to the crowd in the last day.", fallbacks, "crowd")
 
 
 def of_health(seen: snapshot.Snapshot) -> Iterator[Metric]:

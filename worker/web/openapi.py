@@ -3,15 +3,12 @@
 import json
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from askrelay.models import ErrorReply
 from askrelay.request import BatchRequest, ResolveRequest, RunoffRequest
-from worker.web.access import Who
 from worker.web.events import RedeliverRequest
-
-router = APIRouter(include_in_schema=False)
 
 BODIES = BatchRequest, RedeliverRequest, ResolveRequest, RunoffRequest
 ERRORS: dict[int | str, dict[str, Any]] = {
@@ -39,8 +36,3 @@ def _default_in_words(field: dict[str, Any]) -> None:
     if (default := field.pop("default", None)) is not None:
         said = f"The default is {json.dumps(default)}."
         field["description"] = f"{field.get('description', '')} {said}".lstrip()
-
-
-@router.get("/openapi.json")
-async def openapi(request: Request, _: Who) -> dict[str, Any]:
-    return document(request.app)

@@ -5,13 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from askrelay.models import Ask, AskBatch, Report
-from askrelay.request import Problem
 from worker.callers.keys import Caller
-from worker.errors import Invalid
 from worker.memory import report as reporting
 from worker.memory.recall import similar
 from worker.web.access import Who
 from worker.web.asks import Topic
+from worker.web.bodies import invalid
 from worker.web.context import blocking, context
 
 router = APIRouter(prefix="/v1", tags=["asks"])
@@ -33,7 +32,7 @@ async def recall(
     they include other callers' asks.
     """
     if not q and not (topic or "").strip():
-        raise Invalid.of([Problem(field="q", message="is required, unless there is a topic")])
+        raise invalid("q", "is required, unless there is a topic")
     return AskBatch(asks=await recalled(request, caller, q, limit or (5 if q else 20), topic))
 
 

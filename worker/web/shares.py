@@ -13,7 +13,7 @@ from worker.errors import LimitReached
 TURN_SECONDS = 4.5
 
 current_caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
-"""Whose request this is, once it has been authenticated."""
+"""Whose request this is, once that is known. What it uses comes out of their share."""
 
 
 class Room:

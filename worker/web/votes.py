@@ -7,6 +7,7 @@ from askrelay.request import ResolveRequest
 from worker.errors import Unauthenticated
 from worker.team import members
 from worker.web import bodies
+from worker.web.access import bearer_token
 from worker.web.asks import Id
 from worker.web.context import blocking, context
 
@@ -24,10 +25,9 @@ class VoteReceipt(BaseModel):
 async def vote(request: Request, ask_id: Id) -> VoteReceipt:
     """Vote on a team's ask, or change a vote. Send `Authorization: Bearer` and a member's token."""
     ctx = context(request)
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    member = await blocking(members.holder, ctx.db, token.strip())
-    if scheme.lower() != "bearer" or not member or member.removed:
+    member = await blocking(members.holder, ctx.db, bearer_token(request))
+    if not member or member.removed:
         raise Unauthenticated("a vote takes the token of a member of the team, and not a key")
-    given = bodies.validated(ResolveRequest, await bodies.read_json(request))
+    given = await bodies.read(request, ResolveRequest)
     await blocking(ctx.relay.vote, member, ask_id, given)
     return VoteReceipt(id=ask_id, voter=member.name)

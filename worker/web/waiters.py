@@ -22,57 +22,48 @@ class Waiters:
         self._db = db
         self._room = Room(most or math.inf, "too many requests are waiting (ASKRELAY_MAX_WAITING)")
         self._waiting: dict[asyncio.Future[Ask | None], str | int] = {}
-        """Each waits for the ask with an id, or for the feed to pass a position."""
-        self._unchecked: set[str] = set()
         self._watcher: asyncio.Task[None] | None = None
         self.closing = False
 
-    async def settled(self, request: Request, ask_id: str, seconds: float) -> Ask | None:
-        """The ask as soon as it settles, or None once the time is up or the server is stopping."""
-        with self._room.taken(1):
-            self._unchecked.add(ask_id)
-            return await self._wait(request, ask_id, seconds)
+    async def wait(self, request: Request, wanted: str | int, seconds: float) -> Ask | None:
+        """Wait for the ask with this id to settle, or for the feed to pass this position.
 
-    async def any_event(self, request: Request, after: int, seconds: float) -> None:
-        """Return once the feed has passed this position, with whoever's event it may be."""
+        Returns the ask if it has settled. The wait also ends when the server is stopping.
+        """
         with self._room.taken(1):
-            await self._wait(request, after, seconds)
-
-    async def _wait(self, request: Request, wanted: str | int, seconds: float) -> Ask | None:
-        future: asyncio.Future[Ask | None] = asyncio.get_running_loop().create_future()
-        self._waiting[future] = wanted
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch())
-        hung_up = asyncio.create_task(_until_hung_up(request))
-        try:
-            ends: list[asyncio.Future[Any]] = [future, hung_up]
-            await asyncio.wait(ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-            if hung_up.done():
-                raise ClientDisconnect
-            return future.result() if future.done() else None
-        finally:
-            hung_up.cancel()
-            del self._waiting[future]
+            future: asyncio.Future[Ask | None] = asyncio.get_running_loop().create_future()
+            self._waiting[future] = wanted
+            if self._watcher is None or self._watcher.done():
+                self._watcher = asyncio.create_task(self._watch())
+            hung_up = asyncio.create_task(_until_hung_up(request))
+            try:
+                ends: list[asyncio.Future[Any]] = [future, hung_up]
+                await asyncio.wait(ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+                if hung_up.done():
+                    raise ClientDisconnect
+                return future.result() if future.done() else None
+            finally:
+                hung_up.cancel()
+                del self._waiting[future]
 
     def close(self) -> None:
         """End every wait. Safe to call from any thread."""
         self.closing = True
 
     async def _watch(self) -> None:
-        position = -1
+        position, checked = -1, set[asyncio.Future[Ask | None]]()
         while self._waiting:
             await asyncio.sleep(CHECK_SECONDS)
-            fresh, self._unchecked = self._unchecked, set()
             found: dict[str, Ask] = {}
             with suppress(DatabaseDown):
-                # Settling makes an event, so with no new event only new waiters need a check.
-                since, position = position, -1
                 head = await asyncio.to_thread(events.feed_position, self._db)
-                everyone = {it for it in self._waiting.values() if isinstance(it, str)}
-                if ids := fresh if head == since else everyone:
+                waiting = self._waiting.copy()
+                # Settling makes an event, so with no new event only new waiters need a check.
+                due = waiting.keys() - checked if head == position else waiting
+                if ids := {it for it in map(waiting.get, due) if isinstance(it, str)}:
                     settled = await asyncio.to_thread(listing.settled_among, self._db, ids)
                     found = {ask.id: ask for ask in settled}
-                position = head
+                position, checked = head, set(waiting)
             for future, wanted in self._waiting.items():
                 ready = wanted in found if isinstance(wanted, str) else position > wanted
                 if (ready or self.closing) and not future.done():

@@ -4,7 +4,6 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from pydantic import ValidationError
 
 from askrelay.request import UNSTORABLE, RunoffRequest
 from worker.errors import (
@@ -18,20 +17,19 @@ from worker.errors import (
 from worker.memory import listing
 from worker.privacy.masking import LONGEST_TEXT
 from worker.web import runoff
-from worker.web.access import is_local
-from worker.web.asks import Id
+from worker.web.access import is_local, may_answer
+from worker.web.asks import Id, enqueue
 from worker.web.bodies import validated
 from worker.web.console import ask_form
 from worker.web.console.forms import Form, onward
 from worker.web.console.owner import give_answer
-from worker.web.console.pages import ask_page, may_answer, overview_page
+from worker.web.console.pages import ask_page, overview_page
 from worker.web.console.paths import Here, redirect
-from worker.web.console.rendering import PageRoute
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
 from worker.web.recall import recalled
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 RECALLED = 5
 
@@ -39,10 +37,9 @@ RECALLED = 5
 @router.post("/asks")
 async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Response:
     try:
-        asked = [ask_form.read(form)]
-        (accepted,) = await context(request).enqueue(caller, asked, local=is_local(request))
+        accepted = await enqueue(request, caller, ask_form.read(form))
         return redirect(request, f"{place.ask_path(accepted.ask.id)}#sent=ask")
-    except (ValidationError, Invalid) as error:
+    except Invalid as error:
         problems = ask_form.mistakes(error)
     except LimitReached as error:
         problems = {"prompt": f"The question was not taken: {error}."}

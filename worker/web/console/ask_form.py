@@ -4,11 +4,11 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from typing import cast
 
-from pydantic import TypeAdapter, ValidationError
-
-from askrelay.request import AskRequest, Problem, problems
+from askrelay.request import AskRequest
 from worker.errors import Invalid
+from worker.web.bodies import validated
 
 LABELS = {
     "prompt": "Question",
@@ -49,30 +49,27 @@ _PREDICATE = re.compile("(is|must|needs|replaces|holds|read) ")
 
 
 def read(form: Mapping[str, str]) -> AskRequest:
-    """Raises Pydantic's `ValidationError`, which `mistakes` puts into words."""
+    """Raises `Invalid`, which `mistakes` puts into words."""
     options = [line.strip() for line in form.get("options", "").split("\n") if line.strip()]
     fields: dict[str, object] = {name: form.get(name) or None for name in _TEXTS}
     fields |= {name: _number(form.get(name, "")) for name in _NUMBERS}
     fields["options"] = options or None
-    fields["min_probability"] = _share(form.get("min_probability", ""))
+    percent = _number(form.get("min_probability", "").rstrip("% "))
+    fields["min_probability"] = round(percent / 100, 9) if isinstance(percent, float) else percent
     fields["mask"] = form.get("mask") != "off"
     # The same form sent twice is one ask. Changing it makes another.
     if nonce := form.get("nonce"):
         digest = hashlib.sha256(json.dumps([nonce, fields]).encode()).hexdigest()
         fields["idempotency_key"] = f"console-{digest[:24]}"
-    return AskRequest.model_validate(fields)
+    return validated(AskRequest, fields, AFTER_A_LABEL)
 
 
-def mistakes(error: ValidationError | Invalid) -> dict[str, str]:
+def mistakes(error: Invalid) -> dict[str, str]:
     """A sentence for each field, which calls every field by its label."""
-    if isinstance(error, Invalid):
-        found = TypeAdapter(list[Problem]).validate_python(error.details["problems"])
-    else:
-        found = problems(error, AFTER_A_LABEL)
     sentences = {}
-    for problem in found:
-        name = problem.field.partition("[")[0]
-        message = _FIELD_NAME.sub(lambda named: f"“{LABELS[named[0]]}”", problem.message)
+    for problem in cast(list[dict[str, str]], error.details["problems"]):
+        name = problem["field"].partition("[")[0]
+        message = _FIELD_NAME.sub(lambda named: f"“{LABELS[named[0]]}”", problem["message"])
         if name == "min_probability":
             message = re.sub(r"0\.\d+", lambda share: f"{float(share[0]):.0%}", message)
         sentences[name] = f"“{LABELS[name]}”{'' if _PREDICATE.match(message) else ':'} {message}."
@@ -82,11 +79,3 @@ def mistakes(error: ValidationError | Invalid) -> dict[str, str]:
 def _number(text: str) -> float | str | None:
     """Anything else is left as it is, for the validation to refuse by name."""
     return float(text) if re.fullmatch(_DECIMAL, text) else text or None
-
-
-def _share(text: str) -> float | str | None:
-    """The console shows a probability in percent, so it takes 90% and 90 as well as 0.9."""
-    typed = re.fullmatch(f"({_DECIMAL}) *(%?)", text)
-    if typed and (typed[2] or float(typed[1]) > 1):
-        return float(f"{typed[1]}e-2")
-    return _number(text)

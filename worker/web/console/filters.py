@@ -12,7 +12,6 @@ from askrelay import counting, words
 from askrelay.gist import gist
 from askrelay.outlook import outlook
 from worker.asks.ask import utc
-from worker.privacy.masking import masked
 
 MOMENT_SECONDS = 10
 
@@ -53,7 +52,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "exactly": _exactly,
     "grouped": "{:,}".format,
     "leader": counting.leader,
-    "masked": masked,
     "outlook": lambda ask, queued=None: outlook(ask, _soon, queued),
     "percent": "{:.0%}".format,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),

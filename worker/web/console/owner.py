@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from pydantic import ValidationError
 
 from askrelay import counting
 from askrelay.models import AskFields
-from askrelay.request import ResolveRequest, problems
+from askrelay.request import ResolveRequest
 from askrelay.words import cut_apart
 from worker.asks.ask import AskState
 from worker.asks.verdict import Verdict
@@ -21,14 +20,15 @@ from worker.owner.text import why_asked
 from worker.privacy import masking
 from worker.relay import Relay
 from worker.web.asks import Id
+from worker.web.bodies import validated
 from worker.web.console import forms
 from worker.web.console.ask_form import AFTER_A_LABEL
 from worker.web.console.paths import redirect
-from worker.web.console.rendering import PageRoute, render
+from worker.web.console.rendering import render
 from worker.web.context import blocking, context
 from worker.webhooks import events
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 LATE_SECONDS = 24 * 3600
 NOT_TAKEN = "your answer was not taken, because the ask now has the verdict below"
@@ -72,10 +72,8 @@ def typed_answer(ask: AskFields, form: Mapping[str, str]) -> ResolveRequest:
     """An option comes as its number, since the page may show it masked."""
     options = {str(number): option for number, option in enumerate(ask.options or [])}
     given = options.get(form.get("option", "")) or form.get("answer", "")
-    try:
-        return ResolveRequest(answer=given, note=form.get("note") or None)
-    except ValidationError as error:
-        raise Invalid.of(problems(error, AFTER_A_LABEL)) from None
+    fields = {"answer": given, "note": form.get("note") or None}
+    return validated(ResolveRequest, fields, AFTER_A_LABEL)
 
 
 def _link_may_correct(ask: AskState) -> bool:

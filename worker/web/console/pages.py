@@ -3,33 +3,34 @@
 import secrets
 import time
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from askrelay.counting import tally
 from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up, waits_for_owner
 from worker.asks.team import takes_vote
-from worker.callers.keys import KEYLESS, Caller
-from worker.memory import last_day, listing, meaning, report, totals
+from worker.callers.keys import Caller
+from worker.memory import listing, meaning, report, totals
 from worker.ops import health, snapshot
 from worker.owner import for_owner, outbox
 from worker.owner.text import why_asked
 from worker.relay import Relay
 from worker.team import members
-from worker.web.asks import NO_NUL, Id
+from worker.web.access import may_answer
+from worker.web.asks import Id
 from worker.web.console.arrivals import Arrivals
 from worker.web.console.ask_form import LABELS
-from worker.web.console.paths import Here, Place, redirect
-from worker.web.console.rendering import PageRoute, render
+from worker.web.console.paths import Here, Place
+from worker.web.console.rendering import render
 from worker.web.console.sessions import Viewer
 from worker.web.context import blocking, context
 from worker.web.recall import Days
 from worker.web.runoff import candidates
 from worker.webhooks import events
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 PAGE_SIZE = 25
 FOR_OWNER_LISTED = 10
@@ -44,33 +45,6 @@ async def home(request: Request, caller: Viewer, place: Here) -> Response:
 async def report_page(request: Request, caller: Viewer, place: Here, days: Days = 30) -> Response:
     found = await blocking(report.report, context(request).db, caller, days, place.topic)
     return render(request, "report.html", report=found, days=days, place=place)
-
-
-@router.get("/newer")
-async def newer(
-    request: Request, caller: Viewer, place: Here, row: Annotated[str, Query(pattern=NO_NUL)] = ""
-) -> Response:
-    """The page is found at the click, since asks may have arrived since the link was drawn."""
-    db, which = context(request).db, place.model_dump()
-    cursor = await blocking(lambda: listing.newer_cursor(db, caller, PAGE_SIZE, row, **which))
-    return redirect(request, place.list_path(cursor=cursor))
-
-
-@router.get("/asks")
-@router.get("/recall")
-@router.get("/sign-in")
-@router.get("/sign-out")
-async def reloaded(request: Request, _: Viewer, place: Here) -> Response:
-    """A form's address stays in the address bar when the form is answered with a page."""
-    return redirect(request, place.list_path())
-
-
-@router.get("/asks/{ask_id:path}/cancel")
-@router.get("/asks/{ask_id:path}/delete")
-@router.get("/asks/{ask_id:path}/resolve")
-@router.get("/asks/{ask_id:path}/runoff")
-async def ask_reloaded(request: Request, ask_id: Id, place: Here) -> Response:
-    return redirect(request, place.ask_path(ask_id))
 
 
 @router.get("/asks/{ask_id:path}")
@@ -99,32 +73,27 @@ async def ask_page(
     return render(request, "ask.html", status, place=place, **values | form)
 
 
-def may_answer(caller: Caller) -> bool:
-    return caller.admin or caller == KEYLESS
-
-
 def _overview(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
-    db, now, sought = relay.db, time.time(), (place.search, place.topic)
+    db, now = relay.db, time.time()
     seen = snapshot.take(db, caller, relay.limits, now, relay.default_agent)
     urgent, total = for_owner.most_urgent(db, caller, FOR_OWNER_LISTED)
-    newest = partial(listing.page, db, caller, relay.limits, limit=PAGE_SIZE)
-    page = newest(before=place.cursor, **place.model_dump(exclude={"cursor"}))
+    newest = partial(listing.page, db, caller, relay.limits, PAGE_SIZE)
+    page = newest(place)
     listed = [ask.id for ask in page.asks]
     return {
         "seen": seen,
         "totals": totals.by_status(db, caller),
         "troubles": [each for each in health.findings(seen) if each.status != "ok"],
         # The newest stand for the rest, so that a refresh reads few rows.
-        "held_up": held_up(ask for status in UNSETTLED for ask in newest(status=status).asks),
+        "held_up": held_up(ask for status in UNSETTLED for ask in newest(Place(status)).asks),
         "team": members.names(db),
         "has_crowd": bool(caller.agent or relay.default_agent),
         "for_owner": urgent,
         "for_owner_total": total,
         "messages": outbox.states(db, [ask.id for ask in urgent]),
         "recent": report.recent(db, caller),
-        "day": last_day.endings(db, caller, now),
+        "day": totals.last_day(db, caller, now),
         "page": page,
-        "matches": listing.count_matching(db, caller, *sought) if any(sought) else None,
         "deliveries": events.delivery_statuses(db, listed),
         "askers": listing.askers(db, caller, [ask.id for ask in urgent] + listed),
     }
@@ -146,7 +115,7 @@ def _ask(relay: Relay, caller: Caller, ask_id: str) -> dict[str, Any]:
         "candidates": [] if ask.options else candidates(ask, relay.settings.personal_data),
         "runoff": ask.runoff and listing.get(db, caller, ask.runoff, relay.limits),
         "events": told,
-        "arrivals": Arrivals.of(state, told),
+        "arrivals": Arrivals(state, told),
         "messages": messages,
         "askers": listing.askers(db, caller, [ask_id]),
         "why_asked": why_asked(state),

@@ -1,13 +1,15 @@
 """The console's own addresses. Each goes to the browser with `root` before it."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Query, Request
 from fastapi.responses import RedirectResponse
 
-from askrelay.models import Model, Status
+from askrelay.models import Status
 from askrelay.request import Folded
+from worker.memory.listing import Filter
 from worker.web.asks import NO_NUL, Topic
 from worker.web.context import context
 
@@ -21,28 +23,17 @@ def redirect(request: Request, path: str) -> RedirectResponse:
     return RedirectResponse(root(request) + path, 303)
 
 
-class Place(Model):
+class Place(Filter):
     """Where a reader is in the list of asks. An ask's page carries it along, for the way back."""
-
-    status: Status | None = None
-    search: str = ""
-    topic: str = ""
-    for_owner: bool = False
-    cursor: int | None = None
 
     def list_path(self, **changes: Any) -> str:
         return f"/{self.query(**changes)}"
-
-    def row_path(self, ask_id: str) -> str:
-        """New asks push rows off the newest page, and off no other."""
-        page = self.list_path() if self.cursor else f"/newer{self.query(row=ask_id)}"
-        return f"{page}#row-{quote(ask_id)}"
 
     def ask_path(self, ask_id: str, action: str = "") -> str:
         return f"/asks/{quote(ask_id, safe='')}{action and f'/{action}'}{self.query()}"
 
     def query(self, **changes: Any) -> str:
-        query = urlencode({name: value for name, value in (dict(self) | changes).items() if value})
+        query = urlencode({name: it for name, it in (asdict(self) | changes).items() if it})
         return query and f"?{query}"
 
 
@@ -53,8 +44,7 @@ async def _place(
     for_owner: bool = False,
     cursor: Annotated[int | None, Query(ge=0, lt=10**18)] = None,
 ) -> Place:
-    search, topic = search.strip(), (topic or "").strip()
-    return Place(status=status, search=search, topic=topic, for_owner=for_owner, cursor=cursor)
+    return Place(status, search.strip(), (topic or "").strip(), cursor, for_owner)
 
 
 Here = Annotated[Place, Depends(_place)]

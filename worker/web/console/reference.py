@@ -11,12 +11,12 @@ from askrelay.request import AskRequest
 from worker.asks import lifecycle
 from worker.asks.ask import utc
 from worker.privacy.masking import screen
-from worker.web.console.rendering import HEADERS, PageRoute, render
+from worker.web.console.rendering import HEADERS, render
 from worker.web.console.sessions import Viewer
 from worker.web.context import context
 from worker.web.openapi import document
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 _ASKED = {
     "prompt": "A card was declined at checkout. Which message is better?",
@@ -32,9 +32,9 @@ async def docs(request: Request, _: Viewer) -> Response:
     return render(request, "docs.html", spec=spec, address=address, asked=_ASKED, event=_event())
 
 
-@router.get("/docs/openapi.json")
+@router.get("/openapi.json")
 async def docs_as_json(request: Request, _: Viewer) -> Response:
-    """`/openapi.json` for a browser, which has a session and cannot send the key."""
+    """It is here so that a browser, which has a session and cannot send a key, may open it."""
     return JSONResponse(document(request.app), headers=HEADERS)
 
 

@@ -1,18 +1,13 @@
 """From a template to a page, with the headers and the error pages that the whole console shares."""
 
 import time
-from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, urlsplit
 
 from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from worker.errors import Refusal, SetupError, Unauthenticated
 from worker.web.console import forms, sessions
 from worker.web.console.filters import FILTERS
 from worker.web.console.paths import root
@@ -60,32 +55,13 @@ def sign_in_page(request: Request, next_path: str, problem: str | None = None) -
 
 
 def error_page(request: Request, status: int, message: str) -> Response:
-    return render(request, "error.html", status, status=status, message=message)
-
-
-class PageRoute(APIRoute):
-    """Answers a refusal with a page, where the API would answer with JSON."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_or_explain(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except Unauthenticated:
-                here = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
-                # A GET of a form's address leads to the form's page, but an event has no page.
-                return sign_in_page(request, "/" if here.startswith("/events") else here)
-            except Refusal as refusal:
-                status, message = refusal.status, str(refusal)
-            except SetupError as error:
-                status, message = 503, str(error)
-            except RequestValidationError as error:
-                name, why = error.errors()[0]["loc"][1], error.errors()[0]["msg"]
-                status, message = 422, f"this address has a `{name}` that cannot be used. {why}"
-            return error_page(request, status, message)
-
-        return handle_or_explain
+    """A reader who is not signed in gets the form for that, which leads back to their page."""
+    if status != 401:
+        return render(request, "error.html", status, status=status, message=message)
+    path = request.scope["path"]
+    if request.method == "POST":
+        path = path.rpartition("/")[0] if path.startswith("/asks/") else "/"
+    return sign_in_page(request, f"{quote(path)}?{request.url.query}".rstrip("?"))
 
 
 _templates = Environment(

@@ -1,7 +1,6 @@
 """The member's page. It runs no script, and a GET changes nothing but the browser's cookie."""
 
 import time
-from collections.abc import Mapping
 from functools import partial
 from urllib.parse import quote
 
@@ -16,10 +15,10 @@ from worker.web.console import sessions
 from worker.web.console.forms import Form
 from worker.web.console.owner import typed_answer
 from worker.web.console.paths import redirect
-from worker.web.console.rendering import PageRoute, render
+from worker.web.console.rendering import render
 from worker.web.context import blocking, context
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 SIGNED_IN_SECONDS = 365 * 24 * 3600
 
@@ -37,11 +36,11 @@ async def join(request: Request, token: Id) -> Response:
 
 @router.get("/vote")
 @router.get("/vote/{ask_id}")
-async def show(request: Request, voted: str | None = None) -> Response:
+async def show(request: Request) -> Response:
     member = await _signed_in(request)
     if not member or member.removed:
         return _shut_out(request, member)
-    return await _page(request, member, request.path_params.get("ask_id"), voted=voted)
+    return await _page(request, member, request.path_params.get("ask_id"))
 
 
 @router.post("/vote/{ask_id}")
@@ -54,13 +53,13 @@ async def vote(request: Request, ask_id: Id, form: Form) -> Response:
         given = typed_answer(ask.fields, form)
         await blocking(ctx.relay.vote, member, ask.id, given)
     except Invalid as error:
-        return await _page(request, member, ask_id, 422, form, problem=str(error))
+        return await _page(request, member, ask_id, 422, typed=form, problem=str(error))
     except VotingOver:
         # A double tap sends the deciding vote twice.
         held = vote_of(await blocking(ballots.one, ctx.db, ask_id), member.name)
         if not held or (held.answer, held.note) != (given.answer, given.note):
             problem = "voting is over, so what you just sent was not counted"
-            return await _page(request, member, ask_id, 409, form, problem=problem)
+            return await _page(request, member, ask_id, 409, typed=form, problem=problem)
     counted_for = await blocking(ballots.one, ctx.db, ask_id)
     return redirect(request, f"/vote?voted={quote(counted_for.id)}")
 
@@ -74,18 +73,12 @@ def _shut_out(request: Request, removed: Member | None, by_link: bool = False) -
 
 
 async def _page(
-    request: Request,
-    member: Member,
-    ask_id: str | None,
-    status: int = 200,
-    typed: Mapping[str, str] | None = None,
-    *,
-    voted: str | None = None,
-    problem: str | None = None,
+    request: Request, member: Member, ask_id: str | None, status: int = 200, **form: object
 ) -> Response:
     """With the ask that is named, or else the most urgent that waits for this member."""
     db = context(request).db
     found = await blocking(ballots.of_member, db, member)
+    voted = request.query_params.get("voted")
     first = next(iter(found.waiting or found.late), None)
     return render(
         request,
@@ -97,6 +90,5 @@ async def _page(
         just_voted=next((each for each in found.voted if each.id == voted), None),
         own_vote=partial(vote_of, voter=member.name),
         takes_vote=partial(takes_vote, voter=member.name, now=time.time()),
-        typed=typed or {},
-        problem=problem,
+        **{"typed": {}, "problem": None} | form,
     )

@@ -6,10 +6,10 @@ const { viewer } = document.body.dataset;
 // The row goes into the list's address, so that Back finds it as the "Asks" link does.
 addEventListener("click", (event) => {
   const row = event.target.closest("#listing li");
-  if (row) history.replaceState(null, "", row.dataset.back);
+  if (row) history.replaceState(null, "", `#${row.id}`);
 });
 
-// The row may have left the list, as an open ask does when it ends.
+// The row may have left the page: newer asks push it off, and an open ask ends.
 function focusRow() {
   if (!location.hash.startsWith("#row-")) return;
   history.scrollRestoration = "manual";
@@ -19,7 +19,8 @@ function focusRow() {
 }
 
 // Going Back to a page that answered a form would ask to send the form again. This makes it a GET.
-if (document.querySelector("[data-refresh]")) history.replaceState(null, "", location.href);
+const address = document.querySelector("main").dataset.refresh;
+if (address) history.replaceState(null, "", address + location.hash);
 
 // Drafts outlast a session, but not a change of viewer.
 if (viewer && viewer !== sessionStorage.getItem("viewer")) {
