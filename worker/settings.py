@@ -7,13 +7,13 @@ import os
 import re
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from askrelay.request import YEAR, problems
 from askrelay.settings import asking_for_the_sandbox
@@ -125,12 +125,6 @@ def _database_url(url: str) -> str:
     return url
 
 
-def _redis_database(url: str) -> str:
-    if not re.fullmatch(r"(/\d+)?/?", urlsplit(url).path):
-        raise ValueError("must end in the number of a database, as in /0, or in the port")
-    return url
-
-
 def check_agent_id(agent_id: str) -> str:
     if not re.fullmatch(r"[!-~]{1,200}", agent_id):
         raise ValueError("must be up to 200 ASCII characters, with no spaces")
@@ -145,92 +139,72 @@ def local_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _setting(name: str, default: Any = None) -> Any:
-    return Field(default, validation_alias=name)
-
-
 Lower = BeforeValidator(lambda text: text and text.strip().lower())
-Schedule = Annotated[tuple[float, ...], NoDecode, PlainValidator(_schedule)]
-OptionalSchedule = Annotated[tuple[float, ...], NoDecode, PlainValidator(_schedule_or_off)]
-OptionalRate = Annotated[Rate | None, NoDecode, PlainValidator(_rate)]
+Schedule = Annotated[tuple[float, ...], PlainValidator(_schedule)]
+ScheduleOrOff = Annotated[tuple[float, ...], PlainValidator(_schedule_or_off)]
+RateOrOff = Annotated[Rate | None, PlainValidator(_rate)]
 Count = Annotated[int, Field(ge=0)]
+AgentId = Annotated[str, AfterValidator(check_agent_id)]
+Secrets = Annotated[tuple[str, ...], PlainValidator(_secrets)]
+DatabaseUrl = Annotated[str, AfterValidator(_database_url)]
+ServiceUrl = Annotated[str, _url("http", "https"), AfterValidator(_no_query)]
+AppriseUrls = Annotated[tuple[str, ...], PlainValidator(_apprise_urls)]
 
 
 class Settings(BaseSettings):
+    """A setting is named ASKRELAY_ and then its field's name, unless it has an alias."""
+
     model_config = SettingsConfigDict(
+        alias_generator=lambda name: f"ASKRELAY_{name.upper()}",
+        enable_decoding=False,
         env_file=".env",
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
         frozen=True,
         str_strip_whitespace=True,
+        validate_default=False,
     )
 
-    agent_id: Annotated[str, AfterValidator(check_agent_id)] | None = _setting(
-        "ASK_A_HUMAN_AGENT_ID"
-    )
-    service_url: Annotated[str, _url("http", "https"), AfterValidator(_no_query)] = _setting(
-        "ASKRELAY_SERVICE_URL", LIVE_SERVICE
-    )
-    answer_url: Annotated[str, _url("http", "https"), AfterValidator(_no_query)] | None = _setting(
-        "ASKRELAY_ANSWER_URL"
-    )
-    sandbox: bool = _setting("ASKRELAY_SANDBOX", False)
-    database_url: Annotated[str, AfterValidator(_database_url)] | None = _setting("DATABASE_URL")
-    redis_url: Annotated[str, _url("redis", "rediss"), AfterValidator(_redis_database)] | None = (
-        _setting("REDIS_URL")
-    )
-    redis_options: str = _setting("ASKRELAY_REDIS_OPTIONS", "")
-    data_dir: Path = _setting("ASKRELAY_DATA_DIR", user_data_path("askrelay"))
-    host: str = _setting("ASKRELAY_HOST", "127.0.0.1")
-    port: Annotated[int, Field(ge=1, le=65535)] = _setting("PORT", 8750)
-    public_url: Annotated[str, _url("http", "https"), AfterValidator(_base_url)] | None = _setting(
-        "ASKRELAY_PUBLIC_URL"
-    )
+    agent_id: AgentId | None = Field(None, alias="ASK_A_HUMAN_AGENT_ID")
+    service_url: ServiceUrl = LIVE_SERVICE
+    answer_url: ServiceUrl | None = None
+    sandbox: bool = False
+    database_url: DatabaseUrl | None = Field(None, alias="DATABASE_URL")
+    redis_url: Annotated[str, _url("redis", "rediss")] | None = Field(None, alias="REDIS_URL")
+    redis_options: str = ""
+    data_dir: Path = user_data_path("askrelay")
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = Field(8750, alias="PORT")
+    public_url: Annotated[str, _url("http", "https"), AfterValidator(_base_url)] | None = None
 
-    poll_schedule: Schedule = _setting("ASKRELAY_POLL_SCHEDULE", "30,45,67,100,150")
-    late_schedule: OptionalSchedule = _setting(
-        "ASKRELAY_LATE_SCHEDULE", "300,900,3600,10800,28800,43200"
-    )
-    eager_reads: bool = _setting("ASKRELAY_EAGER_READS", True)
-    submit_limit: OptionalRate = _setting("ASKRELAY_SUBMIT_LIMIT", "60/3600")
-    read_limit: OptionalRate = _setting("ASKRELAY_READ_LIMIT", "600/3600")
-    max_open: Count = _setting("ASKRELAY_MAX_OPEN", 100)
-    max_undecided: Count = _setting("ASKRELAY_MAX_UNDECIDED", window.DEFAULT_SIZE)
-    submits_at_once: Annotated[int, Field(ge=1)] | None = _setting("ASKRELAY_SUBMITS_AT_ONCE")
-    lease_seconds: Annotated[float, Field(ge=3, le=600)] = _setting("ASKRELAY_LEASE_SECONDS", 8)
-    call_seconds: Annotated[float, Field(gt=0, le=600)] = _setting("ASKRELAY_CALL_SECONDS", 20)
-    max_queued: Count = _setting("ASKRELAY_MAX_QUEUED", 250_000)
-    max_waiting: Count = _setting("ASKRELAY_MAX_WAITING", 5000)
-    reuse_seconds: Annotated[int, Field(ge=0, le=YEAR)] = _setting("ASKRELAY_REUSE_SECONDS", 0)
-    personal_data: Annotated[PersonalData, Lower] = _setting("ASKRELAY_PERSONAL_DATA")
-    recall_model: str | None = _setting("ASKRELAY_RECALL_MODEL")
-    shared_recall: bool = _setting("ASKRELAY_SHARED_RECALL", False)
+    poll_schedule: Schedule = (30, 45, 67, 100, 150)
+    late_schedule: ScheduleOrOff = (300, 900, 3600, 10800, 28800, 43200)
+    eager_reads: bool = True
+    submit_limit: RateOrOff = Rate(60, 3600)
+    read_limit: RateOrOff = Rate(600, 3600)
+    max_open: Count = 100
+    max_undecided: Count = window.DEFAULT_SIZE
+    submits_at_once: Annotated[int, Field(ge=1)] | None = None
+    lease_seconds: Annotated[float, Field(ge=3, le=600)] = 8
+    call_seconds: Annotated[float, Field(gt=0, le=600)] = 20
+    max_queued: Count = 250_000
+    max_waiting: Count = 5000
+    reuse_seconds: Annotated[int, Field(ge=0, le=YEAR)] = 0
+    personal_data: Annotated[PersonalData, Lower] = None
+    recall_model: str | None = None
+    shared_recall: bool = False
 
-    webhook_secrets: Annotated[tuple[str, ...], NoDecode, PlainValidator(_secrets)] = _setting(
-        "ASKRELAY_WEBHOOK_SECRET", ""
-    )
-    webhook_retry_schedule: OptionalSchedule = _setting(
-        "ASKRELAY_WEBHOOK_RETRY_SCHEDULE", "5,300,1800,7200,18000,36000,50400,72000,86400"
-    )
-    callback_allow: Annotated[AllowList, NoDecode, PlainValidator(_allow_list)] = _setting(
-        "ASKRELAY_CALLBACK_ALLOW", ""
-    )
-    owner_notify: Annotated[tuple[str, ...], NoDecode, PlainValidator(_apprise_urls)] = _setting(
-        "ASKRELAY_OWNER_NOTIFY", ""
-    )
-    team_notify: Annotated[tuple[str, ...], NoDecode, PlainValidator(_apprise_urls)] = _setting(
-        "ASKRELAY_TEAM_NOTIFY", ""
-    )
+    webhook_secrets: Secrets = Field((), alias="ASKRELAY_WEBHOOK_SECRET")
+    webhook_retry_schedule: ScheduleOrOff = (5, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400)
+    callback_allow: Annotated[AllowList, PlainValidator(_allow_list)] = AllowList()
+    owner_notify: AppriseUrls = ()
+    team_notify: AppriseUrls = ()
 
-    retention_days: Annotated[float, Field(ge=0, le=36500)] = _setting("ASKRELAY_RETENTION_DAYS", 0)
-    flower_auth: Annotated[str, Field(pattern=r"^[^:,]+:[^,]+$")] | None = _setting(
-        "ASKRELAY_FLOWER_AUTH"
-    )
-    log_format: Annotated[Literal["text", "json"], Lower] = _setting("ASKRELAY_LOG_FORMAT", "text")
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = _setting(
-        "ASKRELAY_LOG_LEVEL", "info"
-    )
+    retention_days: Annotated[float, Field(ge=0, le=36500)] = 0
+    flower_auth: Annotated[str, Field(pattern=r"^[^:,]+:[^,]+$")] | None = None
+    log_format: Annotated[Literal["text", "json"], Lower] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Lower] = "info"
 
     @property
     def timing(self) -> Timing:

@@ -110,19 +110,19 @@ def test_servers_that_are_down_are_named_without_their_passwords(relay):
 
 
 @pytest.mark.parametrize(
-    ("flags", "remedy"),
+    ("flags", "cause"),
     [
-        (["--replicaof", "127.0.0.1", "PORT"], "point REDIS_URL at the primary"),
-        (["--maxmemory", "1"], "raise its maxmemory"),
-        (["--cluster-enabled", "yes", "--cluster-port", "PORT"], "at a single Redis"),
+        (["--replicaof", "127.0.0.1", "PORT"], "read only replica"),
+        (["--maxmemory", "1"], "used memory > 'maxmemory'"),
+        (["--cluster-enabled", "yes", "--cluster-port", "PORT"], "it is a cluster"),
     ],
     ids=["read-only", "out of memory", "cluster"],
 )
-def test_a_redis_that_answers_but_cannot_carry_tasks(relay, start, flags, remedy):
+def test_a_redis_that_answers_but_cannot_carry_tasks(relay, start, flags, cause):
     redis = Redis()
     redis.command += [str(free_port()) if flag == "PORT" else flag for flag in flags]
     ran = relay.run("doctor", REDIS_URL=start(redis).url)
-    assert ran.returncode == 1 and "fault   redis" in ran.stdout and remedy in ran.stdout
+    assert ran.returncode == 1 and "fault   redis" in ran.stdout and cause in ran.stdout
 
 
 def test_a_full_disk_is_blamed_and_not_the_workers(doctor, copy):

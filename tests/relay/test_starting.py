@@ -8,7 +8,7 @@ import pytest
 
 from askrelay import AskRelayError, Client
 from tests.harness import ASKRELAY, Relay, clean_env, free_port
-from worker.broker.address import RedisAddress
+from worker.broker.address import redis_address
 from worker.errors import SetupError
 from worker.ops.startup import operator_settings
 from worker.settings import Settings, load_settings
@@ -42,7 +42,6 @@ def one_line(done):
         ("ASK_A_HUMAN_AGENT_ID", "hunter2-ark_" + "0f" * 24),
         ("DATABASE_URL", "mysql://me:hunter2@db/asks"),
         ("REDIS_URL", "redis://:hunter2@cache:port"),
-        ("REDIS_URL", "redis://cache/first"),
         ("PORT", "70000"),
         ("ASKRELAY_SERVICE_URL", "https://example.com/?key=hunter2"),
         ("ASKRELAY_PUBLIC_URL", "https://me:hunter2@example.com"),
@@ -140,21 +139,24 @@ def test_dotenv_reaches_libraries_but_never_overrides_the_environment(monkeypatc
         ("?protocol=3&ssl_cert_reqs=none", "redis://cache/0", ["protocol", "ssl_cert_reqs"]),
         ("/1?db=3", None, None),
         ("?db=first", None, None),
+        ("/first", None, None),
+        ("/first?db=3", None, None),
     ],
 )
-def test_a_redis_option_is_honoured_or_named(query, url, unused):
+def test_a_redis_option_is_honoured_or_named(query, url, unused, caplog):
     settings = Settings(_env_file=None, REDIS_URL=f"redis://cache{query}")
     if url:
-        assert RedisAddress.of(settings) == RedisAddress(url, None, unused)
+        assert redis_address(settings) == {"broker_url": url, "broker_use_ssl": False}
+        assert caplog.text.partition("no effect: ")[2].strip() == ", ".join(unused)
     else:
         with pytest.raises(SetupError, match=r"^REDIS_URL: "):
-            RedisAddress.of(settings)
+            redis_address(settings)
 
 
-def test_up_never_simulates_silently(unstarted):
-    said = one_line(unstarted.run("up", ASK_A_HUMAN_AGENT_ID=None))
-    assert "ASK_A_HUMAN_AGENT_ID" in said
-    assert "--sandbox" in said
+def test_up_never_simulates_silently(start, service):
+    relay = start(Relay(service, ASK_A_HUMAN_AGENT_ID=None))
+    assert "asks go to your team" in relay.log and "--sandbox" in relay.log
+    assert [file.name for file in relay.folder.glob("data/*.db")] == ["askrelay.db"]
 
 
 @pytest.mark.parametrize("command", ["web", "worker"])
@@ -211,12 +213,12 @@ def test_the_stored_secret_signs_and_survives_a_restart(start, service, receiver
 @pytest.mark.parametrize(
     ("files", "agent_id", "meant"),
     [
-        ([], "", "sandbox.db"),
+        ([], "", "askrelay.db"),
         ([], "mine", "askrelay.db"),
         (["askrelay.db"], "", "askrelay.db"),
         (["sandbox.db"], "mine", "sandbox.db"),
         (["askrelay.db", "sandbox.db"], "mine", "askrelay.db"),
-        (["askrelay.db", "sandbox.db"], "", None),
+        (["askrelay.db", "sandbox.db"], "", "askrelay.db"),
     ],
 )
 def test_which_database_an_operators_command_means(files, agent_id, meant, monkeypatch, tmp_path):
@@ -225,20 +227,10 @@ def test_which_database_an_operators_command_means(files, agent_id, meant, monke
     monkeypatch.setattr(os, "environ", environment)
     for name in files:
         (tmp_path / name).touch()
-    if meant:
-        assert operator_settings().default_file.name == meant
-    else:
-        with pytest.raises(SetupError, match="--sandbox"):
-            operator_settings()
+    assert operator_settings().default_file.name == meant
 
 
 def test_a_missing_certificate_bundle(unstarted):
     assert (
         "SSL_CERT_FILE" in unstarted.run("up", SSL_CERT_FILE="nowhere.pem").stderr.splitlines()[-1]
     )
-
-
-def test_web_says_that_the_owners_link_needs_a_public_url(start, service, postgres, redis):
-    notify = {"ASKRELAY_OWNER_NOTIFY": "json://127.0.0.1:1"}
-    relay = start(Relay.split(service, postgres, redis, workers=0, **notify))
-    assert f"set ASKRELAY_PUBLIC_URL for both, to {relay.url} " in relay.server.log

@@ -1,45 +1,31 @@
 """From `REDIS_URL` and its options to what Celery connects with."""
 
+import logging
 import ssl
-from dataclasses import dataclass
-from typing import Self
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from worker.errors import SetupError
 from worker.settings import Settings
 
-_TLS_OPTIONS = {
-    f"ssl_{name}"
-    for name in (
-        *("ca_certs", "ca_data", "ca_path", "cert_reqs", "check_hostname", "ciphers"),
-        *("certfile", "keyfile", "password"),
-    )
-}
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, repr=False)
-class RedisAddress:
-    url: str
-    """Always redis://, and with no query."""
-    tls: dict[str, object] | None
-    unused: list[str]
-    """The names of the options that have no effect."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        url = urlsplit(settings.redis_url or "")
-        options = dict(parse_qsl(f"{url.query}&{settings.redis_options.removeprefix('?')}"))
-        in_path = url.path.strip("/")
-        db = options.pop("db", in_path or "0")
-        if not db.isdecimal() or int(in_path or db) != int(db):
-            raise SetupError("REDIS_URL: must name one database, by its number, as in /3 or ?db=3")
-        if "@" not in url.netloc and "password" in options:
-            user, password = (quote(options.pop(k, ""), safe="") for k in ("username", "password"))
-            url = url._replace(netloc=f"{user}:{password}@{url.netloc}")
-        tls = None
-        if url.scheme == "rediss":
-            tls = _verified({name: options.pop(name) for name in _TLS_OPTIONS & options.keys()})
-        return cls(f"redis://{url.netloc}/{db}", tls, sorted(options))
+def redis_address(settings: Settings) -> dict[str, object]:
+    """Celery's settings for it. The URL is always redis://, and has no query."""
+    url = urlsplit(settings.redis_url or "")
+    options = dict(parse_qsl(f"{url.query}&{settings.redis_options.removeprefix('?')}"))
+    in_path = url.path.strip("/")
+    db = options.pop("db", in_path or "0")
+    if not f"{db}{in_path}".isdecimal() or int(in_path or db) != int(db):
+        raise SetupError("REDIS_URL: must name one database, by its number, as in /3 or ?db=3")
+    if "@" not in url.netloc and "password" in options:
+        user, password = (quote(options.pop(k, ""), safe="") for k in ("username", "password"))
+        url = url._replace(netloc=f"{user}:{password}@{url.netloc}")
+    secure = url.scheme == "rediss"
+    tls = {name: options.pop(name) for name in list(options) if secure and name.startswith("ssl_")}
+    if options:
+        log.warning("REDIS_URL: these options have no effect: %s", ", ".join(sorted(options)))
+    return {"broker_url": f"redis://{url.netloc}/{db}", "broker_use_ssl": secure and _verified(tls)}
 
 
 def _verified(given: dict[str, str]) -> dict[str, object]:

@@ -11,7 +11,7 @@ from kombu.transport import memory, redis, virtual
 from kombu.utils.json import loads
 from redis import ResponseError
 
-from worker.broker.address import RedisAddress
+from worker.broker.address import redis_address
 from worker.broker.consumer import log_dropped
 from worker.settings import Settings
 
@@ -122,17 +122,12 @@ def broker_config(settings: Settings) -> dict[str, Any]:
             "broker_transport": f"{__name__}:InProcess",
             "worker_enable_remote_control": False,
         }
-    address = RedisAddress.of(settings)
-    if address.unused:
-        log.warning("REDIS_URL: these options have no effect: %s", ", ".join(address.unused))
-    return {
-        "broker_url": address.url,
+    return redis_address(settings) | {
         "broker_transport": f"{__name__}:RedisTransport",
         "worker_send_task_events": True,
         # With the usual names, other Celery apps on this Redis would share commands and events.
         "control_exchange": "askrelay",
         "event_exchange": "askrelay.events",
-        "broker_use_ssl": address.tls or False,
         "broker_transport_options": {
             "socket_timeout": SOCKET_SECONDS,
             "socket_connect_timeout": SOCKET_SECONDS,

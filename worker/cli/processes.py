@@ -3,9 +3,7 @@
 import gc
 import logging
 import resource
-import signal
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlsplit
@@ -49,17 +47,9 @@ def up(host: str | None, port: int | None, *, sandbox: bool) -> int:
 
 
 def web(host: str | None, port: int | None) -> None:
-    relay, stop = open_separate_relay(_settings(host, port)), threading.Event()
-    if (
-        relay.settings.owner_notify or relay.settings.team_notify
-    ) and not relay.settings.public_url:
-        log.warning(
-            "a worker writes the messages' links, and does not know where this process listens:"
-            " set ASKRELAY_PUBLIC_URL for both, to %s or the address that people use",
-            relay.settings.base_url,
-        )
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, lambda *_: stop.set())
+    from worker.ops.server import stop_signal
+
+    relay, stop = open_separate_relay(_settings(host, port)), stop_signal()
     with _api(relay, _listen(relay.settings)):
         _tune_process()
         stop.wait()

@@ -21,29 +21,19 @@ from worker.team import members
 
 OPERATOR = Caller(0, "", admin=True)
 
-_SET_IT = "Set it in the environment or in .env."
-_START_IT = "Start Redis, or correct REDIS_URL."
-# By its words, since kombu wraps an error that comes while it connects.
-_REDIS_FIXES = {
-    "read only": "It is a read-only replica: point REDIS_URL at the primary.",
-    "maxmemory": "It is out of memory: raise its maxmemory, or free some.",
-    "misconf": "It takes no writes until it can save: free some space on its disk.",
-    "certificate": "Name its issuer in ASKRELAY_REDIS_OPTIONS, as ssl_ca_certs=FILE.",
-    "cluster": "Point REDIS_URL at a single Redis.",
-}
+_MEND_REDIS = (
+    "Start Redis, or point REDIS_URL at a single server that takes writes."
+    " For a private CA, add ?ssl_ca_certs=FILE."
+)
 
 
 def examine(*, sandbox: bool) -> Iterator[Finding]:
     try:
-        settings = startup.operator_settings(sandbox=sandbox)
+        settings = startup.server_settings(startup.operator_settings(sandbox=sandbox))
     except SetupError as error:
-        yield Finding("settings", "fault", str(error), _SET_IT)
+        yield Finding("settings", "fault", str(error), "Set it in the environment or in .env.")
         return
-    try:
-        settings = startup.server_settings(settings)
-        yield Finding("settings", "ok", "Valid.")
-    except SetupError as error:
-        yield Finding("settings", "fault", str(error), _SET_IT)
+    yield Finding("settings", "ok", "Valid.")
     for whom, (_, urls) in settings.notify.items():
         if urls and not settings.public_url:
             message = f"The {whom}'s link is to this machine, so a phone cannot open it."
@@ -78,9 +68,7 @@ def _redis(settings: Settings) -> Finding:
         with celery.app.connection_for_read() as connection:
             check_usable(connection)
     except Exception as error:
-        cause = cause_of(error)
-        fix = next((fix for sign, fix in _REDIS_FIXES.items() if sign in cause.lower()), _START_IT)
-        return Finding("redis", "fault", f"{where} cannot be used: {cause}", fix)
+        return Finding("redis", "fault", f"{where} cannot be used: {cause_of(error)}", _MEND_REDIS)
     return Finding("redis", "ok", f"{where} answers.")
 
 

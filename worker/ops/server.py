@@ -6,10 +6,8 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from types import FrameType
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -28,21 +26,27 @@ UNREAD_SECONDS = 60
 class QuietServer(uvicorn.Server):
     """Is woken to stop, where uvicorn looks ten times a second, which is most of an idle server."""
 
-    _wake: Callable[[], object] | None = None
+    def __init__(self, app: ASGIApp) -> None:
+        config = uvicorn.Config(
+            app,
+            backlog=BACKLOG,
+            http=GuardedProtocol,
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        super().__init__(config)
+        self.stopping = threading.Event()
 
     async def main_loop(self) -> None:
-        woken = asyncio.Event()
-        self._wake = partial(asyncio.get_running_loop().call_soon_threadsafe, woken.set)
-        while not await self.on_tick(0):  # Tick 0 renews the Date header.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), 1)
-        self._wake = None
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        wake = self._wake
-        super().handle_exit(sig, frame)
-        if wake:
-            wake()
+        while not self.stopping.is_set():
+            await self.on_tick(0)  # Tick 0 renews the Date header.
+            await asyncio.to_thread(self.stopping.wait, 1)
 
 
 def listen_on(host: str, port: int) -> socket.socket:
@@ -68,45 +72,28 @@ def url_of(sock: socket.socket) -> str:
     return local_url(*sock.getsockname()[:2])
 
 
+def stop_signal() -> threading.Event:
+    """An event that SIGTERM and SIGINT set."""
+    stop = threading.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: stop.set())
+    return stop
+
+
 def serve(app: ASGIApp, sock: socket.socket) -> None:
-    """Serve until SIGTERM or SIGINT, then return."""
-    server = _server(app)
-    # Having shut down, uvicorn raises the signal again, at whatever handler it found in place.
-    before = {
-        each: signal.signal(each, server.handle_exit) for each in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        server.run([sock])
-    finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
+    stop = stop_signal()
+    with serve_in_thread(app, sock):
+        stop.wait()
 
 
 @contextmanager
 def serve_in_thread(app: ASGIApp, sock: socket.socket) -> Iterator[str]:
     """Serve for the length of the block. Early connections wait in the socket's backlog."""
-    server, url = _server(app), url_of(sock)
+    server, url = QuietServer(app), url_of(sock)
     thread = threading.Thread(target=server.run, args=[[sock]], name="http", daemon=True)
     thread.start()
     try:
         yield url
     finally:
-        server.handle_exit(signal.SIGTERM, None)
+        server.stopping.set()
         thread.join()
-
-
-def _server(app: ASGIApp) -> QuietServer:
-    config = uvicorn.Config(
-        app,
-        backlog=BACKLOG,
-        http=GuardedProtocol,
-        ws="none",
-        log_config=None,
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
-    return QuietServer(config)
