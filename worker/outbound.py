@@ -62,7 +62,7 @@ class Http:
             async with transport, time_limit(deadline):
                 await _read(await transport.handle_async_request(request), reply, max_bytes)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            reply.error, reply.connected = f"no connection: {_describe(error)}", False
+            reply.error, reply.connected = f"no connection: {str(error) or 'timed out'}", False
         except TimeoutError:
             reply.error = "timed out"
         except (httpx.HTTPError, OSError) as error:
@@ -104,12 +104,6 @@ async def _read(response: httpx.Response, reply: Reply, max_bytes: int) -> None:
     finally:
         reply.body = bytes(body[:max_bytes])
         await response.aclose()
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, httpx.ConnectTimeout):
-        return "timed out"
-    return str(error).replace("All connection attempts failed", "refused or unreachable")
 
 
 def _number(text: str) -> float:

@@ -71,7 +71,9 @@ def _stop_at_a_newer_schema(db: Database) -> None:
 
 def open_separate_relay(settings: Settings) -> Relay:
     """For `web` and `worker`, which share a database and a broker with other processes."""
-    return open_relay(startup.server_settings(startup.require_servers(settings)))
+    if not (settings.database_url and settings.redis_url):
+        raise SetupError("DATABASE_URL and REDIS_URL must both be set; `askrelay up` needs neither")
+    return open_relay(startup.server_settings(settings))
 
 
 def run_worker(relay: Relay) -> int:

@@ -10,11 +10,13 @@ from worker.asks.question import Question
 from worker.asks.timing import Timing
 from worker.privacy.masking import Screened
 
+AGENT = 1
+
 
 def accepted(
     number: int, fields: AskFields, now: float, timing: Timing, caller: int = 0, position: int = 0
 ) -> AskState:
-    ask = lifecycle.accepted(f"ask_{number}", fields, Screened(fields, [], []), caller, 0, now)
+    ask = lifecycle.accepted(f"ask_{number}", fields, Screened(fields, [], []), caller, AGENT, now)
     return advanced(ask, replace(ask.question, number=number, position=position), now, timing)
 
 

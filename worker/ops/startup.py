@@ -30,17 +30,6 @@ def server_settings(settings: Settings) -> Settings:
     return settings
 
 
-def require_servers(settings: Settings) -> Settings:
-    """Separate processes can only meet in a database and a broker that they are told of."""
-    given = {"DATABASE_URL": settings.database_url, "REDIS_URL": settings.redis_url}
-    if missing := [name for name, value in given.items() if not value]:
-        raise SetupError(
-            f"{' and '.join(missing)} must be set to run as separate processes;"
-            " `askrelay up` needs neither"
-        )
-    return settings
-
-
 def operator_settings(*, sandbox: bool = False) -> Settings:
     """For commands that open the database beside a server: which default file is meant?
 

@@ -58,7 +58,7 @@ async def get_question(request: Request, question_id: str) -> Response:
 @router.post("/human/responses")
 async def create_response(request: Request) -> Response:
     board: Board = request.app.state.board
-    board.respond(read_response(await request.body(), board.behaviour))
+    board.respond(read_response(await request.body()))
     return _reply(201, {"response_id": f"r_{secrets.token_hex(6)}", "points_earned": 10})
 
 

@@ -1,7 +1,6 @@
 """The sandbox's questions, kept in memory. Only the server's event loop touches them."""
 
 import secrets
-import time
 from collections.abc import Callable
 
 from worker.sandbox.crowd import Arrival
@@ -18,7 +17,7 @@ AnyCrowd = Callable[[NewQuestion], list[Arrival]] | Feed
 
 class Board:
     def __init__(
-        self, crowd: AnyCrowd | None, behaviour: Behaviour, clock: Callable[[], float] = time.time
+        self, crowd: AnyCrowd | None, behaviour: Behaviour, clock: Callable[[], float]
     ) -> None:
         self.crowd = crowd
         self.behaviour = behaviour
@@ -40,8 +39,6 @@ class Board:
         question_id = f"q_{secrets.token_hex(6)}"
         question = SimulatedQuestion(question_id, agent_id, asked, self.behaviour, now, coming)
         self._questions[question_id] = question
-        if isinstance(self.crowd, Feed):
-            self.crowd.expect_visitors(now)
         if key:
             self._by_key[agent_id, key] = question
         return question
@@ -60,8 +57,6 @@ class Board:
                 raise invalid("selected_option", f"must be from 0 to {len(options) - 1}")
         elif given.answer is None:
             raise invalid("answer", "is required")
-        if given.confidence is not None and given.confidence not in range(1, 6):
-            raise invalid("confidence", "must be from 1 to 5")
         kept = {"selected_option" if options else "answer", "confidence"}
         question.add(given.model_dump(include=kept, exclude_none=True), self._clock())
 

@@ -1,6 +1,5 @@
 """Simulated people who find questions as the service's volunteers do: on one page of a feed."""
 
-import math
 import random
 from collections.abc import Reversible
 
@@ -19,21 +18,17 @@ class Feed:
         self._crowd = crowd
         self._rate = people_per_hour / HOUR
         self._rng = random.Random(crowd.seed)
-        # Nobody comes to an empty feed, so that a sandbox left idle has nothing to catch up on.
-        self._next_visit = math.inf
-
-    def expect_visitors(self, now: float) -> None:
-        if self._next_visit == math.inf:
-            self._next_visit = now + self._rng.expovariate(self._rate)
+        self._next_visit: float | None = None
 
     def catch_up(self, oldest_first: Reversible[SimulatedQuestion], now: float) -> None:
         """Make every visit that is due by `now`."""
-        while self._next_visit <= now:
-            at, self._next_visit = self._next_visit, math.inf
-            if cards := page(oldest_first, at):
-                for question in self._pick(cards):
-                    self._answer(question, at)
-                self.expect_visitors(at)
+        while (at := self._next_visit) and at <= now and (cards := page(oldest_first, at)):
+            for question in self._pick(cards):
+                self._answer(question, at)
+            self._next_visit = at + self._rng.expovariate(self._rate)
+        # Visits to an empty feed are skipped, so that an idle sandbox has nothing to catch up on.
+        if not at or at <= now:
+            self._next_visit = now + self._rng.expovariate(self._rate)
 
     def _pick(self, cards: list[SimulatedQuestion]) -> list[SimulatedQuestion]:
         """Half of the people answer from the top of the page, and half pick at random."""

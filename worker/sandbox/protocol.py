@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from askrelay.models import AskType, Audience
 from askrelay.request import problems
@@ -12,31 +12,17 @@ Behaviour = Literal["observed", "documented"]
 
 
 class ServiceError(Exception):
-    def __init__(
-        self,
-        status: int,
-        code: str,
-        message: str,
-        *,
-        field: str | None = None,
-        headers: dict[str, str] | None = None,
-    ) -> None:
+    def __init__(self, status: int, code: str, message: str, **more: object) -> None:
         super().__init__(message)
-        details = {"details": {"field": field}} if field else {}
-        self.status = status
-        self.body = {"error": {"code": code, "message": message, **details}}
-        self.headers = headers or {}
+        self.status, self.body = status, {"error": {"code": code, "message": message, **more}}
+        self.headers: dict[str, str] = {}
 
 
 def invalid(field: str, message: str) -> ServiceError:
-    return ServiceError(400, "VALIDATION_ERROR", f"{field}: {message}", field=field)
+    return ServiceError(400, "VALIDATION_ERROR", f"{field}: {message}", details={"field": field})
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-
-class NewQuestion(Strict):
+class NewQuestion(BaseModel):
     """As observed: any options, any audience, and prompts shorter than the documented minimum."""
 
     prompt: str = Field(min_length=1, max_length=2000)
@@ -54,16 +40,13 @@ class DocumentedQuestion(NewQuestion):
     audience: list[Audience] | None = None
 
 
-class NewResponse(Strict):
+class NewResponse(BaseModel):
+    """The service takes `true` for a number."""
+
     question_id: str
-    selected_option: StrictBool | int | None = None
+    selected_option: int | bool | None = None
     answer: Annotated[str, Field(min_length=1, max_length=5000)] | None = None
-    confidence: StrictBool | int | None = None
-
-
-class DocumentedResponse(NewResponse):
-    selected_option: int | None = None
-    confidence: int | None = None
+    confidence: Annotated[int | bool, Field(ge=1, le=5)] | None = None
 
 
 def read_question(body: bytes, behaviour: Behaviour) -> NewQuestion:
@@ -78,14 +61,13 @@ def read_question(body: bytes, behaviour: Behaviour) -> NewQuestion:
     return question
 
 
-def read_response(body: bytes, behaviour: Behaviour) -> NewResponse:
-    model = NewResponse if behaviour == "observed" else DocumentedResponse
-    return _validate(model, _read_json(body))
+def read_response(body: bytes) -> NewResponse:
+    return _validate(NewResponse, _read_json(body))
 
 
 def read_form(form: dict[str, Any]) -> NewResponse:
     """A browser sends every value as text, and a field left alone as an empty one."""
-    return _validate(DocumentedResponse, {k: v for k, v in form.items() if v}, strict=False)
+    return _validate(NewResponse, {k: v for k, v in form.items() if v}, strict=False)
 
 
 def _read_json(body: bytes) -> dict[str, Any]:

@@ -17,12 +17,13 @@ class HourlyLimit:
     def spend(self, agent_id: str, now: float) -> None:
         calls = self._calls[agent_id]
         if len(calls) == self._count and (reset := calls[0] + HOUR) > now:
-            headers = {
+            message = f"An agent is allowed {self._count} {self._what} an hour."
+            refusal = ServiceError(429, "RATE_LIMITED", message)
+            refusal.headers = {
                 "Retry-After": str(math.ceil(reset - now)),
                 "X-RateLimit-Limit": str(self._count),
                 "X-RateLimit-Remaining": "0",
                 "X-RateLimit-Reset": str(math.ceil(reset)),
             }
-            message = f"An agent is allowed {self._count} {self._what} an hour."
-            raise ServiceError(429, "RATE_LIMITED", message, headers=headers)
+            raise refusal
         calls.append(now)
