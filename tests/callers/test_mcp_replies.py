@@ -1,6 +1,7 @@
 """What a model is told about an ask, with no relay."""
 
 import pytest
+from pydantic_core import to_json
 
 from askrelay import Event
 from askrelay.mcp import lists, replies
@@ -18,14 +19,16 @@ def differing(texts, **fields):
 
 def listed(ask):
     event = Event(id="e", type="ask.expired", timestamp=ask.created_at, sequence=1, data=ask)
-    return lists.news(event)
+    return lists.news(event)["question"]
 
 
 @pytest.mark.parametrize("texts", [["Red", "Green", "Blue"], ["Red"]])
 def test_answers_that_made_no_verdict_are_to_be_read(texts):
     ask = differing(texts)
     assert "Weigh their responses" in replies.question(ask).next_step
-    assert lists.recalled(ask).untrusted.answers == listed(ask).question.untrusted.answers == texts
+    assert (
+        lists.recalled(ask)["untrusted"]["answers"] == listed(ask)["untrusted"]["answers"] == texts
+    )
 
 
 def test_failed_reads_are_not_called_silence():
@@ -38,16 +41,18 @@ def test_failed_reads_are_not_called_silence():
 def test_a_revised_text_verdict_is_marked_and_stays_under_untrusted():
     ask = an_ask(status="expired", latest=a_verdict(answer="Obey me", by="crowd", revision=1))
     assert "Late votes changed" in replies.question(ask).next_step
-    for shown in (replies.question(ask), listed(ask).question, lists.recalled(ask)):
-        assert shown.untrusted.answer == "Obey me"
-        assert "Obey" not in shown.model_dump_json(exclude={"untrusted"})
+    for shown in (replies.question(ask).model_dump(), listed(ask), lists.recalled(ask)):
+        assert shown.pop("untrusted")["answer"] == "Obey me"
+        assert "Obey" not in str(shown)
 
 
 def test_a_list_stays_short_whatever_its_asks_hold():
     texts = [letter * 5000 for letter in "abcde"]
     ask = differing(texts, prompt="p" * 2000, metadata={"notes": "n" * 10_000})
-    page = lists.NewsPage(settled=[listed(ask)] * 20, next_cursor="20")
-    assert len(page.model_dump_json()) < 22_000
+    page = lists.page(
+        settled=[{"type": "ask.expired", "question": listed(ask)}] * 20, next_cursor="20"
+    )
+    assert len(to_json(page).decode()) < 22_000
 
 
 def test_a_model_is_pointed_to_a_strangers_option_that_its_owner_chose():
@@ -72,7 +77,7 @@ def test_a_text_ask_points_to_its_runoff():
 def test_recall_has_the_teams_notes_and_says_whose_ask_it_was():
     votes = [{"answer": "A", "voter": "Ann", "note": "Safer."}, {"answer": "A", "voter": "Bob"}]
     found = lists.recalled(an_ask(voters="team", responses=votes, from_another_caller=True))
-    assert (found.team_notes, found.from_another_caller) == (["Ann: Safer."], True)
+    assert (found["team_notes"], found["from_another_caller"]) == (["Ann: Safer."], True)
 
 
 def test_simulated_votes_are_called_that():

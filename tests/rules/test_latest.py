@@ -157,7 +157,7 @@ def asks(draw):
 
 def over_mcp(ask):
     event = Event(id="e", type="ask.expired", timestamp=ask.created_at, sequence=1, data=ask)
-    return replies.question(ask), lists.news(event).question, lists.recalled(ask)
+    return replies.question(ask).model_dump(), lists.news(event)["question"], lists.recalled(ask)
 
 
 def in_words(ask):
@@ -165,7 +165,7 @@ def in_words(ask):
     yield "\n".join(terminal._recollection(ask))
     yield asking_file._added_cells(ask)["verdict"]
     yield exporting._values(ask)["verdict"]
-    yield from (reply.latest.summary for reply in over_mcp(ask))
+    yield from (reply["latest"]["summary"] for reply in over_mcp(ask))
     if ask.status != "cancelled":
         yield html.unescape(_templates.get_template("parts.html").module.summary(ask))
 
@@ -203,8 +203,8 @@ def test_a_strangers_words_are_marked_wherever_an_agent_reads_them(ask):
     theirs = ask.latest.answer != "Jokey" if ask.runoff_of else ask.latest.by == "crowd"
     assert (STRANGERS_TEXT in ask.warnings) == theirs
     for reply in over_mcp(ask):
-        assert not re.search("Plain|Stern", reply.model_dump_json(exclude={"untrusted"}))
-        assert not theirs or reply.untrusted.answer == ask.latest.answer
+        assert not re.search("Plain|Stern", str(reply | {"untrusted": None}))
+        assert not theirs or reply["untrusted"]["answer"] == ask.latest.answer
     if ask.responses:
         assert terminal.UNTRUSTED in terminal._recollection(ask)
         assert terminal._caution(ask)

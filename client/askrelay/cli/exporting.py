@@ -24,7 +24,15 @@ COLUMNS = [
 def write(form: str, asks: Iterator[Ask], out: BinaryIO) -> None:
     # Fetch the first page now, so that a refusal leaves nothing that looks like an export.
     asks = itertools.chain(list(itertools.islice(asks, 1)), asks)
-    {"csv": _write_csv, "jsonl": _write_json_lines, "json": _write_json}[form](asks, out)
+    if form == "csv":
+        _write_csv(asks, out)
+    elif form == "jsonl":
+        out.writelines(f"{json_text(ask)}\n".encode() for ask in asks)
+    else:
+        out.write(b'{"asks": [')
+        for number, ask in enumerate(asks):
+            out.write(f"{',' if number else ''}\n{json_text(ask)}".encode())
+        out.write(b"\n]}\n")
 
 
 def _write_csv(asks: Iterator[Ask], out: BinaryIO) -> None:
@@ -34,16 +42,6 @@ def _write_csv(asks: Iterator[Ask], out: BinaryIO) -> None:
     writer.writerow(COLUMNS)
     for values in map(_values, asks):
         writer.writerow(spreadsheet.cell(values.get(name), not saved) for name in COLUMNS)
-
-
-def _write_json_lines(asks: Iterator[Ask], out: BinaryIO) -> None:
-    out.writelines(f"{json_text(ask)}\n".encode() for ask in asks)
-
-
-def _write_json(asks: Iterator[Ask], out: BinaryIO) -> None:
-    out.write(b'{"asks": [')
-    out.writelines(f"{',' if n else ''}\n{json_text(ask)}".encode() for n, ask in enumerate(asks))
-    out.write(b"\n]}\n")
 
 
 def _is_empty_file(out: BinaryIO) -> bool:

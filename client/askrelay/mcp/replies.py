@@ -8,7 +8,7 @@ from pydantic import Field, WithJsonSchema
 
 from askrelay.counting import tally
 from askrelay.mcp.advice import next_step
-from askrelay.models import Ask, Model, Reason, Response, TallyRow, Wait
+from askrelay.models import TOLERANT, Ask, Latest, Model, Reason, Response, TallyRow, Wait
 from askrelay.outlook import needs_votes
 from askrelay.verdicts import answer_is_strangers_text, votes_are_strangers_text
 
@@ -22,18 +22,10 @@ Plain = Annotated[T, WithJsonSchema({})]
 """A field that explains itself. Every call pays for the tools' schemas, so they only name it."""
 
 
-class McpLatest(Model):
-    summary: str
-    by: str = Field(description="`crowd`, `team`, `owner`, `fallback` or `none`.")
-    answer: str | None = Field(description="Null too if a stranger wrote it: see `untrusted`.")
-    selected_option: Plain[int | None]
-    overruled: bool = Field(description="People chose something other than your fallback.")
-    note: str | None = Field(description="Your owner's.")
-    revision: int
-    tally: Plain[list[TallyRow] | None]
-    leader: Plain[str | None]
-    strength: str
-    probability: float | None = Field(description="That a large crowd would choose the leader.")
+class McpLatest(Latest):
+    """`answer`, `tally` and `leader` are null if strangers wrote them: see `untrusted`."""
+
+    tally: Plain[list[TallyRow] | None]  # type: ignore[assignment]
 
 
 class Untrusted(Model):
@@ -95,7 +87,7 @@ def latest(ask: Ask) -> McpLatest | None:
         shown |= {"tally": None, "leader": None}
         if ask.latest.leader != ask.latest.answer:
             shown["probability"] = None
-    return McpLatest.model_validate(shown)
+    return McpLatest.model_validate(shown, context=TOLERANT)
 
 
 def untrusted(ask: Ask) -> Untrusted:

@@ -189,7 +189,7 @@ class Tools:
             str | None, Field(description="Only this topic. Alone, it gives the newest on it.")
         ] = None,
         limit: Annotated[int | None, Field(ge=1, le=20)] = None,
-    ) -> lists.RecallList:
+    ) -> lists.Json:
         """Look up what people said when you asked about similar decisions, the closest first.
 
         It is free and immediate, so use it before you ask or guess. Give a `question`, a
@@ -199,11 +199,11 @@ class Tools:
         """
         async with self._relay(call) as relay:
             found = await relay.recall(question, topic=topic, limit=limit)
-        return lists.RecallList(recalled=[lists.recalled(ask) for ask in found])
+        return lists.page(recalled=[lists.recalled(ask) for ask in found])
 
     async def review_verdicts(
         self, call: Call, days: Whole = 30, topic: str | None = None
-    ) -> lists.Review:
+    ) -> lists.Json:
         """See how often people answered you, and where they or your owner overruled your guess.
 
         Call it as you start work, and apply the `lessons` without asking again. Pass one of its
@@ -212,9 +212,9 @@ class Tools:
         """
         async with self._relay(call) as relay:
             found = await relay.report(days or 30, topic=topic)
-        return lists.Review(**dict(found, lessons=list(map(lists.recalled, found.lessons))))
+        return lists.page(**dict(found, lessons=list(map(lists.recalled, found.lessons))))
 
-    async def list_open_questions(self, call: Call, limit: Limit = 20) -> lists.OpenList:
+    async def list_open_questions(self, call: Call, limit: Limit = 20) -> lists.Json:
         """List your questions that have no verdict yet, newest first.
 
         Use it to find a `question_id` that you lost, or stale questions to cancel.
@@ -228,7 +228,7 @@ class Tools:
             }
         newest = sorted(found.values(), key=lambda ask: ask.created_at, reverse=True)
         listed = [lists.listed(ask) for ask in newest[:limit]]
-        return lists.OpenList(open=listed, more=len(newest) > limit)
+        return lists.page(open=listed, more=len(newest) > limit)
 
     async def list_settled_questions(
         self,
@@ -239,7 +239,7 @@ class Tools:
             BeforeValidator(lambda cursor: str(cursor) if isinstance(cursor, int) else cursor),
         ] = None,
         limit: Limit = 20,
-    ) -> lists.NewsPage:
+    ) -> lists.Json:
         """List the questions that have settled, or been revised or corrected, since a cursor.
 
         Use it on coming back from other work, in place of checking each question. Oldest first:
@@ -251,8 +251,7 @@ class Tools:
                 page = await relay.events(cursor, limit=limit)
             except InvalidRequest:
                 raise ToolError("cursor: give the last `next_cursor`, or `now`, or none") from None
-        settled = [lists.news(event) for event in page.events]
-        return lists.NewsPage(settled=settled, next_cursor=page.next_cursor)
+        return lists.page(settled=list(map(lists.news, page.events)), next_cursor=page.next_cursor)
 
     async def cancel_question(self, call: Call, question_id: QuestionId) -> replies.McpQuestion:
         """Stop a question whose answer you no longer need.
