@@ -49,9 +49,7 @@ async def _send_async(
     pools: Pools[httpx.AsyncClient], request: httpx.Request, seconds: float
 ) -> httpx.Response:
     http = pools.here(asyncio.get_running_loop())
-    if seconds == math.inf:
-        return await http.send(request)
-    return await asyncio.wait_for(http.send(request), seconds)
+    return await asyncio.wait_for(http.send(request), None if seconds == math.inf else seconds)
 
 
 async def _send_blocking(

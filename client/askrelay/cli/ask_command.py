@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,20 +17,75 @@ app = typer.Typer()
 
 TEXT_FILES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".md")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-ASK_ONLY = {"context", "prompt", "options", "kind", "file", "out", "keep", "encoding", "dry_run"}
-"""The parameters of `ask` that `runoff` lacks. The rest are fields, `--wait` and `--json`."""
+ASK_PANEL, RULE_PANEL = "The ask", "Seldom needed: when the votes decide"
+
+FIELDS = {
+    "voters": (str, "crowd (strangers, in public) or team (yours, in private)."),
+    "audience": (list[str], "technical, product, ethics, creative or general. Routes nothing."),
+    "min_responses": (int, "How many to ask (5, or the whole team)."),
+    "timeout_seconds": (int, "How long people can answer (3600)."),
+    "fallback": (str, "Your own best guess."),
+    "topic": (str, "What to file it under, for recall; never posted."),
+    "decide_within_seconds": (int, "The deadline. Also --within."),
+    "reuse_within_seconds": (int, "Share an equal question this recent. Also --reuse-within."),
+    "ask_owner_seconds": (int, "How long to wait for the owner's answer. Also --ask-owner."),
+    "owner_role": (str, "backup (default), final (voters only advise) or only (ask nobody else)."),
+    "mask": (bool, "Remove secrets and personal data (default)."),
+    "callback_url": (str, "Where to send the webhooks."),
+    "callback_headers": (str, "A JSON object of headers for them; never shown."),
+    "metadata": (str, "A JSON object that is echoed."),
+    "idempotency_key": (str, "Makes a repeat harmless. With --file, a new one asks all rows anew."),
+}
+RULES = {
+    "min_probability": (float, "How sure the crowd must be, in place of the four flags below."),
+    "stop": (str, "consensus (default), decisive or complete."),
+    "threshold": (float, "The share that counts as strong (0.666)."),
+    "quorum": (int, "Votes needed for an early consensus."),
+    "min_strength": (str, "How clear a lead must be: weak (default) or strong."),
+}
+SHORTHANDS = {
+    "within": "decide_within_seconds",
+    "reuse_within": "reuse_within_seconds",
+    "ask_owner": "ask_owner_seconds",
+}
+"""Hidden flags of their own, since the help has no room for two long names."""
+
+
+def _with_field_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """In place of `**flags`, put a flag for each field that an ask and a runoff both take."""
+    *parameters, _ = inspect.signature(command).parameters.values()
+    hidden = Annotated[int | None, typer.Option(hidden=True)]
+    flags: dict[str, Any] = dict.fromkeys(SHORTHANDS, hidden)
+    for name, (kind, text) in (FIELDS | RULES).items():
+        panel = RULE_PANEL if name in RULES else ASK_PANEL
+        metavar = "TAG" if name == "audience" else None
+        option = typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
+        flags[name] = Annotated[kind | None, option]
+    for name, flag in flags.items():
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flag))
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    return command
 
 
 def _field(text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="The ask")
-
-
-def _rule(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Seldom needed: when the votes decide")
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=ASK_PANEL)
 
 
 def _file(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Many asks")
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    """The fields that the flags set."""
+    from askrelay.cli.sheet import cells
+
+    fields = {SHORTHANDS.get(name, name): flag for name, flag in flags.items() if flag is not None}
+    for name in fields.keys() & {"callback_headers", "metadata"}:
+        try:
+            fields[name] = cells.json_value(fields[name])
+        except ValueError as error:
+            raise CommandError(f"{name}: {error}") from None
+    return fields
 
 
 def _check_source(prompt: str | None, file: typer.FileBinaryRead | None) -> None:
@@ -50,10 +106,8 @@ def _destination(out: Path | None, file: typer.FileBinaryRead | None) -> Destina
     return Destination(out) if out else None
 
 
-Shorthand = Annotated[int | None, typer.Option(hidden=True)]
-
-
 @app.command(rich_help_panel=PANEL)
+@_with_field_flags
 def ask(
     context: typer.Context,
     prompt: Annotated[
@@ -63,42 +117,6 @@ def ask(
         list[str] | None, _field("A choice; give 2 to 10.", "--option", "-o", metavar="TEXT")
     ] = None,
     kind: Annotated[str | None, _field("text or multiple_choice.", "--type")] = None,
-    voters: Annotated[
-        str | None, _field("crowd (strangers, in public) or team (yours, in private).")
-    ] = None,
-    audience: Annotated[
-        list[str] | None,
-        _field("technical, product, ethics, creative or general. Routes nothing.", metavar="TAG"),
-    ] = None,
-    min_responses: Annotated[int | None, _field("How many to ask (5, or the whole team).")] = None,
-    timeout_seconds: Annotated[int | None, _field("Seconds that people have (3600).")] = None,
-    fallback: Annotated[str | None, _field("Your own best guess.")] = None,
-    topic: Annotated[str | None, _field("What to file it under, for recall; never posted.")] = None,
-    decide_within_seconds: Annotated[int | None, _field("The deadline. Also --within.")] = None,
-    within: Shorthand = None,
-    reuse_within_seconds: Annotated[
-        int | None, _field("Share an equal question this recent. Also --reuse-within.")
-    ] = None,
-    reuse_within: Shorthand = None,
-    ask_owner_seconds: Annotated[
-        int | None, _field("How long to wait for the owner's answer. Also --ask-owner.")
-    ] = None,
-    ask_owner: Shorthand = None,
-    owner_role: Annotated[
-        str | None,
-        _field("backup (default), final (the voters only advise) or only (nobody else is asked)."),
-    ] = None,
-    mask: Annotated[
-        bool | None, _field("Remove secrets and personal data (default).", "--mask/--no-mask")
-    ] = None,
-    callback_url: Annotated[str | None, _field("Where to send the webhooks.")] = None,
-    callback_headers: Annotated[
-        str | None, _field("An object of headers for them; never shown.", metavar="JSON")
-    ] = None,
-    metadata: Annotated[str | None, _field("An object that is echoed.", metavar="JSON")] = None,
-    idempotency_key: Annotated[
-        str | None, _field("Makes a repeat harmless. With --file, a new one asks every row anew.")
-    ] = None,
     file: Annotated[
         typer.FileBinaryRead | None,
         _file("CSV or JSON Lines; - is standard input.", "--file", "-f", metavar="PATH"),
@@ -115,28 +133,19 @@ def ask(
     dry_run: Annotated[
         bool, _file("Print the asks, their public text and their time; send nothing.", "--dry-run")
     ] = False,
-    min_probability: Annotated[
-        float | None, _rule("How sure the crowd must be, in place of the four flags below.")
-    ] = None,
-    stop: Annotated[str | None, _rule("consensus (default), decisive or complete.")] = None,
-    threshold: Annotated[float | None, _rule("The share that counts as strong (0.666).")] = None,
-    quorum: Annotated[int | None, _rule("Votes needed for an early consensus.")] = None,
-    min_strength: Annotated[
-        str | None, _rule("How clear a lead must be: weak (default) or strong.")
-    ] = None,
     wait: Wait = False,
     as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Ask people a question, or every question in a file.
 
     With --file, the other flags fill the fields that a row leaves empty.
     """
-    flags = {name: flag for name, flag in locals().items() if name not in ASK_ONLY}
     _check_source(prompt, file)
     destination = _destination(out, file)
     from askrelay.cli import asking, asking_file
 
-    fields = asking.given(type=kind, options=options, **flags)
+    fields = _given(type=kind, options=options, **flags)
     mode = asking.Mode(dry_run, wait, as_json, *context.obj or (None, None))
     if file is None:
         asking.ask_one({"prompt": prompt, **fields}, mode)
@@ -146,23 +155,15 @@ def ask(
         asking_file.ask_file(data, encoding, fields, keep or (), destination, mode)
 
 
-def _with_the_flags_of_ask(command: Callable[..., None]) -> Callable[..., None]:
-    """In place of `**flags`, put the flags that set an ask's fields, but for its options."""
-    *own, _ = inspect.signature(command).parameters.values()
-    more = [
-        flag for name, flag in inspect.signature(ask).parameters.items() if name not in ASK_ONLY
-    ]
-    vars(command)["__signature__"] = inspect.Signature([*own, *more])
-    return command
-
-
 @app.command(rich_help_panel=PANEL)
-@_with_the_flags_of_ask
+@_with_field_flags
 def runoff(
     ask_id: AskId,
     only: Annotated[list[str] | None, _field("A response to vote on; repeatable.")] = None,
     without: Annotated[list[str] | None, _field("A response to leave out; repeatable.")] = None,
     prompt: Annotated[str | None, _field("The question to vote on.")] = None,
+    wait: Wait = False,
+    as_json: Json = False,
     **flags: Any,
 ) -> None:
     """Have people vote among a text ask's responses and your fallback.
@@ -171,5 +172,5 @@ def runoff(
     """
     from askrelay.cli import asking
 
-    fields = asking.given(only=only, without=without, prompt=prompt, **flags)
-    asking.show(lambda client: client.runoff(ask_id, **fields), flags["as_json"], flags["wait"])
+    fields = _given(only=only, without=without, prompt=prompt, **flags)
+    asking.show(lambda client: client.runoff(ask_id, **fields), as_json, wait)

@@ -9,7 +9,6 @@ import typer
 from askrelay import Ask, AskRequest, Client, InvalidRequest
 from askrelay.cli import relay, terminal, waiting
 from askrelay.cli.errors import CommandError
-from askrelay.cli.sheet import cells
 from askrelay.outgoing import FROM_THE_TEAM, checked
 from askrelay.request import without_password
 from askrelay.words import counted
@@ -27,20 +26,6 @@ class Mode:
     as_json: bool
     estimator: Estimator | None
     screener: Screener | None = None
-
-
-def given(*, wait: bool = False, as_json: bool = False, **flags: Any) -> dict[str, Any]:
-    """The fields that the flags set. `--wait` and `--json` set none."""
-    fields = {name: value for name, value in flags.items() if value is not None}
-    for short in fields.keys() & {"within", "reuse_within", "ask_owner"}:
-        name = "decide_within" if short == "within" else short
-        fields[f"{name}_seconds"] = fields.pop(short)
-    for name in fields.keys() & {"callback_headers", "metadata"}:
-        try:
-            fields[name] = cells.json_value(fields[name])
-        except ValueError as error:
-            raise CommandError(f"{name}: {error}") from None
-    return fields
 
 
 def ask_one(fields: Mapping[str, Any], mode: Mode) -> None:

@@ -8,7 +8,7 @@ from pydantic import Field, WithJsonSchema
 
 from askrelay.counting import tally
 from askrelay.mcp.advice import next_step
-from askrelay.models import TOLERANT, Ask, Latest, Model, Reason, Response, TallyRow, Wait
+from askrelay.models import Ask, Latest, Model, Reason, Response, TallyRow, Wait
 from askrelay.outlook import needs_votes
 from askrelay.verdicts import answer_is_strangers_text, votes_are_strangers_text
 
@@ -25,6 +25,8 @@ Plain = Annotated[T, WithJsonSchema({})]
 class McpLatest(Latest):
     """`answer`, `tally` and `leader` are null if strangers wrote them: see `untrusted`."""
 
+    by: str = Field(description="`crowd`, `team`, `owner`, `fallback` or `none`.")  # type: ignore[assignment]
+    strength: str  # type: ignore[assignment]
     tally: Plain[list[TallyRow] | None]  # type: ignore[assignment]
 
 
@@ -87,7 +89,7 @@ def latest(ask: Ask) -> McpLatest | None:
         shown |= {"tally": None, "leader": None}
         if ask.latest.leader != ask.latest.answer:
             shown["probability"] = None
-    return McpLatest.model_validate(shown, context=TOLERANT)
+    return McpLatest.model_validate(shown)
 
 
 def untrusted(ask: Ask) -> Untrusted:
