@@ -252,7 +252,7 @@ def test_so_does_a_wait_for_a_file(cli, stuck, receiver):
     ("args", "advice"),
     [
         (["export", "--format=xlsx"], "'jsonl'"),
-        (["ask", "Tea?", "--within=5m"], "valid integer"),
+        (["ask", "Tea?", "--within=5m"], "whole seconds"),
     ],
 )
 def test_a_bad_flag_is_told_what_to_give(offline, args, advice):

@@ -212,7 +212,7 @@ def test_a_row_that_is_corrected_during_the_wait_gets_the_correction(
 
 
 def test_an_edit_made_during_the_wait_is_not_overwritten(cli, prompt, monkeypatch):
-    def edit(client, asks, quiet):
+    def edit(client, asks):
         SHEET.write_text("an hour of work")
         return asks
 

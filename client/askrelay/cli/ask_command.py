@@ -51,10 +51,17 @@ SHORTHANDS = {
 """Hidden flags of their own, since the help has no room for two long names."""
 
 
+def _seconds(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise typer.BadParameter("give whole seconds, such as 300 for five minutes") from None
+
+
 def _with_field_flags(command: Callable[..., None]) -> Callable[..., None]:
     """In place of `**flags`, put a flag for each field that an ask and a runoff both take."""
     *parameters, _ = inspect.signature(command).parameters.values()
-    hidden = Annotated[int | None, typer.Option(hidden=True)]
+    hidden = Annotated[int | None, typer.Option(hidden=True, parser=_seconds)]
     flags: dict[str, Any] = dict.fromkeys(SHORTHANDS, hidden)
     for name, (kind, text) in (FIELDS | RULES).items():
         panel = RULE_PANEL if name in RULES else ASK_PANEL
