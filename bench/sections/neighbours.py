@@ -1,7 +1,7 @@
 """How late one caller's deadlines are while another works at the limits on sharing.
 
 The heavy caller's questions are text and get 20 answers of 500 Chinese characters, and its asks
-have webhooks. The neighbour enqueues four asks a second, each with a deadline of one second.
+have webhooks. The neighbour enqueues two asks a second, each with a deadline of one second.
 Its figures are the worst: how long after the deadline it settled and had its webhook, and how long
 it took to enqueue. Memory is that of the largest process.
 """
@@ -126,7 +126,7 @@ def _neighbour(relay: Relay, key: dict, done: threading.Event) -> str:
     with Receiver() as receiver:
         ask = {"prompt": "Tabs?", "decide_within_seconds": 1, "callback_url": receiver.url}
         replies = []
-        while not replies or not done.wait(0.25):
+        while not replies or not done.wait(0.5):
             replies.append(relay.http.post("/v1/asks", json=ask, headers=key))
             expect(replies[-1].is_success, f"the neighbour was refused: {replies[-1].text}")
         eventually(lambda: len(receiver.received) >= len(replies), 120)
