@@ -148,6 +148,7 @@ def test_a_draft_lasts_through_a_search_a_recall_and_a_refusal_until_it_is_asked
     press(page, "Ask")
     expect(page.get_by_role("alert")).to_be_in_viewport()
     expect(callback).to_be_focused()
+    expect(page).to_have_url(re.compile(r"\d/\?search=teal"))
     expect(page.get_by_label("Search asks")).to_have_value("teal")
 
     callback.clear()

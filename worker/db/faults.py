@@ -29,7 +29,7 @@ class CannotWrite(Unsuitable, DatabaseDown):
     """It can be read. Workers keep what they have to store, as in any outage."""
 
     def __init__(self, cause: str) -> None:
-        remedy = "free some space on its disk, or check that it is not read-only"
+        remedy = "if its disk is full, free some space there, and otherwise make it writable"
         super().__init__(f"the database cannot be written to ({cause})", remedy)
 
 

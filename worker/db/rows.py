@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import Row, select
 
 from askrelay.models import AskFields, Reason, Response
 from worker.asks.ask import AskState
@@ -75,12 +75,6 @@ def readable_questions(rows: Iterable[AnyRow]) -> Iterator[Question]:
             yield decode_question(row)
         except ValidationError:
             log_damaged(row.asked_by)
-
-
-def locked_in_order(*where: ColumnElement[bool]) -> ColumnElement[bool]:
-    """For changing many questions at once, which must take their locks in the usual order."""
-    which = select(questions.c.number).where(*where).order_by(questions.c.number)
-    return questions.c.number.in_(which.with_for_update(key_share=True))
 
 
 def log_damaged(ask_id: str) -> None:

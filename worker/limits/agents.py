@@ -18,7 +18,7 @@ from sqlalchemy import (
 
 from worker.asks.ask import Step
 from worker.db.database import Database
-from worker.db.rows import AnyRow, locked_in_order
+from worker.db.rows import AnyRow
 from worker.db.tables import AgentRow, RelayRow, agents, asks, callers, calls, questions
 from worker.limits.limiter import LimiterState, Limits
 
@@ -67,11 +67,12 @@ def register(db: Database, agent_id: str) -> int:
 def adopt_queued(db: Database, agent: int) -> None:
     """Move unposted questions to a changed `ASK_A_HUMAN_AGENT_ID`, such as a corrected typo."""
     without_own = questions.c.caller.in_(select(callers.c.number).where(callers.c.agent.is_(None)))
-    others = locked_in_order(
-        questions.c.position.is_not(None), without_own, questions.c.agent != agent
-    )
+    others = questions.c.position.is_not(None), without_own, questions.c.agent != agent
+    # They must take their locks in the usual order.
+    in_order = select(questions.c.number).where(*others).order_by(questions.c.number)
+    locked = questions.c.number.in_(in_order.with_for_update(key_share=True))
     with db.write() as connection:
-        connection.execute(update(questions).where(others).values(agent=agent))
+        connection.execute(update(questions).where(locked).values(agent=agent))
 
 
 def lock(connection: Connection, numbers: Iterable[int]) -> list[Agent]:

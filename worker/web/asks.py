@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic_core import to_json
 
 from askrelay.models import Ask, AskBatch, AskEvents, AskPage, Status
@@ -31,9 +31,19 @@ router = APIRouter(prefix="/v1/asks", tags=["asks"])
 NO_NUL = r"^[^\x00]*$"
 Id = Annotated[str, Path(pattern=NO_NUL)]
 Limit = Annotated[int, Query(ge=1, le=MAX_BATCH)]
-Topic = Annotated[
-    str | None, Query(max_length=MAX_TOPIC, pattern=NO_NUL, description="Only asks under it.")
-]
+Topic = Annotated[str, Query(max_length=MAX_TOPIC, pattern=NO_NUL, description="Only under it.")]
+
+
+async def _which(
+    status: Annotated[Status | None, Folded, Query()] = None,
+    search: Annotated[str, Query(max_length=200, pattern=NO_NUL)] = "",
+    topic: Topic = "",
+    cursor: Annotated[str, Query(pattern=r"^[0-9]{0,18}$")] = "",
+) -> listing.Filter:
+    return listing.Filter(status, search.strip(), topic.strip(), int(cursor) if cursor else None)
+
+
+Which = Annotated[listing.Filter, Depends(_which)]
 
 
 async def enqueue(request: Request, caller: Caller, ask: AskRequest) -> Accepted:
@@ -76,18 +86,9 @@ async def create_asks(request: Request, caller: Who) -> Response:
 
 
 @router.get("")
-async def list_asks(
-    request: Request,
-    caller: Who,
-    status: Annotated[Status | None, Folded, Query()] = None,
-    search: Annotated[str | None, Query(max_length=200, pattern=NO_NUL)] = None,
-    topic: Topic = None,
-    limit: Limit = 100,
-    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{0,18}$")] = None,
-) -> AskPage:
+async def list_asks(request: Request, caller: Who, which: Which, limit: Limit = 100) -> AskPage:
     """List asks, newest first."""
     ctx = context(request)
-    which = listing.Filter(status, search or "", topic or "", int(cursor) if cursor else None)
     return await blocking(listing.page, ctx.db, caller, ctx.relay.limits, limit, which)
 
 

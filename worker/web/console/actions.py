@@ -6,14 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 
 from askrelay.request import UNSTORABLE, RunoffRequest
-from worker.errors import (
-    AlreadySettled,
-    Forbidden,
-    Invalid,
-    LimitReached,
-    NoSuchRecord,
-    NothingToVoteOn,
-)
+from worker.errors import Forbidden, Invalid, LimitReached, NoSuchRecord, NothingToVoteOn, Refusal
 from worker.memory import listing
 from worker.privacy.masking import LONGEST_TEXT
 from worker.web import runoff
@@ -50,7 +43,7 @@ async def ask(request: Request, caller: Viewer, form: Form, place: Here) -> Resp
 async def said_before(request: Request, caller: Viewer, form: Form, place: Here) -> Response:
     prompt = form.get("prompt", "")[:LONGEST_TEXT]
     # With a question typed, what was said under other topics is worth seeing too.
-    topic = None if prompt.strip() else UNSTORABLE.sub("", form.get("topic", ""))
+    topic = "" if prompt.strip() else UNSTORABLE.sub("", form.get("topic", ""))
     found = await recalled(request, caller, prompt, RECALLED, topic)
     return await overview_page(request, caller, place, typed=form, recalled=found)
 
@@ -74,7 +67,7 @@ async def resolve(
     try:
         await blocking(give_answer, context(request).relay, caller, ask_id, form)
         return redirect(request, f"{place.ask_path(ask_id)}#sent=answer-{quote(ask_id)}")
-    except (AlreadySettled, Invalid) as error:
+    except Refusal as error:
         status, problem = error.status, str(error)
     return await ask_page(request, caller, ask_id, place, status, problem=problem, typed=form)
 
@@ -89,7 +82,7 @@ async def vote(request: Request, caller: Viewer, form: Form, ask_id: Id, place: 
         given = validated(RunoffRequest, {"fallback": form.get("fallback"), "only": only})
         accepted = await blocking(runoff.start, relay, caller, ask_id, given, local)
         return redirect(request, place.ask_path(accepted.ask.id))
-    except (Invalid, NothingToVoteOn, LimitReached) as error:
+    except Refusal as error:
         status, problem = error.status, str(error)
     return await ask_page(request, caller, ask_id, place, status, problem=problem, picked=form)
 

@@ -4,13 +4,11 @@ from dataclasses import asdict
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Request
 from fastapi.responses import RedirectResponse
 
-from askrelay.models import Status
-from askrelay.request import Folded
 from worker.memory.listing import Filter
-from worker.web.asks import NO_NUL, Topic
+from worker.web.asks import Which
 from worker.web.context import context
 
 
@@ -37,14 +35,8 @@ class Place(Filter):
         return query and f"?{query}"
 
 
-async def _place(
-    status: Annotated[Status | None, Folded, Query()] = None,
-    search: Annotated[str, Query(max_length=200, pattern=NO_NUL)] = "",
-    topic: Topic = None,
-    for_owner: bool = False,
-    cursor: Annotated[int | None, Query(ge=0, lt=10**18)] = None,
-) -> Place:
-    return Place(status, search.strip(), (topic or "").strip(), cursor, for_owner)
+async def _place(which: Which, for_owner: bool = False) -> Place:
+    return Place(which.status, which.search, which.topic, which.cursor, for_owner)
 
 
 Here = Annotated[Place, Depends(_place)]
