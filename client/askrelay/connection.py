@@ -90,6 +90,7 @@ class Connection:
             delay = min(asked_for + pause * random.uniform(0.5, 1), left)
             passing = isinstance(failure, PASSING)
             if not passing or left <= asked_for or time.monotonic() + delay >= self.cutoff:
+                failure.retried = pause > FIRST_PAUSE
                 raise failure
             log.info("%s; trying again", failure)
             await self.sleep(delay)

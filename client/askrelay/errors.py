@@ -18,6 +18,8 @@ class AskRelayError(Exception):
         """What is wrong, field by field."""
         self.asks: list[Ask] = []
         """The asks that the call had already made. They go on, whatever happened to the call."""
+        self.retried = False
+        """The request was sent more than once, so an earlier try may have been carried out."""
 
 
 class InvalidRequest(AskRelayError):

@@ -278,7 +278,13 @@ class Operations:
     async def resolve(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
         """Answer an unsettled ask as its owner. Needs an admin key, if the relay has keys."""
         given = outgoing.checked(ResolveRequest, {"answer": answer, "note": note})
-        return _same(ask, await self._relay.post(Ask, f"{_path(ask)}/resolve", to_json(given)))
+        try:
+            return _same(ask, await self._relay.post(Ask, f"{_path(ask)}/resolve", to_json(given)))
+        except Conflict as error:
+            # A try whose reply was lost may be what settled it.
+            if error.retried and _owner_said(settled := await self.get(ask), answer):
+                return settled
+            raise
 
     async def correct(self, ask: Ask | str, answer: str, *, note: str | None = None) -> Ask:
         """Change a settled ask's verdict as its owner. Needs the same key as `resolve`."""
@@ -287,7 +293,11 @@ class Operations:
 
     async def delete(self, ask: Ask | str) -> None:
         """Erase a settled ask and its events. A question that was posted stays public."""
-        await self._relay.delete(_path(ask))
+        try:
+            await self._relay.delete(_path(ask))
+        except NotFound as error:
+            if not error.retried:
+                raise
 
     async def cancel(self, ask: Ask | str) -> Ask:
         """Settle the ask now as `cancelled`. One that has already settled keeps its status."""
@@ -342,6 +352,11 @@ def _verdict(ask: Ask) -> Result:
         if ask.latest is None:
             raise NotSettled(f"{ask.id} is past its deadline: is the relay's worker running?")
     return Result.model_construct(**vars(ask.latest), source=ask.latest.by, simulated=ask.simulated)
+
+
+def _owner_said(ask: Ask, answer: str) -> bool:
+    given = ask.latest.answer if ask.latest and ask.latest.by == "owner" else None
+    return (given or "").casefold().split() == answer.casefold().split()
 
 
 def _deadline(timeout: float | None) -> float:

@@ -256,3 +256,18 @@ def test_an_empty_secret_is_not_mistaken_for_a_bad_request():
     with pytest.raises(askrelay.AskRelayError, match="secret") as error:
         verify_webhook(b"{}", {}, "")
     assert error.type is not askrelay.InvalidWebhook
+
+
+def test_a_lost_reply_does_not_make_a_delete_or_a_resolve_look_failed(receiver):
+    client, gone = Client(receiver.url), Reply.error(404, "NOT_FOUND")
+    receiver.reply(Drop(), gone, gone)
+    client.delete("ask_1")
+    with pytest.raises(askrelay.NotFound):
+        client.delete("ask_1")
+
+    settled = an_ask(status="completed", latest=a_verdict(answer="Yes", by="owner"))
+    lost = Drop(), Reply.error(409, "ALREADY_SETTLED"), Reply(200, settled.model_dump(mode="json"))
+    receiver.reply(*lost, *lost)
+    assert client.resolve("ask_1", "yes") == settled
+    with pytest.raises(askrelay.Conflict):
+        client.resolve("ask_1", "No")
