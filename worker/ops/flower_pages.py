@@ -3,7 +3,6 @@
 import ast
 import copy
 from collections import Counter
-from datetime import datetime
 from typing import Any
 
 from flower.views.tasks import TasksDataTable, TaskView
@@ -52,6 +51,4 @@ def _decoded(task: Any) -> tuple[list[str], dict[str, str]] | None:
 def _showing(task: Any, args: str, result: str) -> Any:
     shown = copy.copy(task)
     shown.args, shown.result, shown.children = args, result, task.children
-    if task.eta and task.state == "RECEIVED":
-        shown.result = f"due at {datetime.fromisoformat(task.eta):%Y-%m-%d %H:%M:%S %Z}"
     return shown
