@@ -259,8 +259,9 @@ def test_an_empty_secret_is_not_mistaken_for_a_bad_request():
 
 
 def test_a_lost_reply_does_not_make_a_delete_or_a_resolve_look_failed(receiver):
-    client, gone = Client(receiver.url), Reply.error(404, "NOT_FOUND")
-    receiver.reply(Drop(), gone, gone)
+    statuses, gone = iter([504, 404, 404]), Reply.error(404, "NOT_FOUND").body
+    wire = httpx.MockTransport(lambda _: httpx.Response(next(statuses), json=gone))
+    client = Client(transport=wire)
     client.delete("ask_1")
     with pytest.raises(askrelay.NotFound):
         client.delete("ask_1")
@@ -268,6 +269,7 @@ def test_a_lost_reply_does_not_make_a_delete_or_a_resolve_look_failed(receiver):
     settled = an_ask(status="completed", latest=a_verdict(answer="Yes", by="owner"))
     lost = Drop(), Reply.error(409, "ALREADY_SETTLED"), Reply(200, settled.model_dump(mode="json"))
     receiver.reply(*lost, *lost)
+    client = Client(receiver.url)
     assert client.resolve("ask_1", "yes") == settled
     with pytest.raises(askrelay.Conflict):
         client.resolve("ask_1", "No")
