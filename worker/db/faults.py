@@ -29,7 +29,7 @@ class CannotWrite(Unsuitable, DatabaseDown):
     """It can be read. Workers keep what they have to store, as in any outage."""
 
     def __init__(self, cause: str) -> None:
-        remedy = "if its disk is full, free some space there, and otherwise make it writable"
+        remedy = "if its disk is full or failing, free some space there, or else make it writable"
         super().__init__(f"the database cannot be written to ({cause})", remedy)
 
 
