@@ -19,14 +19,8 @@ def with_waits(
     connection: Connection, rows: Sequence[AnyRow], limits: Limits, now: float
 ) -> list[tuple[AskState, Wait | None]]:
     @cache
-    def plan(agent: int) -> Plan:
-        (found,) = queue.plans(connection, limits, now, [agent]).values()
-        return found
-
-    @cache
-    def agent(number: int) -> Agent:
-        (found,) = queue.usages(connection, limits, now, [number])
-        return found
+    def planned(agent: int) -> tuple[Agent, Plan]:
+        return queue.plans(connection, limits, now, [agent]).popitem()
 
     @cache
     def queued(caller: int) -> int:
@@ -35,10 +29,12 @@ def with_waits(
     def wait(ask: AskState) -> Wait | None:
         question = ask.question
         if ask.state == "queued":
-            found = plan(question.agent).wait_of(question, now)
+            _, plan = planned(question.agent)
+            found = plan.wait_of(question, now)
             return found.model_copy(update={"queued": queued(question.caller)})
         if ask.state == "open" and not question.leased_until and (question.due_at or now) < now:
-            return wait_for_a_read(question, agent(question.agent).state, limits.reads, now)
+            agent, _ = planned(question.agent)
+            return wait_for_a_read(question, agent.state, limits.reads, now)
         return None
 
     return [(ask, wait(ask)) for _, ask in readable(rows)]
