@@ -80,6 +80,11 @@ class AskFields(Model):
     )
 
     @property
+    def is_private(self) -> bool:
+        """Nothing of it is posted."""
+        return self.owner_role == "only" or self.voters == "team"
+
+    @property
     def sure_enough_at(self) -> float:
         return self.min_probability or SURE_ENOUGH
 

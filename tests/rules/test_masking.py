@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from bench.private_texts import HOSTILE, examples
 from tests.rules.builders import fields
-from worker.privacy.masking import masked, public, screen, warnings
+from worker.db.migrations.released import public, warnings
+from worker.privacy.masking import masked, screen
 from worker.privacy.numbers import MOST_CHECKS
 from worker.privacy.personal import personal_data_in
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 
 from askrelay.models import Ask, AskPage, Status, Wait
 from worker.asks.ask import AskState
@@ -18,7 +18,6 @@ from worker.errors import NoSuchRecord
 from worker.limits.limiter import Limits
 from worker.limits.waits import with_waits
 from worker.memory.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
-from worker.owner.for_owner import WAITING
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def page(db: Database, caller: Caller, limits: Limits, limit: int, which: Filter
     if which.search:
         query = query.join(ask_texts).where(*map(_has_word, sought(which.search)))
     if which.for_owner:
-        query = query.where(WAITING)
+        query = query.where(asks.c.owner_until.is_not(None))
     if which.cursor is not None:
         query = query.where(asks.c.number < which.cursor)
     with db.read() as connection:
@@ -88,6 +87,17 @@ def askers(db: Database, caller: Caller, ask_ids: Collection[str]) -> dict[str, 
 def under(topic: str | None) -> list[ColumnElement[bool]]:
     """The condition for asks with this topic, or none if it is blank."""
     return [asks.c.topic == name] if (name := folded(topic or "")) else []
+
+
+def for_owner(db: Database, caller: Caller, limit: int) -> tuple[list[AskState], int]:
+    """The most urgent of the asks that wait for the owner, and how many wait in all."""
+    total = func.count().over().label("total")
+    query = ASKS.add_columns(total).where(
+        asks.c.owner_until.is_not(None), caller.sees_among_few(asks)
+    )
+    with db.read() as connection:
+        rows = connection.execute(query.order_by(asks.c.owner_until).limit(limit)).all()
+    return [ask for _, ask in readable(rows)], rows[0].total if rows else 0
 
 
 def settled_among(db: Database, ask_ids: Collection[str]) -> list[Ask]:

@@ -50,10 +50,8 @@ def after_try(
 
 
 def described(message: MessageState, now: float) -> str:
-    whose, why = (
-        f"the {message.recipient}'s message",
-        f" ({message.error})" if message.error else "",
-    )
+    whose = f"the {message.recipient}'s message"
+    why = f" ({message.error})" if message.error else ""
     partly = message.error and message.reached_any and "reached only some targets"
     if message.due_at is None:
         return f"{whose}: {partly or message.status}{why}"

@@ -34,15 +34,11 @@ class Screened(NamedTuple):
     """Why it must be refused, if it must. Like a warning, each names kinds and never quotes."""
 
 
-def is_private(fields: AskFields) -> bool:
-    return fields.owner_role == "only" or fields.voters == "team"
-
-
 def screen(
     fields: AskFields, personal_data: PersonalData, agent_ids: Collection[str] = ()
 ) -> Screened:
     """Look through the prompt and the options, unless no stranger will read them."""
-    if is_private(fields):
+    if fields.is_private:
         return Screened(fields, [], [])
     policy = personal_data or ("mask" if fields.mask else "warn")
     texts = [fields.prompt, *(fields.options or ())]
@@ -82,15 +78,6 @@ def screen(
         options = [f"{it[: LONGEST_TEXT - 12]} (option {n})" for n, it in enumerate(options, 1)]
     shown = fields.model_copy(update={"prompt": prompt, "options": options or None})
     return Screened(shown, warnings, problems)
-
-
-def public(fields: AskFields) -> AskFields:
-    """With its secrets removed, and its personal data kept."""
-    return screen(fields, "warn").public
-
-
-def warnings(fields: AskFields) -> list[Reason]:
-    return [each for each in screen(fields, "warn").warnings if each != SHORT_ANSWERS]
 
 
 def masked(text: str) -> str:

@@ -14,7 +14,7 @@ from worker.asks.ask import AskState, utc
 from worker.callers.keys import Caller
 from worker.errors import NoSuchRecord, NothingToVoteOn, NotSettled
 from worker.memory import listing
-from worker.privacy.masking import PersonalData, is_private, screen
+from worker.privacy.masking import PersonalData, screen
 from worker.relay import Relay
 from worker.steps.intake import Accepted, NewAsks
 from worker.web.bodies import invalid, validated
@@ -62,7 +62,7 @@ def candidates(first: Ask, personal_data: PersonalData) -> list[str]:
 def _check(first: AskState, given: RunoffRequest, voting: AskFields) -> None:
     if first.fields.options:
         raise invalid("type", "only a text ask can have a runoff")
-    if is_private(first.fields) and not is_private(voting):
+    if first.fields.is_private and not voting.is_private:
         raise invalid("voters", "must not be the crowd, since the first ask was private")
     if not (fallback := voting.fallback):
         raise invalid("fallback", "is required, since the first ask has none")

@@ -153,7 +153,7 @@ def ask(
     from askrelay.cli import asking, asking_file
 
     fields = _given(type=kind, options=options, **flags)
-    mode = asking.Mode(dry_run, wait, as_json, *context.obj or (None, None))
+    mode = asking.Mode(dry_run, wait, as_json, context.obj)
     if file is None:
         asking.ask_one({"prompt": prompt, **fields}, mode)
     else:

@@ -13,10 +13,8 @@ from askrelay.outgoing import FROM_THE_TEAM, checked
 from askrelay.request import without_password
 from askrelay.words import counted
 
-Estimator = Callable[[Sequence[AskRequest]], object]
-"""How long asks will take, as JSON and as a sentence. Only the server knows the limits."""
-Screener = Callable[[Sequence[AskRequest]], object]
-"""What strangers would read of each ask. Only the server has the rules."""
+Preview = Callable[[Sequence[AskRequest]], tuple[object, object]]
+"""How long the asks will take, and what strangers would read. Only the server has those rules."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,7 @@ class Mode:
     dry_run: bool
     wait: bool
     as_json: bool
-    estimator: Estimator | None
-    screener: Screener | None = None
+    preview: Preview | None
 
 
 def ask_one(fields: Mapping[str, Any], mode: Mode) -> None:
@@ -52,11 +49,9 @@ def show(
 
 
 def dry_run(asks: Sequence[AskRequest], mode: Mode) -> None:
-    posted = [ask for ask in asks if ask.owner_role != "only" and ask.voters != "team"]
-    needed = mode.estimator(posted) if mode.estimator else None
-    public = mode.screener(asks) if mode.screener else None
+    needed, public = mode.preview(asks) if mode.preview else (None, None)
     terminal.print_json({"asks": list(map(_shown, asks)), "estimate": needed, "public": public})
-    outlook = needed if posted else "Nothing would be posted."
+    outlook = "Nothing would be posted." if all(ask.is_private for ask in asks) else needed
     terminal.note(f"{counted(len(asks), 'ask')}, not sent. {outlook or ''}")
 
 

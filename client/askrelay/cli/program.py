@@ -35,10 +35,8 @@ def build(*more: typer.Typer) -> typer.Typer:
     return app
 
 
-def run(
-    app: typer.Typer, *failures: type[Exception], estimator: object = None, screener: object = None
-) -> None:
-    """`failures` are reported as a `CommandError` is. The rest are for `asking.Mode`."""
+def run(app: typer.Typer, *failures: type[Exception], preview: object = None) -> None:
+    """`failures` are reported as a `CommandError` is. `preview` is for `asking.Mode`."""
     # Imports, and calls in flight, make objects by the thousand. Collecting less often, and not
     # at all on the way out, shortens every start and every stop.
     gc.set_threshold(20_000)
@@ -47,7 +45,7 @@ def run(
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     reported: tuple[type[Exception], ...] = (CommandError, *failures)
     try:
-        app(obj=(estimator, screener))
+        app(obj=preview)
     except reported as error:
         typer.echo(f"askrelay: {error}", err=True)
         sys.exit(1)

@@ -16,7 +16,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from askrelay.gist import gist
-from askrelay.models import AskFields
+from askrelay.models import AskFields, Reason
+from worker.privacy.masking import screen
 
 
 class StoredFields(BaseModel):
@@ -78,6 +79,15 @@ class StoredResult(BaseModel):
     @property
     def owners_words(self) -> list[str | None]:
         return [self.answer, self.owner.note] if self.owner else []
+
+
+def public(fields: AskFields) -> AskFields:
+    """With its secrets removed, and its personal data kept."""
+    return screen(fields, "warn").public
+
+
+def warnings(fields: AskFields) -> list[Reason]:
+    return [it for it in screen(fields, "warn").warnings if it.code in ("MASKED", "PERSONAL_DATA")]
 
 
 def question_key(caller: int, fields: StoredFields) -> str:

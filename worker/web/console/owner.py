@@ -99,7 +99,7 @@ def _shown(relay: Relay, token: str) -> dict[str, Any]:
     """The link travels through a chat service, so the page masks what the message does."""
     caller, ask = _linked(relay, token)
     as_if_posted = {"mask": True, "owner_role": "backup", "voters": "crowd"}
-    public = masking.public(ask.fields.model_copy(update=as_if_posted))
+    public = masking.screen(ask.fields.model_copy(update=as_if_posted), "warn").public
     options = dict(zip(ask.fields.options or (), public.options or (), strict=True))
 
     def shown(text: str) -> str:

@@ -14,7 +14,7 @@ from worker.asks.team import takes_vote
 from worker.callers.keys import Caller
 from worker.memory import listing, meaning, report, totals
 from worker.ops import health, snapshot
-from worker.owner import for_owner, outbox
+from worker.owner import outbox
 from worker.owner.text import why_asked
 from worker.relay import Relay
 from worker.team import members
@@ -76,7 +76,7 @@ async def ask_page(
 def _overview(relay: Relay, caller: Caller, place: Place) -> dict[str, Any]:
     db, now = relay.db, time.time()
     seen = snapshot.take(db, caller, relay.limits, now, relay.default_agent)
-    urgent, total = for_owner.most_urgent(db, caller, FOR_OWNER_LISTED)
+    urgent, total = listing.for_owner(db, caller, FOR_OWNER_LISTED)
     newest = partial(listing.page, db, caller, relay.limits, PAGE_SIZE)
     page = newest(place)
     listed = [ask.id for ask in page.asks]

@@ -9,10 +9,10 @@ from alembic import op
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from worker.db.migrations import released
 from worker.db.migrations.released import StoredFields, StoredResponse, StoredResult, question_key
 from worker.memory import ranking, search
 from worker.memory.terms import hashed
-from worker.privacy import masking
 
 revision = "0005"
 down_revision = "0004"
@@ -85,7 +85,7 @@ def _index(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) 
             found = ranking.ask_terms(fields)
             same = ask | {"caller": row.caller, "question": hashed(row.id), "size": len(found)}
             terms += [same | {"term": hashed(term)} for term in found]
-        warnings = masking.warnings(fields) if row.status == "queued" else []
+        warnings = released.warnings(fields) if row.status == "queued" else []
         warned = to_json(warnings).decode() if warnings else None
         filled.append(ask | {"key": question_key(row.caller, stored), "warnings": warned})
     for statement, values in ((_ADD_TEXT, texts), (_ADD_TERM, terms), (_FILL, filled)):

@@ -18,8 +18,8 @@ import sqlalchemy as sa
 from alembic import op
 from pydantic import BaseModel, Json
 
+from worker.db.migrations import released
 from worker.db.migrations.released import StoredFields, StoredReason, StoredResponse, StoredResult
-from worker.privacy import masking
 
 revision = "0009"
 down_revision = "0008"
@@ -183,7 +183,7 @@ def _words(asks: list[Row], lead: Row) -> Row:
     given = shown = author["given"].for_today()
     # What release 0.1 posted went out as it was.
     if not lead["question_id"] or '"MASKED"' in (author["text_warnings"] or ""):
-        shown = masking.public(given)
+        shown = released.public(given)
     if not lead["question_id"]:
         for ask in asks:
             ask["order"] = _order(ask["given"], given.options)
@@ -253,7 +253,7 @@ def _state(ask: Row) -> str:
 
 def _linked(ask: Row) -> Row:
     if ask["given"] and ask["status"] == "queued":
-        warnings = [each.model_dump() for each in masking.warnings(ask["given"].for_today())]
+        warnings = [each.model_dump() for each in released.warnings(ask["given"].for_today())]
         ask["text_warnings"] = json.dumps(warnings) if warnings else None
     return ask | {
         "state": _state(ask),
