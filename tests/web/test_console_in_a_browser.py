@@ -88,8 +88,11 @@ def test_the_list_keeps_its_place_on_any_screen_and_by_keyboard(api, page):
     links = page.locator(".asks a")
     page.set_viewport_size(LAPTOP)
     visit(page, api)
+    tabs = page.get_by_role("navigation", name="Asks by status").get_by_role("link")
+    expect(tabs.first).to_have_text("56 all")
     page.get_by_label("Search asks").fill("paged")
     press(page, "Search")
+    expect(tabs.first).to_have_text("all")
     expect(links.nth(4)).to_be_in_viewport()
 
     page.set_viewport_size(PHONE)
