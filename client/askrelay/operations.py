@@ -193,7 +193,10 @@ class Operations:
         cursor = (await self.events(cursor)).next_cursor if cursor == "now" else cursor or ""
         while True:
             query = {"cursor": cursor, "limit": PAGE, "wait": WAIT_SLICE}
-            page = await self._relay.get(EventPage, "/v1/events", until, **query)
+            try:
+                page = await self._relay.get(EventPage, "/v1/events", until, **query)
+            except TooMany:
+                return  # There was no event, and no room to wait for one, until time was up.
             for event in page.events:
                 cursor = page.next_cursor if event is page.events[-1] else cursor
                 yield FollowedEvent.model_construct(**vars(event), cursor=cursor)

@@ -100,6 +100,21 @@ def test_nothing_else_is_withdrawn(run, cli, client, prompt):
     assert statuses(client, first + anew + other) == ["queued"] * 3
 
 
+def test_another_sheet_that_shares_a_row_and_the_output_withdraws_nothing(run, client, prompt):
+    SHEET.write_text(f"prompt\n{prompt} daily\n{prompt} a\n{prompt} b\n")
+    monday = run(out=OUT)
+    SHEET.write_text(f"prompt\n{prompt} daily\n{prompt} c\n")
+    run(out=OUT)
+    assert statuses(client, monday) == ["queued"] * 3
+
+
+def test_a_private_sheet_is_not_posted_because_its_flags_were_forgotten(run, cli, client, prompt):
+    SHEET.write_text(f"prompt\n{prompt}\n")
+    run("--owner-role=only", "--ask-owner=600", out=OUT)
+    assert "Give the same flags" in cli("ask", "--file", SHEET, "--out", OUT).err
+    assert [ask.status for ask in client.list(search=prompt)] == ["open"]
+
+
 def test_a_row_that_the_user_cancelled_stays_cancelled(run, client, prompt):
     SHEET.write_text(f"prompt\n{prompt}\n")
     [(ask_id, _)] = run()

@@ -4,7 +4,18 @@ import pytest
 
 from askrelay.request import ResolveRequest
 from tests.rules.builders import START, seen
-from tests.store.actions import at, cancel, delete, enqueue, poll, ready, settle, state, submit
+from tests.store.actions import (
+    at,
+    cancel,
+    delete,
+    enqueue,
+    new_caller,
+    poll,
+    ready,
+    settle,
+    state,
+    submit,
+)
 from worker.callers.keys import KEYLESS
 from worker.errors import LimitReached
 from worker.memory import recall, report
@@ -123,6 +134,21 @@ def test_however_many_share_a_question_they_are_revised_a_few_at_a_time(db):
     assert {verdict(db, each) for each in ids} == {VETO}
     assert settle(db, START + 412) == []
     assert [kind for kind, *_ in history(db, ids[5])] == ["ask.expired", *["ask.revised"] * 2]
+
+
+def test_recall_leads_with_the_owners_newest_word(db):
+    first, second = enqueue(db, 2, **PROMPT)
+    for now, ask_id, said in ((50, first, "A"), (51, second, "A"), (52, first, "C")):
+        answer(db, ask_id, START + now, said)
+    assert recall.similar(db, KEYLESS, "giraffes", 5)[0].latest.answer == "C"
+
+
+def test_shared_recall_gives_away_no_key(db):
+    admin, key = new_caller(db, "root", admin=True), f"ark_{'3f' * 24}"
+    (ask_id,) = enqueue(db, caller=admin, prompt=f"Should giraffes get {key}?")
+    endings.resolve(at(db), admin, ask_id, ResolveRequest(answer="A"))
+    (found,) = recall.similar(db, KEYLESS, "giraffes", 5, shared=True)
+    assert found.prompt == "Should giraffes get [removed]?"
 
 
 def test_a_correction_makes_an_unanswered_ask_worth_recalling(db):

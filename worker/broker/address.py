@@ -9,6 +9,8 @@ from worker.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_TLS_OPTIONS = "ca_certs ca_data ca_path cert_reqs check_hostname ciphers certfile keyfile password"
+
 
 def redis_address(settings: Settings) -> dict[str, object]:
     """Celery's settings for it. The URL is always redis://, and has no query."""
@@ -22,7 +24,8 @@ def redis_address(settings: Settings) -> dict[str, object]:
         user, password = (quote(options.pop(k, ""), safe="") for k in ("username", "password"))
         url = url._replace(netloc=f"{user}:{password}@{url.netloc}")
     secure = url.scheme == "rediss"
-    tls = {name: options.pop(name) for name in list(options) if secure and name.startswith("ssl_")}
+    known = {f"ssl_{name}" for name in _TLS_OPTIONS.split() if secure}
+    tls = {name: options.pop(name) for name in known & options.keys()}
     if options:
         log.warning("REDIS_URL: these options have no effect: %s", ", ".join(sorted(options)))
     return {"broker_url": f"redis://{url.netloc}/{db}", "broker_use_ssl": secure and _verified(tls)}

@@ -85,9 +85,10 @@ def ranked(candidates: Mapping[int, AskState], scores: Mapping[int, float]) -> l
     """
     best = {_wording(candidates[n]): scores[n] for n in sorted(candidates, key=scores.__getitem__)}
 
-    def key(number: int) -> tuple[float, int, int]:
+    def key(number: int) -> tuple[float, int, float, int]:
         ask = candidates[number]
-        return best[_wording(ask)], precedence(ask.decided_by, False), ask.number
+        answered_at = ask.question.answered_at or 0
+        return best[_wording(ask)], precedence(ask.decided_by, False), answered_at, ask.number
 
     return sorted(filter(scores.get, candidates), key=key, reverse=True)
 

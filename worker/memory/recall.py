@@ -22,6 +22,7 @@ from worker.memory.indexing import terms_table
 from worker.memory.listing import under
 from worker.memory.sentences import SentenceModel
 from worker.memory.terms import hashed, question_in
+from worker.privacy.masking import masked
 
 NEWEST_BY_MEANING = 5000
 SPARE_CANDIDATES = 40
@@ -71,7 +72,8 @@ def _like(index: "_Index", query: ranking.Query, model: SentenceModel | None) ->
 def _shown(db: Database, ask: AskState, caller: Caller) -> Ask:
     if ask.question.caller == caller.number:
         return db.view(ask)
-    return db.view(ask).model_copy(update={**dict.fromkeys(PRIVATE), "from_another_caller": True})
+    shown = {"prompt": masked(ask.fields.prompt), "from_another_caller": True}
+    return db.view(ask).model_copy(update=dict.fromkeys(PRIVATE) | shown)
 
 
 @dataclass(frozen=True)

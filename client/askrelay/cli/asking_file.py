@@ -1,7 +1,7 @@
 """What `askrelay ask --file` does."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -48,12 +48,13 @@ def ask_file(
     if mode.dry_run:
         dry_run(list(file.asks.values()), mode)
         return
-    rows, earlier_ids = list(keys.keyed(file.asks.values(), run)), _ids(file)
-    if out:
-        earlier_ids |= _ids_in_last_output(file, out, flags, keep)
+    rows = list(keys.keyed(file.asks.values(), run))
+    sheets = [file, *(_last_output(file, out, flags, keep) if out else ())]
+    earlier_ids = {row.ask_id for sheet in sheets for row in sheet.asked.values()}
     with relay.connected() as client:
-        if not run and (why := rerun.other_flags(client, file.asks, file.asked)):
-            _refuse([why], "nothing was enqueued")
+        for sheet in () if run else sheets:
+            if why := rerun.other_flags(client, sheet.asks, sheet.asked):
+                _refuse([why], "nothing was enqueued")
         _withdraw(client, list(rerun.left_behind(client, earlier_ids, rows, anew=bool(run))))
         asks = _enqueue(client, rows, list(file.asks), earlier_ids)
         if mode.wait and not all(ask.settled for ask in asks):
@@ -90,20 +91,15 @@ def _check_out(file: files.AskFile, out: Destination) -> None:
         note(f"Your column {name} is kept; the relay's is called {columns.PREFIX}{name}.")
 
 
-def _ids(file: files.AskFile) -> set[str]:
-    return {row.ask_id for row in file.asked.values()}
-
-
-def _ids_in_last_output(
+def _last_output(
     file: files.AskFile, out: Destination, flags: dict[str, Any], keep: Collection[str]
-) -> set[str]:
-    """An output that has no row in common with the file is another sheet's."""
+) -> Iterator[files.AskFile]:
+    """What `--out` last wrote, unless most of its rows are gone, as another sheet's are."""
     with suppress(BadFile):
         last = files.read(out.contents(), "utf-8", flags, keep)
-        prompts = {ask.prompt for ask in last.asks.values()}
-        if any(ask.prompt in prompts for ask in file.asks.values()):
-            return _ids(last)
-    return set()
+        then, now = (set(map(keys.fingerprint, each.asks.values())) for each in (last, file))
+        if 2 * len(then & now) >= len(then):
+            yield last
 
 
 def _withdraw(client: Client, asks: Sequence[Ask]) -> None:

@@ -56,6 +56,8 @@ def _values(ask: Ask) -> dict[str, object]:
     values = ask.model_dump(mode="json")
     if now := values["latest"]:
         values |= now | {"source": now["by"], "verdict": now["summary"]}
+        if now["leader"] != now["answer"]:
+            values |= dict.fromkeys(["probability", "strength"])  # They are about the leader.
     values["error"] = ask.error and ask.error.message
     values["read_error"] = ask.read_error and ask.read_error.message
     values["warnings"] = "|".join(warning.code for warning in ask.warnings)

@@ -52,11 +52,15 @@ async def _still_going(relay: AsyncClient, request: AskRequest) -> Ask | None:
     going = (ask for ask in recent if not ask.settled and ask.idempotency_key)
     if request.idempotency_key:
         return next((ask for ask in going if ask.idempotency_key == request.idempotency_key), None)
-    alike = (ask.latest for ask in recent if ask.prompt.split() == request.prompt.split())
+    alike = (ask.latest for ask in recent if _words(ask) == _words(request))
     # The relay gives a new ask the owner's answer, which one that is still going may never get.
     if request.reuse_within_seconds and any(now and now.by == "owner" for now in alike):
         return None
     return next((ask for ask in going if not differences(request, ask)), None)
+
+
+def _words(ask: Ask | AskRequest) -> object:
+    return ask.prompt.split(), sorted(ask.options or ())
 
 
 def end_of_wait(seconds: float | None) -> float:
