@@ -23,7 +23,7 @@ from worker.asks.sharing import question_key
 from worker.db.database import Database
 from worker.db.rows import ASKS, decode, encode
 from worker.db.tables import ask_texts, asks, deliveries, events, questions, relay
-from worker.memory import indexing
+from worker.history import indexing
 
 CHUNK = 100_000
 

@@ -10,7 +10,7 @@ from worker.errors import DatabaseDown
 from worker.ops import lines
 from worker.ops.logs import log_attempts
 from worker.webhooks import deliveries
-from worker.webhooks.attempts import Room
+from worker.webhooks.attempts import Capacity
 from worker.webhooks.deliveries import DeliveryClaim
 
 
@@ -20,14 +20,14 @@ def deliver(ask_ids: list[str]) -> Outcomes:
     relay, schedule, tried = app.relay, app.relay.settings.webhook_retry_schedule, []
     with app.calls.slot("deliver") as slot:
         already_out = app.calls.held("deliver")
-        claims = deliveries.claim(relay.db, ask_ids, Room(already_out), relay.timing.lease)
+        claims = deliveries.claim(relay.db, ask_ids, Capacity(already_out), relay.timing.lease)
         for replies in slot.as_they_come(claims, _post, LINGER):
             tried += log_attempts(deliveries.record(relay.db, replies, schedule))
     relay.try_again("deliver", tried)
-    if claims and Room([*already_out, claims]).turns_away:
+    if claims and Capacity([*already_out, claims]).turns_away:
         # This had filled a receiver's or a caller's share, so other webhooks may have waited.
         with suppress(DatabaseDown):
-            room = Room(app.calls.held("deliver"))
+            room = Capacity(app.calls.held("deliver"))
             relay.sender.send("deliver", deliveries.ready(relay.db, room))
     outcomes = dict.fromkeys(ask_ids, "unchanged: no webhook was due, or it waits its turn")
     return outcomes | {each.ask_id: lines.attempted(each, time.time()) for each in tried}

@@ -3,11 +3,11 @@ from functools import partial
 
 from tasks.step import Outcomes, StepTask
 from worker.celery import app
+from worker.messages import outbox
+from worker.messages.outbox import MessageClaim
+from worker.messages.text import message, team_message
+from worker.messages.tries import Notified, described
 from worker.ops.logs import log_messages
-from worker.owner import outbox
-from worker.owner.outbox import MessageClaim
-from worker.owner.text import message, team_message
-from worker.owner.tries import Notified, described
 
 
 @app.task(name="askrelay.notify", base=StepTask)

@@ -16,7 +16,7 @@ from worker.asks.changes import Change
 from worker.calls import NoSlot
 from worker.celery import app
 from worker.errors import DatabaseDown
-from worker.memory import listing
+from worker.history import listing
 from worker.ops import lines
 
 Outcomes = dict[str, str]

@@ -14,8 +14,8 @@ from celery.exceptions import SecurityWarning
 from worker.broker.transports import QUEUE, broker_config
 from worker.calls import SLOTS, Calls
 from worker.errors import exit_in_one_line
-from worker.owner.notifier import Notifier
-from worker.owner.tries import Recipient
+from worker.messages.notifier import Notifier
+from worker.messages.tries import Recipient
 from worker.relay import Relay
 from worker.settings import Settings, load_settings
 from worker.steps.service import Service

@@ -68,7 +68,7 @@ class AlreadySettled(Refusal):
     status, code = 409, "ALREADY_SETTLED"
 
 
-class NotSettled(Refusal):
+class TooEarly(Refusal):
     status, code = 409, "NOT_SETTLED"
 
 

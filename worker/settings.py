@@ -21,7 +21,7 @@ from worker.asks.timing import Timing
 from worker.errors import SetupError
 from worker.limits import window
 from worker.limits.limiter import Limits, Rate
-from worker.owner.tries import Recipient
+from worker.messages.tries import Recipient
 from worker.privacy.masking import PersonalData
 from worker.webhooks.addresses import AllowList
 

@@ -16,15 +16,15 @@ from worker.db import claims
 from worker.db.faults import FROZEN_SECONDS, Unsuitable
 from worker.errors import DatabaseDown, SetupError
 from worker.limits import agents
+from worker.messages import outbox
 from worker.ops import upkeep
 from worker.ops.heartbeat import Heartbeat
 from worker.ops.logs import log_changes
-from worker.owner import outbox
 from worker.relay import Relay
 from worker.steps import endings, erasing, reads, submits
 from worker.steps.store import Store
 from worker.webhooks import deliveries
-from worker.webhooks.attempts import Room
+from worker.webhooks.attempts import Capacity
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ class Sweeper:
             case "poll":
                 return reads.ready(self._store, late_by)
             case "deliver":
-                return deliveries.ready(self._db, Room(self._calls.held(step)), late_by)
+                return deliveries.ready(self._db, Capacity(self._calls.held(step)), late_by)
             case "notify":
                 return outbox.ready(self._db, late_by)
 

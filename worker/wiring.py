@@ -22,8 +22,8 @@ from worker.db import schema
 from worker.db.database import Database
 from worker.errors import SetupError, exit_in_one_line
 from worker.limits import agents
+from worker.messages.notifier import Notifier
 from worker.ops import logs, startup
-from worker.owner.notifier import Notifier
 from worker.relay import Relay
 from worker.settings import Settings, load_settings
 from worker.steps import endings

@@ -25,8 +25,8 @@ from worker.asks.timing import Timing
 from worker.callers.keys import KEYLESS
 from worker.db import tables
 from worker.db.database import Database
+from worker.history import listing as stored_asks
 from worker.limits.limiter import Limits, Rate
-from worker.memory import listing as stored_asks
 from worker.ops import upkeep
 from worker.steps import reads, submits
 from worker.steps.store import Store

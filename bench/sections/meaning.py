@@ -23,7 +23,7 @@ from tests.harness import Relay, Service, eventually
 from tests.harness.model import model_folder
 from worker.db.database import Database
 from worker.db.tables import precedents
-from worker.memory.recall import NEWEST_BY_MEANING
+from worker.history.recall import NEWEST_BY_MEANING
 
 WRITTEN = (Path(__file__).parents[1] / "rewordings.txt").read_text()
 PAST = [line.split(" | ") for line in WRITTEN.partition("\n[tune]\n")[2].split("\n") if "|" in line]

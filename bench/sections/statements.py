@@ -26,7 +26,7 @@ from worker.settings import Settings
 from worker.steps import reads, submits
 from worker.steps.intake import NewAsks
 from worker.webhooks import deliveries
-from worker.webhooks.attempts import Room
+from worker.webhooks.attempts import Capacity
 
 ASK = AskRequest(prompt="Which?", options=["A", "B"], callback_url="https://example.com/hook")
 TAKEN = Attempt(at=datetime.now(UTC), status_code=200, error=None, duration_ms=1, response="")
@@ -60,7 +60,7 @@ def _one_ask(relay: Relay) -> Iterator[str]:
         seen = Seen([{"selected_option": 0}] * votes)
         relay.follow_up(reads.record(store, {claim: seen}), claim.agent.backlog)
         yield "polls"
-    [claim] = deliveries.claim(db, ids, Room([]), relay.timing.lease)
+    [claim] = deliveries.claim(db, ids, Capacity([]), relay.timing.lease)
     [tried] = deliveries.record(db, {claim: Sent(TAKEN)}, schedule=())
     expect(tried.status == "delivered", "the webhook was not recorded")
     yield "deliver"

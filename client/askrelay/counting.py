@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from askrelay.gist import gist
 from askrelay.models import AskFields, Response, TallyRow
 from askrelay.probability import probability
+from askrelay.text import normalized
 from askrelay.words import percent
 
 
@@ -16,7 +16,7 @@ def tally(ask: AskFields, votes: Sequence[Response]) -> list[TallyRow]:
         return [TallyRow(answer=option, votes=counts[option]) for option in ask.options]
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for vote in votes:
-        spellings[gist(vote.answer)][vote.answer.strip()] += 1
+        spellings[normalized(vote.answer)][vote.answer.strip()] += 1
     rows = [
         TallyRow(answer=max(sorted(alike), key=alike.__getitem__), votes=alike.total())
         for alike in spellings.values()
@@ -27,7 +27,7 @@ def tally(ask: AskFields, votes: Sequence[Response]) -> list[TallyRow]:
 def same_answer(ask: AskFields, one: str | None, other: str | None) -> bool:
     if one is None or other is None:
         return False
-    return one == other if ask.options else gist(one) == gist(other)
+    return one == other if ask.options else normalized(one) == normalized(other)
 
 
 def leader(rows: Sequence[TallyRow]) -> str | None:

@@ -19,7 +19,6 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from askrelay.gist import normalized, visible
 from askrelay.models import (
     AskFields,
     AskType,
@@ -31,6 +30,7 @@ from askrelay.models import (
     Voters,
 )
 from askrelay.probability import votes_to_reach
+from askrelay.text import unicode_form, visible
 
 LONGEST_LINE = 2000
 MOST_OPTIONS = 10
@@ -260,7 +260,7 @@ class AskRequest(AskFields):
     @field_validator("options")
     @classmethod
     def _distinct(cls, options: list[str]) -> list[str]:
-        if len({normalized("NFC", option.strip()) for option in options}) < len(options):
+        if len({unicode_form("NFC", option.strip()) for option in options}) < len(options):
             raise ValueError("must be distinct")
         return options
 

@@ -17,7 +17,7 @@ from dotenv import dotenv_values
 from tests.callers.asks import signed
 from tests.examples.pages import EXAMPLES, Reader
 from tests.harness import ASKRELAY, ROOT, eventually, free_port, require
-from worker.owner.notifier import check_targets
+from worker.messages.notifier import check_targets
 from worker.settings import Settings
 
 OPENAI_AGENT = """

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import Drip, Receiver, Reply, free_port
 from worker.errors import SetupError
-from worker.owner.notifier import Notifier
+from worker.messages.notifier import Notifier
 from worker.settings import Settings, load_settings
 
 SECRET = "hunter2hunter2"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.harness import Hold, Receiver, Relay, Reply, eventually
-from worker.owner.outbox import PER_TASK
+from worker.messages.outbox import PER_TASK
 
 SECRET = "hunter2hunter2"
 PUBLIC_URL = "https://relay.example.com/relay"

@@ -6,9 +6,9 @@ import unicodedata
 
 import pytest
 
-from askrelay import gist
+from askrelay.text import normalized
 from worker.asks.votes import folded
-from worker.memory.folding import plain
+from worker.history.folding import plain
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_text_that_a_release_folded_can_be_folded_again():
 
 
 @pytest.mark.parametrize("marks", ["\u0315\u0316", "\u0e48\u0e38", "\u0315\uff9e", "\u0f73"])
-@pytest.mark.parametrize("fold", [plain, folded, gist.gist])
+@pytest.mark.parametrize("fold", [plain, folded, normalized])
 def test_no_long_run_of_marks_is_sorted_at_once(fold, marks, monkeypatch):
     lengths, normalize = [], unicodedata.normalize
     monkeypatch.setattr(

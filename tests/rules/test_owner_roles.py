@@ -10,7 +10,7 @@ from askrelay.models import Reason
 from tests.rules.builders import START, answered, fields, judged, opened, queued, read, seen, submit
 from worker.asks import lifecycle
 from worker.asks.outcomes import Refused
-from worker.owner.text import message
+from worker.messages.text import message
 
 FINAL = {"fallback": "C", "ask_owner_seconds": 600, "owner_role": "final"}
 ONLY = FINAL | {"owner_role": "only"}

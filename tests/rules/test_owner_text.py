@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from tests.rules.builders import START, altered, opened, votes
-from worker.owner.text import message
-from worker.owner.tries import LONGEST_WAIT, Notified, after_try
+from worker.messages.text import message
+from worker.messages.tries import LONGEST_WAIT, Notified, after_try
 
 LINK = "https://relay.example.com/owner/" + "5a" * 16
 KEY = "AKIAIOSFODNN7EXAMPLE"

@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from tests.rules.builders import queued
-from worker.memory import ranking
+from worker.history import ranking
 
 QUERIES = {
     "A card was declined at checkout. Should we apologise?": "apology for declining cards",

@@ -4,9 +4,9 @@ from tests.rules.builders import START, TIMING, fields
 from worker.asks.outcomes import Created
 from worker.callers import keys
 from worker.callers.keys import KEYLESS
+from worker.history import listing
 from worker.limits import agents
 from worker.limits.limiter import Limits
-from worker.memory import listing
 from worker.steps import endings, erasing, intake, reads, submits
 from worker.steps.store import Store
 

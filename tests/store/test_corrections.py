@@ -18,7 +18,7 @@ from tests.store.actions import (
 )
 from worker.callers.keys import KEYLESS
 from worker.errors import LimitReached
-from worker.memory import recall, report
+from worker.history import recall, report
 from worker.steps import endings, transitions
 from worker.webhooks import events
 

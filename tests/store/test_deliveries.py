@@ -11,7 +11,7 @@ from tests.store.actions import (
 from worker.callers.keys import KEYLESS
 from worker.steps.intake import NewAsks
 from worker.webhooks import deliveries
-from worker.webhooks.attempts import CALLS_PER_RECEIVER, Room
+from worker.webhooks.attempts import CALLS_PER_RECEIVER, Capacity
 
 
 def test_one_callers_backlog_at_a_host_does_not_hide_anothers_webhook(db):
@@ -24,10 +24,10 @@ def test_one_callers_backlog_at_a_host_does_not_hide_anothers_webhook(db):
 
     hung = ended(CALLS_PER_RECEIVER + deliveries.READY_AT_ONCE, KEYLESS, START + 10)
     other = ended(1, new_caller(db, "other"), START + 11)
-    assert set(deliveries.ready(db, Room([]))) < set(hung)
-    out = deliveries.claim(db, hung, Room([]), TIMING.lease)
+    assert set(deliveries.ready(db, Capacity([]))) < set(hung)
+    out = deliveries.claim(db, hung, Capacity([]), TIMING.lease)
     assert len(out) == CALLS_PER_RECEIVER
-    assert deliveries.ready(db, Room([out])) == other
+    assert deliveries.ready(db, Capacity([out])) == other
 
 
 def test_a_claim_says_whether_its_ask_came_from_this_machine(db):
@@ -35,5 +35,5 @@ def test_a_claim_says_whether_its_ask_came_from_this_machine(db):
     made = [accept(db, NewAsks([given], local=local))[0].ask.id for local in (True, False)]
     for ask_id in made:
         cancel(db, ask_id)
-    claims = deliveries.claim(db, made, Room([]), TIMING.lease)
+    claims = deliveries.claim(db, made, Capacity([]), TIMING.lease)
     assert [claim.local for claim in claims] == [True, False]

@@ -15,7 +15,7 @@ from tests.store.actions import (
     submit,
 )
 from worker.callers.keys import KEYLESS
-from worker.memory import listing, recall
+from worker.history import listing, recall
 from worker.steps import endings, intake
 
 LATER = START + 40
@@ -156,8 +156,8 @@ def test_a_runoff_stands_for_its_text_ask_once_answered_and_until_the_owner_spea
 
 
 def test_an_old_ask_is_recalled_by_its_rare_words_when_the_rest_are_too_common(db, monkeypatch):
-    monkeypatch.setattr("worker.memory.ranking.TOO_MANY", 10)
-    monkeypatch.setattr("worker.memory.ranking.NEWEST", 5)
+    monkeypatch.setattr("worker.history.ranking.TOO_MANY", 10)
+    monkeypatch.setattr("worker.history.ranking.NEWEST", 5)
     old = answered(db, "Refund the customer for the piano?")
     latest = answered(db, "Refund the customer?", count=60)
     assert recalled(db, "customer piano refund")[0] == old

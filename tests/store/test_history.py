@@ -11,10 +11,10 @@ from tests.store.actions import (
 )
 from worker.asks.outcomes import Sent
 from worker.callers.keys import KEYLESS
-from worker.memory import listing
+from worker.history import listing
 from worker.steps import erasing
 from worker.webhooks import deliveries, events
-from worker.webhooks.attempts import Room
+from worker.webhooks.attempts import Capacity
 
 
 def test_the_feed_skips_nothing_while_writers_race(db):
@@ -39,7 +39,7 @@ def test_pruning_spares_what_is_unsettled_watched_or_undelivered(db):
     (watched,), _ = enqueue(db, decide_within_seconds=1), submit(db)
     settle(db, START + 5)
     statuses = {ended("https://a.example"): 200, ended("https://b.example"): 410}
-    claims = deliveries.claim(db, statuses, Room([]), TIMING.lease)
+    claims = deliveries.claim(db, statuses, Capacity([]), TIMING.lease)
     attempt = {"at": 0, "error": None, "duration_ms": 1, "response": ""}
     replies = {c: Sent(Attempt(status_code=statuses[c.ask_id], **attempt)) for c in claims}
     deliveries.record(db, replies, (5,))

@@ -13,9 +13,9 @@ from tests.store.actions import new_caller
 from tests.store.test_finding import answered, correct
 from worker.callers.keys import KEYLESS
 from worker.db.tables import asks
-from worker.memory import recall
-from worker.memory.meaning import index_some
-from worker.memory.sentences import SentenceModel
+from worker.history import recall
+from worker.history.meaning import index_some
+from worker.history.sentences import SentenceModel
 
 CARD = "A shop has just declined your card. Should it say sorry?"
 REWORDED = "apologising when a credit payment is refused"

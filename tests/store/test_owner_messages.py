@@ -14,9 +14,9 @@ from tests.store.actions import (
 )
 from worker.callers.keys import KEYLESS
 from worker.errors import NoSuchRecord
+from worker.messages import outbox
+from worker.messages.tries import Notified
 from worker.ops import upkeep
-from worker.owner import outbox
-from worker.owner.tries import Notified
 from worker.steps import endings
 
 NOW = START + 100

@@ -9,8 +9,8 @@ from tests.store.actions import at, cancel, enqueue, new_caller, poll, settle, s
 from tests.store.test_finding import found as searched
 from tests.store.test_finding import recalled, runoff
 from worker.callers.keys import KEYLESS
-from worker.memory.recall import similar
-from worker.memory.report import report
+from worker.history.recall import similar
+from worker.history.report import report
 from worker.steps import endings
 from worker.steps.voting import vote
 from worker.team import members

@@ -6,7 +6,7 @@ from tests.store.actions import at, claim, enqueue, record
 from worker.asks.outcomes import Failed
 from worker.callers import keys
 from worker.errors import Forbidden
-from worker.memory import listing
+from worker.history import listing
 from worker.steps import endings
 
 

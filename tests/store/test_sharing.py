@@ -29,9 +29,9 @@ from tests.store.actions import (
 from worker.asks.outcomes import Created, Refused
 from worker.callers.keys import KEYLESS
 from worker.db import tables
-from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, NotSettled
+from worker.errors import AlreadySettled, Invalid, LimitReached, NoSuchRecord, TooEarly
+from worker.history import recall, totals
 from worker.limits.limiter import Limits, Rate
-from worker.memory import recall, totals
 from worker.steps import endings, erasing, intake, reads, submits, transitions
 from worker.webhooks import events
 
@@ -313,7 +313,7 @@ def test_the_setting_fills_in_and_leaves_a_repeated_key_alone(db):
 
 def test_resolving_and_deleting_refuse_what_they_must(db):
     ask_id = ask(db)
-    with pytest.raises(NotSettled):
+    with pytest.raises(TooEarly):
         erasing.erase(at(db), KEYLESS, ask_id)
     with pytest.raises(Invalid, match="one of the ask's options"):
         endings.resolve(at(db), KEYLESS, ask_id, ResolveRequest(answer="D"))

@@ -8,7 +8,7 @@ from tests.store.actions import UNLIMITED, enqueue, new_caller, state
 from tests.store.test_finding import answer, answered, found, recalled
 from worker.callers.keys import KEYLESS
 from worker.errors import KeyReused
-from worker.memory import listing, recall
+from worker.history import listing, recall
 
 
 def on_topic(db, topic, query="", limit=5):

@@ -25,11 +25,11 @@ from worker.asks.outcomes import Failed, Throttled
 from worker.callers.keys import KEYLESS
 from worker.db.rows import decode_question
 from worker.db.tables import agents, questions
+from worker.history import listing
 from worker.limits import queue
 from worker.limits.limiter import FAILURES_TO_OPEN_CIRCUIT, Limits, Rate, Usage
 from worker.limits.plan import plan
 from worker.limits.window import Entry
-from worker.memory import listing
 from worker.ops import snapshot
 from worker.steps import reads, submits
 from worker.webhooks import events

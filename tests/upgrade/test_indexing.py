@@ -15,8 +15,8 @@ from worker.callers.keys import KEYLESS
 from worker.db import schema
 from worker.db.database import Database
 from worker.db.tables import questions
-from worker.memory import listing, recall
-from worker.memory.terms import hashed
+from worker.history import listing, recall
+from worker.history.terms import hashed
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -18,7 +18,7 @@ from worker.callers.keys import Caller
 from worker.db import rows, schema, tables
 from worker.db.database import Database
 from worker.errors import SetupError
-from worker.memory.report import report
+from worker.history.report import report
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])

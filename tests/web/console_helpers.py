@@ -12,7 +12,7 @@ from worker.asks import replies
 from worker.asks.outcomes import Created, Seen
 from worker.callers.keys import Caller
 from worker.db import tables
-from worker.memory import listing
+from worker.history import listing
 from worker.steps import transitions
 
 ADMIN = Caller(0, "admin", admin=True)

@@ -21,8 +21,8 @@ from tests.web.console_helpers import (
     waiting,
 )
 from worker.callers import keys, sessions
-from worker.owner import outbox
-from worker.owner.tries import Notified
+from worker.messages import outbox
+from worker.messages.tries import Notified
 
 DESKTOP = {"width": 1280, "height": 720}
 NOT_TAKEN = re.compile("not taken|did not take")

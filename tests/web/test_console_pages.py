@@ -19,7 +19,7 @@ from tests.web.console_helpers import (
     waiting,
 )
 from worker.callers import keys
-from worker.memory import totals
+from worker.history import totals
 
 CHOICE = {"options": ["A", "B"], "fallback": "A"}
 BROWSER = {"Accept": "text/html,*/*"}

@@ -14,8 +14,8 @@ from tests.web.console_helpers import (
     text,
     waiting,
 )
-from worker.owner import outbox
-from worker.owner.tries import Notified
+from worker.messages import outbox
+from worker.messages.tries import Notified
 
 CARD = "4242 4242 4242 4242"
 

@@ -10,7 +10,7 @@ from tests.web.console_helpers import judge, posted, read
 from worker.db import tables
 from worker.errors import SetupError
 from worker.limits import agents
-from worker.owner import outbox
+from worker.messages import outbox
 from worker.steps import submits
 from worker.team import members
 

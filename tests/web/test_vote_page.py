@@ -6,7 +6,7 @@ import pytest
 
 from tests.web.console_helpers import judge, text
 from tests.web.test_team import REFUND, Team, get
-from worker.owner import outbox
+from worker.messages import outbox
 from worker.team import members
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from askrelay.gist import normalized, visible
 from askrelay.models import Response
 from askrelay.request import UNSTORABLE
+from askrelay.text import unicode_form, visible
 
 
 def clean(text: str) -> str:
@@ -31,12 +31,12 @@ def first_seen(
 
 def spaced(text: str) -> str:
     """The text, whatever its spacing or Unicode form."""
-    return " ".join(normalized("NFC", text).split())
+    return " ".join(unicode_form("NFC", text).split())
 
 
 def folded(text: str) -> str:
     """As `spaced`, and without its letter case."""
-    return spaced(normalized("NFD", text).casefold())
+    return spaced(unicode_form("NFD", text).casefold())
 
 
 def option_meant(text: str, options: list[str]) -> str | None:

@@ -13,7 +13,7 @@ from worker.db import schema
 from worker.db.database import Database
 from worker.db.faults import CannotWrite, Unsuitable
 from worker.errors import SetupError
-from worker.memory import meaning, sentences
+from worker.history import meaning, sentences
 from worker.ops import health, snapshot, startup, upkeep
 from worker.ops.health import Finding
 from worker.settings import Settings

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 from worker.asks.changes import Change
 from worker.asks.outcomes import Refused
+from worker.messages.tries import MessageState, described
 from worker.ops import lines
-from worker.owner.tries import MessageState, described
 from worker.settings import Settings
 from worker.webhooks.attempts import DeliveryChange
 

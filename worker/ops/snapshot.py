@@ -13,9 +13,9 @@ from worker.db.database import Database
 from worker.db.faults import CannotWrite
 from worker.db.tables import deliveries, events, workers
 from worker.limits.limiter import Limits
+from worker.messages import outbox
+from worker.messages.tries import Recipient
 from worker.ops import agent_health, upkeep
-from worker.owner import outbox
-from worker.owner.tries import Recipient
 
 ALIVE_SECONDS = 3 * HEARTBEAT_SECONDS
 

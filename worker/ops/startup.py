@@ -6,7 +6,7 @@ from worker.callers import keys
 from worker.db import schema
 from worker.db.database import Database
 from worker.errors import SetupError
-from worker.owner.notifier import check_targets
+from worker.messages.notifier import check_targets
 from worker.settings import LIVE_SERVICE, Settings, load_settings
 from worker.steps.service import is_sandbox
 

@@ -16,7 +16,7 @@ from worker.callers.keys import Caller, visible_row
 from worker.db.claims import NOW
 from worker.db.rows import decode
 from worker.db.tables import asks, callers, questions
-from worker.errors import AlreadySettled, Invalid, NoSuchRecord, NotSettled, SetupError
+from worker.errors import AlreadySettled, Invalid, NoSuchRecord, SetupError, TooEarly
 from worker.limits import agents, queue
 from worker.steps import transitions
 from worker.steps.store import Store
@@ -77,7 +77,7 @@ def correct(store: Store, caller: Caller, ask_id: str, given: ResolveRequest) ->
     with store.db.write() as connection:
         locked, ask = _lock(store, connection, caller, ask_id)
         if not ask.settled:
-            raise NotSettled("this ask has not settled: answer it with resolve")
+            raise TooEarly("this ask has not settled: answer it with resolve")
         return _answer(store, connection, locked, ask, given)
 
 

@@ -10,7 +10,7 @@ from worker.callers.keys import Caller, visible_row
 from worker.db.database import Database
 from worker.db.rows import columns
 from worker.db.tables import asks, deliveries, events, questions
-from worker.errors import NotSettled
+from worker.errors import TooEarly
 from worker.steps import transitions
 from worker.steps.store import Store
 
@@ -54,7 +54,7 @@ def erase(store: Store, caller: Caller, ask_id: str) -> list[Change]:
         transitions.lock(connection, [number], store.db.clock())
         row, now = visible_row(connection, caller, ask_id), store.db.clock()
         if row.verdict is None:
-            raise NotSettled("this ask has not settled: wait for it, or cancel it first")
+            raise TooEarly("this ask has not settled: wait for it, or cancel it first")
         _delete(connection, [row.number], [number], now)
         # Loaded afresh, since another ask may take this one's place in watching the question.
         left = transitions.lock(connection, [number], now).values()

@@ -21,8 +21,8 @@ from worker.callers.keys import Caller
 from worker.db.rows import ASKS, decode, encode, readable_questions
 from worker.db.tables import asks, callers, questions
 from worker.errors import Forbidden, Invalid, KeyReused, LimitReached
+from worker.history import indexing
 from worker.limits import queue
-from worker.memory import indexing
 from worker.steps import transitions
 from worker.steps.screening import screen_for
 from worker.steps.store import Store

@@ -17,8 +17,8 @@ from worker.asks.changes import Change
 from worker.asks.question import Question
 from worker.db.rows import BARE_ASKS, AnyRow, decode, encode, log_damaged, readable_questions
 from worker.db.tables import asks, questions
-from worker.memory import indexing
-from worker.owner import outbox
+from worker.history import indexing
+from worker.messages import outbox
 from worker.steps.store import Store
 from worker.webhooks import events
 

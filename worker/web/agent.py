@@ -12,7 +12,7 @@ from askrelay.request import AskRequest
 from worker.asks.ask import AskState, utc, utc_or_none
 from worker.callers.keys import Caller
 from worker.errors import NoSuchRecord
-from worker.memory import listing
+from worker.history import listing
 from worker.relay import Relay
 from worker.web import access, bodies
 from worker.web.asks import Id, enqueue
@@ -35,7 +35,7 @@ class Receipt(BaseModel):
     simulated: bool
 
 
-class Question(Receipt):
+class QuestionReply(Receipt):
     prompt: str
     type: AskType
     options: list[str] | None = None
@@ -65,14 +65,14 @@ async def create_question(request: Request, caller: SdkCaller) -> Receipt:
 
 
 @router.get("/{question_id}", response_model_exclude_none=True)
-async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> Question:
+async def get_question(request: Request, caller: SdkCaller, question_id: Id) -> QuestionReply:
     """Read an ask as the service would show it. This costs none of the service's reads."""
     db = context(request).db
     try:
         ask = await blocking(listing.state, db, caller, question_id)
     except NoSuchRecord:
         raise QuestionNotFound("there is no such question") from None
-    return Question(
+    return QuestionReply(
         **vars(_receipt(ask, context(request).relay)),
         prompt=ask.fields.prompt,
         type=ask.fields.type,

@@ -19,7 +19,7 @@ from askrelay.request import (
 )
 from worker.callers.keys import Caller
 from worker.errors import Forbidden
-from worker.memory import listing
+from worker.history import listing
 from worker.steps.intake import Accepted, NewAsks
 from worker.web import bodies, runoff
 from worker.web.access import Who, is_local, may_answer

@@ -9,7 +9,7 @@ from fastapi import Request
 
 from worker.db.faults import UNAVAILABLE, TimedOut
 from worker.errors import DatabaseDown, LimitReached
-from worker.memory.meaning import Meaning
+from worker.history.meaning import Meaning
 from worker.relay import Relay
 from worker.web.shares import Room, Turns
 from worker.web.waiters import Waiters

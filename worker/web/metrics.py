@@ -12,7 +12,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from prometheus_client.metrics_core import Metric
 
 from worker.callers.keys import Caller
-from worker.memory import totals
+from worker.history import totals
 from worker.ops import snapshot
 from worker.relay import Relay
 from worker.web.access import Who

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Request
 
 from askrelay.models import Ask, AskBatch, Report
 from worker.callers.keys import Caller
-from worker.memory import report as reporting
-from worker.memory.recall import similar
+from worker.history import report as reporting
+from worker.history.recall import similar
 from worker.web.access import Who
 from worker.web.asks import Topic
 from worker.web.bodies import invalid

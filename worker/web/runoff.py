@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from askrelay.counting import tally
-from askrelay.gist import gist
 from askrelay.models import Ask, AskFields, Reason, Response
 from askrelay.request import LONGEST_LINE, MOST_OPTIONS, AskRequest, RunoffRequest
+from askrelay.text import normalized
 from askrelay.words import counted
 from worker.asks.ask import AskState, utc
 from worker.callers.keys import Caller
-from worker.errors import NoSuchRecord, NothingToVoteOn, NotSettled
-from worker.memory import listing
+from worker.errors import NoSuchRecord, NothingToVoteOn, TooEarly
+from worker.history import listing
 from worker.privacy.masking import PersonalData, screen
 from worker.relay import Relay
 from worker.steps.intake import Accepted, NewAsks
@@ -68,12 +68,12 @@ def _check(first: AskState, given: RunoffRequest, voting: AskFields) -> None:
         raise invalid("fallback", "is required, since the first ask has none")
     validated(RunoffRequest, {"fallback": fallback})
     if not first.settled:
-        raise NotSettled("the ask has not settled yet: wait for its responses")
+        raise TooEarly("the ask has not settled yet: wait for its responses")
     # A typing mistake in `without` would post the very response that was to be left out.
-    known = {gist(response.answer) for response in first.responses}
+    known = {normalized(response.answer) for response in first.responses}
     for name, texts in (("only", given.only or []), ("without", given.without)):
         for index, text in enumerate(texts):
-            if gist(text) not in known:
+            if normalized(text) not in known:
                 raise invalid(
                     f"{name}[{index}]", "is not one of the responses: give its whole text"
                 )
@@ -83,9 +83,9 @@ def _wanted(first: AskState, responses: Sequence[Response], given: RunoffRequest
     """The commonest first. Equals are in an order that no voter could have chosen."""
     rows = tally(first.fields, responses)
     rows.sort(key=lambda row: (-row.votes, _digest(row.answer, first.created_at)))
-    named = {gist(text) for text in given.only or (row.answer for row in rows)}
-    named -= {gist(text) for text in given.without}
-    return [row.answer for row in rows if gist(row.answer) in named]
+    named = {normalized(text) for text in given.only or (row.answer for row in rows)}
+    named -= {normalized(text) for text in given.without}
+    return [row.answer for row in rows if normalized(row.answer) in named]
 
 
 def _options(
@@ -93,10 +93,10 @@ def _options(
 ) -> tuple[list[str], list[Reason]]:
     """The fallback and then the responses that fit, with a warning for each kind that does not."""
     fallback, unfit = ask.fallback or "", 0
-    by_look = {gist(_as_option(ask, fallback, personal_data) or fallback): fallback}
+    by_look = {normalized(_as_option(ask, fallback, personal_data) or fallback): fallback}
     for text in wanted:
         if shown := _as_option(ask, text, personal_data):
-            by_look.setdefault(gist(shown), text)
+            by_look.setdefault(normalized(shown), text)
         else:
             unfit += 1
     reasons = {
@@ -125,7 +125,7 @@ def _id(relay: Relay, asker: Caller, first: AskState, ask: AskRequest, given: Ru
         exclude={"options", "callback_headers", *inherited}, exclude_defaults=True
     )
     chosen = [
-        sorted(map(gist, texts)) for texts in (given.without, given.only) if texts is not None
+        sorted(map(normalized, texts)) for texts in (given.without, given.only) if texts is not None
     ]
     new_id = f"ask_{_digest(asked, first.id, utc(first.created_at).timestamp(), *chosen)}"
     with suppress(NoSuchRecord):

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from askrelay.models import Ask
 from worker.db.database import Database
 from worker.errors import DatabaseDown
-from worker.memory import listing
+from worker.history import listing
 from worker.web.shares import Room
 from worker.webhooks import events
 

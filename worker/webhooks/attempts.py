@@ -39,7 +39,7 @@ class Addressed(Protocol):
 Due = TypeVar("Due", bound=Addressed)
 
 
-class Room:
+class Capacity:
     """What one more task may take on, given the calls that each of the others has out.
 
     A route is a caller with one of its receivers. Two callers' receivers may share a host.

@@ -19,7 +19,7 @@ from worker.db.database import Database
 from worker.db.rows import AnyRow
 from worker.db.tables import asks, callers, deliveries, events
 from worker.errors import NoCallback, NoSuchRecord
-from worker.webhooks.attempts import DeliveryChange, Room, after_attempt
+from worker.webhooks.attempts import Capacity, DeliveryChange, after_attempt
 
 ATTEMPTS_KEPT = 100
 READY_AT_ONCE = 300
@@ -70,7 +70,7 @@ class DeliveryClaim(Claim):
     secrets: Sequence[str] = field(repr=False)
 
 
-def ready(db: Database, room: Room, late_by: float = 0) -> list[str]:
+def ready(db: Database, room: Capacity, late_by: float = 0) -> list[str]:
     """The ids of the asks whose deliveries a task could claim now, the longest overdue first."""
     full = {"full_routes": list(room.full_routes), "full_callers": list(room.full_callers)}
     now = db.clock()
@@ -79,7 +79,9 @@ def ready(db: Database, room: Room, late_by: float = 0) -> list[str]:
     return list(dict.fromkeys(row.ask_id for row in room.fit(rows)))
 
 
-def claim(db: Database, ask_ids: Collection[str], room: Room, lease: float) -> list[DeliveryClaim]:
+def claim(
+    db: Database, ask_ids: Collection[str], room: Capacity, lease: float
+) -> list[DeliveryClaim]:
     """Lease these asks' deliveries that are due, as far as there is room for their receivers."""
     # Tasks claim in turn, so those with nothing to take must not each wait for SQLite's writer.
     if room.turns_away and not room.fit(_due_routes(db, ask_ids)):

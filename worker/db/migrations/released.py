@@ -15,8 +15,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from askrelay.gist import gist
 from askrelay.models import AskFields, Reason
+from askrelay.text import normalized
 from worker.privacy.masking import screen
 
 
@@ -101,7 +101,7 @@ def question_key(caller: int, fields: StoredFields) -> str:
 def same_answer(fields: StoredFields, one: str | None, other: str | None) -> bool:
     if one is None or other is None:
         return False
-    return one == other if fields.options else gist(one) == gist(other)
+    return one == other if fields.options else normalized(one) == normalized(other)
 
 
 def against_guess(fields: StoredFields, result: StoredResult, answers: Sequence[str]) -> str:
@@ -109,7 +109,7 @@ def against_guess(fields: StoredFields, result: StoredResult, answers: Sequence[
         return ""
     if not same_answer(fields, result.answer, fields.fallback):
         return "verdict"
-    first = Counter(answers if fields.options else map(gist, answers)).most_common(2)
+    first = Counter(answers if fields.options else map(normalized, answers)).most_common(2)
     leads = len(first) == 1 or (first and first[0][1] > first[1][1])
     return "leader" if leads and not same_answer(fields, first[0][0], fields.fallback) else ""
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from askrelay.request import UNSTORABLE, RunoffRequest
 from worker.errors import Forbidden, Invalid, LimitReached, NoSuchRecord, NothingToVoteOn, Refusal
-from worker.memory import listing
+from worker.history import listing
 from worker.privacy.masking import LONGEST_TEXT
 from worker.web import runoff
 from worker.web.access import is_local, may_answer

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from askrelay.counting import tally
-from askrelay.gist import gist
 from askrelay.models import Event, TallyRow
+from askrelay.text import normalized
 from worker.asks.ask import AskState, utc
 from worker.asks.verdict import Count
 
@@ -48,4 +48,4 @@ class Arrivals:
 
     def _key(self, answer: str) -> str:
         """The spelling that stands for a text answer can change as votes arrive."""
-        return answer if self._fields.options else gist(answer)
+        return answer if self._fields.options else normalized(answer)

@@ -9,8 +9,8 @@ from datetime import datetime
 from typing import Any
 
 from askrelay import counting, words
-from askrelay.gist import gist
 from askrelay.outlook import outlook
+from askrelay.text import normalized
 from worker.asks.ask import utc
 
 MOMENT_SECONDS = 10
@@ -48,7 +48,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "cut": words.cut,
     "cut_apart": words.cut_apart,
     "cut_middle": words.cut_middle,
-    "digest": lambda text: hashlib.sha256(gist(text).encode()).hexdigest()[:16],
+    "digest": lambda text: hashlib.sha256(normalized(text).encode()).hexdigest()[:16],
     "exactly": _exactly,
     "grouped": "{:,}".format,
     "leader": counting.leader,

@@ -14,9 +14,9 @@ from worker.asks.ask import AskState
 from worker.asks.verdict import Verdict
 from worker.callers.keys import Caller
 from worker.errors import AlreadySettled, Invalid
-from worker.memory import listing
-from worker.owner import outbox
-from worker.owner.text import why_asked
+from worker.history import listing
+from worker.messages import outbox
+from worker.messages.text import why_asked
 from worker.privacy import masking
 from worker.relay import Relay
 from worker.web.asks import Id

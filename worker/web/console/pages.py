@@ -12,10 +12,10 @@ from askrelay.models import UNSETTLED, Ask
 from askrelay.outlook import held_up, waits_for_owner
 from worker.asks.team import takes_vote
 from worker.callers.keys import Caller
-from worker.memory import listing, meaning, report, totals
+from worker.history import listing, meaning, report, totals
+from worker.messages import outbox
+from worker.messages.text import why_asked
 from worker.ops import health, snapshot
-from worker.owner import outbox
-from worker.owner.text import why_asked
 from worker.relay import Relay
 from worker.team import members
 from worker.web.access import may_answer

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 from fastapi import Depends, Request
 from fastapi.responses import RedirectResponse
 
-from worker.memory.listing import Filter
+from worker.history.listing import Filter
 from worker.web.asks import Which
 from worker.web.context import context
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from askrelay.cli.sheet.report import Report
+from askrelay.cli.sheet.report import Remarks
 
 GROUPED = re.compile(r"([1-9]\d{0,2})([.,'\u2019\s])(\d{3})(?:[.,]0+)?")
 _SWITCH = TypeAdapter(bool)
 
 
 def parsed(
-    line: int, values: Iterable[tuple[str | None, object]], decimal_mark: str, report: Report
+    line: int, values: Iterable[tuple[str | None, object]], decimal_mark: str, report: Remarks
 ) -> dict[str, object] | None:
     """The fields that a row fills, or None after a complaint. A nameless value is the user's."""
     fields = {}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
-from askrelay.cli.sheet.report import Report
+from askrelay.cli.sheet.report import Remarks
 from askrelay.request import AskRequest
 
 MARKER = "askrelay_id"
@@ -45,7 +45,7 @@ def meant(heading: str) -> str | None:
 
 
 def fields_of(
-    line: int, headings: Sequence[str], keep: Collection[str], report: Report
+    line: int, headings: Sequence[str], keep: Collection[str], report: Remarks
 ) -> list[str | None]:
     """The field that each column fills, or `MARKER`, or None. `keep` are the user's own."""
     kept, added = set(map(_letters, keep)), added_already(headings).values()

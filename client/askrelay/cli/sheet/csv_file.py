@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from askrelay.cli.sheet import cells, columns, spreadsheet
-from askrelay.cli.sheet.report import BadFile, Report
+from askrelay.cli.sheet.report import BadFile, Remarks
 
 DELIMITERS = ",;\t"
 ONE_COLUMN = "\x1f"
@@ -31,7 +31,7 @@ TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
 class CsvFile:
-    def __init__(self, lines: Sequence[str], keep: Collection[str], report: Report) -> None:
+    def __init__(self, lines: Sequence[str], keep: Collection[str], report: Remarks) -> None:
         self._lines, self._report = lines, report
         csv.field_size_limit(max(sum(map(len, lines)), csv.field_size_limit()))
         found = _find_header(lines, columns.field) or _find_header(lines, columns.meant)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from askrelay.cli.sheet.columns import MARKER
 from askrelay.cli.sheet.csv_file import CsvFile
 from askrelay.cli.sheet.json_lines_file import JsonLinesFile
-from askrelay.cli.sheet.report import BadFile, Report
+from askrelay.cli.sheet.report import BadFile, Remarks
 from askrelay.request import AskRequest, problems
 
 JSON_OBJECT = re.compile(r'[ \t\[]*\{\s*"\w')
@@ -34,14 +34,14 @@ class AskFile:
     asks: dict[int, AskRequest]
     """By the line where each one's row starts."""
     asked: dict[int, AskedRow]
-    report: Report
+    report: Remarks
 
 
 def read(
     data: bytes, encoding: str, defaults: Mapping[str, object], keep: Collection[str] = ()
 ) -> AskFile:
     """Every ask in the file, or `BadFile` with all that is wrong. `defaults` fill empty fields."""
-    report, asks, asked = Report(), {}, {}
+    report, asks, asked = Remarks(), {}, {}
     lines = _lines(_decoded(data, encoding))
     is_json = any(line.strip() == "{" for line in lines[:2]) or any(map(JSON_OBJECT.match, lines))
     source = (
@@ -99,7 +99,7 @@ def _origin(name: str, fields: Mapping[str, object], defaults: Mapping[str, obje
     return " (given as a flag)" if name in defaults else ""
 
 
-def _check_own_keys(asks: Mapping[int, AskRequest], report: Report) -> None:
+def _check_own_keys(asks: Mapping[int, AskRequest], report: Remarks) -> None:
     first: dict[str, int] = {}
     for line, ask in asks.items():
         key = ask.idempotency_key

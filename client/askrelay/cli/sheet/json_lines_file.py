@@ -4,12 +4,12 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from askrelay.cli.sheet import cells, columns
-from askrelay.cli.sheet.report import BadFile, Report
+from askrelay.cli.sheet.report import BadFile, Remarks
 
 
 class JsonLinesFile:
     def __init__(
-        self, lines: Sequence[str], keep: Collection[str], report: Report, is_utf8: bool
+        self, lines: Sequence[str], keep: Collection[str], report: Remarks, is_utf8: bool
     ) -> None:
         first = next(line.strip() for line in lines if line.strip())
         if first == "{" or first.startswith("["):

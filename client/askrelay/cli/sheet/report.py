@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Report:
+class Remarks:
     complaints: list[str] = field(default_factory=list)
     """Any one of these refuses the whole file."""
     notes: list[str] = field(default_factory=list)

@@ -11,8 +11,8 @@ from pydantic_core import to_json
 
 from worker.db.migrations import released
 from worker.db.migrations.released import StoredFields, StoredResponse, StoredResult, question_key
-from worker.memory import ranking, search
-from worker.memory.terms import hashed
+from worker.history import ranking, search
+from worker.history.terms import hashed
 
 revision = "0005"
 down_revision = "0004"

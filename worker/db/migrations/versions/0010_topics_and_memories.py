@@ -9,10 +9,10 @@ from alembic import op
 from pydantic import BaseModel, Json, ValidationError
 
 from worker.db.migrations.released import StoredFields, StoredResponse, StoredResult, against_guess
-from worker.memory.folding import plain
-from worker.memory.ranking import ask_terms
-from worker.memory.search import MADE_UP_KEY
-from worker.memory.terms import hashed
+from worker.history.folding import plain
+from worker.history.ranking import ask_terms
+from worker.history.search import MADE_UP_KEY
+from worker.history.terms import hashed
 
 revision = "0010"
 down_revision = "0009"

@@ -14,9 +14,9 @@ from alembic import op
 from pydantic import BaseModel, Json, ValidationError
 
 from worker.db.migrations.released import StoredFields, StoredResponse
-from worker.memory.ranking import ask_terms, precedence
-from worker.memory.search import searched_text
-from worker.memory.terms import hashed, terms
+from worker.history.ranking import ask_terms, precedence
+from worker.history.search import searched_text
+from worker.history.terms import hashed, terms
 
 revision = "0014"
 down_revision = "0013"

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from worker.memory.folding import plain
+from worker.history.folding import plain
 
 STEM_LETTERS = 6
 SHORT_PROMPT = 300

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from askrelay.models import AskFields
 from worker.asks.ask import AskState
-from worker.memory.folding import plain
-from worker.memory.terms import phrases, question_in, split_identifiers, terms
+from worker.history.folding import plain
+from worker.history.terms import phrases, question_in, split_identifiers, terms
 
 MOST_ASK_TERMS = 2000
 MOST_QUERY_TERMS = 64

@@ -15,14 +15,14 @@ from worker.db.pages import read_page
 from worker.db.rows import ASKS, decode, readable
 from worker.db.tables import ask_texts, asks, callers
 from worker.errors import NoSuchRecord
+from worker.history.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
 from worker.limits.limiter import Limits
 from worker.limits.waits import with_waits
-from worker.memory.search import MADE_UP_KEY, SHORTEST_ID_PART, sought
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Which asks a list has. `worker.memory.search` says what a search finds."""
+    """Which asks a list has. `worker.history.search` says what a search finds."""
 
     status: Status | None = None
     search: str = ""

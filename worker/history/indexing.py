@@ -10,8 +10,8 @@ from sqlalchemy import Connection, text
 
 from worker.asks.ask import AskState
 from worker.asks.changes import Change
-from worker.memory import ranking, search
-from worker.memory.terms import hashed, terms
+from worker.history import ranking, search
+from worker.history.terms import hashed, terms
 
 _JOIN_TEXT_ASK = text(
     "UPDATE asks SET runoff_of = :first,"

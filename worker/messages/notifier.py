@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from worker.errors import SetupError
+from worker.messages import errcodes
+from worker.messages.text import TITLE
+from worker.messages.tries import Notified
 from worker.outbound import time_limit
-from worker.owner import errcodes
-from worker.owner.text import TITLE
-from worker.owner.tries import Notified
 
 if TYPE_CHECKING:
     from apprise import Apprise

@@ -16,7 +16,7 @@ from worker.db.database import Database
 from worker.db.rows import ASKS, AnyRow, readable
 from worker.db.tables import asks, messages
 from worker.errors import NoSuchRecord
-from worker.owner.tries import MessageState, Notified, Recipient, after_try
+from worker.messages.tries import MessageState, Notified, Recipient, after_try
 
 TOKEN_BYTES = 16
 PER_TASK = 16

@@ -17,11 +17,11 @@ from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.rows import ASKS, readable
 from worker.db.tables import ask_terms, asks, precedents
-from worker.memory import ranking
-from worker.memory.indexing import terms_table
-from worker.memory.listing import under
-from worker.memory.sentences import SentenceModel
-from worker.memory.terms import hashed, question_in
+from worker.history import ranking
+from worker.history.indexing import terms_table
+from worker.history.listing import under
+from worker.history.sentences import SentenceModel
+from worker.history.terms import hashed, question_in
 from worker.privacy.masking import masked
 
 NEWEST_BY_MEANING = 5000

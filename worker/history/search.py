@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from askrelay.models import AskFields
 from askrelay.request import without_password
-from worker.memory.folding import plain
+from worker.history.folding import plain
 
 SHORTEST_ID_PART = 4
 """Anything shorter is in many ids by chance."""

@@ -11,8 +11,8 @@ from worker.callers.keys import Caller
 from worker.db.database import Database
 from worker.db.rows import ASKS, readable
 from worker.db.tables import asks, events, questions
-from worker.memory.listing import under
-from worker.memory.ranking import precedence
+from worker.history.listing import under
+from worker.history.ranking import precedence
 
 MOST_ASKS, MOST_TOPICS, LESSONS = 100_000, 100, 20
 RECENT, RECENT_AMONG = 20, 1000

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from anyascii import anyascii
 
-from askrelay.gist import normalized
 from askrelay.request import UNSTORABLE
+from askrelay.text import unicode_form
 
 _SPELLING = {0, 8, 9, *range(84, 133)}
 """Combining classes that are not accents: letters, and the signs of kana, Indic, Thai and so on."""
@@ -19,7 +19,7 @@ _NAMES = re.compile("LATIN|MODIFIER LETTER|MINUS SIGN|FRACTION SLASH|TATWEEL|SEL
 
 def plain(text: str) -> str:
     """With no letter case, accents, typographic punctuation or variant forms of a letter."""
-    return normalized("NFC", text.translate({ord(char): _folded(char) for char in set(text)}))
+    return unicode_form("NFC", text.translate({ord(char): _folded(char) for char in set(text)}))
 
 
 @lru_cache(maxsize=20_000)

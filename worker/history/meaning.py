@@ -10,8 +10,8 @@ from sqlalchemy import bindparam, select, update
 from askrelay.models import AskFields
 from worker.db.database import Database
 from worker.db.tables import asks, precedents
-from worker.memory.sentences import SentenceModel
-from worker.memory.terms import question_in
+from worker.history.sentences import SentenceModel
+from worker.history.terms import question_in
 
 log = logging.getLogger(__name__)
 

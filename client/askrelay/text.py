@@ -18,7 +18,7 @@ _BLANK_GLYPHS = re.compile(
 _MANY_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32})")
 
 
-def normalized(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+def unicode_form(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
     """In linear time. `unicodedata` is quadratic in a run of combining marks, so one is cut up."""
     pieces = [text] if text.isascii() else _MANY_MARKS.split(text)
     return "".join(unicodedata.normalize(form, piece) for piece in pieces)
@@ -31,10 +31,10 @@ def visible(text: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def gist(text: str) -> str:
+def normalized(text: str) -> str:
     """A text answer as it reads, whatever its case, quotes, spacing or closing stop."""
-    lower = normalized(
-        "NFKC", normalized("NFKC", visible(text).translate(_PLAIN_QUOTES)).casefold()
+    lower = unicode_form(
+        "NFKC", unicode_form("NFKC", visible(text).translate(_PLAIN_QUOTES)).casefold()
     )
     spaced = " ".join(lower.split())
     return spaced.rstrip(_SENTENCE_ENDS) or spaced

@@ -1,1 +1,0 @@
-"""The message that tells the owner of an ask, its outbox and its link."""
