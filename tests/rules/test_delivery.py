@@ -11,7 +11,7 @@ from worker.webhooks.attempts import (
     CALLS_PER_RECEIVER,
     MOST_CALLS_PER_CALLER,
     TASKS_PER_RECEIVER,
-    Room,
+    Capacity,
     after_attempt,
 )
 
@@ -52,17 +52,17 @@ def to(receiver, caller=0):
 
 
 def test_a_receiver_has_only_so_many_calls_out():
-    room = Room([[to("slow")] * (CALLS_PER_RECEIVER - 1)])
+    room = Capacity([[to("slow")] * (CALLS_PER_RECEIVER - 1)])
     assert room.fit([to("slow"), to("slow"), to("other")]) == [to("slow"), to("other")]
 
 
 def test_a_receiver_holds_only_so_many_tasks():
-    assert not Room([[to("slow")]] * (TASKS_PER_RECEIVER - 1)).turns_away
-    assert Room([[to("slow")]] * TASKS_PER_RECEIVER).fit([to("slow"), to("other")]) == [to("other")]
+    assert not Capacity([[to("slow")]] * (TASKS_PER_RECEIVER - 1)).turns_away
+    assert Capacity([[to("slow")]] * TASKS_PER_RECEIVER).fit([to("slow"), to("other")]) == [to("other")]
 
 
 def test_a_host_that_hangs_for_one_caller_is_still_called_for_another():
-    room = Room([[to("shared")] * CALLS_PER_RECEIVER] * TASKS_PER_RECEIVER)
+    room = Capacity([[to("shared")] * CALLS_PER_RECEIVER] * TASKS_PER_RECEIVER)
     assert room.fit([to("shared"), to("shared", caller=1)]) == [to("shared", caller=1)]
 
 
@@ -70,14 +70,14 @@ def hang(tasks, caller, receivers, per_task=1):
     """Offer a worker a hundred tasks, of which those that find room never end."""
     names = cycle(f"{caller}-{number}" for number in range(receivers))
     for _ in range(100):
-        if taken := Room(tasks).fit(to(next(names), caller) for _ in range(per_task)):
+        if taken := Capacity(tasks).fit(to(next(names), caller) for _ in range(per_task)):
             tasks.append(taken)
     return tasks
 
 
 @pytest.mark.parametrize("per_task", [1, 50])
 def test_twelve_hung_receivers_leave_room_even_for_their_own_caller(per_task):
-    assert Room(hang([], 0, 12, per_task)).fit([to("well")])
+    assert Capacity(hang([], 0, 12, per_task)).fit([to("well")])
 
 
 @pytest.mark.parametrize("per_task", [1, 50])
@@ -86,4 +86,4 @@ def test_two_callers_whose_receivers_all_hang_leave_room_for_a_third(receivers, 
     tasks = hang(hang([], 1, receivers, per_task), 2, receivers, per_task)
     assert len(tasks) < SLOTS["deliver"]
     assert sum(map(len, tasks)) <= 2 * MOST_CALLS_PER_CALLER
-    assert Room(tasks).fit([to("well")])
+    assert Capacity(tasks).fit([to("well")])
