@@ -26,7 +26,9 @@ def review(relay: Client) -> None:
     # Without the timeout, this would go on to wait for new events, and never end.
     for event in relay.follow(cursor, timeout=0):
         ask, verdict = event.data, event.data.latest
-        if verdict.overruled or verdict.leader not in (None, ask.fallback):
+        against = verdict.overruled or verdict.leader not in (None, ask.fallback)
+        if ask.fallback and against:
+            print(ask.prompt)
             print(f"We chose {ask.fallback!r}. {verdict.summary} {verdict.note or ''}".strip())
         CURSOR.write_text(event.cursor)
 

@@ -90,7 +90,7 @@ def test_a_review_reports_what_only_the_owner_overruled(relay, sandbox, tmp_path
     answer = {"answer": "Sorry, that card failed.", "note": "Be kind."}
     relay.http.post(f"/v1/asks/{newest(relay)[0]['id']}/resolve", json=answer).raise_for_status()
     reviewed = example("review")
-    assert "The owner chose Sorry, that card failed." in reviewed and "Be kind." in reviewed
+    assert "The owner chose “Sorry, that card failed.”" in reviewed and "Be kind." in reviewed
 
 
 def test_ask_over_http(reader):

@@ -219,6 +219,8 @@ def test_the_stored_secret_signs_and_survives_a_restart(start, service, receiver
         (["sandbox.db"], "mine", "sandbox.db"),
         (["askrelay.db", "sandbox.db"], "mine", "askrelay.db"),
         (["askrelay.db", "sandbox.db"], "", "askrelay.db"),
+        (["askrelay.db", "sandbox.db", "sandbox.db-wal"], "", "sandbox.db"),
+        (["askrelay.db", "sandbox.db", "sandbox.db-wal"], "mine", "askrelay.db"),
     ],
 )
 def test_which_database_an_operators_command_means(files, agent_id, meant, monkeypatch, tmp_path):

@@ -52,14 +52,14 @@ def test_the_crowd_cannot_be_asked_and_a_name_cannot_be_taken_twice(relay):
 
 def test_the_channels_message_is_masked_holds_no_token_and_is_retried_and_reported(relay, channel):
     channel.reply(Reply(500), forever=True)
-    ask = relay.ask(prompt="Charge 4111 1111 1111 1111, @everyone?", **REFUND)
+    ask = relay.ask(prompt="Charge 4111 1111 1111 1111 for mira@shop.test, @everyone?", **REFUND)
     eventually(lambda: 'team_messages{status="retrying"} 1' in relay.http.get("/metrics").text)
     assert "message to the team is being retried" in relay.run("doctor").stdout
     channel.reply()
     eventually(lambda: f"{ask['id']}: the team's message: delivered" in relay.log)
     message = told(channel, "Charge")[-1]
     assert re.findall(r"http\S+", message) == [f"{relay.url}/vote"] == [ask["answer_url"]]
-    assert not re.search("4111|@|Decline", message)
+    assert not re.search("4111|mira|@|Decline", message)
 
 
 def test_a_vote_outlives_a_kill_and_a_restart_with_an_agent_id_posts_nothing(relay, receiver):

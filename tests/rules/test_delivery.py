@@ -58,7 +58,9 @@ def test_a_receiver_has_only_so_many_calls_out():
 
 def test_a_receiver_holds_only_so_many_tasks():
     assert not Capacity([[to("slow")]] * (TASKS_PER_RECEIVER - 1)).turns_away
-    assert Capacity([[to("slow")]] * TASKS_PER_RECEIVER).fit([to("slow"), to("other")]) == [to("other")]
+    assert Capacity([[to("slow")]] * TASKS_PER_RECEIVER).fit([to("slow"), to("other")]) == [
+        to("other")
+    ]
 
 
 def test_a_host_that_hangs_for_one_caller_is_still_called_for_another():

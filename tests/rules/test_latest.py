@@ -73,7 +73,7 @@ SOON = {"decide_within_seconds": 60}
         (
             ended([0] * 8 + [1] * 2, owner="Plain", min_probability=0.99, min_responses=20, **TWO),
             "owner",
-            "The owner chose Plain. It led 8-2, so we are 97% sure.",
+            "The owner chose Plain. Plain led 8-2, so we are 97% sure of that lead.",
         ),
         (
             ended([0, 0, 0], owner="Jokey", **TWO),

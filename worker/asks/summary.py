@@ -55,19 +55,21 @@ def _who_chose(ask: AskFields, verdict: Verdict) -> str:
     if votes_are_strangers_text(ask):
         name = "your fallback" if is_guess else "a stranger's answer"
     over = " over your fallback" if verdict.by_vote and ask.fallback and not is_guess else ""
-    said = f"The {verdict.by} chose {name}{over}"
-    return said if said.endswith((".", "?", "!")) else f"{said}."
+    return f"The {verdict.by} chose {name}{over}."
 
 
 def _short(ask: AskFields, answer: str) -> str:
-    return cut_apart(ask.options or [answer], LONGEST_NAME)[answer]
+    """In quotes if its punctuation would break up the sentence around it."""
+    name = cut_apart(ask.options or [answer], LONGEST_NAME)[answer]
+    return f"“{name}”" if set(name) & set(".,:;?!") else name
 
 
 def _leaders_name(ask: AskFields, verdict: Verdict, leader: str) -> str:
-    if same_answer(ask, leader, verdict.answer):
-        return "It"
-    if not votes_are_strangers_text(ask):
+    is_verdict = same_answer(ask, leader, verdict.answer)
+    if not (votes_are_strangers_text(ask) or (is_verdict and verdict.by_vote)):
         return _short(ask, leader)
+    if is_verdict:
+        return "It"
     if same_answer(ask, leader, ask.fallback):
         return "Your fallback"
     return "Another answer" if verdict.by in ("crowd", "team", "owner") else "A stranger's answer"

@@ -86,7 +86,7 @@ def _moment(seconds: float) -> str:
 
 def _inert(text: str) -> str:
     """Masked, on one line, and with nothing that a chat service would act on."""
-    line = " ".join(masked(_CONTROLS.sub("", text)).split())
+    line = " ".join(masked(_CONTROLS.sub("", text), personal_data_too=True).split())
     line = _ACTIVE.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), line)
     return _DOT_IN_A_HOST.sub("\N{ONE DOT LEADER}", line)
 

@@ -1,6 +1,7 @@
 """Which service and which database the settings mean, with the checks that stop a bad start."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from worker.callers import keys
 from worker.db import schema
@@ -33,7 +34,8 @@ def server_settings(settings: Settings) -> Settings:
 def operator_settings(*, sandbox: bool = False) -> Settings:
     """For commands that open the database beside a server: which default file is meant?
 
-    The only one there is, or else the one that the same settings would start a server on.
+    The only one there is. Or else, with no agent id, the only one that a server has open. Or else
+    the one that the same settings would start a server on.
     """
     real = load_settings()
     simulated = real.but(sandbox=True)
@@ -42,6 +44,8 @@ def operator_settings(*, sandbox: bool = False) -> Settings:
     if real.database_url:
         return real
     there = [each for each in (real, simulated) if each.default_file.exists()]
+    if there[1:] and not real.agent_id:
+        there = [each for each in there if Path(f"{each.default_file}-wal").exists()]
     return there[0] if len(there) == 1 else server_settings(real)
 
 

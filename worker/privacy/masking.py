@@ -80,10 +80,12 @@ def screen(
     return Screened(shown, warnings, problems)
 
 
-def masked(text: str) -> str:
+def masked(text: str, personal_data_too: bool = False) -> str:
     """The text with each credential and card number removed."""
     plain = Plain(text)
-    return _replaced(text, plain.find(ours_in) + _secrets_in(plain))
+    secrets = plain.find(ours_in) + _secrets_in(plain)
+    personal = _besides(secrets, plain.find(personal_data_in)) if personal_data_too else []
+    return _replaced(text, secrets + personal)
 
 
 def _secrets_in(plain: Plain) -> list[Found]:

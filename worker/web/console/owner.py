@@ -96,7 +96,7 @@ async def _page(request: Request, token: str, status: int = 200, **form: object)
 
 
 def _shown(relay: Relay, token: str) -> dict[str, Any]:
-    """The link travels through a chat service, so the page masks what the message does."""
+    """The link travels through a chat service, so the page shows no secret."""
     caller, ask = _linked(relay, token)
     as_if_posted = {"mask": True, "owner_role": "backup", "voters": "crowd"}
     public = masking.screen(ask.fields.model_copy(update=as_if_posted), "warn").public

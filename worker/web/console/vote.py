@@ -58,7 +58,7 @@ async def vote(request: Request, ask_id: Id, form: Form) -> Response:
         # A double tap sends the deciding vote twice.
         held = vote_of(await blocking(ballots.one, ctx.db, ask_id), member.name)
         if not held or (held.answer, held.note) != (given.answer, given.note):
-            problem = "voting is over, so what you just sent was not counted"
+            problem = "what you just sent came too late, and was not counted"
             return await _page(request, member, ask_id, 409, typed=form, problem=problem)
     counted_for = await blocking(ballots.one, ctx.db, ask_id)
     return redirect(request, f"/vote?voted={quote(counted_for.id)}")
