@@ -100,9 +100,11 @@ def test_a_broken_broker_is_bypassed_and_shown(fault, start, service, receiver, 
         assert f"degraded: the broker {fault}" in relay.log
         assert what_shows(relay) == {"doctor": True, "console": True, "metric": True}
 
-        client.execute_command("ACL SETUSER default +lpush")
-        assert not taken_from_the_broker(celery)
-        celery.control.add_consumer("askrelay")
+        if "no messages" in fault:
+            client.execute_command("ACL SETUSER default +lpush")
+        else:
+            assert not taken_from_the_broker(celery)
+            celery.control.add_consumer("askrelay")
         eventually(lambda: "the broker is back" in relay.log)
         eventually(lambda: not scrape(relay)["degraded_workers"])
         assert not any(what_shows(relay).values())

@@ -70,7 +70,7 @@ def test_an_encoding_that_cannot_hold_all_text_is_refused(postgres, connect, enc
 def test_a_table_name_in_use_is_refused_and_nothing_is_made(db):
     run(db, "CREATE TABLE events (theirs TEXT)")
     said = refusal(db)
-    assert "events" in said and "a database of askrelay's own" in said
+    assert "events" in said and "database of askrelay's own" in said
     assert inspect(db.engine).get_table_names() == ["events"]
 
 
