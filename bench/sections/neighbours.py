@@ -29,7 +29,7 @@ PROMPTS = [f"Which name for product {number}?" for number in range(19)]
 
 
 def run(lab: Lab) -> Iterator[Row]:
-    questions, sharers, revised = lab.size((len(PROMPTS), 10_000, 2000), (3, 300, 200))
+    questions, sharers, revised = lab.size((len(PROMPTS), 10_000, 1000), (3, 300, 200))
     for database, workers in (("SQLite", None), ("Postgres", 1)):
         service = lab.enter_context(Service())
         own = {"ASKRELAY_SERVICE_URL": service.url, "ASKRELAY_LATE_SCHEDULE": ",".join("2" * 999)}

@@ -129,8 +129,10 @@ def test_however_many_share_a_question_they_are_revised_a_few_at_a_time(db):
     unrelated = ids.pop(most)
 
     answer(db, ids[0], now=START + 410)
-    assert most <= sum(verdict(db, each) == VETO for each in ids) < len(ids)
+    assert transitions.MOST_REVISED <= sum(verdict(db, each) == VETO for each in ids) < most
     assert unrelated in settle(db, START + 411)
+    for _ in range(len(ids) // transitions.MOST_REVISED):
+        settle(db, START + 411)
     assert {verdict(db, each) for each in ids} == {VETO}
     assert settle(db, START + 412) == []
     assert [kind for kind, *_ in history(db, ids[5])] == ["ask.expired", *["ask.revised"] * 2]

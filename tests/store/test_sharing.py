@@ -233,10 +233,10 @@ def test_a_batch_takes_on_only_so_much_of_earlier_responses(db):
     accept(db, intake.NewAsks(three))
     submit(db)
     poll(db, seen(*(f"{n:x<500}" for n in range(20))), START + 40)
-    with pytest.raises(LimitReached, match="2,000,000 characters"):
-        accept(db, intake.NewAsks(three * 67), now=START + 50)
-    assert len(accept(db, intake.NewAsks(three * 66), now=START + 50)) == 198
-    assert totals.by_status(db, KEYLESS)["completed"] == 3 + 198
+    with pytest.raises(LimitReached, match="1,000,000 characters"):
+        accept(db, intake.NewAsks(three * 34), now=START + 50)
+    assert len(accept(db, intake.NewAsks(three * 33), now=START + 50)) == 99
+    assert totals.by_status(db, KEYLESS)["completed"] == 3 + 99
 
 
 @pytest.mark.parametrize("by", ["a read", "a late read", "their deadline"])
@@ -256,7 +256,7 @@ def test_full_questions_that_change_together_each_get_a_transaction(db, by):
     else:
         poll(db, seen(0, 0, 0), START + (40 if by == "a read" else 500))
     made = [after - before for before, after in pairwise(positions) if after > before]
-    assert made == [transitions.MOST_ASKS] * 3
+    assert len(made) == 3 and max(made) <= transitions.MOST_ASKS
 
 
 def test_an_ask_whose_last_read_was_kept_back_says_so(db):

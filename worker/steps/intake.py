@@ -31,7 +31,7 @@ from worker.team import members
 MOST_ALIKE = 20
 """A new ask looks at this many of the questions that read like its own, the newest first,
 and as many that the owner has answered."""
-MOST_SHARED_TEXT = 2_000_000
+MOST_SHARED_TEXT = 1_000_000
 """The characters of earlier responses that a batch may take on. Each ask's event has a copy."""
 
 _LOCK_CALLER = (

@@ -23,7 +23,7 @@ from worker.steps.store import Store
 from worker.webhooks import events
 
 POSTPONE_SECONDS = 60
-MOST_ASKS = 100
+MOST_ASKS, MOST_REVISED = 100, 25
 """How many asks may wait on one question, and how many settled ones a transaction revises.
 
 Each may get an event with all the responses in it, so this keeps a transaction short.
@@ -39,7 +39,7 @@ _LAST_WATCHING = select(func.max(asks.c.number)).where(_WATCHING).group_by(asks.
 _ASKS = union_all(BARE_ASKS.where(_WAITING), BARE_ASKS.where(asks.c.number.in_(_LAST_WATCHING)))
 _SETTLED = (asks.c.question == bindparam("which")) & asks.c.settled_at.is_not(None)
 _FALL_BEHIND = update(asks).where(_SETTLED).values(settle_by=bindparam("now"))
-_BEHIND = BARE_ASKS.where(_SETTLED, asks.c.settle_by.is_not(None)).limit(MOST_ASKS)
+_BEHIND = BARE_ASKS.where(_SETTLED, asks.c.settle_by.is_not(None)).limit(MOST_REVISED)
 _UPDATE = {
     table: update(table).where(table.c.number == bindparam("which")) for table in (asks, questions)
 }
