@@ -61,6 +61,6 @@ def _one_ask(relay: Relay) -> Iterator[str]:
         relay.follow_up(reads.record(store, {claim: seen}), claim.agent.backlog)
         yield "polls"
     [claim] = deliveries.claim(db, ids, Capacity([]), relay.timing.lease)
-    [tried] = deliveries.record(db, {claim: Sent(TAKEN)}, schedule=())
+    [tried] = deliveries.record(db, {claim: Sent(TAKEN)}, ())
     expect(tried.status == "delivered", "the webhook was not recorded")
     yield "deliver"
