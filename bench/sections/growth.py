@@ -130,14 +130,14 @@ def _queries(db: Database) -> dict[str, Callable[[], object]]:
         return bool(reads.record(store, dict.fromkeys(claims, Seen([]))))
 
     clock = (time.time() + 2 * TIMING.poll[0] * turn for turn in range(1, REPEATS + 1))
-    page = partial(stored_asks.page, db, KEYLESS, WIDE, limit=50)
+    page = partial(stored_asks.page, db, KEYLESS, WIDE, 50)
     return {
         "sweep": sweep,
         "claim and record a read": claim_read,
         "claim and record a submit": claim_submit,
         "get": lambda: stored_asks.get(db, KEYLESS, ids.pop(), WIDE),
-        "list": lambda: page().asks,
-        "list the open ones": lambda: page(status="open").asks,
+        "list": lambda: page(stored_asks.Filter()).asks,
+        "list the open ones": lambda: page(stored_asks.Filter(status="open")).asks,
     }
 
 

@@ -90,3 +90,9 @@ def test_a_unanimous_poll_is_always_right_and_shows_probability_to_be_too_low(tm
         "100.0% answered, 100.0% of them right, 4.0 answers waited for, calibration error 0.031"
     )
     assert "1 asks drawn from 1 polls" in output
+
+
+@pytest.mark.slow
+def test_the_statements_are_counted_through_todays_steps(postgres, capsys):
+    assert main(["statements"]) == 0
+    assert "deliver" in figure(capsys.readouterr().out, "a lone ask with three polls")
