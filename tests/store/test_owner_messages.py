@@ -32,7 +32,8 @@ def waiting(db, count=1, **given):
 
 
 def claim(db, ask_ids, now=NOW):
-    return outbox.claim(at(db, now).db, ask_ids, TIMING.lease)
+    claims = outbox.claim(at(db, now).db, ask_ids, TIMING.lease)
+    return sorted(claims, key=lambda each: each.ask.number)
 
 
 def status(db, ask_id):
