@@ -256,7 +256,12 @@ def test_full_questions_that_change_together_each_get_a_transaction(db, by):
     else:
         poll(db, seen(0, 0, 0), START + (40 if by == "a read" else 500))
     made = [after - before for before, after in pairwise(positions) if after > before]
-    assert len(made) == 3 and max(made) <= transitions.MOST_ASKS
+    if by == "a late read":
+        # The ask that watches a question is judged too, and may be one of those that are revised.
+        most = transitions.MOST_REVISED
+        assert len(made) == 3 and set(made) <= {most, most + 1}
+    else:
+        assert made == [transitions.MOST_ASKS] * 3
 
 
 def test_an_ask_whose_last_read_was_kept_back_says_so(db):

@@ -81,7 +81,7 @@ def screen(
 
 
 def masked(text: str, personal_data_too: bool = False) -> str:
-    """The text with each credential and card number removed."""
+    """The text without credentials and card numbers, and without personal data if asked."""
     plain = Plain(text)
     secrets = plain.find(ours_in) + _secrets_in(plain)
     personal = _besides(secrets, plain.find(personal_data_in)) if personal_data_too else []
